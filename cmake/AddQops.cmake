@@ -1,0 +1,50 @@
+# How qops libraries and tools are declared.
+
+# The arithmetic is defined one rounded step at a time, so the host compiler
+# may not fuse a multiply with an add.
+add_compile_options(-ffp-contract=off)
+
+# Every generated header; libraries that use MLIR wait for it.
+add_custom_target(QopsHeaders)
+
+# MLIR's headers take most of the time of compiling a file, so they are parsed
+# once. -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON turns that off.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(QopsPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+llvm_update_compile_flags(QopsPrecompiled)
+target_precompile_headers(QopsPrecompiled PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/MemRef/IR/MemRef.h>
+  <mlir/Dialect/Quant/IR/Quant.h>
+  <mlir/Dialect/Quant/IR/QuantTypes.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Tensor/IR/Tensor.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Transforms/DialectConversion.h>)
+
+# add_qops_library(name sources... [LINK_LIBS libraries...])
+#
+# A static library on top of the shared MLIR and LLVM libraries.
+function(add_qops_library name)
+  cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
+  add_mlir_library(${name} ${ARG_UNPARSED_ARGUMENTS}
+    DISABLE_INSTALL
+    EXCLUDE_FROM_LIBMLIR
+    DEPENDS QopsHeaders
+    LINK_LIBS PUBLIC ${ARG_LINK_LIBS} MLIR LLVM)
+  if(TARGET obj.${name})
+    set(name obj.${name})
+  endif()
+  target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
+endfunction()
+
+# add_qops_tool(name sources... LINK_LIBS libraries...)
+function(add_qops_tool name)
+  cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
+  add_llvm_executable(${name} ${ARG_UNPARSED_ARGUMENTS} DEPENDS QopsHeaders)
+  target_link_libraries(${name} PRIVATE ${ARG_LINK_LIBS})
+endfunction()

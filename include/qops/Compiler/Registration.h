@@ -1,0 +1,20 @@
+//===- Registration.h - One call that sets qops up --------------*- C++ -*-===//
+
+#ifndef QOPS_COMPILER_REGISTRATION_H
+#define QOPS_COMPILER_REGISTRATION_H
+
+namespace mlir {
+class DialectRegistry;
+
+namespace qops {
+
+/// Adds qops, and the upstream dialects and interfaces that its pipelines use.
+void registerDialects(DialectRegistry &registry);
+
+/// Makes the qops passes and pipelines known by their flags.
+void registerPasses();
+
+} // namespace qops
+} // namespace mlir
+
+#endif // QOPS_COMPILER_REGISTRATION_H

@@ -1,0 +1,54 @@
+//===- OpBase.td - Structure that the ops share ------------*- tablegen -*-===//
+
+#ifndef QOPS_DIALECT_IR_OPBASE_TD
+#define QOPS_DIALECT_IR_OPBASE_TD
+
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "qops/Dialect/IR/Interfaces.td"
+include "qops/Dialect/IR/Types.td"
+
+// Element types are left to the verifiers, whose messages can be specific.
+defvar Qops_Tensor = AnyRankedTensor;
+
+// Ops may fail on bad data, so they can be erased but not speculated.
+class Qops_Op<string mnemonic, string syntax, list<Trait> traits = []>
+    : Op<Qops_Dialect, mnemonic, traits # [NoMemoryEffect]> {
+  let assemblyFormat =
+      syntax # " attr-dict `:` functional-type(operands, results)";
+  let results = (outs Qops_Tensor:$result);
+  let hasVerifier = 1;
+}
+
+defvar Qops_Params = (ins Optional<Qops_Tensor>:$scale,
+                          Optional<Qops_Tensor>:$zero_point);
+defvar Qops_ParamsSyntax = "`params` `(` $scale `,` $zero_point `)`";
+
+defvar Qops_ActivationArgument = (ins
+  DefaultValuedAttr<Qops_ActivationAttr, "Activation::None">:$activation);
+defvar Qops_ActivationSyntax = "`activation` `=` $activation";
+defvar Qops_NoActivation = [{
+  Activation getActivation() { return Activation::None; }
+}];
+
+defvar Qops_WindowArguments = (ins
+  DefaultValuedAttr<DenseI64ArrayAttr, "{1, 1}">:$strides,
+  DefaultValuedAttr<DenseI64ArrayAttr, "{0, 0, 0, 0}">:$padding,
+  DefaultValuedAttr<DenseI64ArrayAttr, "{1, 1}">:$dilations,
+  DefaultValuedAttr<Qops_LayoutAttr, "Layout::NCHW">:$layout);
+defvar Qops_WindowSyntax = [{
+  `strides` `=` $strides | `padding` `=` $padding |
+  `dilations` `=` $dilations | `layout` `=` $layout
+}];
+
+// Optional clauses, in any order.
+class Qops_Clauses<list<string> clauses> {
+  string syntax = " oilist(" # !interleave(clauses, " | ") # ")";
+}
+
+class Qops_QuantizingOp<string mnemonic, string operands,
+                        list<string> clauses = [], list<Trait> traits = []>
+    : Qops_Op<mnemonic,
+              operands # Qops_Clauses<[Qops_ParamsSyntax] # clauses>.syntax,
+              [AttrSizedOperandSegments, Qops_QuantizingOpInterface] # traits>;
+
+#endif // QOPS_DIALECT_IR_OPBASE_TD

@@ -1,0 +1,19 @@
+//===- Ops.h - The qops ops -------------------------------------*- C++ -*-===//
+
+#ifndef QOPS_DIALECT_IR_OPS_H
+#define QOPS_DIALECT_IR_OPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "qops/Dialect/IR/Geometry.h"
+#include "qops/Dialect/IR/Quantization.h"
+#include "qops/Dialect/IR/Types.h"
+
+#include "qops/Dialect/IR/Interfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "qops/Dialect/IR/Ops.h.inc"
+
+#endif // QOPS_DIALECT_IR_OPS_H

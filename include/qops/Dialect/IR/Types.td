@@ -1,0 +1,96 @@
+//===- Types.td - Element types and enumerations -----------*- tablegen -*-===//
+
+#ifndef QOPS_DIALECT_IR_TYPES_TD
+#define QOPS_DIALECT_IR_TYPES_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "qops/Dialect/IR/Dialect.td"
+
+class Qops_Enum<string name, string summary, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = "::mlir::qops";
+  let genSpecializedAttr = 0;
+}
+
+def Qops_Storage : Qops_Enum<"Storage", "integer storage of a quantized value", [
+  I32EnumAttrCase<"I8", 0, "i8">,
+  I32EnumAttrCase<"U8", 1, "u8">,
+  I32EnumAttrCase<"I32", 2, "i32">]>;
+
+def Qops_RowFormat : Qops_Enum<"RowFormat", "where a row's parameters are", [
+  I32EnumAttrCase<"Separate", 0, "separate">,
+  I32EnumAttrCase<"Fused", 1, "fused">]>;
+
+def Qops_Layout : Qops_Enum<"Layout", "order of an image's dimensions", [
+  I32EnumAttrCase<"NCHW", 0, "nchw">,
+  I32EnumAttrCase<"NHWC", 1, "nhwc">,
+  I32EnumAttrCase<"NCHW4", 2, "nchw4">]>;
+
+def Qops_Activation : Qops_Enum<"Activation", "fused activation", [
+  I32EnumAttrCase<"None", 0, "none">,
+  I32EnumAttrCase<"Relu", 1, "relu">,
+  I32EnumAttrCase<"Relu6", 2, "relu6">]>;
+
+def Qops_HalfFormat : Qops_Enum<"HalfFormat", "16-bit float format", [
+  I32EnumAttrCase<"F16", 0, "f16">,
+  I32EnumAttrCase<"BF16", 1, "bf16">]>;
+
+def Qops_BagMode : Qops_Enum<"BagMode", "how a bag's rows are combined", [
+  I32EnumAttrCase<"Sum", 0, "sum">,
+  I32EnumAttrCase<"Mean", 1, "mean">]>;
+
+def Qops_StorageAttr : EnumAttr<Qops_Dialect, Qops_Storage, "storage">;
+def Qops_LayoutAttr : EnumAttr<Qops_Dialect, Qops_Layout, "layout">;
+def Qops_ActivationAttr : EnumAttr<Qops_Dialect, Qops_Activation, "activation">;
+def Qops_HalfFormatAttr : EnumAttr<Qops_Dialect, Qops_HalfFormat, "half">;
+def Qops_BagModeAttr : EnumAttr<Qops_Dialect, Qops_BagMode, "bag_mode">;
+
+def Qops_DynamicType : TypeDef<Qops_Dialect, "Dynamic"> {
+  let mnemonic = "dynamic";
+  let summary = "A quantized element whose parameters travel with the tensor";
+  let description = [{
+    Like `!quant.uniform`, but the scale and the zero point are known only at
+    run time. The tensor crosses a function boundary as three: the storage, an
+    `f32` scale and an `i32` zero point, the last two of rank 0, or of rank 1
+    with an axis.
+
+    ```mlir
+    tensor<?x64x!qops.dynamic<u8>>
+    tensor<10x64x!qops.dynamic<i8, axis = 0>>
+    ```
+  }];
+  let parameters = (ins EnumParameter<Qops_Storage>:$storage,
+                        OptionalParameter<"std::optional<int64_t>">:$axis);
+  let assemblyFormat = "`<` $storage (`,` `axis` `=` $axis^)? `>`";
+  let genVerifyDecl = 1;
+}
+
+def Qops_RowwiseType : TypeDef<Qops_Dialect, "Rowwise"> {
+  let mnemonic = "rowwise";
+  let summary = "A quantized element with a scale and a bias for each row";
+  let description = [{
+    A row is the last dimension, of size `D`.
+
+    | type | crosses a function boundary as |
+    |---|---|
+    | `<8, separate>` | bytes `[R, D]`, and `f32 [R, 2]` holding scale and bias |
+    | `<8, fused>` | bytes `[R, D + 8]`: codes, `f32` scale, `f32` bias |
+    | `<4, fused>`, `<2, fused>` | bytes `[R, D * bits / 8 + 4]`: codes (low bits first), `f16` scale, `f16` bias |
+
+    The fused formats are those of PyTorch and Caffe2.
+  }];
+  let parameters = (ins "unsigned":$bits, EnumParameter<Qops_RowFormat>:$format);
+  let assemblyFormat = "`<` $bits `,` $format `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    bool isFused() const { return getFormat() == RowFormat::Fused; }
+    int64_t getCodesPerByte() const { return 8 / getBits(); }
+    /// The bytes that follow a row's codes in its storage.
+    int64_t getTrailerBytes() const {
+      return !isFused() ? 0 : getBits() == 8 ? 8 : 4;
+    }
+  }];
+}
+
+#endif // QOPS_DIALECT_IR_TYPES_TD

@@ -1,0 +1,89 @@
+//===- CpuTarget.h - CPUs and their instructions, as data -------*- C++ -*-===//
+
+#ifndef QOPS_TARGET_CPUTARGET_H
+#define QOPS_TARGET_CPUTARGET_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::qops {
+
+/// The elements that a dot-product instruction multiplies.
+enum class DotOperands {
+  /// Unsigned input bytes by signed weight bytes, four to an `i32` lane.
+  U8S8,
+  /// Signed 16-bit integers, two to an `i32` lane.
+  S16,
+  /// One `f32` to a lane.
+  F32,
+};
+
+/// One step of a contraction: `acc[n] += sum(x[k] * w[n][k])` over the few `k`
+/// that fill a 32-bit lane.
+struct DotInstruction {
+  /// The number of `k` in a step.
+  int64_t getDepth() const {
+    return operands == DotOperands::U8S8  ? 4
+           : operands == DotOperands::S16 ? 2
+                                          : 1;
+  }
+
+  llvm::StringLiteral name;
+  DotOperands operands;
+  /// The vector width that this row is for; 0 for any.
+  int64_t bits;
+  /// The LLVM feature that it needs; empty for none.
+  llvm::StringLiteral feature;
+  /// The LLVM intrinsic; empty where plain vector arithmetic does.
+  llvm::StringLiteral intrinsic;
+  /// Whether the intrinsic adds to an accumulator operand itself.
+  bool accumulates;
+  /// Whether pairs of products are summed in saturating 16 bits, which is
+  /// exact only for weights that are proved small enough.
+  bool saturates;
+};
+
+/// A machine to generate code for.
+struct CpuTarget {
+  /// The target called `name`. `host` is the best one that this machine runs.
+  static llvm::Expected<CpuTarget> lookup(llvm::StringRef name);
+
+  /// Every name that `lookup` takes.
+  static std::vector<llvm::StringRef> getNames();
+
+  bool has(llvm::StringRef feature) const;
+  bool isX86() const { return llvm::StringRef(triple).starts_with("x86_64"); }
+
+  /// The features in LLVM's "+a,+b" form.
+  std::string getFeatureString() const;
+
+  /// What this machine lacks to run the target's code: features, or the
+  /// architecture. Empty if it can.
+  std::vector<std::string> getMissingOnHost() const;
+
+  /// The 32-bit lanes in a vector.
+  int64_t getLanes() const { return vectorBits / 32; }
+
+  /// The target's best instruction for `operands`; null if it has none.
+  const DotInstruction *getDot(DotOperands operands) const;
+
+  /// The name of the table row, which is never `host`.
+  std::string name;
+  std::string triple;
+  /// The LLVM CPU that fixes the baseline instruction set, and the one whose
+  /// scheduling model is used.
+  std::string cpu, tuneCpu;
+  std::vector<std::string> features;
+  int64_t vectorBits = 0;
+  int64_t vectorRegisters = 0;
+  /// The smallest data caches among the cores that this target stands for.
+  int64_t l1Bytes = 0, l2Bytes = 0;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_TARGET_CPUTARGET_H

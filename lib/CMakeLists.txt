@@ -1,0 +1,4 @@
+# A library includes only those above it.
+add_subdirectory(Dialect/IR)
+add_subdirectory(Target)
+add_subdirectory(Compiler)

@@ -1,0 +1,7 @@
+add_qops_library(QopsCompiler
+  Registration.cpp
+
+  LINK_LIBS
+  QopsDialect
+  QopsTarget
+  )

@@ -1,0 +1,18 @@
+//===- Registration.cpp - One call that sets qops up ----------------------===//
+
+#include "qops/Compiler/Registration.h"
+
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "qops/Dialect/IR/Types.h"
+
+using namespace mlir;
+
+void qops::registerDialects(DialectRegistry &registry) {
+  // Modules mix qops with any upstream dialect. Each loads only when used.
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registry.insert<QopsDialect>();
+}
+
+void qops::registerPasses() {}

@@ -1,0 +1,14 @@
+add_qops_library(QopsDialect
+  Constants.cpp
+  Dialect.cpp
+  ElementwiseOps.cpp
+  EmbeddingOps.cpp
+  Geometry.cpp
+  OpVerifier.cpp
+  PoolOps.cpp
+  Quantization.cpp
+  QuantizeOps.cpp
+  ShapeOps.cpp
+  Types.cpp
+  WeightedOps.cpp
+  )

@@ -1,0 +1,44 @@
+//===- EmbeddingOps.cpp - Table lookups -----------------------------------===//
+
+#include "OpVerifier.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+LogicalResult GatherOp::verify() {
+  OpVerifier check(*this);
+  Named table("table", getTable()), indices("indices", getIndices());
+  Type element = table.type.getElementType();
+  if (!check.hasElements(table, kFloat | kQuantized | kRowwise) ||
+      !check.hasRankAtLeast(table, isa<RowwiseType>(element) ? 2 : 1) ||
+      !check.hasElements(indices, kIndices))
+    return failure();
+  SmallVector<int64_t> shape(indices.type.getShape());
+  llvm::append_range(shape, table.type.getShape().drop_front());
+  return success(check.hasShape(check.result(), shape) &&
+                 check.hasElementType(check.result(), element));
+}
+
+LogicalResult EmbeddingBagOp::verify() {
+  OpVerifier check(*this);
+  if (static_cast<bool>(getLengths()) == static_cast<bool>(getOffsets()))
+    return emitOpError() << "has " << (getLengths() ? "both" : "neither")
+                         << " of lengths and offsets, expected one";
+  Named table("table", getTable()), indices("indices", getIndices());
+  Named bags = getLengths() ? Named("lengths", getLengths())
+                            : Named("offsets", getOffsets());
+  if (!check.hasElements(table, kFloat | kRowwise) ||
+      !check.hasRank(table, 2) || !check.hasElements(indices, kIndices) ||
+      !check.hasRank(indices, 1) || !check.hasElements(bags, kIndices) ||
+      !check.hasRank(bags, 1))
+    return failure();
+  if (getWeights()) {
+    Named weights("weights", getWeights());
+    if (!check.hasElements(weights, kFloat) ||
+        !check.hasShape(weights, indices.type.getShape()))
+      return failure();
+  }
+  return success(check.hasElements(check.result(), kFloat) &&
+                 check.hasShape(check.result(), {bags.type.getDimSize(0),
+                                                 table.type.getDimSize(1)}));
+}

@@ -1,0 +1,206 @@
+//===- OpVerifier.cpp - Checks that the op verifiers share ----------------===//
+
+#include "OpVerifier.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+constexpr int64_t kLargestWindowAttribute = int64_t(1) << 24;
+
+std::string qops::formatShape(ArrayRef<int64_t> shape) {
+  auto format = [](int64_t size) {
+    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+  };
+  return "[" + llvm::join(llvm::map_range(shape, format), ", ") + "]";
+}
+
+static unsigned getKind(Type element) {
+  if (std::optional<Quantization> q = Quantization::of(element))
+    return q->is8Bit() ? kQuantized8 : kQuantized32;
+  if (isa<RowwiseType>(element))
+    return kRowwise;
+  if (element.isSignlessInteger(32))
+    return kPlainI32;
+  if (element.isSignlessInteger(64))
+    return kPlainI64;
+  return element.isF32() ? kFloat : 0;
+}
+
+static std::string describe(unsigned kinds) {
+  static constexpr std::pair<ElementKinds, StringLiteral> kNames[] = {
+      {kFloat, "f32"},
+      {kQuantized8, "a quantized i8 or u8"},
+      {kQuantized32, "a quantized i32"},
+      {kRowwise, "a row-wise type"},
+      {kPlainI32, "i32"},
+      {kPlainI64, "i64"}};
+  SmallVector<StringRef> names;
+  for (auto [kind, name] : kNames)
+    if (kinds & kind)
+      names.push_back(name);
+  return llvm::join(names, " or ");
+}
+
+InFlightDiagnostic OpVerifier::error(const Named &tensor) const {
+  return op->emitOpError() << tensor.name << " ";
+}
+
+bool OpVerifier::hasElements(const Named &tensor, unsigned kinds) const {
+  if (tensor.type.getEncoding()) {
+    error(tensor) << "has an encoding, expected a plain tensor";
+    return false;
+  }
+  if (failed(verifyQuantizedType(tensor.type, [&] { return error(tensor); })))
+    return false;
+  Type element = tensor.type.getElementType();
+  if (!(getKind(element) & kinds)) {
+    error(tensor) << "has element type " << element << ", expected "
+                  << describe(kinds);
+    return false;
+  }
+  std::optional<Quantization> q = Quantization::of(element);
+  if (q && q->axis && !(kinds & kPerAxis)) {
+    error(tensor) << "is quantized along axis " << *q->axis
+                  << ", expected one scale for the whole tensor";
+    return false;
+  }
+  return true;
+}
+
+/// Upstream holds scales as `f64`, so types that differ there may still agree.
+static bool isSameElement(Type lhs, Type rhs) {
+  if (lhs == rhs)
+    return true;
+  std::optional<Quantization> left = Quantization::of(lhs);
+  std::optional<Quantization> right = Quantization::of(rhs);
+  return left && right &&
+         left->getElementType(lhs.getContext()) ==
+             right->getElementType(lhs.getContext());
+}
+
+bool OpVerifier::hasElementType(const Named &tensor, Type expected) const {
+  if (isSameElement(tensor.type.getElementType(), expected))
+    return succeeded(
+        verifyQuantizedType(tensor.type, [&] { return error(tensor); }));
+  error(tensor) << "has element type " << tensor.type.getElementType()
+                << ", expected " << expected;
+  return false;
+}
+
+bool OpVerifier::hasRank(const Named &tensor, int64_t rank) const {
+  if (tensor.type.getRank() == rank)
+    return true;
+  error(tensor) << "has rank " << tensor.type.getRank() << ", expected "
+                << rank;
+  return false;
+}
+
+bool OpVerifier::hasRankAtLeast(const Named &tensor, int64_t rank) const {
+  if (tensor.type.getRank() >= rank)
+    return true;
+  error(tensor) << "has rank " << tensor.type.getRank()
+                << ", expected at least " << rank;
+  return false;
+}
+
+bool OpVerifier::hasShape(const Named &tensor,
+                          ArrayRef<int64_t> expected) const {
+  if (llvm::equal(tensor.type.getShape(), expected, mayBeEqual))
+    return true;
+  error(tensor) << "has dimensions " << formatShape(tensor.type.getShape())
+                << ", expected " << formatShape(expected);
+  return false;
+}
+
+bool OpVerifier::hasType(const Named &tensor, Type expected) const {
+  auto type = cast<RankedTensorType>(expected);
+  return hasElementType(tensor, type.getElementType()) &&
+         hasShape(tensor, type.getShape());
+}
+
+bool OpVerifier::isAxisOf(int64_t axis, const Named &tensor) const {
+  if (axis >= 0 && axis < tensor.type.getRank())
+    return true;
+  op->emitOpError() << "axis is " << axis << ", expected an axis of "
+                    << tensor.name << ", which has rank "
+                    << tensor.type.getRank();
+  return false;
+}
+
+bool OpVerifier::isImage(const Named &tensor, Layout layout) const {
+  ImageAxes axes = ImageAxes::of(layout);
+  if (!hasRank(tensor, axes.getRank()))
+    return false;
+  if (!axes.isBlocked() ||
+      mayBeEqual(tensor.type.getShape().back(), axes.block))
+    return true;
+  error(tensor) << "has blocks of " << tensor.type.getShape().back()
+                << " channels, expected " << axes.block;
+  return false;
+}
+
+bool OpVerifier::areFloatOrQuantized(ArrayRef<Named> operands) const {
+  if (!hasElements(operands.front(), kFloat | kQuantized8))
+    return false;
+  bool isTwin = operands.front().type.getElementType().isF32();
+  for (const Named &operand : operands.drop_front())
+    if (!hasElements(operand, isTwin ? kFloat : kQuantized8))
+      return false;
+  return !isTwin || hasElements(result(), kFloat);
+}
+
+bool OpVerifier::hasQuantizedResult(unsigned kinds) const {
+  if (!hasElements(result(), kinds))
+    return false;
+  auto quantizing = cast<QuantizingOpInterface>(op);
+  Value scale = quantizing.getScale(), zeroPoint = quantizing.getZeroPoint();
+  if (!scale && !zeroPoint)
+    return true;
+  if (!scale || !zeroPoint) {
+    op->emitOpError() << "has half of its params, expected a scale and a zero "
+                         "point";
+    return false;
+  }
+  if (!isa<DynamicType>(result().type.getElementType())) {
+    error(result()) << "has element type " << result().type.getElementType()
+                    << ", expected !qops.dynamic to go with params";
+    return false;
+  }
+  SmallVector<Type, 3> parts = getPartTypes(result().type);
+  return hasType({"scale", scale}, parts[1]) &&
+         hasType({"zero point", zeroPoint}, parts[2]);
+}
+
+bool OpVerifier::isSizeList(StringRef name, ArrayRef<int64_t> values,
+                            size_t count, int64_t min) const {
+  if (values.size() == count && llvm::all_of(values, [&](int64_t value) {
+        return value >= min && value <= kLargestWindowAttribute;
+      }))
+    return true;
+  op->emitOpError() << name << " is [" << values << "], expected " << count
+                    << " numbers from " << min << " to "
+                    << kLargestWindowAttribute;
+  return false;
+}
+
+bool OpVerifier::hasWindowedResult(int64_t batch, int64_t channels) const {
+  auto windowOp = cast<WindowOpInterface>(op);
+  ImageAxes axes = ImageAxes::of(windowOp.getLayout());
+  Named input("input", op->getOperand(0));
+  std::array<int64_t, 2> size = {};
+  for (auto [i, axis] : llvm::enumerate(windowOp.getWindow())) {
+    int64_t inputSize = input.type.getDimSize(axes.spatial[i]);
+    std::optional<int64_t> outputSize = axis.getOutputSize(inputSize);
+    if (!outputSize) {
+      error(input) << "dimension " << axes.spatial[i] << " is "
+                   << inputSize + axis.padBefore + axis.padAfter
+                   << " with its padding, expected at least the window's "
+                   << axis.getExtent();
+      return false;
+    }
+    size[i] = *outputSize;
+  }
+  return hasShape(result(), axes.getShape(batch, channels, size));
+}

@@ -1,0 +1,247 @@
+//===- ShapeOps.cpp - Ops that move elements ------------------------------===//
+
+#include "OpVerifier.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// What an op that only moves elements can move.
+constexpr unsigned kMovable = kFloat | kQuantized | kIndices;
+
+//===----------------------------------------------------------------------===//
+// concat
+//===----------------------------------------------------------------------===//
+
+LogicalResult ConcatOp::verify() {
+  OpVerifier check(*this);
+  if (getInputs().empty())
+    return emitOpError() << "has no inputs, expected at least one";
+  SmallVector<Named> inputs;
+  for (Value input : getInputs())
+    inputs.emplace_back("input", input);
+  auto axis = static_cast<int64_t>(getAxis());
+  if (!check.areFloatOrQuantized(inputs) || !check.isAxisOf(axis, inputs[0]))
+    return failure();
+
+  SmallVector<int64_t> shape(inputs[0].type.getRank(), ShapedType::kDynamic);
+  SaturatedInteger length = SaturatedInteger::wrap(0);
+  for (const Named &input : inputs) {
+    if (!check.hasShape(input, shape))
+      return failure();
+    for (auto [dim, size] : llvm::enumerate(input.type.getShape()))
+      if (dim != getAxis() && ShapedType::isStatic(size))
+        shape[dim] = size;
+    length = length + SaturatedInteger::wrap(input.type.getDimSize(axis));
+  }
+  shape[axis] = length.asInteger();
+  return success(check.hasShape(check.result(), shape) &&
+                 check.hasQuantizedResult(kFloat | kQuantized8));
+}
+
+OpFoldResult ConcatOp::fold(FoldAdaptor) {
+  if (getInputs().size() == 1 && getInputs()[0].getType() == getType() &&
+      !isa<DynamicType>(getType().getElementType()))
+    return getInputs()[0];
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// reshape
+//===----------------------------------------------------------------------===//
+
+LogicalResult ReshapeOp::verify() {
+  OpVerifier check(*this);
+  Named input("input", getInput()), result = check.result();
+  if (!check.hasElements(input, kMovable) ||
+      !check.hasElementType(result, input.type.getElementType()))
+    return failure();
+  if (getShape()) {
+    Named shape("shape", getShape());
+    if (!check.hasElements(shape, kPlainI64) ||
+        !check.hasShape(shape, result.type.getRank()))
+      return failure();
+  } else if (result.type.getNumDynamicDims() > 1) {
+    return check.error(result) << "has " << result.type.getNumDynamicDims()
+                               << " dynamic dimensions, expected at most one "
+                                  "without a shape operand";
+  }
+  if (!input.type.hasStaticShape())
+    return success();
+
+  int64_t count = input.type.getNumElements(), known = 1;
+  for (int64_t size : result.type.getShape())
+    if (ShapedType::isStatic(size) && llvm::MulOverflow(known, size, known))
+      known = INT64_MAX;
+  if (known == count ||
+      (!result.type.hasStaticShape() && known != 0 && count % known == 0))
+    return success();
+  return check.error(result)
+         << "has dimensions " << formatShape(result.type.getShape())
+         << ", expected ones that hold the input's " << count << " elements";
+}
+
+OpFoldResult ReshapeOp::fold(FoldAdaptor) {
+  // With a zero among the static sizes, the `?` is not determined.
+  if (!getShape() && getInput().getType() == getType() &&
+      (getType().hasStaticShape() ||
+       !llvm::is_contained(getType().getShape(), 0)))
+    return getInput();
+  return {};
+}
+
+LogicalResult ReshapeOp::canonicalize(ReshapeOp op, PatternRewriter &rewriter) {
+  auto producer = op.getInput().getDefiningOp<ReshapeOp>();
+  if (!producer || producer.getShape() ||
+      !producer.getInput().getType().hasStaticShape() ||
+      !producer.getType().hasStaticShape())
+    return rewriter.notifyMatchFailure(op, "input is not a static reshape");
+  rewriter.modifyOpInPlace(
+      op, [&] { op.getInputMutable().assign(producer.getInput()); });
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// transpose
+//===----------------------------------------------------------------------===//
+
+LogicalResult TransposeOp::verify() {
+  OpVerifier check(*this);
+  Named input("input", getInput());
+  if (!check.hasElements(input, kMovable | kPerAxis))
+    return failure();
+  ArrayRef<int64_t> permutation = getPermutation();
+  auto dims = llvm::to_vector(llvm::seq<int64_t>(input.type.getRank()));
+  if (!std::is_permutation(permutation.begin(), permutation.end(), dims.begin(),
+                           dims.end()))
+    return emitOpError() << "permutation is [" << permutation
+                         << "], expected each axis of the input once";
+  Type element = input.type.getElementType();
+  if (std::optional<Quantization> q = Quantization::of(element); q && q->axis)
+    element = withQuantizedAxis(element,
+                                invertPermutationVector(permutation)[*q->axis]);
+  return success(
+      check.hasElementType(check.result(), element) &&
+      check.hasShape(check.result(),
+                     applyPermutation(input.type.getShape(), permutation)));
+}
+
+OpFoldResult TransposeOp::fold(FoldAdaptor) {
+  if (isIdentityPermutation(getPermutation()) &&
+      getInput().getType() == getType())
+    return getInput();
+  return {};
+}
+
+LogicalResult TransposeOp::canonicalize(TransposeOp op,
+                                        PatternRewriter &rewriter) {
+  auto producer = op.getInput().getDefiningOp<TransposeOp>();
+  // A producer that changes what is known of a size has a check to make.
+  if (!producer ||
+      !producer.getType().getShape().equals(applyPermutation(
+          producer.getInput().getType().getShape(), producer.getPermutation())))
+    return rewriter.notifyMatchFailure(op, "input is not a plain transpose");
+  rewriter.replaceOpWithNewOp<TransposeOp>(
+      op, op.getType(), producer.getInput(),
+      applyPermutation(producer.getPermutation(), op.getPermutation()));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// convert_layout
+//===----------------------------------------------------------------------===//
+
+static bool isUnblocking(ConvertLayoutOp op) {
+  return op.getFrom() == Layout::NCHW4 && op.getTo() != Layout::NCHW4;
+}
+
+int64_t ConvertLayoutOp::getKeptChannels() {
+  if (getChannels())
+    return static_cast<int64_t>(*getChannels());
+  return getType().getDimSize(ImageAxes::of(getTo()).channel);
+}
+
+LogicalResult ConvertLayoutOp::verify() {
+  OpVerifier check(*this);
+  Named input("input", getInput()), result = check.result();
+  if (!check.hasElements(input, kMovable | kPerAxis) ||
+      !check.isImage(input, getFrom()) || !check.isImage(result, getTo()))
+    return failure();
+  ImageAxes from = ImageAxes::of(getFrom()), to = ImageAxes::of(getTo());
+
+  Type element = input.type.getElementType();
+  if (std::optional<Quantization> q = Quantization::of(element); q && q->axis) {
+    std::optional<int64_t> axis = from.translate(*q->axis, to);
+    if (!axis)
+      return check.error(input) << "is quantized along axis " << *q->axis
+                                << ", expected an axis that is not blocked";
+    element = withQuantizedAxis(element, *axis);
+  }
+
+  ArrayRef<int64_t> shape = input.type.getShape();
+  int64_t channels = from.getChannels(shape);
+  if (getChannels() && (!isUnblocking(*this) || getKeptChannels() < 0))
+    return emitOpError() << "channels is " << getKeptChannels()
+                         << ", expected a count, and only on the way out of "
+                            "nchw4";
+  if (isUnblocking(*this)) {
+    int64_t kept = getKeptChannels();
+    if (ShapedType::isStatic(kept) && ShapedType::isStatic(channels) &&
+        kept > channels)
+      return check.error(result)
+             << "has " << kept << " channels, expected at most the input's "
+             << channels;
+    channels = kept;
+  }
+  return success(check.hasElementType(result, element) &&
+                 check.hasShape(result, to.getShape(shape[0], channels,
+                                                    {shape[from.spatial[0]],
+                                                     shape[from.spatial[1]]})));
+}
+
+OpFoldResult ConvertLayoutOp::fold(FoldAdaptor) {
+  if (getFrom() == getTo() && getInput().getType() == getType())
+    return getInput();
+  return {};
+}
+
+/// Two conversions become one, where the middle image neither gains channels
+/// that the result keeps nor loses channels that the result has room for.
+LogicalResult ConvertLayoutOp::canonicalize(ConvertLayoutOp op,
+                                            PatternRewriter &rewriter) {
+  auto first = op.getInput().getDefiningOp<ConvertLayoutOp>();
+  if (!first || first.getTo() != op.getFrom())
+    return rewriter.notifyMatchFailure(op, "input is not a conversion");
+
+  auto channelsOf = [](Value image, Layout layout) {
+    return ImageAxes::of(layout).getChannels(
+        cast<RankedTensorType>(image.getType()).getShape());
+  };
+  int64_t source = channelsOf(first.getInput(), first.getFrom());
+  int64_t middle = channelsOf(first, first.getTo());
+  int64_t result = channelsOf(op, op.getTo());
+  bool allKnown = ShapedType::isStaticShape({source, middle, result});
+  bool isLossless = true;
+  if (op.getFrom() == Layout::NCHW4)
+    isLossless = allKnown && result == source;
+  else if (first.getFrom() == Layout::NCHW4)
+    isLossless = allKnown && (op.getTo() != Layout::NCHW4 || middle == source);
+  if (!isLossless)
+    return rewriter.notifyMatchFailure(op, "padding channels would change");
+
+  // The result must not claim more about the sizes than the source shows.
+  ImageAxes from = ImageAxes::of(first.getFrom());
+  ImageAxes through = ImageAxes::of(op.getFrom());
+  for (int64_t dim : {int64_t(0), from.spatial[0], from.spatial[1]})
+    if (first.getInput().getType().getDimSize(dim) !=
+        first.getType().getDimSize(*from.translate(dim, through)))
+      return rewriter.notifyMatchFailure(op, "the first one checks a size");
+  if (ShapedType::isDynamic(source) != ShapedType::isDynamic(middle))
+    return rewriter.notifyMatchFailure(op, "the first one checks a size");
+
+  rewriter.replaceOpWithNewOp<ConvertLayoutOp>(
+      op, op.getType(), first.getInput(), first.getFrom(), op.getTo(),
+      /*channels=*/IntegerAttr());
+  return success();
+}

@@ -1,0 +1,3 @@
+add_qops_library(QopsTarget
+  CpuTarget.cpp
+  )
