@@ -48,7 +48,7 @@ struct Bytecode final : BytecodeDialectInterface {
 } // namespace
 
 void QopsDialect::initialize() {
-  registerTypesAndAttributes();
+  registerTypes();
   addOperations<
 #define GET_OP_LIST
 #include "qops/Dialect/IR/Ops.cpp.inc"

@@ -1,4 +1,4 @@
-//===- Types.cpp - Types and attributes -----------------------------------===//
+//===- Types.cpp - Types and enumerations ---------------------------------===//
 
 #include "qops/Dialect/IR/Types.h"
 
@@ -11,16 +11,10 @@ using namespace mlir::qops;
 
 #include "qops/Dialect/IR/Enums.cpp.inc"
 
-#define GET_ATTRDEF_CLASSES
-#include "qops/Dialect/IR/Attributes.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "qops/Dialect/IR/Types.cpp.inc"
 
-void QopsDialect::registerTypesAndAttributes() {
-  addAttributes<
-#define GET_ATTRDEF_LIST
-#include "qops/Dialect/IR/Attributes.cpp.inc"
-      >();
+void QopsDialect::registerTypes() {
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "qops/Dialect/IR/Types.cpp.inc"

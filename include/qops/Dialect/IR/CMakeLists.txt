@@ -7,8 +7,6 @@ mlir_tablegen(Ops.cpp.inc -gen-op-defs)
 set(LLVM_TARGET_DEFINITIONS Types.td)
 mlir_tablegen(Enums.h.inc -gen-enum-decls)
 mlir_tablegen(Enums.cpp.inc -gen-enum-defs)
-mlir_tablegen(Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=qops)
-mlir_tablegen(Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=qops)
 mlir_tablegen(Types.h.inc -gen-typedef-decls -typedefs-dialect=qops)
 mlir_tablegen(Types.cpp.inc -gen-typedef-defs -typedefs-dialect=qops)
 

@@ -35,11 +35,10 @@ def Qops_Dialect : Dialect {
     "::mlir::quant::QuantDialect",
     "::mlir::tensor::TensorDialect"
   ];
-  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
   private:
-    void registerTypesAndAttributes();
+    void registerTypes();
   }];
 }
 

@@ -47,7 +47,7 @@ def Qops_EmbeddingBagOp : Qops_Op<"embedding_bag",
                        Optional<Qops_Tensor>:$lengths,
                        Optional<Qops_Tensor>:$offsets,
                        Optional<Qops_Tensor>:$weights,
-                       DefaultValuedAttr<Qops_BagModeAttr, "BagMode::Sum">:$mode);
+                       DefaultValuedAttr<Qops_BagMode, "BagMode::Sum">:$mode);
 }
 
 #endif // QOPS_DIALECT_IR_EMBEDDINGOPS_TD

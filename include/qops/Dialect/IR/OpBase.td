@@ -24,7 +24,7 @@ defvar Qops_Params = (ins Optional<Qops_Tensor>:$scale,
 defvar Qops_ParamsSyntax = "`params` `(` $scale `,` $zero_point `)`";
 
 defvar Qops_ActivationArgument = (ins
-  DefaultValuedAttr<Qops_ActivationAttr, "Activation::None">:$activation);
+  DefaultValuedAttr<Qops_Activation, "Activation::None">:$activation);
 defvar Qops_ActivationSyntax = "`activation` `=` $activation";
 defvar Qops_NoActivation = [{
   Activation getActivation() { return Activation::None; }
@@ -34,7 +34,7 @@ defvar Qops_WindowArguments = (ins
   DefaultValuedAttr<DenseI64ArrayAttr, "{1, 1}">:$strides,
   DefaultValuedAttr<DenseI64ArrayAttr, "{0, 0, 0, 0}">:$padding,
   DefaultValuedAttr<DenseI64ArrayAttr, "{1, 1}">:$dilations,
-  DefaultValuedAttr<Qops_LayoutAttr, "Layout::NCHW">:$layout);
+  DefaultValuedAttr<Qops_Layout, "Layout::NCHW">:$layout);
 defvar Qops_WindowSyntax = [{
   `strides` `=` $strides | `padding` `=` $padding |
   `dilations` `=` $dilations | `layout` `=` $layout

@@ -80,7 +80,7 @@ def Qops_ChooseParamsOp : Qops_Op<"choose_params",
   }];
   // `storage` is required; only an optional clause can come in any order.
   let arguments = (ins Qops_Tensor:$input,
-                       OptionalAttr<Qops_StorageAttr>:$storage,
+                       OptionalAttr<Qops_Storage>:$storage,
                        UnitAttr:$symmetric, UnitAttr:$reduce_range,
                        OptionalAttr<I64Attr>:$axis);
   let results = (outs Qops_Tensor:$scale, Qops_Tensor:$zero_point);

@@ -72,8 +72,8 @@ def Qops_ConvertLayoutOp : Qops_Op<"convert_layout",
         : (tensor<1x3x8x8x!qops.dynamic<u8>>) -> tensor<1x1x8x8x4x!qops.dynamic<u8>>
     ```
   }];
-  let arguments = (ins Qops_Tensor:$input, Qops_LayoutAttr:$from,
-                       Qops_LayoutAttr:$to, OptionalAttr<I64Attr>:$channels);
+  let arguments = (ins Qops_Tensor:$input, Qops_Layout:$from,
+                       Qops_Layout:$to, OptionalAttr<I64Attr>:$channels);
   let extraClassDeclaration = [{
     /// The channels that a conversion out of `nchw4` keeps, or
     /// `ShapedType::kDynamic` for all.

@@ -1,4 +1,4 @@
-//===- Types.h - The qops dialect, its types and attributes -----*- C++ -*-===//
+//===- Types.h - The qops dialect, its types and enumerations ---*- C++ -*-===//
 
 #ifndef QOPS_DIALECT_IR_TYPES_H
 #define QOPS_DIALECT_IR_TYPES_H
@@ -10,8 +10,6 @@
 #include "qops/Dialect/IR/Dialect.h.inc"
 #include "qops/Dialect/IR/Enums.h.inc"
 
-#define GET_ATTRDEF_CLASSES
-#include "qops/Dialect/IR/Attributes.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "qops/Dialect/IR/Types.h.inc"
 

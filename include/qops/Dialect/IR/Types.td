@@ -10,7 +10,6 @@ include "qops/Dialect/IR/Dialect.td"
 class Qops_Enum<string name, string summary, list<I32EnumAttrCase> cases>
     : I32EnumAttr<name, summary, cases> {
   let cppNamespace = "::mlir::qops";
-  let genSpecializedAttr = 0;
 }
 
 def Qops_Storage : Qops_Enum<"Storage", "integer storage of a quantized value", [
@@ -39,12 +38,6 @@ def Qops_HalfFormat : Qops_Enum<"HalfFormat", "16-bit float format", [
 def Qops_BagMode : Qops_Enum<"BagMode", "how a bag's rows are combined", [
   I32EnumAttrCase<"Sum", 0, "sum">,
   I32EnumAttrCase<"Mean", 1, "mean">]>;
-
-def Qops_StorageAttr : EnumAttr<Qops_Dialect, Qops_Storage, "storage">;
-def Qops_LayoutAttr : EnumAttr<Qops_Dialect, Qops_Layout, "layout">;
-def Qops_ActivationAttr : EnumAttr<Qops_Dialect, Qops_Activation, "activation">;
-def Qops_HalfFormatAttr : EnumAttr<Qops_Dialect, Qops_HalfFormat, "half">;
-def Qops_BagModeAttr : EnumAttr<Qops_Dialect, Qops_BagMode, "bag_mode">;
 
 def Qops_DynamicType : TypeDef<Qops_Dialect, "Dynamic"> {
   let mnemonic = "dynamic";

@@ -91,7 +91,7 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
     ```
   }];
   let arguments = !con(Qops_BiasedOperands,
-                       (ins OptionalAttr<Qops_HalfFormatAttr>:$round_operands));
+                       (ins OptionalAttr<Qops_HalfFormat>:$round_operands));
 }
 
 def Qops_MatmulOp : Qops_WeightedOp<"matmul", [Qops_ParamsSyntax]> {
