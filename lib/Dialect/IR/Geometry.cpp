@@ -2,6 +2,8 @@
 
 #include "qops/Dialect/IR/Geometry.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 using namespace mlir::qops;
 
@@ -73,4 +75,11 @@ qops::broadcastShapes(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs) {
       size = other;
   }
   return shape;
+}
+
+std::string qops::formatShape(ArrayRef<int64_t> shape) {
+  auto format = [](int64_t size) {
+    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+  };
+  return "[" + llvm::join(llvm::map_range(shape, format), ", ") + "]";
 }

@@ -9,13 +9,6 @@ using namespace mlir::qops;
 
 constexpr int64_t kLargestWindowAttribute = int64_t(1) << 24;
 
-std::string qops::formatShape(ArrayRef<int64_t> shape) {
-  auto format = [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
-  };
-  return "[" + llvm::join(llvm::map_range(shape, format), ", ") + "]";
-}
-
 static unsigned getKind(Type element) {
   if (std::optional<Quantization> q = Quantization::of(element))
     return q->is8Bit() ? kQuantized8 : kQuantized32;

@@ -91,9 +91,6 @@ Window getWindowOf(WindowOp op, ArrayRef<int64_t> kernel, bool ceilMode) {
   return window;
 }
 
-/// "[2, ?, 4]".
-std::string formatShape(ArrayRef<int64_t> shape);
-
 } // namespace mlir::qops
 
 #endif // QOPS_LIB_DIALECT_IR_OPVERIFIER_H

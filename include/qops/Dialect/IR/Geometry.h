@@ -79,6 +79,9 @@ inline bool mayBeEqual(int64_t lhs, int64_t rhs) {
 std::optional<SmallVector<int64_t>> broadcastShapes(ArrayRef<int64_t> lhs,
                                                     ArrayRef<int64_t> rhs);
 
+/// "[2, ?, 4]".
+std::string formatShape(ArrayRef<int64_t> shape);
+
 } // namespace mlir::qops
 
 #endif // QOPS_DIALECT_IR_GEOMETRY_H

@@ -1,0 +1,5 @@
+add_library(QopsNumerics STATIC
+  Affine.cpp
+  HalfFloats.cpp
+  Rows.cpp
+  )
