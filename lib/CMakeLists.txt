@@ -2,5 +2,6 @@
 add_subdirectory(Numerics)
 add_subdirectory(Dialect/IR)
 add_subdirectory(Reference)
+add_subdirectory(Dialect/Transforms)
 add_subdirectory(Target)
 add_subdirectory(Compiler)

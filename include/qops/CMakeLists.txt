@@ -1,1 +1,2 @@
 add_subdirectory(Dialect/IR)
+add_subdirectory(Dialect/Transforms)

@@ -4,4 +4,5 @@ add_qops_library(QopsCompiler
   LINK_LIBS
   QopsDialect
   QopsTarget
+  QopsTransforms
   )

@@ -5,6 +5,7 @@
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "qops/Dialect/IR/Types.h"
+#include "qops/Dialect/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -15,4 +16,4 @@ void qops::registerDialects(DialectRegistry &registry) {
   registry.insert<QopsDialect>();
 }
 
-void qops::registerPasses() {}
+void qops::registerPasses() { registerGraphPasses(); }

@@ -1,0 +1,6 @@
+add_qops_library(QopsTransforms
+  PassReport.cpp
+
+  LINK_LIBS
+  QopsDialect
+  )
