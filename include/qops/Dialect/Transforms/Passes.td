@@ -16,4 +16,24 @@ class Qops_GraphPass<string flag, list<Option> ownOptions = []>
   let dependentDialects = ["::mlir::qops::QopsDialect"];
 }
 
+def ConvertLayoutPass : Qops_GraphPass<"qops-convert-layout", [
+    Option<"to", "to", "::mlir::qops::Layout", "::mlir::qops::Layout::NHWC",
+           "The layout to convert to", [{::llvm::cl::values(
+      clEnumValN(::mlir::qops::Layout::NCHW, "nchw", "[N, C, H, W]"),
+      clEnumValN(::mlir::qops::Layout::NHWC, "nhwc", "[N, H, W, C]"),
+      clEnumValN(::mlir::qops::Layout::NCHW4, "nchw4", "[N, C / 4, H, W, 4]")
+    )}]>]> {
+  let summary = "Move every conv and pool to one layout";
+  let description = [{
+    Converts convs and pools, and with them as many of the ops around them as
+    leaves the fewest bytes to convert at run time. Constant weights are
+    rearranged now. Signatures, results and run-time errors stay the same.
+
+    Every conv and pool reaches `nchw` or `nhwc`. For `nchw4`, channels are
+    padded to a multiple of 4, and an op that has no such form gets a remark.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::qops::QopsDialect"];
+}
+
 #endif // QOPS_DIALECT_TRANSFORMS_PASSES_TD

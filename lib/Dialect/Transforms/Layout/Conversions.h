@@ -1,0 +1,35 @@
+//===- Conversions.h - Layout conversions in the IR -------------*- C++ -*-===//
+
+#ifndef QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_CONVERSIONS_H
+#define QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_CONVERSIONS_H
+
+#include "../PassReport.h"
+#include "qops/Dialect/IR/Ops.h"
+
+namespace mlir::qops {
+
+struct LayoutChange {
+  /// What a `convert_layout` does, or a `transpose` that could be one.
+  static std::optional<LayoutChange> of(Operation *op);
+
+  /// The type of an image after the change, with all of its channels. Its
+  /// quantized axis is not one that either layout splits.
+  RankedTensorType apply(RankedTensorType image) const;
+
+  /// Whether an image of this type would keep its elements in their order, so
+  /// that `qops.reshape` can make the change.
+  bool isReshape(RankedTensorType image) const;
+
+  Layout from, to;
+};
+
+/// Whether `qops.reshape` can give `type` without being told its shape.
+bool isReshapeTarget(RankedTensorType type);
+
+/// Merges and cancels neighbouring conversions, and turns those that move
+/// nothing into reshapes.
+void simplifyConversions(Operation *root, PassReport &report);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_CONVERSIONS_H

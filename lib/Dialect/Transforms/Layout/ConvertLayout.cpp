@@ -1,0 +1,191 @@
+//===- ConvertLayout.cpp - Move every conv and pool to one layout ---------===//
+//
+//   %y = qops.conv2d %x, %w            %0 = qops.convert_layout %x from nchw to
+//   nhwc %z = qops.relu %y           =>     %1 = qops.conv2d %0, %rearranged
+//   layout = nhwc
+//                                      %2 = qops.relu %1
+//                                      %z = qops.convert_layout %2 from nhwc to
+//                                      nchw
+//
+// Assignment.h decides which ops move. Each of them is followed by a conversion
+// back, which the ops that move too look through and which goes if none is left
+// to use it. The channels that NCHW4 adds hold real zero throughout, so they
+// change no sum and no chosen parameter.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Rewriting.h"
+#include "Assignment.h"
+#include "Rearrange.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "qops/Dialect/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_CONVERTLAYOUTPASS
+#include "qops/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Where to convert `value` for `user`: before the loops that it does not
+/// change in, unless converting it could fail where the loop would never run.
+static Operation *getConversionPoint(Value value, Operation *user) {
+  std::optional<Quantization> q = Quantization::of(value.getType());
+  if (q && (q->isDynamic || q->axis))
+    return user;
+  while (auto loop = dyn_cast<LoopLikeOpInterface>(user->getParentOp())) {
+    if (!loop.isDefinedOutsideOfLoop(value))
+      break;
+    user = loop;
+  }
+  return user;
+}
+
+namespace {
+class Mover {
+public:
+  explicit Mover(Layout target) : target(target) {}
+
+  /// Moves `op` out of `layout`. Its producers have been moved already.
+  void move(Operation *op, Layout layout) {
+    LayoutChange change = {layout, target};
+    int64_t channels = getResultChannels(op, layout);
+    for (OpOperand *operand : getImageOperands(op))
+      replace(*operand, getImage(operand->get(), op, layout));
+    if (auto conv = dyn_cast<Conv2DOp>(op))
+      convertFilter(conv);
+    if (auto conv = dyn_cast<BatchConv2DOp>(op))
+      convertFilter(conv);
+    updateAttributes(op, change);
+    if (!isa<ChooseParamsOp>(op))
+      convertResult(op->getResult(0), change, channels);
+  }
+
+  /// Erases the conversions, and the constants, that nothing uses any more.
+  void eraseLeftovers() { eraseWithDeadProducers(leftovers); }
+
+private:
+  /// The channels of the result, where its type or the op's input shows them.
+  static int64_t getResultChannels(Operation *op, Layout layout) {
+    if (auto conv = dyn_cast<ConvOpInterface>(op))
+      return conv.getFilterShape().getOutputChannels();
+    Value image = isa<WindowOpInterface, ChooseParamsOp>(op) ? op->getOperand(0)
+                                                             : op->getResult(0);
+    return ImageAxes::of(layout).getChannels(
+        cast<ShapedType>(image.getType()).getShape());
+  }
+
+  void replace(OpOperand &operand, Value value) {
+    leftovers.push_back(operand.get().getDefiningOp());
+    operand.set(value);
+  }
+
+  Value getImage(Value value, Operation *user, Layout layout) {
+    if (Value moved = movedResults.lookup({value, layout}))
+      return moved;
+    Operation *point = getConversionPoint(value, user);
+    Value &converted = images[{value, layout, point->getBlock()}];
+    if (converted)
+      return converted;
+    ImplicitLocOpBuilder b(user->getLoc(), point);
+    RankedTensorType type = getBroadcastImageType(value.getType(), layout);
+    if (type != value.getType())
+      value = reshape(b, value, type);
+    converted = rearrangeImage(b, value, {layout, target});
+    leftovers.push_back(value.getDefiningOp());
+    return converted;
+  }
+
+  template <typename ConvOp>
+  void convertFilter(ConvOp op) {
+    FilterShape from = op.getFilterShape();
+    FilterShape to = getConvertedFilter(from, target);
+    Operation *point = getConversionPoint(op.getWeights(), op);
+    Value &weights = filters[{op.getWeights(), op.getLayout(), from.groups,
+                              point->getBlock()}];
+    ImplicitLocOpBuilder b(op.getLoc(), point);
+    if (!weights)
+      weights = rearrangeFilter(b, op.getWeights(), from, to);
+    replace(op.getWeightsMutable(), weights);
+    b.setInsertionPoint(op);
+    if (op.getBias())
+      replace(op.getBiasMutable()[0], rearrangeBias(b, op.getBias(), from, to));
+    op.setGroups(to.groups);
+  }
+
+  void updateAttributes(Operation *op, LayoutChange change) {
+    ImageAxes from = ImageAxes::of(change.from), to = ImageAxes::of(target);
+    auto translate = [&](uint64_t axis) {
+      return from.translate(static_cast<int64_t>(axis), to)
+          .value_or(to.channel);
+    };
+    TypeSwitch<Operation *>(op)
+        .Case<AvgPool2DOp, BatchConv2DOp, Conv2DOp, MaxPool2DOp>(
+            [&](auto window) { window.setLayout(target); })
+        .Case([&](ConcatOp concat) {
+          concat.setAxis(translate(concat.getAxis()));
+        })
+        .Case([&](ChooseParamsOp choose) {
+          if (choose.getAxis())
+            choose.setAxis(translate(*choose.getAxis()));
+        });
+  }
+
+  void convertResult(Value result, LayoutChange change, int64_t channels) {
+    auto type = cast<RankedTensorType>(result.getType());
+    RankedTensorType movedType = change.apply(type);
+    ImplicitLocOpBuilder b(result.getLoc(), result.getContext());
+    b.setInsertionPointAfterValue(result);
+    IntegerAttr keptChannels;
+    if (ImageAxes::of(target).isBlocked() &&
+        type.isDynamicDim(ImageAxes::of(change.from).channel))
+      keptChannels = b.getI64IntegerAttr(channels);
+    result.setType(movedType);
+    auto back = ConvertLayoutOp::create(b, type, result, target, change.from,
+                                        keptChannels);
+    result.replaceAllUsesExcept(back, back);
+    movedResults[{back, change.from}] = result;
+    leftovers.push_back(back);
+
+    // Only here is it known that padding again would add what is there already.
+    for (Operation *user : llvm::to_vector(back->getUsers()))
+      if (auto again = dyn_cast<ConvertLayoutOp>(user);
+          again && again.getFrom() == change.from && again.getTo() == target &&
+          again.getType() == movedType) {
+        again.replaceAllUsesWith(result);
+        leftovers.push_back(again);
+      }
+  }
+
+  Layout target;
+  /// For each conversion back, the result that it converts.
+  DenseMap<std::pair<Value, Layout>, Value> movedResults;
+  /// What has been converted, for later users in the same block.
+  DenseMap<std::tuple<Value, Layout, Block *>, Value> images;
+  DenseMap<std::tuple<Value, Layout, int64_t, Block *>, Value> filters;
+  SmallVector<Operation *> leftovers;
+};
+
+struct ConvertLayoutPass final
+    : qops::impl::ConvertLayoutPassBase<ConvertLayoutPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    PassReport report(*this, remarks);
+    DenseMap<Operation *, Layout> moving =
+        assignLayouts(getOperation(), to, report);
+    Mover mover(to);
+    for (Operation *op : getOpsInOrder(getOperation()))
+      if (auto found = moving.find(op); found != moving.end()) {
+        mover.move(op, found->second);
+        report.count(isa<WindowOpInterface>(op) ? "convs and pools moved"
+                                                : "other ops moved");
+      }
+    mover.eraseLeftovers();
+    simplifyConversions(getOperation(), report);
+  }
+};
+} // namespace

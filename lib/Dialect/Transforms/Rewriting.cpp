@@ -1,0 +1,97 @@
+//===- Rewriting.cpp - Graph edits that fold nothing ----------------------===//
+
+#include "Rewriting.h"
+
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static void appendOpsInOrder(Operation *root, SmallVector<Operation *> &ops) {
+  for (Region &region : root->getRegions())
+    for (Block *block : getBlocksSortedByDominance(region))
+      for (Operation &op : *block) {
+        appendOpsInOrder(&op, ops);
+        ops.push_back(&op);
+      }
+}
+
+SmallVector<Operation *> qops::getOpsInOrder(Operation *root) {
+  SmallVector<Operation *> ops;
+  appendOpsInOrder(root, ops);
+  return ops;
+}
+
+void qops::eraseWithDeadProducers(ArrayRef<Operation *> ops) {
+  SetVector<Operation *> worklist(ops.begin(), ops.end());
+  while (!worklist.empty()) {
+    Operation *op = worklist.pop_back_val();
+    if (!op || !isOpTriviallyDead(op))
+      continue;
+    op->walk([&](Operation *nested) {
+      if (nested != op)
+        worklist.remove(nested);
+      for (Value operand : nested->getOperands())
+        if (!op->isAncestor(operand.getParentRegion()->getParentOp()))
+          worklist.insert(operand.getDefiningOp());
+    });
+    op->erase();
+  }
+}
+
+std::optional<int64_t> qops::getQuantizedAxis(Type type) {
+  std::optional<Quantization> q = Quantization::of(type);
+  return q ? q->axis : std::nullopt;
+}
+
+/// The operands of the cast that made a quantized value, if they have exactly
+/// the types of its parts; otherwise nothing.
+static ValueRange getJoinedParts(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<WrapOp, quant::StorageCastOp>(op) &&
+      llvm::equal(op->getOperandTypes(), getPartTypes(value.getType())))
+    return op->getOperands();
+  return {};
+}
+
+SmallVector<Value> qops::splitIntoParts(ImplicitLocOpBuilder &b, Value value) {
+  if (ValueRange parts = getJoinedParts(value); !parts.empty())
+    return parts;
+  SmallVector<Type, 3> types = getPartTypes(value.getType());
+  if (types[0] == value.getType())
+    return {value};
+  if (isa<DynamicType, RowwiseType>(getElementTypeOrSelf(value)))
+    return ValueRange(UnwrapOp::create(b, types, value).getParts());
+  return {quant::StorageCastOp::create(b, types[0], value)};
+}
+
+Value qops::joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts) {
+  if (parts[0].getType() == type)
+    return parts[0];
+  if (isa<DynamicType, RowwiseType>(getElementTypeOrSelf(type)))
+    return WrapOp::create(b, type, parts);
+  return quant::StorageCastOp::create(b, type, parts[0]);
+}
+
+std::optional<ConstantData> qops::getConstantStorage(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type || !type.hasStaticShape() ||
+      isa<RowwiseType>(type.getElementType()))
+    return std::nullopt;
+  ValueRange parts = getJoinedParts(value);
+  return ConstantData::of(parts.empty() ? value : parts[0]);
+}
+
+Value qops::reshape(ImplicitLocOpBuilder &b, Value value,
+                    RankedTensorType type) {
+  std::optional<ConstantData> data = getConstantStorage(value);
+  if (!data)
+    return ReshapeOp::create(b, type, value, /*shape=*/Value());
+  SmallVector<Value> parts = splitIntoParts(b, value);
+  parts[0] = arith::ConstantOp::create(
+      b, getConstantAttr(cast<RankedTensorType>(getPartTypes(type)[0]),
+                         data->getBytes(), "reshaped"));
+  return joinParts(b, type, parts);
+}

@@ -1,0 +1,42 @@
+//===- Rewriting.h - Graph edits that fold nothing --------------*- C++ -*-===//
+//
+// The greedy driver also runs upstream's folders, which erase a `quant.qcast`
+// and `quant.dcast` pair and so drop a rounding. Passes that must keep every
+// bit walk the graph themselves, with these.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_DIALECT_TRANSFORMS_REWRITING_H
+#define QOPS_LIB_DIALECT_TRANSFORMS_REWRITING_H
+
+#include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/IR/Ops.h"
+
+namespace mlir::qops {
+
+/// The ops under `root`, each after those that make its operands.
+SmallVector<Operation *> getOpsInOrder(Operation *root);
+
+/// Erases those of `ops` that are unused and have no effect, then the producers
+/// that this leaves so. `ops` may hold nulls and repeats.
+void eraseWithDeadProducers(ArrayRef<Operation *> ops);
+
+/// The axis along which a tensor or element type is quantized, if any.
+std::optional<int64_t> getQuantizedAxis(Type type);
+
+/// The values of `getPartTypes`, taken from before the cast that made `value`
+/// where there is one.
+SmallVector<Value> splitIntoParts(ImplicitLocOpBuilder &b, Value value);
+
+/// The inverse of `splitIntoParts`.
+Value joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts);
+
+/// The stored elements of a constant of static shape, quantized or not.
+std::optional<ConstantData> getConstantStorage(Value value);
+
+/// `qops.reshape`, but a constant stays a constant.
+Value reshape(ImplicitLocOpBuilder &b, Value value, RankedTensorType type);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_DIALECT_TRANSFORMS_REWRITING_H
