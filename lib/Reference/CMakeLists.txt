@@ -1,8 +1,24 @@
 add_qops_library(QopsReference
+  ControlFlowOps.cpp
+  ElementwiseOps.cpp
+  EmbeddingOps.cpp
+  Evaluator.cpp
+  Images.cpp
   Interpreter.cpp
+  LinalgOps.cpp
   Npy.cpp
+  Operands.cpp
+  PoolOps.cpp
+  QuantizeOps.cpp
+  Results.cpp
+  ScalarOps.cpp
+  Scalars.cpp
+  ShapeOps.cpp
+  Shapes.cpp
   Strides.cpp
   Tensor.cpp
+  TensorOps.cpp
+  WeightedOps.cpp
 
   LINK_LIBS
   QopsDialect

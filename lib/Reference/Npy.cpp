@@ -194,13 +194,10 @@ static llvm::Expected<Tensor> parseNpy(StringRef file, MLIRContext *context) {
   if (!*header->isFortranOrder)
     return stored;
 
-  llvm::Expected<Tensor> tensor = Tensor::allocate(element, shape);
-  if (!tensor)
-    return tensor;
-  View columns = View::of(llvm::to_vector(llvm::reverse(shape)));
-  std::reverse(columns.strides.begin(), columns.strides.end());
-  copyElements(shape, *stored, columns, *tensor, View::of(shape));
-  return tensor;
+  // Fortran order is C order with the dimensions reversed.
+  return transpose(
+      stored->reshape(llvm::to_vector(llvm::reverse(shape))),
+      llvm::to_vector(llvm::reverse(llvm::seq(stored->getRank()))));
 }
 
 static llvm::Expected<Tensor> naming(StringRef path,

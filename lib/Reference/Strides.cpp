@@ -2,6 +2,8 @@
 
 #include "Strides.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 using namespace mlir::qops;
 using namespace mlir::qops::reference;
@@ -91,19 +93,21 @@ void reference::copyElements(ArrayRef<int64_t> shape, const Tensor &source,
     in.strides.push_back(from.strides[dim]);
     out.strides.push_back(to.strides[dim]);
   }
-  auto copyAs = [&](auto word) {
+  visitWordType(source, [&](auto word) {
     using T = decltype(word);
     copyTiles(sizes, source.getElements<T>().data(), in,
               target.getMutableElements<T>().data(), out);
-  };
-  switch (Tensor::getElementSize(source.getElementType())) {
-  case 1:
-    return copyAs(uint8_t());
-  case 2:
-    return copyAs(uint16_t());
-  case 4:
-    return copyAs(uint32_t());
-  default:
-    return copyAs(uint64_t());
-  }
+  });
+}
+
+llvm::Expected<Tensor> reference::transpose(const Tensor &source,
+                                            ArrayRef<int64_t> permutation) {
+  Shape shape(applyPermutation(source.getShape(), permutation));
+  View from{Shape(
+      applyPermutation(View::of(source.getShape()).strides, permutation))};
+  llvm::Expected<Tensor> result =
+      Tensor::allocate(source.getElementType(), shape);
+  if (result)
+    copyElements(shape, source, from, *result, View::of(shape));
+  return result;
 }

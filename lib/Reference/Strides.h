@@ -45,9 +45,28 @@ tryEachIndex(ArrayRef<int64_t> shape,
 void forEachIndex(ArrayRef<int64_t> shape,
                   function_ref<void(ArrayRef<int64_t>)> visit);
 
+/// Calls `visit` with an unsigned integer as wide as an element of `tensor`.
+template <typename Visitor>
+void visitWordType(const Tensor &tensor, const Visitor &visit) {
+  switch (tensor.getElementSize()) {
+  case 1:
+    return visit(uint8_t());
+  case 2:
+    return visit(uint16_t());
+  case 4:
+    return visit(uint32_t());
+  default:
+    return visit(uint64_t());
+  }
+}
+
 /// `target[to.at(i)] = source[from.at(i)]` for each index `i` of `shape`.
 void copyElements(ArrayRef<int64_t> shape, const Tensor &source,
                   const View &from, Tensor &target, const View &to);
+
+/// Dimension `i` of the result is dimension `permutation[i]` of `source`.
+llvm::Expected<Tensor> transpose(const Tensor &source,
+                                 ArrayRef<int64_t> permutation);
 
 } // namespace mlir::qops::reference
 

@@ -2,6 +2,8 @@
 
 #include "qops/Reference/Tensor.h"
 
+#include "Scalars.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "qops/Dialect/IR/Geometry.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -10,6 +12,7 @@
 
 using namespace mlir;
 using namespace mlir::qops;
+using namespace mlir::qops::reference;
 using llvm::createStringError;
 using llvm::formatv;
 
@@ -59,8 +62,42 @@ Tensor Tensor::borrow(Type elementType, ArrayRef<int64_t> shape,
   tensor.elementType = elementType;
   tensor.shape.assign(shape);
   tensor.numElements = llvm::product_of(shape);
-  tensor.numBytes = tensor.numElements * getElementSize(elementType);
+  tensor.elementSize = getElementSize(elementType);
+  tensor.numBytes = tensor.numElements * tensor.elementSize;
   tensor.data = static_cast<char *>(const_cast<void *>(data));
+  return tensor;
+}
+
+llvm::Expected<Tensor> Tensor::of(ElementsAttr attribute) {
+  Type element = attribute.getElementType();
+  ArrayRef<int64_t> shape = attribute.getShapedType().getShape();
+  size_t width = getElementSize(element);
+  auto dense = dyn_cast<DenseIntOrFPElementsAttr>(attribute);
+  auto resource = dyn_cast<DenseResourceElementsAttr>(attribute);
+  if (width == 0 || (!dense && !resource))
+    return createStringError("is not a dense constant of a supported type");
+  bool isRaw = resource || (!dense.isSplat() && !element.isInteger(1));
+  ArrayRef<char> raw = dense ? dense.getRawData() : resource.getData();
+  uint64_t size = width;
+  for (uint64_t extent : shape)
+    size = llvm::SaturatingMultiply(size, extent);
+  if (resource && raw.size() != size)
+    return createStringError(formatv(
+        "has {0} bytes in its resource, expected {1}", raw.size(), size));
+  isRaw &= raw.size() == size;
+  if (isRaw && size != 0 && llvm::isAddrAligned(llvm::Align(width), raw.data()))
+    return borrow(element, shape, raw.data());
+
+  llvm::Expected<Tensor> tensor = allocate(element, shape);
+  if (!tensor)
+    return tensor;
+  if (isRaw)
+    llvm::copy(raw, tensor->data);
+  else if (dense.isSplat())
+    fillElements(*tensor, getBits(dense.getSplatValue<Attribute>()));
+  else
+    for (auto [i, bits] : llvm::enumerate(dense.getValues<APInt>()))
+      storeElement(*tensor, static_cast<int64_t>(i), bits.getZExtValue());
   return tensor;
 }
 
@@ -92,10 +129,7 @@ static bool canStandFor(Type actual, Type expected) {
   if (!actual.isIntOrIndex() || !expected.isIntOrIndex() ||
       actual.isUnsignedInteger() != expected.isUnsignedInteger())
     return false;
-  auto getWidth = [](Type type) {
-    return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-  };
-  return getWidth(actual) == getWidth(expected);
+  return getBitWidth(actual) == getBitWidth(expected);
 }
 
 llvm::Expected<Tensor> Tensor::conformTo(Type type) const {

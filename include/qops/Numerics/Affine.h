@@ -25,6 +25,16 @@ struct CodeRange {
   int32_t min, max;
 };
 
+/// The larger and the smaller of two floats. NaN wins, and -0 is below +0.
+template <typename Float>
+Float maximum(Float a, Float b) {
+  return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b;
+}
+template <typename Float>
+Float minimum(Float a, Float b) {
+  return -maximum(-a, -b);
+}
+
 inline bool isValidScale(float scale) {
   return std::isnormal(scale) && scale > 0;
 }

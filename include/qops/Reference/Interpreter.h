@@ -5,7 +5,8 @@
 // other, and a scalar is a tensor of rank 0.
 //
 // The IR must verify, and is only read: several threads may interpret one
-// module at once. Results own their bytes. An error names the op and the cause:
+// module at once, if its context has multithreading enabled. Results own their
+// bytes. An error names the op and the cause:
 //
 //   model.mlir:4:8: 'qops.gather' op index 2 is outside the table's 2 rows
 //

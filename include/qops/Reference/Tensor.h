@@ -3,6 +3,7 @@
 #ifndef QOPS_REFERENCE_TENSOR_H
 #define QOPS_REFERENCE_TENSOR_H
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/Support/Error.h"
 
@@ -26,6 +27,10 @@ public:
   static Tensor borrow(Type elementType, ArrayRef<int64_t> shape,
                        const void *data);
 
+  /// The value of a `dense` or `dense_resource` constant. It may borrow the
+  /// attribute's bytes.
+  static llvm::Expected<Tensor> of(ElementsAttr attribute);
+
   /// The bytes that one element takes (one for `i1`, eight for `index`), or 0
   /// for a type that a tensor cannot hold.
   static size_t getElementSize(Type elementType);
@@ -46,6 +51,7 @@ public:
   Type getElementType() const { return elementType; }
   ArrayRef<int64_t> getShape() const { return shape; }
   int64_t getRank() const { return static_cast<int64_t>(shape.size()); }
+  size_t getElementSize() const { return elementSize; }
   int64_t getNumElements() const { return numElements; }
   RankedTensorType getType() const {
     return RankedTensorType::get(shape, elementType);
@@ -70,7 +76,7 @@ private:
   Type elementType;
   SmallVector<int64_t, 5> shape;
   int64_t numElements = 0;
-  size_t numBytes = 0;
+  size_t elementSize = 0, numBytes = 0;
   char *data = nullptr;
   /// Null where the bytes are borrowed.
   std::shared_ptr<void> owner;
