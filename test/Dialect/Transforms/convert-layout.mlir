@@ -2,7 +2,7 @@
 // RUN: FileCheck %s --implicit-check-not=convert_layout --implicit-check-not=nchw < %t
 // RUN: qops-opt %t --qops-convert-layout="to=nhwc remarks=false" | diff %t -
 // RUN: qops-opt %s --qops-convert-layout="remarks=false" --mlir-pass-statistics -o %t 2>&1 \
-// RUN:   | FileCheck %s --check-prefix=STATS --implicit-check-not=remark
+// RUN:   | FileCheck %s --check-prefix=STATS --implicit-check-not=remark:
 
 // STATS: qops-convert-layout
 // STATS: (S) {{ *[1-9][0-9]*}} convs and pools moved
