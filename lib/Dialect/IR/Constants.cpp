@@ -12,6 +12,8 @@ using namespace mlir::qops;
 /// Up to this size a constant stays in line, where people and upstream folders
 /// can read it.
 constexpr size_t kLargestDenseBytes = 16384;
+/// A few characters of text can describe a splat that no memory holds.
+constexpr size_t kLargestSplatBytes = size_t(1) << 31;
 
 std::optional<ConstantData> ConstantData::of(Attribute attribute) {
   auto elements = dyn_cast_if_present<ElementsAttr>(attribute);
@@ -21,7 +23,9 @@ std::optional<ConstantData> ConstantData::of(Attribute attribute) {
   if (bits < 8 || !llvm::isPowerOf2_32(bits))
     return std::nullopt;
   size_t width = bits / 8;
-  size_t size = elements.getNumElements() * width;
+  size_t size = width;
+  for (size_t extent : elements.getShapedType().getShape())
+    size = llvm::SaturatingMultiply(size, extent);
 
   ConstantData data;
   if (size == 0)
@@ -29,9 +33,13 @@ std::optional<ConstantData> ConstantData::of(Attribute attribute) {
   if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(attribute)) {
     data.borrowed = dense.getRawData();
     if (dense.isSplat()) {
+      if (size > kLargestSplatBytes)
+        return std::nullopt;
+      data.owned = data.borrowed.vec();
       data.owned.resize(size);
-      for (size_t offset = 0; offset < size; offset += width)
-        std::memcpy(&data.owned[offset], data.borrowed.data(), width);
+      for (size_t done = width; done < size; done *= 2)
+        std::memcpy(&data.owned[done], data.owned.data(),
+                    std::min(done, size - done));
       return data;
     }
   } else if (auto resource = dyn_cast<DenseResourceElementsAttr>(attribute)) {
@@ -45,11 +53,16 @@ std::optional<ConstantData> ConstantData::of(Attribute attribute) {
 }
 
 std::optional<ConstantData> ConstantData::of(Value value) {
+  auto type = dyn_cast<ShapedType>(value.getType());
   while (isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
                          tensor::ExpandShapeOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
-  Attribute attribute;
-  if (!matchPattern(value, m_Constant(&attribute)))
+  ElementsAttr attribute;
+  if (!type || !matchPattern(value, m_Constant(&attribute)))
+    return std::nullopt;
+  // Casts through `?` can claim sizes that the data does not have.
+  if (type.hasStaticShape() &&
+      type.getNumElements() != attribute.getNumElements())
     return std::nullopt;
   return of(attribute);
 }

@@ -8,6 +8,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 constexpr int64_t kLargestWindowAttribute = int64_t(1) << 24;
+/// Leaves room to count a tensor's bytes, padding included, in an `int64_t`.
+constexpr unsigned kLargestCountLog2 = 56;
 
 static unsigned getKind(Type element) {
   if (std::optional<Quantization> q = Quantization::of(element))
@@ -40,12 +42,27 @@ InFlightDiagnostic OpVerifier::error(const Named &tensor) const {
   return op->emitOpError() << tensor.name << " ";
 }
 
-bool OpVerifier::hasElements(const Named &tensor, unsigned kinds) const {
+bool OpVerifier::isWellFormed(const Named &tensor) const {
   if (tensor.type.getEncoding()) {
     error(tensor) << "has an encoding, expected a plain tensor";
     return false;
   }
-  if (failed(verifyQuantizedType(tensor.type, [&] { return error(tensor); })))
+  // A size of 0 does not excuse the others, which still make strides.
+  uint64_t count = 1;
+  for (int64_t size : tensor.type.getShape())
+    count =
+        llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
+  if (count > uint64_t(1) << kLargestCountLog2) {
+    error(tensor) << "has dimensions " << formatShape(tensor.type.getShape())
+                  << ", expected a product of at most 2^" << kLargestCountLog2;
+    return false;
+  }
+  return succeeded(
+      verifyQuantizedType(tensor.type, [&] { return error(tensor); }));
+}
+
+bool OpVerifier::hasElements(const Named &tensor, unsigned kinds) const {
+  if (!isWellFormed(tensor))
     return false;
   Type element = tensor.type.getElementType();
   if (!(getKind(element) & kinds)) {
@@ -75,8 +92,7 @@ static bool isSameElement(Type lhs, Type rhs) {
 
 bool OpVerifier::hasElementType(const Named &tensor, Type expected) const {
   if (isSameElement(tensor.type.getElementType(), expected))
-    return succeeded(
-        verifyQuantizedType(tensor.type, [&] { return error(tensor); }));
+    return isWellFormed(tensor);
   error(tensor) << "has element type " << tensor.type.getElementType()
                 << ", expected " << expected;
   return false;

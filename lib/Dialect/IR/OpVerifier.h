@@ -78,6 +78,8 @@ public:
   Named result() const { return {"result", op->getResult(0)}; }
 
 private:
+  bool isWellFormed(const Named &tensor) const;
+
   Operation *op;
 };
 

@@ -88,13 +88,18 @@ Type qops::withQuantizedAxis(Type element, int64_t axis) {
   return element;
 }
 
+static bool hasItsAxis(RankedTensorType type, const Quantization &q) {
+  return !q.axis || (*q.axis >= 0 && *q.axis < type.getRank());
+}
+
 SmallVector<Type, 3> qops::getPartTypes(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return {type};
   Builder b(type.getContext());
 
-  if (auto rowwise = dyn_cast<RowwiseType>(tensor.getElementType())) {
+  if (auto rowwise = dyn_cast<RowwiseType>(tensor.getElementType());
+      rowwise && tensor.getRank() > 0) {
     SmallVector<int64_t> shape(tensor.getShape());
     if (ShapedType::isStatic(shape.back()))
       shape.back() =
@@ -107,7 +112,7 @@ SmallVector<Type, 3> qops::getPartTypes(Type type) {
   }
 
   std::optional<Quantization> quantization = Quantization::of(tensor);
-  if (!quantization)
+  if (!quantization || !hasItsAxis(tensor, *quantization))
     return {type};
   Type storage =
       tensor.clone(getStorageType(b.getContext(), quantization->storage));
@@ -148,7 +153,7 @@ qops::verifyQuantizedType(RankedTensorType type,
     return success();
   }
 
-  if (q->axis && (*q->axis < 0 || *q->axis >= type.getRank()))
+  if (!hasItsAxis(type, *q))
     return emitError() << "is quantized along axis " << *q->axis
                        << ", expected an axis below its rank, "
                        << type.getRank();

@@ -105,7 +105,9 @@ OpFoldResult WrapOp::fold(FoldAdaptor) {
 LogicalResult UnwrapOp::fold(FoldAdaptor,
                              SmallVectorImpl<OpFoldResult> &results) {
   auto wrap = getInput().getDefiningOp<WrapOp>();
-  if (!wrap || !llvm::equal(wrap.getOperandTypes(), getResultTypes()))
+  // A wrap that knows more of a size than its parts do has a check to make.
+  if (!wrap || !llvm::equal(wrap.getOperandTypes(), getResultTypes()) ||
+      !llvm::equal(getPartTypes(wrap.getType()), getResultTypes()))
     return failure();
   llvm::append_range(results, wrap.getParts());
   return success();

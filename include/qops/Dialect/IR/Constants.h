@@ -18,8 +18,8 @@ namespace mlir::qops {
 /// The row-major elements of a constant whose elements are whole bytes.
 class ConstantData {
 public:
-  /// None if `attribute` is of another kind, or is a resource whose data is
-  /// missing or of the wrong size.
+  /// None if `attribute` is of another kind, a splat of more than 2 GiB, or a
+  /// resource whose data is missing or of the wrong size.
   static std::optional<ConstantData> of(Attribute attribute);
 
   /// The data of a constant op, seen through casts and reshapes of builtin

@@ -50,8 +50,8 @@ IntegerType getStorageType(MLIRContext *context, Storage storage);
 Type withQuantizedAxis(Type element, int64_t axis);
 
 /// The tensors of builtin types that a value of `type` is made of, in the
-/// order in which they cross a function boundary. A type that is not quantized
-/// is its own only part.
+/// order in which they cross a function boundary. A type that is not quantized,
+/// or lacks its quantized dimension, is its own only part.
 SmallVector<Type, 3> getPartTypes(Type type);
 
 /// Checks what the element type's own verifier cannot or does not: the storage
