@@ -1,0 +1,18 @@
+# The runtime needs neither LLVM nor MLIR.
+find_package(Threads REQUIRED)
+
+add_library(QopsRuntime STATIC
+  BlockCache.cpp
+  CallContext.cpp
+  CpuCount.cpp
+  Symbols.cpp
+  ThreadPool.cpp
+  )
+target_link_libraries(QopsRuntime PUBLIC Threads::Threads)
+
+# For running the output of --qops-to-llvm with `mlir-runner --shared-libs`.
+add_library(QopsRuntimeShared SHARED $<TARGET_OBJECTS:QopsRuntime>)
+target_link_libraries(QopsRuntimeShared PRIVATE Threads::Threads)
+set_target_properties(QopsRuntimeShared PROPERTIES
+  OUTPUT_NAME QopsRuntime
+  LIBRARY_OUTPUT_DIRECTORY ${LLVM_LIBRARY_OUTPUT_INTDIR})
