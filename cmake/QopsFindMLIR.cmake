@@ -1,8 +1,14 @@
 # Finds MLIR 22 and loads its CMake helpers.
 
 # MLIR's package accepts only an exact version request, so it is checked below.
-find_package(MLIR REQUIRED CONFIG
+find_package(MLIR QUIET CONFIG
   HINTS /usr/lib/llvm-22 /usr/lib64/llvm22 /usr/local/lib/llvm-22)
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR
+    "qops needs MLIR 22, and found none. On Debian, install it with\n"
+    "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22\n"
+    "Elsewhere, set MLIR_DIR to the folder that holds its MLIRConfig.cmake.")
+endif()
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "qops needs MLIR 22, but ${MLIR_DIR} holds "
                       "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR.")

@@ -1,8 +1,28 @@
 add_qops_library(QopsCompiler
   Registration.cpp
 
+  PARTIAL_SOURCES_INTENDED
   LINK_LIBS
   QopsDialect
   QopsTarget
   QopsTransforms
+  )
+
+# Apart from the above, so that qops-opt and the plugin carry no JIT.
+add_qops_library(QopsExecution
+  Assembly.cpp
+  CommandLine.cpp
+  Executable.cpp
+  Interpreted.cpp
+  JitCompiled.cpp
+  NativeModule.cpp
+  Signature.cpp
+  SourceModule.cpp
+
+  PARTIAL_SOURCES_INTENDED
+  LINK_LIBS
+  QopsCompiler
+  QopsReference
+  QopsRuntime
+  ${CMAKE_DL_LIBS}
   )

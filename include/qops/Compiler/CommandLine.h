@@ -1,0 +1,23 @@
+//===- CommandLine.h - What the compiling tools share -----------*- C++ -*-===//
+//-*-===//
+
+#ifndef QOPS_COMPILER_COMMANDLINE_H
+#define QOPS_COMPILER_COMMANDLINE_H
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::qops {
+
+/// The category of a tool's own options, which alone `--help` lists.
+llvm::cl::OptionCategory &getToolCategory();
+
+/// The body of `main`: parses the command line, calls `run`, and turns an error
+/// into one message and exit code 1. MLIR's flags for printing and timing
+/// passes are accepted too.
+int runTool(int argc, char **argv, llvm::StringRef overview,
+            llvm::function_ref<llvm::Error()> run);
+
+} // namespace mlir::qops
+
+#endif // QOPS_COMPILER_COMMANDLINE_H

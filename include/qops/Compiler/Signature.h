@@ -1,0 +1,84 @@
+//===- Signature.h - The arrays that cross a function boundary --*- C++ -*-===//
+//
+// Nothing here refers to a context, so a compiled function can outlive its own.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_COMPILER_SIGNATURE_H
+#define QOPS_COMPILER_SIGNATURE_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "qops/Reference/Tensor.h"
+
+namespace mlir::qops {
+
+/// The element types of arrays, in the order of the C API's `QopsDType`.
+enum class DType : uint8_t {
+  Bool,
+  I8,
+  U8,
+  I16,
+  U16,
+  I32,
+  U32,
+  I64,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64,
+};
+
+/// NumPy's name for it, such as `uint8`.
+StringRef getName(DType dtype);
+size_t getSize(DType dtype);
+
+/// Signless integers count as signed, and `index` as `i64`.
+std::optional<DType> getDType(Type elementType);
+Type getElementType(DType dtype, MLIRContext *context);
+
+/// A dense row-major array that someone else owns.
+struct ArrayView {
+  /// Every element type of a `Tensor` from a file or the interpreter has a
+  /// `DType`.
+  static ArrayView of(const Tensor &tensor);
+
+  Tensor asTensor(MLIRContext *context) const;
+  size_t getNumBytes() const;
+
+  DType dtype;
+  ArrayRef<int64_t> shape;
+  const void *data;
+};
+
+/// What one input or output must look like.
+struct ArraySpec {
+  /// Such as `uint8[?, 64]`.
+  std::string str() const;
+
+  DType dtype;
+  /// With `ShapedType::kDynamic` for `?`.
+  SmallVector<int64_t> shape;
+  /// A bare scalar in the IR, which crosses as an array of rank 0.
+  bool isScalar = false;
+};
+
+/// A function's inputs and outputs, with each quantized tensor as its parts.
+struct Signature {
+  /// The most dimensions that an input or output may have.
+  static constexpr size_t kMaxRank = 16;
+
+  /// Reports a type that cannot cross a boundary, and fails.
+  static FailureOr<Signature> of(func::FuncOp function);
+
+  /// Checks number, element types, shapes and alignment. `int8` and `uint8`
+  /// stand for each other.
+  llvm::Error checkInputs(ArrayRef<ArrayView> arrays) const;
+
+  std::string name;
+  SmallVector<ArraySpec> inputs, outputs;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_COMPILER_SIGNATURE_H

@@ -1,0 +1,50 @@
+//===- SourceModule.h - A module that owns its context ----------*- C++ -*-===//
+
+#ifndef QOPS_COMPILER_SOURCEMODULE_H
+#define QOPS_COMPILER_SOURCEMODULE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::qops {
+
+/// A verified module whose failures are `llvm::Error`s holding the located
+/// diagnostics. Warnings go to standard error. One thread may use it at a time.
+class SourceModule {
+public:
+  /// Reads MLIR text or bytecode. `name` is the file name in locations.
+  static llvm::Expected<SourceModule> parse(StringRef contents, StringRef name);
+
+  /// The same from a file; `-` is standard input.
+  static llvm::Expected<SourceModule> parseFile(StringRef path);
+
+  llvm::Error writeBytecode(raw_ostream &os) const;
+
+  /// A copy in a context of its own. A context never frees a constant, so what
+  /// a compiler makes of the weights should not be made in the user's.
+  llvm::Expected<SourceModule> clone() const;
+
+  /// Runs a textual pass pipeline. A failure leaves the module as it was.
+  llvm::Error runPasses(StringRef pipeline);
+
+  /// Applies `change`, which reports through diagnostics, in the default float
+  /// environment. A failure leaves the module as it was.
+  llvm::Error transform(function_ref<LogicalResult(ModuleOp)> change);
+
+  ModuleOp get() const { return *module; }
+
+  SourceModule(SourceModule &&) = default;
+  /// It would destroy the old context before the old module.
+  SourceModule &operator=(SourceModule &&) = delete;
+
+private:
+  SourceModule();
+
+  std::unique_ptr<MLIRContext> context;
+  OwningOpRef<ModuleOp> module;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_COMPILER_SOURCEMODULE_H

@@ -1,0 +1,179 @@
+//===- Qops.cpp - The C API of qops ---------------------------------------===//
+
+#include "qops-c/Qops.h"
+
+#include "qops/Compiler/Executable.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+static_assert(QOPS_MAX_RANK == Signature::kMaxRank);
+static_assert(QopsDTypeF64 == static_cast<int>(DType::F64));
+
+struct QopsError {
+  std::string message;
+};
+
+struct QopsModule {
+  SourceModule source;
+  /// Even reading a module may add to its context.
+  mutable std::mutex mutex;
+};
+
+struct QopsFunction {
+  std::unique_ptr<Executable> executable;
+};
+
+namespace {
+class CallbackStream : public raw_ostream {
+public:
+  CallbackStream(QopsWriteCallback callback, void *userData)
+      : callback(callback), userData(userData) {}
+  ~CallbackStream() override { flush(); }
+
+private:
+  void write_impl(const char *bytes, size_t size) override {
+    callback(bytes, size, userData);
+    position += size;
+  }
+  uint64_t current_pos() const override { return position; }
+
+  QopsWriteCallback callback;
+  void *userData;
+  uint64_t position = 0;
+};
+} // namespace
+
+static QopsError *toC(Error error) {
+  return error ? new QopsError{toString(std::move(error))} : nullptr;
+}
+
+static QopsError *toC(Expected<SourceModule> source, QopsModule **module) {
+  *module = source ? new QopsModule{std::move(*source), {}} : nullptr;
+  return toC(source.takeError());
+}
+
+static void describe(DType dtype, ArrayRef<int64_t> shape, QopsArray &array) {
+  array.dtype = static_cast<QopsDType>(dtype);
+  array.rank = static_cast<int32_t>(shape.size());
+  for (auto [dim, size] : llvm::enumerate(shape))
+    array.shape[dim] = ShapedType::isDynamic(size) ? QOPS_DYNAMIC_SIZE : size;
+}
+
+static QopsArray toC(const ArraySpec &spec) {
+  QopsArray array{};
+  describe(spec.dtype, spec.shape, array);
+  return array;
+}
+
+static Error fromC(ArrayRef<QopsArray> arrays,
+                   SmallVectorImpl<ArrayView> &views) {
+  for (const QopsArray &array : arrays) {
+    if (static_cast<unsigned>(array.dtype) > QopsDTypeF64)
+      return createStringError("input %zu has an unknown dtype", views.size());
+    if (array.rank < 0 || array.rank > QOPS_MAX_RANK)
+      return createStringError("input %zu has %d dimensions, expected 0 to %d",
+                               views.size(), array.rank, QOPS_MAX_RANK);
+    views.push_back({static_cast<DType>(array.dtype),
+                     ArrayRef<int64_t>(array.shape, array.rank), array.data});
+  }
+  return Error::success();
+}
+
+const char *qopsErrorGetMessage(const QopsError *error) {
+  return error->message.c_str();
+}
+
+void qopsErrorDestroy(QopsError *error) { delete error; }
+
+void qopsArrayRelease(void *owner) { runtime::OwnedBlock released(owner); }
+
+QopsError *qopsModuleParse(const char *bytes, size_t size,
+                           QopsModule **module) {
+  return toC(SourceModule::parse(StringRef(bytes, size), "<source>"), module);
+}
+
+QopsError *qopsModuleParseFile(const char *path, QopsModule **module) {
+  return toC(SourceModule::parseFile(path), module);
+}
+
+void qopsModuleDestroy(QopsModule *module) { delete module; }
+
+void qopsModulePrint(const QopsModule *module, QopsWriteCallback write,
+                     void *userData) {
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  CallbackStream os(write, userData);
+  module->source.get().print(os);
+}
+
+QopsError *qopsModuleWriteBytecode(const QopsModule *module,
+                                   QopsWriteCallback write, void *userData) {
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  CallbackStream os(write, userData);
+  return toC(module->source.writeBytecode(os));
+}
+
+QopsError *qopsModuleRunPasses(QopsModule *module, const char *pipeline) {
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  return toC(module->source.runPasses(pipeline));
+}
+
+QopsError *qopsCompile(const QopsModule *module, const char *target,
+                       const char *entry, int threads,
+                       QopsFunction **function) {
+  CompileOptions options;
+  if (target)
+    options.target = target;
+  if (entry)
+    options.entry = entry;
+  options.threads = threads;
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  auto executable = Executable::compile(module->source, options);
+  *function = executable ? new QopsFunction{std::move(*executable)} : nullptr;
+  return toC(executable.takeError());
+}
+
+void qopsFunctionDestroy(QopsFunction *function) { delete function; }
+
+size_t qopsFunctionGetNumInputs(const QopsFunction *function) {
+  return function->executable->getSignature().inputs.size();
+}
+
+size_t qopsFunctionGetNumOutputs(const QopsFunction *function) {
+  return function->executable->getSignature().outputs.size();
+}
+
+QopsArray qopsFunctionGetInput(const QopsFunction *function, size_t index) {
+  return toC(function->executable->getSignature().inputs[index]);
+}
+
+QopsArray qopsFunctionGetOutput(const QopsFunction *function, size_t index) {
+  return toC(function->executable->getSignature().outputs[index]);
+}
+
+QopsError *qopsFunctionRun(const QopsFunction *function,
+                           const QopsArray *inputs, size_t numInputs,
+                           QopsArray *outputs, size_t numOutputs) {
+  const Signature &signature = function->executable->getSignature();
+  if (numOutputs != signature.outputs.size())
+    return toC(createStringError("@%s has %zu outputs, but got room for %zu",
+                                 signature.name.c_str(),
+                                 signature.outputs.size(), numOutputs));
+  SmallVector<ArrayView, 64> views;
+  if (Error error = fromC(ArrayRef(inputs, numInputs), views))
+    return toC(std::move(error));
+  SmallVector<OwnedArray, 8> results;
+  if (Error error = function->executable->run(views, results))
+    return toC(std::move(error));
+  for (auto [index, result] : llvm::enumerate(results)) {
+    describe(result.dtype, result.shape, outputs[index]);
+    outputs[index].data = result.data;
+    outputs[index].owner = result.owner.release();
+  }
+  return nullptr;
+}

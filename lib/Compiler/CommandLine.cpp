@@ -1,0 +1,34 @@
+//===- CommandLine.cpp - What the compiling tools share -------------------===//
+
+#include "qops/Compiler/CommandLine.h"
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Support/Timing.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace llvm;
+
+cl::OptionCategory &mlir::qops::getToolCategory() {
+  static cl::OptionCategory category("qops options");
+  return category;
+}
+
+int mlir::qops::runTool(int argc, char **argv, StringRef overview,
+                        function_ref<Error()> run) {
+  InitLLVM init(argc, argv);
+  registerAsmPrinterCLOptions();
+  registerPassManagerCLOptions();
+  registerDefaultTimingManagerCLOptions();
+  cl::HideUnrelatedOptions(getToolCategory());
+  cl::ParseCommandLineOptions(argc, argv, overview);
+  Error error = run();
+  if (!error)
+    return 0;
+  outs().flush();
+  WithColor::error(errs(), sys::path::filename(argv[0]))
+      << toString(std::move(error)) << '\n';
+  return 1;
+}

@@ -1,0 +1,106 @@
+//===- Executable.cpp - A function that is ready to run -------------------===//
+
+#include "qops/Compiler/Executable.h"
+
+#include "Backends.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "qops/Runtime/ThreadPool.h"
+#include "qops/Target/CpuTarget.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+constexpr llvm::StringLiteral kReferenceTarget = "reference";
+
+Expected<OwnedArray> OwnedArray::copyOf(ArrayView array) {
+  size_t size = array.getNumBytes();
+  runtime::OwnedBlock block = runtime::allocateBlock(size);
+  if (!block)
+    return createStringError("out of memory allocating %zu bytes", size);
+  std::copy_n(static_cast<const char *>(array.data), size,
+              static_cast<char *>(block.get()));
+  return OwnedArray{array.dtype, llvm::to_vector(array.shape), block.get(),
+                    std::move(block)};
+}
+
+Expected<func::FuncOp> qops::findEntry(ModuleOp module, StringRef name) {
+  StringRef wanted = name.empty() ? "main" : name;
+  SmallVector<func::FuncOp> candidates;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    if (function.getName() == wanted)
+      return function;
+    if (function.isPublic())
+      candidates.push_back(function);
+  }
+  if (name.empty() && candidates.size() == 1)
+    return candidates.front();
+  if (candidates.empty())
+    return createStringError("the module defines no public function");
+  auto names = llvm::map_range(
+      candidates, [](func::FuncOp function) { return function.getName(); });
+  return createStringError("the module has no function @" + wanted +
+                           "; choose an entry from @" +
+                           llvm::join(names, ", @"));
+}
+
+static Error checkOptions(const CompileOptions &options) {
+  std::vector<StringRef> targets = CpuTarget::getNames();
+  targets.push_back(kReferenceTarget);
+  if (!llvm::is_contained(targets, options.target))
+    return createStringError("unknown target '" + options.target +
+                             "', expected one of " + llvm::join(targets, ", "));
+  if (options.threads < 0 || options.threads > runtime::ThreadPool::kMaxThreads)
+    return createStringError("the number of threads is %d, expected 1 to %d",
+                             options.threads, runtime::ThreadPool::kMaxThreads);
+  return Error::success();
+}
+
+/// Erases every symbol that the function called `entry` does not reach.
+static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
+  for (auto symbol : module.getOps<SymbolOpInterface>())
+    symbol.setVisibility(symbol.getName() == entry
+                             ? SymbolTable::Visibility::Public
+                             : SymbolTable::Visibility::Private);
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  passes.addPass(createSymbolDCEPass());
+  return passes.run(module);
+}
+
+Expected<std::unique_ptr<Executable>>
+Executable::compile(const SourceModule &source, const CompileOptions &options) {
+  if (Error error = checkOptions(options))
+    return error;
+  Expected<func::FuncOp> entry = findEntry(source.get(), options.entry);
+  if (!entry)
+    return entry.takeError();
+  Expected<SourceModule> copy = source.clone();
+  if (!copy)
+    return copy.takeError();
+
+  FailureOr<Signature> signature;
+  if (Error error = copy->transform([&](ModuleOp module) {
+        StringRef name = entry->getName();
+        signature = Signature::of(module.lookupSymbol<func::FuncOp>(name));
+        return failed(signature) ? failure() : keepOnly(name, module);
+      }))
+    return error;
+
+  if (options.target == kReferenceTarget)
+    return createInterpreted(std::move(*copy), std::move(*signature));
+  return createJitCompiled(std::move(*copy), std::move(*signature), options);
+}
+
+Error Executable::run(ArrayRef<ArrayView> inputs,
+                      SmallVectorImpl<OwnedArray> &outputs) const {
+  outputs.clear();
+  if (Error error = signature.checkInputs(inputs))
+    return error;
+  return invoke(inputs, outputs);
+}

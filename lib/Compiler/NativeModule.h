@@ -1,0 +1,52 @@
+//===- NativeModule.h - From qops to machine code ---------------*- C++ -*-===//
+//-*-===//
+
+#ifndef QOPS_LIB_COMPILER_NATIVEMODULE_H
+#define QOPS_LIB_COMPILER_NATIVEMODULE_H
+
+#include "qops/Compiler/SourceModule.h"
+#include "qops/Runtime/BlockCache.h"
+#include "qops/Target/CpuTarget.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace mlir::qops {
+
+/// The large constants of a module, in one block. LLVM sees only their names:
+/// it would hash, copy and print every byte.
+struct Weights {
+  struct Symbol {
+    std::string name;
+    size_t offset, size;
+  };
+
+  char *getData(const Symbol &symbol) const {
+    return static_cast<char *>(block.get()) + symbol.offset;
+  }
+
+  std::vector<Symbol> symbols;
+  runtime::OwnedBlock block;
+};
+
+/// The LLVM IR of a module, and what it leaves outside.
+struct NativeModule {
+  /// Runs the CPU pipeline for `target` and translates the result. With
+  /// `emulate` the code is for this machine instead.
+  static llvm::Expected<NativeModule>
+  lower(SourceModule source, const CpuTarget &target, bool emulate);
+
+  void optimize();
+  llvm::Expected<SmallVector<char, 0>> emit(llvm::CodeGenFileType kind);
+
+  CpuTarget target;
+  std::unique_ptr<llvm::TargetMachine> machine;
+  std::unique_ptr<llvm::LLVMContext> context;
+  std::unique_ptr<llvm::Module> ir;
+  Weights weights;
+  /// What each status means.
+  std::vector<std::string> messages;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_COMPILER_NATIVEMODULE_H

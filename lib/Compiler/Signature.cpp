@@ -1,0 +1,185 @@
+//===- Signature.cpp - The arrays that cross a function boundary ----------===//
+
+#include "qops/Compiler/Signature.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "qops/Dialect/IR/Quantization.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+
+namespace {
+struct DTypeInfo {
+  llvm::StringLiteral name;
+  size_t size;
+};
+} // namespace
+
+static constexpr DTypeInfo kDTypes[] = {
+    {"bool", 1},   {"int8", 1},    {"uint8", 1},    {"int16", 2},
+    {"uint16", 2}, {"int32", 4},   {"uint32", 4},   {"int64", 8},
+    {"uint64", 8}, {"float16", 2}, {"bfloat16", 2}, {"float32", 4},
+    {"float64", 8}};
+
+StringRef qops::getName(DType dtype) {
+  return kDTypes[static_cast<size_t>(dtype)].name;
+}
+
+size_t qops::getSize(DType dtype) {
+  return kDTypes[static_cast<size_t>(dtype)].size;
+}
+
+Type qops::getElementType(DType dtype, MLIRContext *context) {
+  switch (dtype) {
+  case DType::Bool:
+    return IntegerType::get(context, 1);
+  case DType::I8:
+  case DType::I16:
+  case DType::I32:
+  case DType::I64:
+    return IntegerType::get(context, 8 * getSize(dtype));
+  case DType::U8:
+  case DType::U16:
+  case DType::U32:
+  case DType::U64:
+    return IntegerType::get(context, 8 * getSize(dtype), IntegerType::Unsigned);
+  case DType::F16:
+    return Float16Type::get(context);
+  case DType::BF16:
+    return BFloat16Type::get(context);
+  case DType::F32:
+    return Float32Type::get(context);
+  case DType::F64:
+    return Float64Type::get(context);
+  }
+  llvm_unreachable("unknown dtype");
+}
+
+std::optional<DType> qops::getDType(Type elementType) {
+  MLIRContext *context = elementType.getContext();
+  if (elementType.isIndex())
+    return DType::I64;
+  if (elementType.isSignedInteger())
+    elementType =
+        IntegerType::get(context, elementType.getIntOrFloatBitWidth());
+  for (size_t index = 0; index < std::size(kDTypes); ++index)
+    if (getElementType(static_cast<DType>(index), context) == elementType)
+      return static_cast<DType>(index);
+  return std::nullopt;
+}
+
+ArrayView ArrayView::of(const Tensor &tensor) {
+  return {*getDType(tensor.getElementType()), tensor.getShape(),
+          tensor.getBytes().data()};
+}
+
+Tensor ArrayView::asTensor(MLIRContext *context) const {
+  return Tensor::borrow(getElementType(dtype, context), shape, data);
+}
+
+size_t ArrayView::getNumBytes() const {
+  size_t bytes = getSize(dtype);
+  for (int64_t size : shape)
+    bytes *= size;
+  return bytes;
+}
+
+std::string ArraySpec::str() const {
+  auto sizes = llvm::map_range(shape, [](int64_t size) {
+    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+  });
+  return (getName(dtype) + "[" + llvm::join(sizes, ", ") + "]").str();
+}
+
+/// Parts are signless; only the whole knows that its bytes are unsigned.
+static bool hasUnsignedStorage(Type type) {
+  std::optional<Quantization> quantization = Quantization::of(type);
+  return quantization ? !quantization->isSigned()
+                      : isa<RowwiseType>(getElementTypeOrSelf(type));
+}
+
+static LogicalResult appendSpecs(func::FuncOp function, TypeRange types,
+                                 SmallVectorImpl<ArraySpec> &specs) {
+  for (Type type : types) {
+    for (Type part : getPartTypes(type)) {
+      auto tensor = dyn_cast<RankedTensorType>(part);
+      std::optional<DType> dtype =
+          getDType(tensor ? tensor.getElementType() : part);
+      if (!dtype)
+        return function.emitError()
+               << "cannot pass " << type << " to or from @"
+               << function.getName()
+               << ": expected a ranked tensor or a scalar, of quantized or "
+                  "standard integer or float elements";
+      ArraySpec spec{*dtype, {}, /*isScalar=*/!tensor};
+      if (tensor)
+        llvm::append_range(spec.shape, tensor.getShape());
+      if (spec.shape.size() > Signature::kMaxRank)
+        return function.emitError()
+               << "cannot pass a tensor of rank " << spec.shape.size()
+               << " to or from @" << function.getName() << ": the limit is "
+               << Signature::kMaxRank;
+      if (spec.dtype == DType::I8 && hasUnsignedStorage(type))
+        spec.dtype = DType::U8;
+      specs.push_back(std::move(spec));
+    }
+  }
+  return success();
+}
+
+FailureOr<Signature> Signature::of(func::FuncOp function) {
+  Signature signature;
+  signature.name = function.getName();
+  if (failed(appendSpecs(function, function.getArgumentTypes(),
+                         signature.inputs)) ||
+      failed(
+          appendSpecs(function, function.getResultTypes(), signature.outputs)))
+    return failure();
+  return signature;
+}
+
+/// What is wrong with `array`; null if nothing is.
+static const char *findMismatch(const ArraySpec &spec, const ArrayView &array) {
+  auto isByte = [](DType dtype) {
+    return dtype == DType::I8 || dtype == DType::U8;
+  };
+  if (array.dtype != spec.dtype && !(isByte(array.dtype) && isByte(spec.dtype)))
+    return "the wrong element type";
+  if (array.shape.size() != spec.shape.size())
+    return "the wrong number of dimensions";
+
+  auto elementSize = static_cast<int64_t>(getSize(spec.dtype));
+  int64_t bytes = elementSize;
+  bool overflows = false;
+  for (auto [size, expected] : llvm::zip_equal(array.shape, spec.shape)) {
+    if (size < 0 || (size != expected && ShapedType::isStatic(expected)))
+      return "a wrong dimension";
+    overflows |= static_cast<bool>(llvm::MulOverflow(bytes, size, bytes));
+  }
+  if (overflows)
+    return "dimensions that are too large";
+  if (bytes != 0 && !array.data)
+    return "no data";
+  if (reinterpret_cast<uintptr_t>(array.data) & (elementSize - 1))
+    return "data that is not aligned for its elements";
+  return nullptr;
+}
+
+Error Signature::checkInputs(ArrayRef<ArrayView> arrays) const {
+  if (arrays.size() != inputs.size())
+    return createStringError(llvm::formatv(
+        "@{0} takes {1} input{2} ({3}), but got {4}", name, inputs.size(),
+        inputs.size() == 1 ? "" : "s",
+        llvm::join(llvm::map_range(inputs, std::mem_fn(&ArraySpec::str)), ", "),
+        arrays.size()));
+  for (auto [index, spec, array] : llvm::enumerate(inputs, arrays))
+    if (const char *mismatch = findMismatch(spec, array))
+      return createStringError(llvm::formatv(
+          "input {0} of @{1} has {2}: got {3}, expected {4}", index, name,
+          mismatch, ArraySpec{array.dtype, llvm::to_vector(array.shape)}.str(),
+          spec.str()));
+  return Error::success();
+}

@@ -1,0 +1,133 @@
+//===- SourceModule.cpp - A module that owns its context ------------------===//
+
+#include "qops/Compiler/SourceModule.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "qops/Compiler/Registration.h"
+#include "qops/Dialect/IR/Locations.h"
+#include "qops/Runtime/FloatEnvironment.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// Bytecode holds resources in place, so its buffer must be as aligned as they.
+constexpr size_t kSourceAlignment = 4096;
+
+static void print(raw_ostream &os, const Diagnostic &diagnostic,
+                  StringRef severity) {
+  os << getLocationPrefix(diagnostic.getLocation()) << severity << diagnostic
+     << '\n';
+}
+
+/// Runs `work`, and turns the errors that it reports into one.
+static Error collectErrors(MLIRContext *context,
+                           function_ref<LogicalResult()> work) {
+  std::string errors;
+  llvm::raw_string_ostream os(errors);
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+      print(llvm::errs(), diagnostic, "warning: ");
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return;
+    print(os, diagnostic, "");
+    for (const Diagnostic &note : diagnostic.getNotes())
+      print(os, note, "note: ");
+  });
+  runtime::DefaultFloatEnvironment environment;
+  if (succeeded(work()) && errors.empty())
+    return Error::success();
+  return createStringError(errors.empty() ? "a pass failed without saying why"
+                                          : StringRef(errors).rtrim());
+}
+
+SourceModule::SourceModule() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  // Without threads of its own, a module survives a `fork`.
+  context =
+      std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  context->printOpOnDiagnostic(false);
+}
+
+Expected<SourceModule> SourceModule::parse(StringRef contents, StringRef name) {
+  contents.consume_front("\xEF\xBB\xBF"); // A byte order mark.
+  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      contents.size(), name, llvm::Align(kSourceAlignment));
+  if (!buffer)
+    return createStringError(name + ": out of memory");
+  llvm::copy(contents, buffer->getBufferStart());
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
+
+  SourceModule result;
+  if (Error error = collectErrors(result.context.get(), [&] {
+        result.module =
+            parseSourceFile<ModuleOp>(sources, result.context.get());
+        return success(static_cast<bool>(result.module));
+      }))
+    return error;
+  return result;
+}
+
+Expected<SourceModule> SourceModule::parseFile(StringRef path) {
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!file)
+    return createStringError(path + ": " + file.getError().message());
+  return parse((*file)->getBuffer(), (*file)->getBufferIdentifier());
+}
+
+Error SourceModule::writeBytecode(raw_ostream &os) const {
+  return collectErrors(context.get(),
+                       [&] { return writeBytecodeToFile(get(), os); });
+}
+
+Expected<SourceModule> SourceModule::clone() const {
+  std::string bytecode;
+  llvm::raw_string_ostream os(bytecode);
+  if (Error error = writeBytecode(os))
+    return error;
+  return parse(bytecode, "<bytecode>");
+}
+
+Error SourceModule::transform(function_ref<LogicalResult(ModuleOp)> change) {
+  OwningOpRef<ModuleOp> changed = get().clone();
+  if (Error error =
+          collectErrors(context.get(), [&] { return change(*changed); }))
+    return error;
+  module = std::move(changed);
+  return Error::success();
+}
+
+Error SourceModule::runPasses(StringRef pipeline) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    registerAllPasses();
+    registerPasses();
+  });
+
+  // Taken literally, that anchor would run the passes on inner modules only.
+  pipeline = pipeline.trim();
+  if (pipeline.ends_with(")") && pipeline.consume_front("builtin.module("))
+    pipeline = pipeline.drop_back();
+
+  auto passes = PassManager::on<ModuleOp>(context.get());
+  std::string problem;
+  llvm::raw_string_ostream os(problem);
+  if (failed(parsePassPipeline(pipeline, passes, os)))
+    return createStringError("bad pass pipeline: " + StringRef(problem).trim());
+  return transform([&](ModuleOp op) { return passes.run(op); });
+}

@@ -1,0 +1,1 @@
+add_qops_tool(qops-compile qops-compile.cpp LINK_LIBS QopsExecution)

@@ -1,0 +1,39 @@
+//===- Benchmark.cpp - qops-run --benchmark -------------------------------===//
+
+#include "Benchmark.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
+
+using namespace mlir;
+using namespace std::chrono_literals;
+using llvm::Error;
+
+/// Long enough for clocks to rise and for workers to find cores of their own.
+constexpr auto kWarmUp = 50ms;
+constexpr auto kMeasured = 500ms;
+constexpr size_t kLeastCalls = 3;
+
+Error qops::benchmark(raw_ostream &os, const Executable &executable,
+                      ArrayRef<ArrayView> inputs) {
+  using Clock = std::chrono::steady_clock;
+  SmallVector<OwnedArray> outputs;
+  std::vector<double> microseconds;
+  Clock::time_point start = Clock::now();
+  for (Clock::time_point end = start; end - start < kWarmUp + kMeasured ||
+                                      microseconds.size() < kLeastCalls;) {
+    Clock::time_point begin = Clock::now();
+    if (Error error = executable.run(inputs, outputs))
+      return error;
+    end = Clock::now();
+    if (begin - start >= kWarmUp)
+      microseconds.push_back(
+          std::chrono::duration<double, std::micro>(end - begin).count());
+  }
+  llvm::sort(microseconds);
+  os << llvm::formatv("time: median {0:f2} us, fastest {1:f2} us, {2} calls\n",
+                      microseconds[microseconds.size() / 2],
+                      microseconds.front(), microseconds.size());
+  return Error::success();
+}

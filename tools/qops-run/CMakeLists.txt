@@ -1,0 +1,10 @@
+add_qops_tool(qops-run
+  Benchmark.cpp
+  Outputs.cpp
+  RandomInputs.cpp
+  Verify.cpp
+  qops-run.cpp
+
+  LINK_LIBS
+  QopsExecution
+  )

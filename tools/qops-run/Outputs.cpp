@@ -1,0 +1,124 @@
+//===- Outputs.cpp - Printing and saving output arrays --------------------===//
+
+#include "Outputs.h"
+
+#include "qops/Reference/Npy.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <charconv>
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+namespace fs = llvm::sys::fs;
+
+Element qops::getElement(ArrayView array, int64_t index) {
+  size_t size = getSize(array.dtype);
+  APInt bits(8 * size, 0);
+  llvm::LoadIntFromMemory(
+      bits, static_cast<const uint8_t *>(array.data) + index * size, size);
+  switch (array.dtype) {
+  case DType::F16:
+    return APFloat(APFloat::IEEEhalf(), bits);
+  case DType::BF16:
+    return APFloat(APFloat::BFloat(), bits);
+  case DType::F32:
+    return APFloat(APFloat::IEEEsingle(), bits);
+  case DType::F64:
+    return APFloat(APFloat::IEEEdouble(), bits);
+  case DType::I8:
+  case DType::I16:
+  case DType::I32:
+  case DType::I64:
+    return llvm::APSInt(bits, /*isUnsigned=*/false);
+  default:
+    return llvm::APSInt(bits, /*isUnsigned=*/true);
+  }
+}
+
+std::string qops::toString(const Element &element) {
+  if (const auto *integer = std::get_if<llvm::APSInt>(&element))
+    return llvm::toString(*integer, /*Radix=*/10);
+  const auto &value = std::get<APFloat>(element);
+  if (value.isNaN())
+    return "nan";
+  std::array<char, 32> text{};
+  if (&value.getSemantics() == &APFloat::IEEEdouble())
+    std::to_chars(text.begin(), text.end(), value.convertToDouble());
+  else
+    std::to_chars(text.begin(), text.end(), value.convertToFloat());
+  return text.data();
+}
+
+/// Prints the elements that dimensions `dim` and up span, from `index` on.
+static void printElements(raw_ostream &os, ArrayView array, size_t dim,
+                          int64_t &index) {
+  if (dim == array.shape.size()) {
+    os << toString(getElement(array, index++));
+    return;
+  }
+  os << '[';
+  for (int64_t position = 0; position < array.shape[dim]; ++position) {
+    if (position != 0 && dim + 1 == array.shape.size())
+      os << ", ";
+    else if (position != 0)
+      (os << ",\n").indent(dim + 1);
+    printElements(os, array, dim + 1, index);
+  }
+  os << ']';
+}
+
+void qops::printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs) {
+  for (auto [number, output] : llvm::enumerate(outputs)) {
+    os << "output " << number << ": "
+       << ArraySpec{output.dtype, output.shape}.str() << '\n';
+    int64_t index = 0;
+    if (output.view().getNumBytes() == 0)
+      os << "[]";
+    else
+      printElements(os, output.view(), 0, index);
+    os << '\n';
+  }
+}
+
+Error qops::writeOutputs(ArrayRef<std::string> paths,
+                         ArrayRef<OwnedArray> outputs, MLIRContext *context) {
+  // Everything that is likely to fail happens before the first rename.
+  struct Draft {
+    SmallString<128> draftPath;
+    StringRef path;
+  };
+  SmallVector<Draft> drafts;
+  llvm::scope_exit removeDrafts([&] {
+    for (const Draft &draft : drafts)
+      fs::remove(draft.draftPath);
+  });
+  auto cannotWrite = [](StringRef path, StringRef why) {
+    return createStringError(path + " cannot be written: " + why);
+  };
+
+  for (auto [path, output] : llvm::zip_equal(paths, outputs)) {
+    if (path == "/dev/null")
+      continue;
+    if (path.empty() || (fs::exists(path) && !fs::is_regular_file(path)))
+      return cannotWrite(path, "not a regular file");
+    if (llvm::count(paths, path) > 1)
+      return cannotWrite(path, "it is named as more than one --output");
+    drafts.push_back({{}, path});
+    SmallString<128> &draftPath = drafts.back().draftPath;
+    fs::createUniquePath("%%%%%%%%", draftPath, /*MakeAbsolute=*/false);
+    draftPath = path + "." + draftPath.c_str();
+    if (Error error = writeNpy(draftPath, output.view().asTensor(context))) {
+      std::string message = llvm::toString(std::move(error));
+      return createStringError(path +
+                               StringRef(message).substr(draftPath.size()));
+    }
+  }
+  for (const Draft &draft : drafts)
+    if (std::error_code problem = fs::rename(draft.draftPath, draft.path))
+      return cannotWrite(draft.path, problem.message());
+  removeDrafts.release();
+  return Error::success();
+}

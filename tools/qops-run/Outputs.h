@@ -1,0 +1,33 @@
+//===- Outputs.h - Printing and saving output arrays ------------*- C++ -*-===//
+
+#ifndef QOPS_TOOLS_QOPS_RUN_OUTPUTS_H
+#define QOPS_TOOLS_QOPS_RUN_OUTPUTS_H
+
+#include "qops/Compiler/Executable.h"
+#include "llvm/ADT/APSInt.h"
+
+#include <variant>
+
+namespace mlir::qops {
+
+/// The element at a row-major `index`: one or the other, by the array's dtype.
+using Element = std::variant<llvm::APSInt, APFloat>;
+Element getElement(ArrayView array, int64_t index);
+
+/// A float takes the fewest digits that tell it from its neighbours.
+std::string toString(const Element &element);
+
+/// Prints each array's type, then its elements, one innermost row to a line:
+///
+///   output 0: uint8[2, 3]
+///   [[1, 2, 3],
+///    [4, 5, 6]]
+void printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs);
+
+/// Writes one .npy file for each output: all of them, or none.
+llvm::Error writeOutputs(ArrayRef<std::string> paths,
+                         ArrayRef<OwnedArray> outputs, MLIRContext *context);
+
+} // namespace mlir::qops
+
+#endif // QOPS_TOOLS_QOPS_RUN_OUTPUTS_H

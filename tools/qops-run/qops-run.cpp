@@ -1,0 +1,131 @@
+//===- qops-run.cpp - Compiles a function and runs it on .npy files -------===//
+
+#include "Benchmark.h"
+#include "Outputs.h"
+#include "RandomInputs.h"
+#include "Verify.h"
+#include "qops/Compiler/CommandLine.h"
+#include "qops/Reference/Npy.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+namespace cl = llvm::cl;
+
+namespace {
+struct Options {
+  cl::cat category{getToolCategory()};
+  cl::opt<std::string> file{cl::Positional, cl::Required, cl::desc("FILE.mlir"),
+                            category};
+
+  cl::opt<std::string> target{
+      "target", cl::init("host"), category,
+      cl::desc("The CPU to generate code for, or `reference`")};
+  cl::opt<std::string> entry{
+      "entry", category,
+      cl::desc("The function to run (default: main, or the only public one)")};
+  cl::opt<int> threads{
+      "threads", category,
+      cl::desc("The most threads to use (default: every usable CPU)")};
+  cl::opt<bool> emulate{
+      "emulate", cl::Hidden, category,
+      cl::desc("Run the target's schedules in portable arithmetic")};
+
+  cl::list<std::string> inputs{"input", cl::value_desc("FILE.npy"), category,
+                               cl::desc("The next input array")};
+  cl::list<std::string> outputs{
+      "output", cl::value_desc("FILE.npy"), category,
+      cl::desc("Where to write the next output array (default: print them)")};
+
+  cl::opt<bool> randomInputs{"random-inputs", category,
+                             cl::desc("Make up valid inputs")};
+  cl::opt<uint64_t> seed{"seed", category,
+                         cl::desc("The seed of --random-inputs (default: 0)")};
+  cl::opt<unsigned> dynamicSize{
+      "dynamic-size", cl::init(16), category,
+      cl::desc("The size of each ? in --random-inputs (default: 16)")};
+  cl::list<std::string> shapes{
+      "shape", cl::value_desc("N=AxB"), category,
+      cl::desc("The shape of function argument N in --random-inputs")};
+
+  cl::opt<bool> verify{"verify", category,
+                       cl::desc("Compare with the reference interpreter")};
+  cl::opt<double> tolerance{
+      "tolerance", cl::init(1e-4), category,
+      cl::desc("The error that --verify allows after a float sum, relative to "
+               "a tensor's largest value (default: 1e-4)")};
+  cl::opt<bool> benchmark{"benchmark", category, cl::desc("Time the function")};
+};
+} // namespace
+
+static Expected<SmallVector<Tensor>> getInputs(const Options &options,
+                                               ModuleOp module) {
+  if (options.randomInputs) {
+    if (!options.inputs.empty())
+      return createStringError("give --input or --random-inputs, not both");
+    Expected<func::FuncOp> entry = findEntry(module, options.entry);
+    if (!entry)
+      return entry.takeError();
+    return makeRandomInputs(
+        *entry, {options.seed, options.dynamicSize, options.shapes});
+  }
+  SmallVector<Tensor> tensors;
+  for (const std::string &path : options.inputs)
+    if (Error error =
+            readNpy(path, module.getContext()).moveInto(tensors.emplace_back()))
+      return error;
+  return tensors;
+}
+
+static Error run(const Options &options) {
+  if (options.threads.getNumOccurrences() != 0 && options.threads == 0)
+    return createStringError("--threads must be at least 1");
+  Expected<SourceModule> source = SourceModule::parseFile(options.file);
+  if (!source)
+    return source.takeError();
+  CompileOptions compileOptions{options.target, options.entry, options.threads,
+                                options.emulate};
+  auto executable = Executable::compile(*source, compileOptions);
+  if (!executable)
+    return executable.takeError();
+
+  const Signature &signature = (*executable)->getSignature();
+  if (!options.outputs.empty() &&
+      options.outputs.size() != signature.outputs.size())
+    return createStringError(
+        llvm::formatv("@{0} needs {1} --output, but got {2}", signature.name,
+                      signature.outputs.size(), options.outputs.size()));
+  Expected<SmallVector<Tensor>> tensors = getInputs(options, source->get());
+  if (!tensors)
+    return tensors.takeError();
+  SmallVector<ArrayView> inputs = llvm::map_to_vector(*tensors, ArrayView::of);
+
+  SmallVector<OwnedArray> outputs;
+  if (Error error = (*executable)->run(inputs, outputs))
+    return error;
+  MLIRContext *context = source->get().getContext();
+  if (options.outputs.empty() && !options.verify && !options.benchmark)
+    printOutputs(llvm::outs(), outputs);
+  if (options.verify)
+    if (Error error = verifyOutputs(llvm::outs(), *source, compileOptions,
+                                    inputs, outputs, options.tolerance))
+      return error;
+  if (options.benchmark)
+    if (Error error = benchmark(llvm::outs(), **executable, inputs))
+      return error;
+  if (options.outputs.empty())
+    return Error::success();
+  return writeOutputs(options.outputs, outputs, context);
+}
+
+int main(int argc, char **argv) {
+  // The shared LLVM library has taken this name, for link-time optimization.
+  if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
+    taken->removeArgument();
+  Options options;
+  return runTool(argc, argv, "Compiles a qops function and runs it\n",
+                 [&] { return run(options); });
+}
