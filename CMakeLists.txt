@@ -1,4 +1,20 @@
 cmake_minimum_required(VERSION 3.20)
+
+# Prefer the compiler that comes with MLIR 22, unless another is asked for.
+if(NOT CMAKE_C_COMPILER AND NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE
+   AND NOT DEFINED ENV{CC} AND NOT DEFINED ENV{CXX})
+  find_program(QOPS_CLANG clang-22)
+  find_program(QOPS_CLANGXX clang++-22)
+  if(QOPS_CLANG AND QOPS_CLANGXX)
+    set(CMAKE_C_COMPILER ${QOPS_CLANG} CACHE FILEPATH "C compiler")
+    set(CMAKE_CXX_COMPILER ${QOPS_CLANGXX} CACHE FILEPATH "C++ compiler")
+    find_program(QOPS_LLD ld.lld-22)
+    if(QOPS_LLD)
+      set(LLVM_USE_LINKER lld CACHE STRING "Linker")
+    endif()
+  endif()
+endif()
+
 project(qops VERSION 0.1.0 LANGUAGES C CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -10,6 +26,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(QOPS_INCLUDE_TESTS "Add the check-qops target" ON)
+option(QOPS_ENABLE_PYTHON "Build the Python package" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(QopsFindMLIR)
@@ -18,6 +35,9 @@ include(AddQops)
 add_subdirectory(include/qops)
 add_subdirectory(lib)
 add_subdirectory(tools)
+if(QOPS_ENABLE_PYTHON)
+  add_subdirectory(python)
+endif()
 if(QOPS_INCLUDE_TESTS)
   add_subdirectory(test)
 endif()

@@ -1,0 +1,33 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# LLVM's warning flags are not meant for nanobind's own sources.
+add_compile_options(-Wno-cast-qual)
+nanobind_add_module(QopsPython NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN qops
+  bindings/Call.cpp
+  bindings/Extension.cpp)
+target_link_libraries(QopsPython PRIVATE QopsCAPI Python::NumPy)
+# Another extension in the process may hold another copy of our libraries.
+target_link_options(QopsPython PRIVATE LINKER:--exclude-libs,ALL)
+set(package ${PROJECT_BINARY_DIR}/python/qops)
+set_target_properties(QopsPython PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+
+if(SKBUILD)
+  install(TARGETS QopsPython DESTINATION qops)
+  return()
+endif()
+
+# The rest of the package, so that PYTHONPATH=build/python works.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/qops qops/*)
+list(REMOVE_ITEM sources __pycache__)
+file(MAKE_DIRECTORY ${package})
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/qops/${source} ${package}/${source}
+    SYMBOLIC)
+endforeach()

@@ -1,0 +1,202 @@
+//===- Call.cpp - Calling a compiled function on NumPy arrays -------------===//
+
+#include "Call.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <array>
+
+namespace nb = nanobind;
+using namespace qops;
+
+static_assert(sizeof(npy_intp) == sizeof(int64_t));
+
+/// NumPy's type numbers, in the order of `QopsDType`.
+constexpr std::array<int, 13> kTypeNumbers = {
+    NPY_BOOL,   NPY_INT8,    NPY_UINT8,  NPY_INT16,  NPY_UINT16,
+    NPY_INT32,  NPY_UINT32,  NPY_INT64,  NPY_UINT64, NPY_HALF,
+    NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
+
+/// `qops.Error`, which is never freed.
+static PyObject *errorType = nullptr;
+
+namespace {
+/// Elements on the stack, unless there are many.
+template <typename T>
+class Scratch {
+public:
+  explicit Scratch(size_t size) : many(size > kFew ? size : 0) {}
+  T *data() { return many.empty() ? few.data() : many.data(); }
+  T &operator[](size_t index) { return data()[index]; }
+
+private:
+  static constexpr size_t kFew = 16;
+  std::array<T, kFew> few;
+  std::vector<T> many;
+};
+} // namespace
+
+template <typename... Arguments>
+[[noreturn]] static void fail(const char *format, Arguments... arguments) {
+  PyErr_Format(errorType, format, arguments...);
+  throw nb::python_error();
+}
+
+/// Takes the result of a function of Python's that returns null to raise.
+static nb::object take(void *object) {
+  if (!object)
+    throw nb::python_error();
+  return nb::steal(static_cast<PyObject *>(object));
+}
+
+/// Takes a new array, and blames the input if there is none.
+static nb::object takeConverted(PyObject *array) {
+  if (!array && (PyErr_ExceptionMatches(PyExc_ValueError) ||
+                 PyErr_ExceptionMatches(PyExc_TypeError) ||
+                 PyErr_ExceptionMatches(PyExc_OverflowError))) {
+    nb::python_error cause;
+    fail("an input cannot be made into an array: %S", cause.value().ptr());
+  }
+  return take(array);
+}
+
+void python::initializeCalls(nb::module_ &module) {
+  if (_import_array() < 0)
+    throw nb::python_error();
+  errorType = take(PyErr_NewExceptionWithDoc("qops.Error",
+                                             "Any failure that qops reports.",
+                                             nullptr, nullptr))
+                  .release()
+                  .ptr();
+  module.attr("Error") = nb::handle(errorType);
+}
+
+void python::check(QopsError *error) {
+  std::unique_ptr<QopsError, decltype(&qopsErrorDestroy)> owned(
+      error, qopsErrorDestroy);
+  if (error)
+    fail("%s", qopsErrorGetMessage(error));
+}
+
+nb::object python::getNumpyDType(QopsDType dtype) {
+  if (dtype == QopsDTypeBF16)
+    fail("%s", "NumPy has no bfloat16, so no input or output may have it");
+  return take(PyArray_DescrFromType(kTypeNumbers[dtype]));
+}
+
+static QopsDType getDType(PyArrayObject *array) {
+  // `long long` has a number of its own, though it is the same as `long`.
+  int number = PyArray_TYPE(array);
+  number = number == NPY_LONGLONG    ? NPY_INT64
+           : number == NPY_ULONGLONG ? NPY_UINT64
+                                     : number;
+  const auto *found =
+      std::find(kTypeNumbers.begin(), kTypeNumbers.end(), number);
+  if (found == kTypeNumbers.end())
+    fail("an input has dtype %S, expected booleans, integers or floats",
+         PyArray_DESCR(array));
+  return static_cast<QopsDType>(found - kTypeNumbers.begin());
+}
+
+static PyArray_Descr *release(nb::object dtype) {
+  return reinterpret_cast<PyArray_Descr *>(dtype.release().ptr());
+}
+
+nb::object python::viewAsArray(nb::handle value, QopsDType preferred,
+                               QopsArray &array) {
+  PyObject *object = value.ptr();
+  nb::object holder = nb::borrow(value);
+  if (!PyArray_Check(object) ||
+      !PyArray_ISCARRAY_RO(reinterpret_cast<PyArrayObject *>(object))) {
+    bool adapts = (PyLong_CheckExact(object) && preferred != QopsDTypeBool) ||
+                  (PyFloat_CheckExact(object) && preferred >= QopsDTypeF16);
+    holder = takeConverted(PyArray_CheckFromAny(
+        object, adapts ? release(getNumpyDType(preferred)) : nullptr, 0, 0,
+        NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));
+  }
+  auto *source = reinterpret_cast<PyArrayObject *>(holder.ptr());
+  array.dtype = getDType(source);
+  array.rank = PyArray_NDIM(source);
+  std::copy_n(PyArray_DIMS(source), std::min(array.rank, QOPS_MAX_RANK),
+              array.shape);
+  array.data = PyArray_DATA(source);
+  return holder;
+}
+
+/// A NumPy array that takes over the data of `output`.
+static nb::object adopt(QopsArray &output) {
+  nb::object owner =
+      take(PyCapsule_New(output.owner, nullptr, [](PyObject *capsule) {
+        qopsArrayRelease(PyCapsule_GetPointer(capsule, nullptr));
+      }));
+  output.owner = nullptr;
+  nb::object array = take(PyArray_NewFromDescr(
+      &PyArray_Type, release(python::getNumpyDType(output.dtype)), output.rank,
+      output.shape, nullptr, output.data, NPY_ARRAY_CARRAY, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()),
+                            owner.release().ptr()) < 0)
+    throw nb::python_error();
+  return array;
+}
+
+/// None, an array, or a tuple of them.
+static nb::object adoptAll(QopsArray *outputs, size_t count) try {
+  if (count <= 1)
+    return count == 0 ? nb::none() : adopt(*outputs);
+  nb::object tuple = take(PyTuple_New(static_cast<Py_ssize_t>(count)));
+  for (size_t index = 0; index < count; ++index)
+    PyTuple_SET_ITEM(tuple.ptr(), index, adopt(outputs[index]).release().ptr());
+  return tuple;
+} catch (...) {
+  for (size_t index = 0; index < count; ++index)
+    qopsArrayRelease(outputs[index].owner);
+  throw;
+}
+
+python::Function::Function(QopsFunction *function)
+    : handle(function, qopsFunctionDestroy) {
+  for (size_t index = 0; index < qopsFunctionGetNumInputs(function); ++index)
+    inputs.push_back(qopsFunctionGetInput(function, index));
+  for (size_t index = 0; index < qopsFunctionGetNumOutputs(function); ++index)
+    outputs.push_back(qopsFunctionGetOutput(function, index));
+  // Refuse now what no call could pass.
+  for (const std::vector<QopsArray> *specs : {&inputs, &outputs})
+    for (const QopsArray &spec : *specs)
+      getNumpyDType(spec.dtype);
+}
+
+PyObject *python::Function::call(PyObject *self, PyObject *arguments,
+                                 PyObject *keywords) try {
+  if (!nb::inst_ready(self))
+    fail("%s", "a Function comes from qops.compile");
+  if (keywords && PyDict_GET_SIZE(keywords) != 0)
+    fail("%s", "a compiled function takes its inputs by position");
+  const Function &function = *nb::inst_ptr<Function>(self);
+  size_t numInputs = PyTuple_GET_SIZE(arguments);
+  size_t numOutputs = function.outputs.size();
+
+  Scratch<QopsArray> inputs(numInputs), outputs(numOutputs);
+  Scratch<nb::object> holders(numInputs);
+  for (size_t index = 0; index < numInputs; ++index)
+    holders[index] = viewAsArray(PyTuple_GET_ITEM(arguments, index),
+                                 index < function.inputs.size()
+                                     ? function.inputs[index].dtype
+                                     : QopsDTypeF64,
+                                 inputs[index]);
+
+  // Not a guard: at exit Python ends a daemon thread as it takes the lock back,
+  // by unwinding, which no destructor may start.
+  PyThreadState *state = PyEval_SaveThread();
+  QopsError *error = qopsFunctionRun(function.handle.get(), inputs.data(),
+                                     numInputs, outputs.data(), numOutputs);
+  PyEval_RestoreThread(state);
+  check(error);
+  return adoptAll(outputs.data(), numOutputs).release().ptr();
+} catch (nb::python_error &error) {
+  error.restore();
+  return nullptr;
+} catch (std::bad_alloc &) {
+  return PyErr_NoMemory();
+}

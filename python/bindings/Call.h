@@ -1,0 +1,44 @@
+//===- Call.h - Calling a compiled function on NumPy arrays -----*- C++ -*-===//
+
+#ifndef QOPS_PYTHON_BINDINGS_CALL_H
+#define QOPS_PYTHON_BINDINGS_CALL_H
+
+#include "qops-c/Qops.h"
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <vector>
+
+namespace qops::python {
+
+/// Loads NumPy, and adds `Error` to `module`.
+void initializeCalls(nanobind::module_ &module);
+
+/// Raises `qops.Error` unless `error`, which it consumes, is null.
+void check(QopsError *error);
+
+/// The `numpy.dtype`; raises for one that NumPy lacks.
+nanobind::object getNumpyDType(QopsDType dtype);
+
+/// Describes `value` in `array`, and returns what keeps the data alive: `value`
+/// itself if it is a contiguous, aligned array in this machine's byte order. A
+/// Python number takes the `preferred` dtype if it is of that kind.
+nanobind::object viewAsArray(nanobind::handle value, QopsDType preferred,
+                             QopsArray &array);
+
+struct Function {
+  explicit Function(QopsFunction *function);
+
+  /// The `tp_call` slot. nanobind's own dispatch and `ndarray`, which goes
+  /// through DLPack, would take longer than a small kernel does.
+  static PyObject *call(PyObject *self, PyObject *arguments,
+                        PyObject *keywords);
+
+  std::unique_ptr<QopsFunction, decltype(&qopsFunctionDestroy)> handle;
+  std::vector<QopsArray> inputs, outputs;
+};
+
+} // namespace qops::python
+
+#endif // QOPS_PYTHON_BINDINGS_CALL_H

@@ -1,0 +1,117 @@
+//===- Extension.cpp - qops._native, the C API in Python ------------------===//
+//
+// The package's own Python wraps this, and `_native.pyi` gives its types.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Call.h"
+
+#include <nanobind/stl/string.h>
+
+namespace nb = nanobind;
+using namespace qops::python;
+
+namespace {
+struct Module {
+  std::unique_ptr<QopsModule, decltype(&qopsModuleDestroy)> handle;
+};
+} // namespace
+
+/// Calls a function of the C API while other Python threads run.
+template <typename Callee, typename... Arguments>
+static void callUnlocked(Callee callee, Arguments... arguments) {
+  check([&] {
+    nb::gil_scoped_release unlocked;
+    return callee(arguments...);
+  }());
+}
+
+template <typename Parser, typename... Arguments>
+static Module *parse(Parser parser, Arguments... arguments) {
+  QopsModule *module = nullptr;
+  callUnlocked(parser, arguments..., &module);
+  return new Module{{module, qopsModuleDestroy}};
+}
+
+static void append(const char *bytes, size_t size, void *text) {
+  static_cast<std::string *>(text)->append(bytes, size);
+}
+
+/// A `(dtype, shape)` for each array, with None for `?`.
+static nb::tuple describe(const std::vector<QopsArray> &specs) {
+  nb::list described;
+  for (const QopsArray &spec : specs) {
+    nb::list shape;
+    for (int dim = 0; dim < spec.rank; ++dim)
+      shape.append(spec.shape[dim] == QOPS_DYNAMIC_SIZE
+                       ? nb::none()
+                       : nb::cast(spec.shape[dim]));
+    described.append(
+        nb::make_tuple(getNumpyDType(spec.dtype), nb::tuple(shape)));
+  }
+  return nb::tuple(described);
+}
+
+static void bindModule(nb::module_ &extension) {
+  nb::class_<Module>(extension, "Module")
+      .def_static("parse",
+                  [](const nb::bytes &source) {
+                    return parse(qopsModuleParse, source.c_str(),
+                                 source.size());
+                  })
+      .def_static("parse_file",
+                  [](const nb::bytes &path) {
+                    return parse(qopsModuleParseFile, path.c_str());
+                  })
+      .def(
+          "to_text",
+          [](const Module &module) {
+            std::string text;
+            qopsModulePrint(module.handle.get(), append, &text);
+            return text;
+          },
+          nb::call_guard<nb::gil_scoped_release>())
+      .def("to_bytecode",
+           [](const Module &module) {
+             std::string bytes;
+             callUnlocked(qopsModuleWriteBytecode, module.handle.get(), append,
+                          &bytes);
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("run_passes",
+           [](Module &module, const std::string &pipeline) {
+             callUnlocked(qopsModuleRunPasses, module.handle.get(),
+                          pipeline.c_str());
+           })
+      .def("compile", [](const Module &module, const std::string &target,
+                         const std::string &entry, int threads) {
+        QopsFunction *function = nullptr;
+        callUnlocked(qopsCompile, module.handle.get(), target.c_str(),
+                     entry.c_str(), threads, &function);
+        return new Function(function);
+      });
+}
+
+static void bindFunction(nb::module_ &extension) {
+  static const PyType_Slot kSlots[] = {
+      {Py_tp_call, reinterpret_cast<void *>(Function::call)}, {0, nullptr}};
+  nb::class_<Function>(
+      extension, "Function", nb::type_slots(kSlots),
+      "A compiled function: NumPy arrays in, NumPy arrays out.")
+      .def_prop_ro(
+          "inputs",
+          [](const Function &function) { return describe(function.inputs); },
+          "The (dtype, shape) of each input, with None for a dynamic size.")
+      .def_prop_ro(
+          "outputs",
+          [](const Function &function) { return describe(function.outputs); },
+          "The (dtype, shape) of each output, with None for a dynamic size.");
+}
+
+NB_MODULE(_native, extension) {
+  // A function that a daemon thread or a cycle still holds at exit is no fault.
+  nb::set_leak_warnings(false);
+  initializeCalls(extension);
+  bindModule(extension);
+  bindFunction(extension);
+}

@@ -1,0 +1,21 @@
+"""Compiles quantized models to exact, fast CPU code."""
+
+from typing import TYPE_CHECKING
+
+from qops._compile import compile
+from qops._module import Module
+from qops._native import Error, Function
+
+__all__ = ["Error", "Function", "Module", "compile", "import_onnx"]
+
+if TYPE_CHECKING:
+    from qops.onnx import import_onnx
+else:
+
+    def __getattr__(name: str) -> object:
+        # The `onnx` package takes longer to load than everything else together.
+        if name == "import_onnx":
+            from qops.onnx import import_onnx
+
+            return import_onnx
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

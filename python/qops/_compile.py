@@ -1,0 +1,42 @@
+"""From a model in any form to a function."""
+
+import os
+from pathlib import Path
+
+from qops._module import Module
+from qops._native import Error, Function
+
+_MAX_THREADS = 1024
+
+
+def _load(model: str | bytes | os.PathLike[str]) -> Module:
+    # MLIR text with a function in it has braces.
+    if isinstance(model, str) and "\n" not in model and ("{" not in model or os.path.exists(model)):
+        model = Path(model)
+    if isinstance(model, os.PathLike) and Path(model).suffix.lower() == ".onnx":
+        from qops.onnx import import_onnx
+
+        return import_onnx(model)
+    return Module(model)
+
+
+def compile(
+    model: Module | str | bytes | os.PathLike[str],
+    target: str = "host",
+    threads: int | None = None,
+    entry: str | None = None,
+) -> Function:
+    """Compiles one function of a model.
+
+    Args:
+        model: A `Module`, MLIR text or bytecode, or the path of an .mlir or .onnx file.
+        target: A CPU target, or "reference" for the interpreter.
+        threads: The most threads that one call uses; by default, every usable CPU.
+        entry: The function; by default `main`, or else the only public one.
+
+    The result takes one array for each input. It returns an array, or a tuple of several.
+    """
+    if threads is not None and not 1 <= threads <= _MAX_THREADS:
+        raise Error(f"the number of threads is {threads}, expected 1 to {_MAX_THREADS}")
+    module = model if isinstance(model, Module) else _load(model)
+    return module._native.compile(target, entry or "", threads or 0)

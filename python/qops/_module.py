@@ -1,0 +1,42 @@
+"""An MLIR module."""
+
+from __future__ import annotations
+
+import os
+
+from qops import _native
+
+
+class Module:
+    """A verified MLIR module. `str(module)` is its text."""
+
+    def __init__(self, source: str | bytes | os.PathLike[str]) -> None:
+        """Parses MLIR text, bytecode, or the file that a `pathlib.Path` names."""
+        if isinstance(source, os.PathLike):
+            self._native = _native.Module.parse_file(os.fsencode(source))
+        elif isinstance(source, str):
+            self._native = _native.Module.parse(source.encode())
+        elif isinstance(source, bytes):
+            self._native = _native.Module.parse(source)
+        else:
+            raise _native.Error(
+                f"expected MLIR text, bytecode or a path, got {type(source).__name__}"
+            )
+
+    def __str__(self) -> str:
+        return self._native.to_text()
+
+    def __reduce__(self) -> tuple[type[Module], tuple[bytes]]:
+        return Module, (self.to_bytecode(),)
+
+    def to_bytecode(self) -> bytes:
+        """The module as MLIR bytecode, which holds weights as they are."""
+        return self._native.to_bytecode()
+
+    def run_passes(self, pipeline: str) -> Module:
+        """Runs passes, such as "qops-fold-params,cse", on this module, and returns it.
+
+        A failure leaves the module as it was.
+        """
+        self._native.run_passes(pipeline)
+        return self
