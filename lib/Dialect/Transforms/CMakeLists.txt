@@ -5,8 +5,15 @@ add_qops_library(QopsTransforms
   Layout/MinCut.cpp
   Layout/Rearrange.cpp
   PassReport.cpp
+  Qdq/Bias.cpp
+  Qdq/FuseQdq.cpp
+  Qdq/Fusion.cpp
+  Qdq/LinalgIdioms.cpp
+  Qdq/Matchers.cpp
+  Qdq/RaiseLinalg.cpp
   Rewriting.cpp
 
   LINK_LIBS
   QopsDialect
+  QopsNumerics
   )

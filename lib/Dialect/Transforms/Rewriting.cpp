@@ -5,6 +5,7 @@
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -24,11 +25,12 @@ SmallVector<Operation *> qops::getOpsInOrder(Operation *root) {
   return ops;
 }
 
-void qops::eraseWithDeadProducers(ArrayRef<Operation *> ops) {
+/// `kept` stays, even if nothing uses it.
+static void eraseDead(ArrayRef<Operation *> ops, Operation *kept) {
   SetVector<Operation *> worklist(ops.begin(), ops.end());
   while (!worklist.empty()) {
     Operation *op = worklist.pop_back_val();
-    if (!op || !isOpTriviallyDead(op))
+    if (!op || op == kept || !isOpTriviallyDead(op))
       continue;
     op->walk([&](Operation *nested) {
       if (nested != op)
@@ -39,6 +41,24 @@ void qops::eraseWithDeadProducers(ArrayRef<Operation *> ops) {
     });
     op->erase();
   }
+}
+
+void qops::eraseWithDeadProducers(ArrayRef<Operation *> ops) {
+  eraseDead(ops, nullptr);
+}
+
+void qops::replaceAndErase(Operation *op, Value replacement) {
+  op->getResult(0).replaceAllUsesWith(replacement);
+  eraseDead(op, replacement.getDefiningOp());
+}
+
+Type qops::getUnscaledType(MLIRContext *context, int64_t zeroPoint) {
+  Quantization q =
+      *Quantization::of(DynamicType::get(context, Storage::I8, {}));
+  q.isDynamic = false;
+  q.scales = {1};
+  q.zeroPoints = {zeroPoint};
+  return q.getElementType(context);
 }
 
 std::optional<int64_t> qops::getQuantizedAxis(Type type) {
@@ -84,8 +104,20 @@ std::optional<ConstantData> qops::getConstantStorage(Value value) {
   return ConstantData::of(parts.empty() ? value : parts[0]);
 }
 
+bool qops::isReshapeTarget(RankedTensorType type) {
+  return !getQuantizedAxis(type) &&
+         (type.hasStaticShape() || (type.getNumDynamicDims() == 1 &&
+                                    !llvm::is_contained(type.getShape(), 0)));
+}
+
 Value qops::reshape(ImplicitLocOpBuilder &b, Value value,
                     RankedTensorType type) {
+  if (value.getType() == type)
+    return value;
+  if (auto before = value.getDefiningOp<ReshapeOp>();
+      before && !before.getShape() && type.hasStaticShape() &&
+      before.getInput().getType() == type)
+    return before.getInput();
   std::optional<ConstantData> data = getConstantStorage(value);
   if (!data)
     return ReshapeOp::create(b, type, value, /*shape=*/Value());
@@ -94,4 +126,18 @@ Value qops::reshape(ImplicitLocOpBuilder &b, Value value,
       b, getConstantAttr(cast<RankedTensorType>(getPartTypes(type)[0]),
                          data->getBytes(), "reshaped"));
   return joinParts(b, type, parts);
+}
+
+Value qops::transpose(ImplicitLocOpBuilder &b, Value value,
+                      ArrayRef<int64_t> permutation) {
+  if (isIdentityPermutation(permutation))
+    return value;
+  auto type = cast<RankedTensorType>(value.getType());
+  Type element = type.getElementType();
+  if (std::optional<int64_t> axis = getQuantizedAxis(element))
+    element =
+        withQuantizedAxis(element, invertPermutationVector(permutation)[*axis]);
+  return TransposeOp::create(
+      b, type.clone(applyPermutation(type.getShape(), permutation), element),
+      value, permutation);
 }

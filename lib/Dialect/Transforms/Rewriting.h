@@ -21,6 +21,12 @@ SmallVector<Operation *> getOpsInOrder(Operation *root);
 /// that this leaves so. `ops` may hold nulls and repeats.
 void eraseWithDeadProducers(ArrayRef<Operation *> ops);
 
+/// Replaces the one result of `op`, and erases it with its dead producers.
+void replaceAndErase(Operation *op, Value replacement);
+
+/// The `i8` element type whose scale is 1.
+Type getUnscaledType(MLIRContext *context, int64_t zeroPoint);
+
 /// The axis along which a tensor or element type is quantized, if any.
 std::optional<int64_t> getQuantizedAxis(Type type);
 
@@ -34,8 +40,16 @@ Value joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts);
 /// The stored elements of a constant of static shape, quantized or not.
 std::optional<ConstantData> getConstantStorage(Value value);
 
-/// `qops.reshape`, but a constant stays a constant.
+/// Whether `qops.reshape` can give `type` without being told its shape.
+bool isReshapeTarget(RankedTensorType type);
+
+/// `qops.reshape`, but a constant stays a constant, and a static reshape is
+/// undone instead of followed.
 Value reshape(ImplicitLocOpBuilder &b, Value value, RankedTensorType type);
+
+/// `qops.transpose`, or `value` itself where nothing would move.
+Value transpose(ImplicitLocOpBuilder &b, Value value,
+                ArrayRef<int64_t> permutation);
 
 } // namespace mlir::qops
 

@@ -36,4 +36,21 @@ def ConvertLayoutPass : Qops_GraphPass<"qops-convert-layout", [
                            "::mlir::qops::QopsDialect"];
 }
 
+def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
+    Option<"exactOnly", "exact-only", "bool", "false",
+           "Only take over upstream's casts and integer ops, which keeps every "
+           "bit">]> {
+  let summary = "Turn dequantize, float op, quantize into the integer op";
+  let description = [{
+    Takes float twins, and upstream's linalg convs, matmuls and clamps. The
+    integer op does not round its operands and its sum to `f32`, so a result
+    may move by a step.
+
+    Upstream's `quant.qcast`, `quant.dcast`, `linalg.quantized_matmul` and `_q`
+    convs become qops ops with the same bits.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::qops::QopsDialect"];
+}
+
 #endif // QOPS_DIALECT_TRANSFORMS_PASSES_TD

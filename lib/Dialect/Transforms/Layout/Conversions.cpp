@@ -31,12 +31,6 @@ RankedTensorType LayoutChange::apply(RankedTensorType image) const {
       element);
 }
 
-bool qops::isReshapeTarget(RankedTensorType type) {
-  return !getQuantizedAxis(type) &&
-         (type.hasStaticShape() || (type.getNumDynamicDims() == 1 &&
-                                    !llvm::is_contained(type.getShape(), 0)));
-}
-
 bool LayoutChange::isReshape(RankedTensorType image) const {
   if (!isReshapeTarget(image))
     return false;

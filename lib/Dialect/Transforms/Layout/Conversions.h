@@ -23,9 +23,6 @@ struct LayoutChange {
   Layout from, to;
 };
 
-/// Whether `qops.reshape` can give `type` without being told its shape.
-bool isReshapeTarget(RankedTensorType type);
-
 /// Merges and cancels neighbouring conversions, and turns those that move
 /// nothing into reshapes.
 void simplifyConversions(Operation *root, PassReport &report);

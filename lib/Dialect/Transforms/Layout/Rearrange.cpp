@@ -310,11 +310,6 @@ static Value transposeFilters(ImplicitLocOpBuilder &b, Value weights,
   RankedTensorType type = change.apply(sourceType);
   ImageAxes from = ImageAxes::of(change.from.layout);
   ImageAxes to = ImageAxes::of(change.to.layout);
-  auto transpose = [&](Value value, ArrayRef<int64_t> order) -> Value {
-    auto type = cast<RankedTensorType>(value.getType());
-    return TransposeOp::create(
-        b, type.clone(applyPermutation(type.getShape(), order)), value, order);
-  };
   // The dimensions of an unblocked filter, with its channel as two.
   auto splitChannel = [](const ImageAxes &axes) {
     SmallVector<ReassociationIndices> groups = {{0}};
@@ -334,7 +329,7 @@ static Value transposeFilters(ImplicitLocOpBuilder &b, Value weights,
 
   if (from.isBlocked()) {
     SmallVector<Value> parts =
-        splitIntoParts(b, transpose(weights, unblock(change.to.layout)));
+        splitIntoParts(b, transpose(b, weights, unblock(change.to.layout)));
     parts[0] = tensor::CollapseShapeOp::create(b, parts[0], splitChannel(to));
     return joinParts(b, type, parts);
   }
@@ -345,13 +340,13 @@ static Value transposeFilters(ImplicitLocOpBuilder &b, Value weights,
     SmallVector<Value> parts = splitIntoParts(b, weights);
     parts[0] = tensor::ExpandShapeOp::create(b, getPartTypes(split)[0],
                                              parts[0], splitChannel(from));
-    return transpose(joinParts(b, split, parts),
+    return transpose(b, joinParts(b, split, parts),
                      invertPermutationVector(order));
   }
   SmallVector<int64_t> order = {0};
   for (int64_t dim = 0; dim < 4; ++dim)
     order.push_back(1 + *to.translate(dim, from));
-  return transpose(weights, order);
+  return transpose(b, weights, order);
 }
 
 //===----------------------------------------------------------------------===//

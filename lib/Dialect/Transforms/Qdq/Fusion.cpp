@@ -1,0 +1,328 @@
+//===- Fusion.cpp - Float twins between dequantize and quantize -----------===//
+
+#include "Fusion.h"
+
+#include "../Rewriting.h"
+#include "Bias.h"
+#include "Matchers.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qops/Numerics/Affine.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static void setElementType(Value value, Type element) {
+  value.setType(cast<RankedTensorType>(value.getType()).clone(element));
+}
+
+/// False for an op that takes no activation.
+static bool setActivation(Operation *op, Activation activation) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<AddOp, BatchConv2DOp, Conv2DOp, FullyConnectedOp>([&](auto fused) {
+        fused.setActivation(activation);
+        return true;
+      })
+      .Default(false);
+}
+
+//===----------------------------------------------------------------------===//
+// Dequantized operands
+//===----------------------------------------------------------------------===//
+
+static void skipDequantize(OpOperand &operand) {
+  Operation *dequantize = operand.get().getDefiningOp();
+  operand.set(dequantize->getOperand(0));
+  eraseWithDeadProducers(dequantize);
+}
+
+/// Gives the result of `op` the quantized type `element`, and dequantizes it
+/// for its users.
+static void dequantizeResult(Operation *op, Type element) {
+  Value result = op->getResult(0);
+  ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
+  b.setInsertionPointAfter(op);
+  auto dequantize = DequantizeOp::create(b, result.getType(), result);
+  setElementType(result, element);
+  result.replaceAllUsesExcept(dequantize, dequantize);
+}
+
+/// Where the quantized axis of `op`'s input would be in its result.
+static std::optional<int64_t> followAxis(Operation *op, int64_t axis) {
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return invertPermutationVector(transpose.getPermutation())[axis];
+  if (auto convert = dyn_cast<ConvertLayoutOp>(op))
+    return ImageAxes::of(convert.getFrom())
+        .translate(axis, ImageAxes::of(convert.getTo()));
+  return std::nullopt;
+}
+
+/// A window of padding alone gives the lowest code, not minus infinity. Only a
+/// quantize to the same type hides the difference.
+static bool couldShowEmptyWindow(MaxPool2DOp op, Type element) {
+  auto canMissInput = [](const WindowAxis &axis) {
+    return axis.dilation > 1 && axis.padBefore > 0;
+  };
+  auto hides = [&](Operation *user) {
+    return isa<QuantizeOp>(user) && !isa<DynamicType>(element) &&
+           getElementTypeOrSelf(user->getResult(0)) == element;
+  };
+  return llvm::any_of(op.getWindow(), canMissInput) &&
+         !llvm::all_of(op->getUsers(), hides);
+}
+
+/// Returns why not, or nothing.
+static std::string selectCodes(Operation *op, Value source) {
+  Type element = getElementTypeOrSelf(source);
+  std::optional<Quantization> q = Quantization::of(element);
+  if (!q &&
+      (!isa<GatherOp>(op) || cast<ShapedType>(source.getType()).getRank() < 2))
+    return "its input has parameters for each row";
+  if (q && q->axis) {
+    std::optional<int64_t> axis = followAxis(op, *q->axis);
+    if (!axis)
+      return findOperandObstacle("input", op->getOperand(0));
+    element = withQuantizedAxis(element, *axis);
+  }
+  if (isa<GatherOp, MaxPool2DOp>(op) && q && !q->is8Bit())
+    return findOperandObstacle("input", op->getOperand(0));
+  if (auto pool = dyn_cast<MaxPool2DOp>(op);
+      pool && couldShowEmptyWindow(pool, element))
+    return "a window of padding alone would no longer give minus infinity";
+  skipDequantize(op->getOpOperand(0));
+  dequantizeResult(op, element);
+  return "";
+}
+
+static std::string sumRows(EmbeddingBagOp op, Value table) {
+  if (!isa<RowwiseType>(getElementTypeOrSelf(table)))
+    return "its table is not quantized row-wise";
+  skipDequantize(op.getTableMutable());
+  return "";
+}
+
+/// Spells the zero that relu6 adds as a dequantized one.
+static void quantizeZero(AddOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  RankedTensorType type = op.getRhs().getType();
+  Value storage =
+      arith::ConstantOp::create(b, b.getZeroAttr(type.clone(b.getI8Type())));
+  Value zero =
+      joinParts(b, type.clone(getUnscaledType(b.getContext(), 0)), storage);
+  Operation *old = op.getRhs().getDefiningOp();
+  op.getRhsMutable().assign(DequantizeOp::create(b, type, zero));
+  eraseWithDeadProducers(old);
+}
+
+static std::string findArithmeticObstacle(Operation *op) {
+  if (auto fc = dyn_cast<FullyConnectedOp>(op); fc && fc.getRoundOperands())
+    return "it rounds its operands to 16 bits";
+  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+    return findProductObstacle(weighted.getInput(), weighted.getWeights(),
+                               weighted.getWeightChannelAxis(),
+                               getDepth(weighted));
+  for (OpOperand &operand : getArithmeticOperands(op).take_front(
+           Clamp::of(op) ? 1 : op->getNumOperands()))
+    if (std::string why = findOperandObstacle(
+            "operand " + std::to_string(operand.getOperandNumber()),
+            operand.get());
+        !why.empty())
+      return why;
+  return "";
+}
+
+static std::string computeOnCodes(Operation *op) {
+  if (std::string why = findArithmeticObstacle(op); !why.empty())
+    return why;
+  if (Clamp::of(op))
+    quantizeZero(cast<AddOp>(op));
+  for (OpOperand &operand : getArithmeticOperands(op))
+    skipDequantize(operand);
+  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+    useIntegerBias(weighted);
+
+  // Joining codes that share their parameters is a selection too.
+  Type element = getElementTypeOrSelf(op->getOperand(0));
+  if (isa<ConcatOp>(op) && !isa<DynamicType>(element) &&
+      llvm::all_of(op->getOperands(), [&](Value input) {
+        return getElementTypeOrSelf(input) == element;
+      }))
+    dequantizeResult(op, element);
+  return "";
+}
+
+static void fuseOperands(Operation *op, PassReport &report) {
+  bool isTable = isa<EmbeddingBagOp, GatherOp>(op);
+  if (!isArithmetic(op) && !isSelection(op) && !isTable)
+    return;
+  Value source = getDequantized(op->getOperand(0));
+  std::string why;
+  if (isArithmetic(op) &&
+      llvm::any_of(getArithmeticOperands(op), [](OpOperand &operand) {
+        return operand.get().getDefiningOp<DequantizeOp>() != nullptr;
+      }))
+    why = computeOnCodes(op);
+  else if (!source)
+    return;
+  else if (auto bag = dyn_cast<EmbeddingBagOp>(op))
+    why = sumRows(bag, source);
+  else
+    why = selectCodes(op, source);
+
+  if (why.empty())
+    report.count("ops made integer");
+  else
+    report.remark(op, "stays float: " + why);
+}
+
+//===----------------------------------------------------------------------===//
+// Float ops after an integer one
+//===----------------------------------------------------------------------===//
+
+static bool fuseClamp(Operation *op, PassReport &report) {
+  std::optional<Clamp> clamp = Clamp::of(op);
+  QuantizingOpInterface producer =
+      clamp ? getOpenIntegerOp(clamp->input) : nullptr;
+  if (!producer || !setActivation(producer, std::max(producer.getActivation(),
+                                                     clamp->activation)))
+    return false;
+  replaceAndErase(op, clamp->input);
+  report.count("activations fused");
+  return true;
+}
+
+static bool fuseBias(AddOp op, PassReport &report) {
+  for (auto [sum, other] : {std::pair(op.getLhs(), op.getRhs()),
+                            std::pair(op.getRhs(), op.getLhs())}) {
+    auto producer = dyn_cast_if_present<WeightedOpInterface>(
+        getOpenIntegerOp(sum).getOperation());
+    if (!producer || !canTakeBias(producer) || sum.getType() != op.getType() ||
+        !producer.getResultChannelAxis())
+      continue;
+    int64_t axis = *producer.getResultChannelAxis();
+    RankedTensorType type = other.getType();
+    int64_t dim = axis - (sum.getType().getRank() - type.getRank());
+    if (dim < 0 || !type.hasStaticShape() ||
+        type.getNumElements() != type.getDimSize(dim) ||
+        type.getDimSize(dim) != sum.getType().getDimSize(axis))
+      continue;
+
+    producer->moveBefore(op);
+    ImplicitLocOpBuilder b(op.getLoc(), producer);
+    producer = addBias(producer,
+                       reshape(b, other, type.clone(type.getNumElements())));
+    setActivation(producer, op.getActivation());
+    replaceAndErase(op, producer->getResult(0));
+    if (auto flatten = producer.getBias().getDefiningOp<ReshapeOp>();
+        flatten && type.getRank() > 1)
+      fuseOperands(flatten, report);
+    useIntegerBias(producer);
+    report.count("biases fused");
+    return true;
+  }
+  return false;
+}
+
+//===----------------------------------------------------------------------===//
+// Quantized results
+//===----------------------------------------------------------------------===//
+
+/// Whether saturating to `y` already clamps as `activation` does.
+static bool isImplied(Activation activation, const Quantization &y) {
+  if (y.isDynamic || y.getZeroPoint() != y.min)
+    return false;
+  numerics::CodeRange range = {static_cast<int32_t>(y.min),
+                               static_cast<int32_t>(y.max)};
+  return activation != Activation::Relu6 ||
+         numerics::quantize(6, {y.getScale(), range.min}, range) == range.max;
+}
+
+static void requantize(QuantizeOp op, Value source, const Quantization &y,
+                       PassReport &report) {
+  // The codes of a narrow type may still need saturating.
+  if (source.getType() == op.getType() && y.isStatic() &&
+      y.max - y.min == UINT8_MAX) {
+    report.count("round trips removed");
+    return replaceAndErase(op, source);
+  }
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  replaceAndErase(op, RequantizeOp::create(b, op.getType(), source,
+                                           op.getScale(), op.getZeroPoint()));
+  report.count("requantizes made");
+}
+
+/// The integer op that could quantize in place of `op`, then the selections
+/// between the two; nothing if there is none.
+static SmallVector<Operation *> findChain(QuantizeOp op, bool choosesParams) {
+  SmallVector<Operation *> chain;
+  Value value = op.getInput();
+  while (!getOpenIntegerOp(value)) {
+    Operation *selection = value.getDefiningOp();
+    // Parameters chosen before some elements are dropped would differ.
+    if (!isSelection(selection) || selection->hasAttr(kKeepFloatAttrName) ||
+        !value.hasOneUse() || selection->getBlock() != op->getBlock() ||
+        (choosesParams && !isa<ReshapeOp, TransposeOp>(selection)))
+      return {};
+    chain.push_back(selection);
+    value = selection->getOperand(0);
+  }
+  chain.push_back(value.getDefiningOp());
+  std::reverse(chain.begin(), chain.end());
+  return chain;
+}
+
+static void fuseQuantize(QuantizeOp op, PassReport &report) {
+  std::optional<Quantization> y = Quantization::of(op.getType());
+  if (!y || !y->is8Bit() ||
+      op.getInput().getType().getShape() != op.getType().getShape())
+    return;
+  if (Value source = getDequantized(op.getInput());
+      source && Quantization::of(source.getType()))
+    return requantize(op, source, *y, report);
+
+  SmallVector<Operation *> chain =
+      findChain(op, y->isDynamic && !op.getScale());
+  if (chain.empty())
+    return;
+  auto producer = cast<QuantizingOpInterface>(chain.front());
+  if (y->axis)
+    return report.remark(op, "stays apart from its producer, whose result "
+                             "cannot be quantized along an axis");
+  for (Operation *link : chain) {
+    setElementType(link->getResult(0), op.getType().getElementType());
+    if (op.getScale())
+      link->moveBefore(op);
+  }
+  if (op.getScale())
+    TypeSwitch<Operation *>(producer)
+        .Case<AddOp, AvgPool2DOp, BatchConv2DOp, ConcatOp, Conv2DOp,
+              FullyConnectedOp, MatmulOp>([&](auto fused) {
+          fused.getScaleMutable().assign(op.getScale());
+          fused.getZeroPointMutable().assign(op.getZeroPoint());
+        });
+  op.replaceAllUsesWith(op.getInput());
+  op.erase();
+  report.count("quantizes fused");
+
+  if (auto weighted = dyn_cast<WeightedOpInterface>(chain.front()))
+    quantizeBias(weighted, report);
+  if (isImplied(producer.getActivation(), *y))
+    setActivation(producer, Activation::None);
+  for (Operation *link : chain)
+    if (isa<ReluOp>(link) && isImplied(Activation::Relu, *y) &&
+        link->getOperand(0).getType() == link->getResult(0).getType())
+      replaceAndErase(link, link->getOperand(0));
+}
+
+void qops::fuseWithProducers(Operation *op, PassReport &report) {
+  if (op->hasAttr(kKeepFloatAttrName))
+    return;
+  if (auto quantize = dyn_cast<QuantizeOp>(op))
+    return fuseQuantize(quantize, report);
+  if (fuseClamp(op, report))
+    return;
+  if (auto add = dyn_cast<AddOp>(op); add && fuseBias(add, report))
+    return;
+  fuseOperands(op, report);
+}

@@ -1,0 +1,121 @@
+//===- Matchers.cpp - The parts of a quantize-dequantize graph ------------===//
+
+#include "Matchers.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+bool qops::isFloatTensor(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type && type.getElementType().isF32();
+}
+
+bool qops::isZero(Value value) {
+  if (isa_and_present<linalg::FillOp, tensor::SplatOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return matchPattern(value, m_Zero()) || matchPattern(value, m_AnyZeroFloat());
+}
+
+Value qops::getDequantized(Value value) {
+  auto op = value.getDefiningOp<DequantizeOp>();
+  // One that changes what is known of a size has a check to make.
+  if (!op || op.getInput().getType().getShape() != op.getType().getShape())
+    return {};
+  return op.getInput();
+}
+
+bool qops::isArithmetic(Operation *op) {
+  return isa_and_present<AddOp, AvgPool2DOp, ConcatOp, WeightedOpInterface>(op);
+}
+
+MutableArrayRef<OpOperand> qops::getArithmeticOperands(Operation *op) {
+  size_t count = isa<AvgPool2DOp>(op) ? 1 : 2;
+  if (auto concat = dyn_cast<ConcatOp>(op))
+    count = concat.getInputs().size();
+  return op->getOpOperands().take_front(count);
+}
+
+bool qops::isSelection(Operation *op) {
+  return isa_and_present<ConvertLayoutOp, MaxPool2DOp, ReluOp, ReshapeOp,
+                         TransposeOp>(op);
+}
+
+QuantizingOpInterface qops::getOpenIntegerOp(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isArithmetic(op) || isFloatTensor(op->getOperand(0)) ||
+      !isFloatTensor(value) || !value.hasOneUse() ||
+      value.user_begin()->getBlock() != op->getBlock())
+    return {};
+  return cast<QuantizingOpInterface>(op);
+}
+
+std::optional<Clamp> Clamp::of(Operation *op) {
+  if (auto relu = dyn_cast_if_present<ReluOp>(op);
+      relu && isFloatTensor(relu) &&
+      relu.getInput().getType() == relu.getType())
+    return Clamp{relu.getInput(), Activation::Relu};
+  auto add = dyn_cast_if_present<AddOp>(op);
+  if (add && add.getActivation() != Activation::None &&
+      add.getLhs().getType() == add.getType() && isFloatTensor(add) &&
+      add.getRhs().getType().getRank() == 0 && isZero(add.getRhs()))
+    return Clamp{add.getLhs(), add.getActivation()};
+  return std::nullopt;
+}
+
+std::string qops::findOperandObstacle(StringRef name, Value operand,
+                                      std::optional<int64_t> axis) {
+  Value source = getDequantized(operand);
+  if (!source)
+    return ("its " + name + " does not come from a dequantize").str();
+  std::optional<Quantization> q = Quantization::of(source.getType());
+  if (!q || !q->is8Bit())
+    return ("its " + name + " is not quantized to a uniform i8 or u8").str();
+  if (q->axis && q->axis != axis)
+    return ("its " + name + " is quantized along axis " + Twine(*q->axis) +
+            (axis ? ", not the output channel" : ""))
+        .str();
+  return "";
+}
+
+/// The largest distance of a code from its zero point.
+static double getLargestOffset(Type type) {
+  Quantization q = *Quantization::of(type);
+  int64_t largest = q.isDynamic ? q.max - q.min : 0;
+  for (int64_t zeroPoint : q.zeroPoints)
+    largest = std::max({largest, q.max - zeroPoint, zeroPoint - q.min});
+  return static_cast<double>(largest);
+}
+
+double qops::getLargestSum(Type input, Type weights, int64_t depth) {
+  if (ShapedType::isDynamic(depth))
+    return 0;
+  return static_cast<double>(depth) * getLargestOffset(input) *
+         getLargestOffset(weights);
+}
+
+int64_t qops::getDepth(WeightedOpInterface op) {
+  if (auto conv = dyn_cast<ConvOpInterface>(op.getOperation())) {
+    Window window = conv.getWindow();
+    return conv.getFilterShape().inputsPerGroup * window[0].kernel *
+           window[1].kernel;
+  }
+  ArrayRef<int64_t> shape = op.getWeights().getType().getShape();
+  return isa<MatmulOp>(op) ? shape.take_back(2).front() : shape.back();
+}
+
+std::string qops::findProductObstacle(Value input, Value weights,
+                                      std::optional<int64_t> channelAxis,
+                                      int64_t depth) {
+  std::string why = findOperandObstacle("input", input);
+  if (why.empty())
+    why = findOperandObstacle("weight tensor", weights, channelAxis);
+  if (why.empty() &&
+      getLargestSum(getDequantized(input).getType(),
+                    getDequantized(weights).getType(), depth) > INT32_MAX)
+    why = ("a sum of " + Twine(depth) + " products could overflow i32").str();
+  return why;
+}
