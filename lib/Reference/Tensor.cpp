@@ -68,14 +68,17 @@ Tensor Tensor::borrow(Type elementType, ArrayRef<int64_t> shape,
   return tensor;
 }
 
-llvm::Expected<Tensor> Tensor::of(ElementsAttr attribute) {
-  Type element = attribute.getElementType();
-  ArrayRef<int64_t> shape = attribute.getShapedType().getShape();
+llvm::Expected<Tensor> Tensor::of(TypedAttr attribute) {
+  Type element = getElementTypeOrSelf(attribute.getType());
   size_t width = getElementSize(element);
+  if (width != 0 && isa<IntegerAttr, FloatAttr>(attribute))
+    attribute = cast<TypedAttr>(DenseElementsAttr::get(
+        RankedTensorType::get({}, element), Attribute(attribute)));
   auto dense = dyn_cast<DenseIntOrFPElementsAttr>(attribute);
   auto resource = dyn_cast<DenseResourceElementsAttr>(attribute);
   if (width == 0 || (!dense && !resource))
     return createStringError("is not a dense constant of a supported type");
+  ArrayRef<int64_t> shape = cast<ShapedType>(attribute.getType()).getShape();
   bool isRaw = resource || (!dense.isSplat() && !element.isInteger(1));
   ArrayRef<char> raw = dense ? dense.getRawData() : resource.getData();
   uint64_t size = width;

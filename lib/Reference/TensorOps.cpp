@@ -37,8 +37,7 @@ static Shape getSizes(const Evaluator &evaluator, RankedTensorType type,
 //===----------------------------------------------------------------------===//
 
 static LogicalResult run(Evaluator &evaluator, arith::ConstantOp op) {
-  FailureOr<Tensor> tensor =
-      evaluator.check(Tensor::of(cast<ElementsAttr>(op.getValue())));
+  FailureOr<Tensor> tensor = evaluator.check(Tensor::of(op.getValue()));
   return failed(tensor) ? failure() : evaluator.set(op.getResult(), *tensor);
 }
 

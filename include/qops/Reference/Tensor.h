@@ -27,9 +27,9 @@ public:
   static Tensor borrow(Type elementType, ArrayRef<int64_t> shape,
                        const void *data);
 
-  /// The value of a `dense` or `dense_resource` constant. It may borrow the
-  /// attribute's bytes.
-  static llvm::Expected<Tensor> of(ElementsAttr attribute);
+  /// The value of a scalar, `dense` or `dense_resource` constant. It may borrow
+  /// the attribute's bytes.
+  static llvm::Expected<Tensor> of(TypedAttr attribute);
 
   /// The bytes that one element takes (one for `i1`, eight for `index`), or 0
   /// for a type that a tensor cannot hold.

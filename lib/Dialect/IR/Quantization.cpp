@@ -88,8 +88,8 @@ Type qops::withQuantizedAxis(Type element, int64_t axis) {
   return element;
 }
 
-static bool hasItsAxis(RankedTensorType type, const Quantization &q) {
-  return !q.axis || (*q.axis >= 0 && *q.axis < type.getRank());
+static bool hasItsAxis(ArrayRef<int64_t> shape, const Quantization &q) {
+  return !q.axis || static_cast<size_t>(*q.axis) < shape.size();
 }
 
 SmallVector<Type, 3> qops::getPartTypes(Type type) {
@@ -112,7 +112,7 @@ SmallVector<Type, 3> qops::getPartTypes(Type type) {
   }
 
   std::optional<Quantization> quantization = Quantization::of(tensor);
-  if (!quantization || !hasItsAxis(tensor, *quantization))
+  if (!quantization || !hasItsAxis(tensor.getShape(), *quantization))
     return {type};
   Type storage =
       tensor.clone(getStorageType(b.getContext(), quantization->storage));
@@ -138,6 +138,27 @@ static LogicalResult verifyRows(RankedTensorType type, RowwiseType rowwise,
 }
 
 LogicalResult
+Quantization::verify(ArrayRef<int64_t> shape,
+                     function_ref<InFlightDiagnostic()> emitError) const {
+  if (!hasItsAxis(shape, *this))
+    return emitError() << "is quantized along axis " << *axis
+                       << ", expected an axis below its rank, " << shape.size();
+  if (axis && isStatic() && ShapedType::isStatic(shape[*axis]) &&
+      shape[*axis] != static_cast<int64_t>(scales.size()))
+    return emitError() << "has " << scales.size() << " scales, expected "
+                       << shape[*axis] << " for axis " << *axis;
+  for (float scale : scales)
+    if (!std::isnormal(scale) || scale < 0)
+      return emitError() << "has scale " << scale
+                         << ", expected a positive normal f32";
+  for (int64_t zeroPoint : zeroPoints)
+    if (zeroPoint < min || zeroPoint > max)
+      return emitError() << "has zero point " << zeroPoint << ", expected "
+                         << min << " to " << max;
+  return success();
+}
+
+LogicalResult
 qops::verifyQuantizedType(RankedTensorType type,
                           function_ref<InFlightDiagnostic()> emitError) {
   Type element = type.getElementType();
@@ -153,23 +174,7 @@ qops::verifyQuantizedType(RankedTensorType type,
     return success();
   }
 
-  if (!hasItsAxis(type, *q))
-    return emitError() << "is quantized along axis " << *q->axis
-                       << ", expected an axis below its rank, "
-                       << type.getRank();
-  if (q->axis && q->isStatic() && !type.isDynamicDim(*q->axis) &&
-      type.getDimSize(*q->axis) != static_cast<int64_t>(q->scales.size()))
-    return emitError() << "has " << q->scales.size() << " scales, expected "
-                       << type.getDimSize(*q->axis) << " for axis " << *q->axis;
-  for (float scale : q->scales)
-    if (!std::isnormal(scale) || scale < 0)
-      return emitError() << "has scale " << scale
-                         << ", expected a positive normal f32";
-  for (int64_t zeroPoint : q->zeroPoints)
-    if (zeroPoint < q->min || zeroPoint > q->max)
-      return emitError() << "has zero point " << zeroPoint << ", expected "
-                         << q->min << " to " << q->max;
-  return success();
+  return q->verify(type.getShape(), emitError);
 }
 
 bool qops::isAccumulatorScale(float scale, float expected) {

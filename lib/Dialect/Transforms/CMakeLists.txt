@@ -1,4 +1,12 @@
 add_qops_library(QopsTransforms
+  ConstantValues.cpp
+  Fold/Biases.cpp
+  Fold/ConstantFolding.cpp
+  Fold/FoldParams.cpp
+  Fold/Provenance.cpp
+  Fold/RedundantOps.cpp
+  Fold/StaticTypes.cpp
+  Freeze.cpp
   Layout/Assignment.cpp
   Layout/Conversions.cpp
   Layout/ConvertLayout.cpp
@@ -15,5 +23,6 @@ add_qops_library(QopsTransforms
 
   LINK_LIBS
   QopsDialect
+  QopsReference
   QopsNumerics
   )

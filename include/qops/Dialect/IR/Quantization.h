@@ -33,6 +33,10 @@ struct Quantization {
   /// The element type that has this quantization.
   Type getElementType(MLIRContext *context) const;
 
+  /// The checks of `verifyQuantizedType`, for a tensor of `shape`.
+  LogicalResult verify(ArrayRef<int64_t> shape,
+                       function_ref<InFlightDiagnostic()> emitError) const;
+
   Storage storage = Storage::I8;
   /// The range that results saturate to, which a uniform type may narrow.
   int64_t min = 0, max = 0;

@@ -16,6 +16,32 @@ class Qops_GraphPass<string flag, list<Option> ownOptions = []>
   let dependentDialects = ["::mlir::qops::QopsDialect"];
 }
 
+def FoldParamsPass : Qops_GraphPass<"qops-fold-params", [
+    Option<"zeroPoints", "zero-points", "bool", "false",
+           "Also move each input's zero point into the bias">]> {
+  let summary = "Move constant parameters into types, and fold constants";
+  let description = [{
+    Makes `!qops.dynamic` types `!quant.uniform` wherever their parameters are
+    constant, through `scf` and private functions too. Evaluates ops on
+    constants, joins a relu to its producer, removes identity requantizes, and
+    makes a float bias an integer one where that is exact. Every bit and every
+    public signature stays the same.
+  }];
+}
+
+def FreezePass : Qops_GraphPass<"qops-freeze", [
+    Option<"entry", "entry", "std::string", [{"main"}],
+           "The function whose inputs are bound">,
+    ListOption<"bindings", "bind", "std::string",
+               "Inputs and their values, such as 1=scale.npy,2=zero.npy">]> {
+  let summary = "Bind inputs to constants from .npy files";
+  let description = [{
+    Inputs are numbered from 0 in the order in which they cross the function
+    boundary. Those that are bound leave the signature, and
+    `--qops-fold-params` then absorbs them.
+  }];
+}
+
 def ConvertLayoutPass : Qops_GraphPass<"qops-convert-layout", [
     Option<"to", "to", "::mlir::qops::Layout", "::mlir::qops::Layout::NHWC",
            "The layout to convert to", [{::llvm::cl::values(
