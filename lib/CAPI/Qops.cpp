@@ -108,7 +108,7 @@ void qopsModulePrint(const QopsModule *module, QopsWriteCallback write,
                      void *userData) {
   std::scoped_lock<std::mutex> lock(module->mutex);
   CallbackStream os(write, userData);
-  module->source.get().print(os);
+  module->source.printText(os);
 }
 
 QopsError *qopsModuleWriteBytecode(const QopsModule *module,

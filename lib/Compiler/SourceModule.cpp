@@ -90,6 +90,14 @@ Expected<SourceModule> SourceModule::parseFile(StringRef path) {
   return parse((*file)->getBuffer(), (*file)->getBufferIdentifier());
 }
 
+void SourceModule::printText(raw_ostream &os) const {
+  WalkResult search = get().walk([](Operation *op) {
+    return op->getLoc()->findInstanceOf<NameLoc>() ? WalkResult::interrupt()
+                                                   : WalkResult::advance();
+  });
+  get().print(os, OpPrintingFlags().enableDebugInfo(search.wasInterrupted()));
+}
+
 Error SourceModule::writeBytecode(raw_ostream &os) const {
   return collectErrors(context.get(),
                        [&] { return writeBytecodeToFile(get(), os); });

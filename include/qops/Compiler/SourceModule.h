@@ -19,6 +19,10 @@ public:
   /// The same from a file; `-` is standard input.
   static llvm::Expected<SourceModule> parseFile(StringRef path);
 
+  /// Writes the text, with locations if any op's holds a name: a layer's name
+  /// is part of a model, while a line number is not.
+  void printText(raw_ostream &os) const;
+
   llvm::Error writeBytecode(raw_ostream &os) const;
 
   /// A copy in a context of its own. A context never frees a constant, so what
