@@ -1,0 +1,49 @@
+"""qops-import: the importer on the command line."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from qops import Error
+from qops.onnx import import_onnx
+from qops.onnx.registry import format_table
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(1, f"{self.prog}: error: {message}\n")
+
+
+def _write_whole(path: Path, text: str) -> None:
+    if path.exists() and not path.is_file():
+        # A device or a pipe must not be replaced.
+        path.write_text(text, encoding="utf-8")
+        return
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="qops-import", description="Converts an ONNX model to qops MLIR.")
+    task = parser.add_mutually_exclusive_group(required=True)
+    task.add_argument("model", nargs="?", help="the .onnx file")
+    task.add_argument("--list-ops", action="store_true", help="list the supported ops")
+    parser.add_argument("-o", "--output", default="-", help="the file to write (default: stdout)")
+    options = parser.parse_args(arguments)
+    try:
+        text = format_table() + "\n" if options.list_ops else str(import_onnx(options.model))
+        if options.output == "-":
+            sys.stdout.write(text)
+        else:
+            _write_whole(Path(options.output), text)
+    except Error as error:
+        parser.error(str(error))
+    except OSError as error:
+        parser.error(f"cannot write {options.output}: {error.strerror}")
+    return 0

@@ -1,0 +1,19 @@
+"""Fixtures that the tests share."""
+
+import pytest
+
+import qops
+
+_IDENTITY = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
+
+
+@pytest.fixture(scope="session", params=["host", "avx2", "x86-64"])
+def target(request):
+    """Each CPU target that this machine can run."""
+    try:
+        qops.compile(_IDENTITY, target=request.param)
+    except qops.Error as error:
+        if "this machine cannot run" not in str(error):
+            raise
+        pytest.skip(str(error))
+    return request.param

@@ -1,0 +1,62 @@
+"""Builds small ONNX models, and runs them in ONNX Runtime."""
+
+import numpy as np
+import onnxruntime
+from onnx import helper, numpy_helper
+
+
+class Model:
+    """A graph under construction. Tensors are names; an array in place of one is a constant."""
+
+    def __init__(self, opset=21):
+        self.opset = opset
+        self.rng = np.random.default_rng(0)
+        self.inputs, self.nodes, self.initializers, self.feeds = [], [], [], {}
+
+    def floats(self, *shape):
+        return np.asarray(self.rng.normal(size=shape), np.float32)
+
+    def codes(self, dtype, *shape):
+        limits = np.iinfo(dtype)
+        return self.rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+    def input(self, array, symbolic=()):
+        """A graph input, to be fed `array`, whose dimensions in `symbolic` have no fixed size."""
+        name = f"x{len(self.inputs)}"
+        shape = [f"n{dim}" if dim in symbolic else size for dim, size in enumerate(array.shape)]
+        dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
+        self.inputs.append(helper.make_tensor_value_info(name, dtype, shape))
+        self.feeds[name] = array
+        return name
+
+    def constant(self, array):
+        name = f"c{len(self.initializers)}"
+        self.initializers.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def node(self, op_type, *inputs, name=None, **attributes):
+        inputs = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+        output = f"t{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op_type, inputs, [output], name, **attributes))
+        return output
+
+    def qdq(self, x, scale, zero_point, **attributes):
+        params = np.float32(scale), zero_point
+        codes = self.node("QuantizeLinear", x, *params, **attributes)
+        return self.node("DequantizeLinear", codes, *params, **attributes)
+
+    def proto(self, *outputs):
+        outputs = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        graph = helper.make_graph(self.nodes, "test", self.inputs, outputs, self.initializers)
+        versions = {node.domain: 1 for node in self.nodes} | {"": self.opset}
+        opsets = [helper.make_opsetid(*item) for item in versions.items()]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+    def expected(self, *outputs):
+        """What the nodes mean one by one: ONNX Runtime's fused kernels can saturate."""
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        model = self.proto(*outputs).SerializeToString()
+        return onnxruntime.InferenceSession(model, options).run(None, self.feeds)

@@ -1,0 +1,176 @@
+"""What the importer does with names, files and models that it cannot take."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx_models import Model
+
+import qops
+from qops.onnx.cli import main
+
+f32 = np.float32
+
+
+@pytest.fixture
+def m():
+    return Model()
+
+
+@pytest.fixture
+def model_file(m, tmp_path):
+    y = m.node("MatMul", m.input(m.floats(2, 30)), m.floats(30, 20), name="layer/1")
+    onnx.save(m.proto(y), tmp_path / "model.onnx")
+    return tmp_path / "model.onnx"
+
+
+def refusals(model):
+    with pytest.raises(qops.Error) as error:
+        qops.import_onnx(model)
+    return [line.strip() for line in str(error.value).splitlines()[1:]]
+
+
+def test_names_are_locations_and_weights_are_resources(model_file):
+    text = str(qops.Module(str(qops.import_onnx(model_file))))
+    assert 'loc("layer/1")' in text
+    assert "dense_resource<" in text
+    assert "dense<" not in text
+
+
+def test_any_name_stays_text(m):
+    x = m.input(m.floats(3))
+    m.initializers += [onnx.numpy_helper.from_array(m.floats(3), name) for name in ('1">', "1é>")]
+    y = m.node("Add", m.node("Add", x, '1">', name='a")\n}\\ é'), "1é>")
+    text = str(qops.import_onnx(m.proto(y)))
+    assert r'loc("a\22)\0A}\\ \C3\A9")' in text
+    np.testing.assert_array_equal(
+        qops.compile(text, target="reference")(m.feeds[x]), *m.expected(y)
+    )
+
+
+def test_run_time_error_names_the_node(m):
+    x, y = m.input(m.floats(3), symbolic=[0]), m.input(m.floats(4), symbolic=[0])
+    function = qops.compile(qops.import_onnx(m.proto(m.node("Add", x, y, name="residual"))))
+    with pytest.raises(qops.Error, match=r"residual.*dimension"):
+        function(*m.feeds.values())
+
+
+def test_every_unsupported_node_is_listed(m):
+    y = m.node("Sigmoid", m.input(m.floats(2, 3)), name="gate")
+    y = m.node("Clip", m.node("Relu", y), f32(-1), f32(1), name="limit")
+    y = m.node("Relu", m.node("Mystery", y, name="custom", domain="org.example"))
+    assert refusals(m.proto(m.node("Softmax", y))) == [
+        "node 'gate' (Sigmoid): this op is not supported",
+        "node 'limit' (Clip): it clips from -1 to 1, expected from 0 up or from 0 to 6",
+        "node 'custom' (org.example.Mystery): this op is not supported",
+        "node 't5' (Softmax): this op is not supported",
+    ]
+
+
+W = np.ones((4, 3, 3, 3), f32)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "reason"),
+    [
+        ("Conv", [], {}, "input size 1"),
+        ("Conv", [W[0]], {}, "has rank 3, expected 4"),
+        ("Conv", [W[:, :2]], {}, "do not fit the channels"),
+        ("Conv", [W], {"group": 0}, "in 0 groups"),
+        ("Conv", [W], {"strides": [0, 1]}, "strides is [0, 1]"),
+        ("Conv", [W], {"strides": 2}, "strides"),
+        ("Conv", [W], {"kernel_shape": [2, 2]}, "kernel_shape is [2, 2]"),
+        ("Conv", [W], {"dilations": [1, 3]}, "a window of 7 does not fit in 5"),
+        ("Conv", [W], {"auto_pad": "SAME"}, "auto_pad 'SAME' is unknown"),
+        ("Conv", [W], {"auto_pad": "VALID", "pads": [1] * 4}, "both pads and auto_pad"),
+        ("Conv", [W], {"auto_pad": "SAME_UPPER", "strides": [2, 2]}, "static image size"),
+        ("Conv", [W.astype(np.float16)], {}, "is float16, expected float32"),
+        ("Conv", [W, np.ones(5, f32)], {}, "the bias has 5 values, expected 4"),
+        ("MaxPool", [], {"kernel_shape": [2]}, "the kernel is [2]"),
+        ("MaxPool", [], {"kernel_shape": [2, 2], "pads": [2] * 4}, "less than the window"),
+        ("MatMul", [W], {}, "rows of 5 by columns of 3"),
+        ("Add", [W], {}, "do not broadcast"),
+        ("Add", ["nowhere"], {}, "'nowhere' is used before"),
+        ("Relu", [], {"slope": 1.0}, "slope"),
+        ("Concat", [W], {"axis": 0}, "differ in dimension 3"),
+        ("Flatten", [], {"axis": 5}, "axis 5 is out of range"),
+        ("Transpose", [], {"perm": [0, 0, 1, 2]}, "perm is"),
+        ("Reshape", [np.array([-1, -1])], {}, "cannot be reshaped"),
+        ("Reshape", [np.array([0, 0, 0, 4])], {}, "cannot be reshaped"),
+        ("QuantizeLinear", [f32(0)], {}, "scale 0 is not positive"),
+        ("QuantizeLinear", [f32("nan")], {}, "scale nan is not positive"),
+        ("QuantizeLinear", [np.ones(2, f32)], {}, "2 scales, expected 3"),
+        ("QuantizeLinear", [f32(1), np.int16(0)], {}, "is int16, expected int8 or uint8"),
+        ("QuantizeLinear", [W], {"block_size": 2}, "blocked"),
+        ("QuantizeLinear", ["x0"], {}, "computed at run time"),
+    ],
+)
+def test_bad_node_is_refused_by_name(m, op, inputs, attributes, reason):
+    x = m.input(m.floats(1, 3, 5, 5), symbolic=[2])
+    (refusal,) = refusals(m.proto(m.node(op, x, *inputs, name="bad", **attributes)))
+    assert refusal.startswith(f"node 'bad' ({op}): ")
+    assert reason in refusal
+
+
+def test_bad_tensors_are_refused_by_name(m):
+    y = m.node("Add", m.input(np.ones(3)), m.floats(3))
+    m.initializers[0].raw_data = bytes(8)
+    subjects = [refusal.partition(":")[0] for refusal in refusals(m.proto(y, "lost"))]
+    assert subjects == ["initializer 'c0'", "input 'x0'", "output 'lost'"]
+
+
+@pytest.mark.parametrize("opset", [6, 1000])
+def test_unknown_opset(opset):
+    m = Model(opset)
+    with pytest.raises(qops.Error, match=f"opset {opset}"):
+        qops.import_onnx(m.proto(m.node("Relu", m.input(m.floats(3)))))
+
+
+def test_external_data(model_file):
+    expected = str(qops.import_onnx(model_file))
+    onnx.save(onnx.load(model_file), model_file, save_as_external_data=True, location="data")
+    assert str(qops.import_onnx(model_file)) == expected
+    assert "not loaded" in refusals(onnx.load(model_file, load_external_data=False))[0]
+    (model_file.parent / "data").write_bytes(bytes(8))
+    with pytest.raises(qops.Error, match="c0"):
+        qops.import_onnx(model_file)
+    (model_file.parent / "data").unlink()
+    with pytest.raises(qops.Error, match="c0"):
+        qops.import_onnx(model_file)
+
+
+def test_command_line(m, model_file, capsys):
+    output = model_file.with_suffix(".mlir")
+    assert main([str(model_file), "-o", str(output)]) == 0
+    assert main([str(model_file)]) == 0
+    assert capsys.readouterr().out == output.read_text()
+    for path in (model_file, output):
+        np.testing.assert_allclose(qops.compile(path)(m.feeds["x0"]), *m.expected("t0"), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "cannot read"), (b"not a model", "is not an ONNX model"), (b"", "no opset")],
+)
+def test_command_line_refuses_a_bad_file(tmp_path, capsys, content, message):
+    if content is not None:
+        (tmp_path / "bad.onnx").write_bytes(content)
+    with pytest.raises(SystemExit, match="1"):
+        main([str(tmp_path / "bad.onnx"), "-o", str(tmp_path / "out.mlir")])
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out.mlir").exists()
+
+
+def test_command_line_refuses_a_bad_output(model_file, capsys):
+    with pytest.raises(SystemExit, match="1"):
+        main([str(model_file), "-o", str(model_file.parent / "missing" / "out.mlir")])
+    assert "cannot write" in capsys.readouterr().err
+
+
+def test_docs_list_the_supported_ops(capsys):
+    main(["--list-ops"])
+    assert (
+        f"\n\n{capsys.readouterr().out}\n"
+        in (Path(__file__).parents[2] / "docs/onnx.md").read_text()
+    )
