@@ -1,0 +1,68 @@
+// The ops that move elements, at their corners.
+// RUN: %check_corners %s %targets
+
+!u = !quant.uniform<u8:f32, 1.0>
+
+// -----
+// in: u8 [[1], [2]]; i8 [[-1, 3], [5, 127]]
+// out: u8 [[1, 0, 2], [2, 2, 64]]
+// in: u8 [[1]]; i8 [[1, 2], [3, 4]]
+// error: dimension
+!x = !quant.uniform<i8:f32, 0.5>
+func.func @main(%a: tensor<?x1x!u>, %b: tensor<?x2x!x>) -> tensor<?x3x!u> {
+  %y = qops.concat %a, %b axis = 1 : (tensor<?x1x!u>, tensor<?x2x!x>) -> tensor<?x3x!u>
+  return %y : tensor<?x3x!u>
+}
+
+// -----
+// in: f32 [1, 2, 3, 4]
+// out: f32 [[1, 2], [3, 4]]
+// in: f32 [1, 2, 3]
+// error: dimension
+func.func @main(%x: tensor<?xf32>) -> tensor<?x2xf32> {
+  %y = qops.reshape %x : (tensor<?xf32>) -> tensor<?x2xf32>
+  return %y : tensor<?x2xf32>
+}
+
+// -----
+// in: f32 []; i64 [0, 5]
+// out: f32 empty(0, 5)
+// in: f32 [1, 2]; i64 [-1, -2]
+// error: dimension
+// in: f32 []; i64 [2**32, 2**32]
+// error: dimension
+func.func @main(%x: tensor<?xf32>, %s: tensor<2xi64>) -> tensor<?x?xf32> {
+  %y = qops.reshape %x shape(%s) : (tensor<?xf32>, tensor<2xi64>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+// in: f32 [[1, 2, 3], [4, 5, 6]]
+// out: f32 [[1, 4], [2, 5], [3, 6]]
+// in: f32 [[1, 2], [3, 4]]
+// error: dimension
+func.func @main(%x: tensor<2x?xf32>) -> tensor<3x2xf32> {
+  %y = qops.transpose %x permutation = [1, 0] : (tensor<2x?xf32>) -> tensor<3x2xf32>
+  return %y : tensor<3x2xf32>
+}
+
+// -----
+// Each slice is padded with its own zero point.
+// in: i8 [[[[1]]], [[[2]]]]
+// out: i8 [[[[[1, 7, 7, 7]]]], [[[[2, -7, -7, -7]]]]]
+!x = !quant.uniform<i8:f32:0, {1.0:7,1.0:-7}>
+func.func @main(%x: tensor<2x1x1x1x!x>) -> tensor<2x1x1x1x4x!x> {
+  %y = qops.convert_layout %x from nchw to nchw4 : (tensor<2x1x1x1x!x>) -> tensor<2x1x1x1x4x!x>
+  return %y : tensor<2x1x1x1x4x!x>
+}
+
+// -----
+// in: f32 [[[[[1, 2, 3, 4]]], [[[5, 6, 7, 8]]]]]
+// out: f32 [[[[1, 2, 3, 4, 5]]]]
+// in: f32 [[[[[1, 2, 3, 4]]]]]
+// error: channel
+func.func @main(%x: tensor<1x?x1x1x4xf32>) -> tensor<1x1x1x?xf32> {
+  %y = qops.convert_layout %x from nchw4 to nhwc channels = 5
+      : (tensor<1x?x1x1x4xf32>) -> tensor<1x1x1x?xf32>
+  return %y : tensor<1x1x1x?xf32>
+}

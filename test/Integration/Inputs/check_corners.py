@@ -1,0 +1,123 @@
+"""Runs the cases of an MLIR file on each target, and compares every bit but the sign of zero.
+
+    check_corners.py FILE.mlir TARGET...
+
+Cases are separated by `// -----`, and what comes before the first is shared. Comments give a case's
+runs: the arrays that go in, then those that come out or a word of the error.
+
+    // in: u8 [1, 2]; f32 0.5; i64 empty(0, 4)
+    // out: f32 [nan, 1]
+    // in: ...
+    // error: scale
+
+The target `folded` binds the inputs, folds the module, and interprets what is left.
+"""
+
+import ast
+import math
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# For each element type, its NumPy dtype and its `struct` code.
+TYPES = {
+    "i1": ("b1", "?"),
+    "i8": ("i1", "b"),
+    "u8": ("u1", "B"),
+    "i32": ("i4", "i"),
+    "i64": ("i8", "q"),
+    "f32": ("f4", "f"),
+}
+NAMES = {"nan": math.nan, "inf": math.inf, "empty": lambda *shape: shape}
+
+
+def parse_array(text):
+    """Gives the element type, the shape and the bytes."""
+    element, literal = text.split(maxsplit=1)
+    value = eval(literal, dict(NAMES))
+    if isinstance(value, tuple):
+        return element, value, b""
+    shape, flat = [], [value]
+    while flat and isinstance(flat[0], list):
+        shape.append(len(flat[0]))
+        flat = [item for row in flat for item in row]
+    return element, tuple(shape), struct.pack(f"<{len(flat)}{TYPES[element][1]}", *flat)
+
+
+def parse_arrays(text):
+    return [parse_array(item) for item in text.split(";") if item.strip()]
+
+
+def save(path, element, shape, data):
+    header = repr({"descr": "<" + TYPES[element][0], "fortran_order": False, "shape": shape})
+    path.write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + data)
+
+
+def describe(element, shape, data):
+    values = [value + 0 for (value,) in struct.iter_unpack("<" + TYPES[element][1], data)]
+    return f"{len(data)} bytes as {element} {shape}: {values}"
+
+
+def load(path, element):
+    contents = path.read_bytes()
+    start = 10 + struct.unpack_from("<H", contents, 8)[0]
+    return element, ast.literal_eval(contents[10:start].decode())["shape"], contents[start:]
+
+
+def run(folder, source, target, inputs, num_outputs):
+    def command(*words):
+        return subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
+
+    (folder / "case.mlir").write_text(source)
+    for i, array in enumerate(inputs):
+        save(folder / f"in{i}.npy", *array)
+    flags = [f"--input=in{i}.npy" for i in range(len(inputs))]
+    if target == "folded":
+        bindings = ",".join(f"{i}=in{i}.npy" for i in range(len(inputs)))
+        passes = f"--qops-freeze=bind={bindings}", "--qops-fold-params=zero-points remarks=false"
+        folded = command("qops-opt", "case.mlir", *passes)
+        if folded.returncode != 0:
+            sys.exit(folded.stderr)
+        (folder / "case.mlir").write_text(folded.stdout)
+        target, flags = "reference", []
+    flags += [f"--output=out{i}.npy" for i in range(num_outputs)]
+    return command("qops-run", "--target", target, "case.mlir", *flags)
+
+
+def find_fault(source, target, inputs, kind, expected):
+    outputs = parse_arrays(expected) if kind == "out" else []
+    with tempfile.TemporaryDirectory() as name:
+        result = run(Path(name), source, target, parse_arrays(inputs), len(outputs))
+        if kind == "error":
+            message = result.stderr.partition("' op ")[2].partition("\n")[0]
+            refused = result.returncode == 1 and expected.strip() in message
+            return None if refused else f"exit code {result.returncode}: {result.stderr}"
+        if result.returncode != 0:
+            return result.stderr
+        for i, want in enumerate(outputs):
+            got = describe(*load(Path(name) / f"out{i}.npy", want[0]))
+            if got != describe(*want):
+                return f"output {i} is {got}, expected {describe(*want)}"
+    return None
+
+
+def main(path, *targets):
+    shared, *cases = Path(path).read_text().split("// -----\n")
+    faults = []
+    for case in cases:
+        # An indented comment continues the line above.
+        joined = re.sub(r"\n//   +", " ", case)
+        runs = re.findall(r"^// in:(.*)\n// (out|error):(.*)", joined, re.M)
+        if not runs or len(runs) != joined.count("// in:"):
+            sys.exit(f"this case has a malformed run, or none:\n{case}")
+        for target in targets:
+            for one in runs:
+                if fault := find_fault(shared + case, target, *one):
+                    faults.append(f"{target}, in:{one[0]}\n  {fault}")
+    sys.exit("\n".join(faults) or None)
+
+
+main(*sys.argv[1:])
