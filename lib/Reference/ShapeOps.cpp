@@ -3,6 +3,7 @@
 #include "Images.h"
 #include "Results.h"
 #include "Shapes.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -17,19 +18,32 @@ static LogicalResult concat(Evaluator &evaluator, ConcatOp op) {
   for (Value input : op.getInputs())
     inputs.emplace_back(evaluator, input);
 
-  // The result repeats one run from each input. Where the parameters agree,
-  // `s / sy` is 1 and the codes come out as they went in.
+  // The result repeats one run from each input.
   auto getRun = [&](ArrayRef<int64_t> sizes) {
     return llvm::product_of(sizes.drop_front(axis));
   };
-  return setResult(evaluator, op, *shape, [&](int64_t position, float sy) {
+  auto requantize = [&](int64_t position, float sy) {
     int64_t repeat = position / getRun(*shape);
     int64_t offset = position % getRun(*shape);
     const Operand *input = inputs.begin();
     for (; offset >= getRun(input->getShape()); ++input)
       offset -= getRun(input->getShape());
     return input->rescale(repeat * getRun(input->getShape()) + offset, sy);
-  });
+  };
+  if (failed(setResult(evaluator, op, *shape, requantize)))
+    return failure();
+
+  // An input of the result's own type keeps even codes outside a narrow range.
+  Type element = op.getType().getElementType();
+  Tensor result = evaluator.get(op);
+  View to = View::of(*shape);
+  for (auto [input, value] : llvm::zip(inputs, op.getInputs())) {
+    if (getElementTypeOrSelf(value) == element && !isa<DynamicType>(element))
+      copyElements(input.getShape(), input.data, View::of(input.getShape()),
+                   result, to);
+    to.offset += input.getShape()[axis] * to.strides[axis];
+  }
+  return success();
 }
 
 static LogicalResult reshape(Evaluator &evaluator, ReshapeOp op) {

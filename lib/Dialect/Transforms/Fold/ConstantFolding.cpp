@@ -48,7 +48,8 @@ static uint64_t countBytes(Type type) {
 /// constant can hold them. Casts are what constants are made of.
 static bool isFoldable(Operation *op) {
   if (isa<WrapOp, UnwrapOp, tensor::CastOp, tensor::EmptyOp>(op) ||
-      op->getNumOperands() == 0 || op->getNumRegions() != 0)
+      op->getNumOperands() == 0 || op->getNumResults() == 0 ||
+      op->getNumRegions() != 0)
     return false;
   for (Type type : op->getResultTypes())
     if (auto tensor = dyn_cast<RankedTensorType>(type);
