@@ -1,6 +1,7 @@
 // The ops that move elements, at their corners.
 // RUN: %check_corners %s %targets
 
+!i = !quant.uniform<i8:f32, 1.0>
 !u = !quant.uniform<u8:f32, 1.0>
 
 // -----
@@ -12,6 +13,16 @@
 func.func @main(%a: tensor<?x1x!u>, %b: tensor<?x2x!x>) -> tensor<?x3x!u> {
   %y = qops.concat %a, %b axis = 1 : (tensor<?x1x!u>, tensor<?x2x!x>) -> tensor<?x3x!u>
   return %y : tensor<?x3x!u>
+}
+
+// -----
+// Only an input of another type is saturated to the narrow range.
+// in: i8 [-128]; i8 [-128]
+// out: i8 [-128, -127]
+!x = !quant.uniform<i8<-127:127>:f32, 1.0>
+func.func @main(%a: tensor<1x!x>, %b: tensor<1x!i>) -> tensor<2x!x> {
+  %y = qops.concat %a, %b axis = 0 : (tensor<1x!x>, tensor<1x!i>) -> tensor<2x!x>
+  return %y : tensor<2x!x>
 }
 
 // -----
