@@ -2,11 +2,24 @@
 
 from typing import TYPE_CHECKING
 
+from qops._calibration import Calibration, calibrate
 from qops._compile import compile
 from qops._module import Module
 from qops._native import Error, Function
+from qops._quantize import LayerError, layer_errors, quantize
 
-__all__ = ["Error", "Function", "Module", "compile", "import_onnx"]
+__all__ = [
+    "Calibration",
+    "Error",
+    "Function",
+    "LayerError",
+    "Module",
+    "calibrate",
+    "compile",
+    "import_onnx",
+    "layer_errors",
+    "quantize",
+]
 
 if TYPE_CHECKING:
     from qops.onnx import import_onnx

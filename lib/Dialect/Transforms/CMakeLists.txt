@@ -19,6 +19,11 @@ add_qops_library(QopsTransforms
   Qdq/LinalgIdioms.cpp
   Qdq/Matchers.cpp
   Qdq/RaiseLinalg.cpp
+  Quantize/CalibrationTable.cpp
+  Quantize/Names.cpp
+  Quantize/Offline.cpp
+  Quantize/ProbeTensors.cpp
+  Quantize/QuantizeGraph.cpp
   Rewriting.cpp
 
   LINK_LIBS

@@ -79,4 +79,33 @@ def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
                            "::mlir::qops::QopsDialect"];
 }
 
+def QuantizeGraphPass : Qops_GraphPass<"qops-quantize-graph", [
+    Option<"calibration", "calibration", "std::string", "",
+           "A JSON table of ranges; without one, activations get their "
+           "parameters at run time">,
+    ListOption<"exclude", "exclude", "std::string",
+               "Names of ops that stay float, or kinds such as qops.add">,
+    Option<"embeddingBits", "embedding-bits", "unsigned", "8",
+           "Bits for each value of an embedding table: 8, 4 or 2">]> {
+  let summary = "Turn a graph of float twins into a quantized one";
+  let description = [{
+    Weights become symmetric `i8` with a scale for each output channel,
+    activations `u8`, and embedding tables row-wise. Signatures stay `f32`.
+  }];
+}
+
+def ProbeTensorsPass : Pass<"qops-probe-tensors", "::mlir::ModuleOp"> {
+  let summary = "Also return each tensor that a calibration table names";
+  let description = [{
+    Each public function that nothing calls gets one more `f32` result for each
+    named tensor in its body, and last their names: the bytes of a JSON array.
+  }];
+  let options = [
+    Option<"isolate", "isolate", "bool", "false",
+           "Also take each of those tensors as an argument, which its users get "
+           "in its place, so that a layer shows only its own error">
+  ];
+  let dependentDialects = ["::mlir::qops::QopsDialect"];
+}
+
 #endif // QOPS_DIALECT_TRANSFORMS_PASSES_TD

@@ -7,7 +7,7 @@
 
 namespace mlir::qops {
 
-/// Marks a float twin that is to stay one. Its value is the op's name.
+/// Marks a float twin that is to stay one, with the names that excluded it.
 constexpr StringLiteral kKeepFloatAttrName = "qops.keep_float";
 
 bool isFloatTensor(Value value);

@@ -1,0 +1,110 @@
+//===- ProbeTensors.cpp - Return the named tensors too --------------------===//
+//
+//   %0 = qops.conv2d %x, %w loc("conv1")
+//   return %y            =>    return %y, %x, %0, bytes(["arg#1", "conv1"])
+//
+// The names are a result, so that any way of calling the function gets them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Qdq/Matchers.h"
+#include "Names.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/Transforms/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_PROBETENSORSPASS
+#include "qops/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+constexpr StringLiteral kProbedAttrName = "qops.probed";
+
+static RankedTensorType getFloatType(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType())
+      .clone(Float32Type::get(tensor.getContext()));
+}
+
+/// Gives the users of `tensor` a new argument in its place.
+static void feedFromArgument(func::FuncOp function, Value tensor) {
+  Value argument =
+      function.front().addArgument(getFloatType(tensor), tensor.getLoc());
+  if (!isFloatTensor(tensor)) {
+    ImplicitLocOpBuilder b(tensor.getLoc(), tensor.getContext());
+    b.setInsertionPointAfterValue(tensor);
+    argument = QuantizeOp::create(b, tensor.getType(), argument,
+                                  /*scale=*/Value(), /*zero_point=*/Value());
+  }
+  tensor.replaceAllUsesWith(argument);
+}
+
+/// Extends the attributes of arguments or results, if there are any, to `size`.
+static ArrayAttr padAttributes(ArrayAttr attributes, size_t size) {
+  SmallVector<Attribute> padded(attributes.getValue());
+  padded.resize(size, DictionaryAttr::get(attributes.getContext()));
+  return ArrayAttr::get(attributes.getContext(), padded);
+}
+
+static void probe(func::FuncOp function,
+                  const llvm::MapVector<Value, StringAttr> &tensors,
+                  bool isolate) {
+  Operation *terminator = function.front().getTerminator();
+  ImplicitLocOpBuilder b(function.getLoc(), terminator);
+  SmallVector<Value> results;
+  llvm::json::Array names;
+  for (auto [tensor, name] : tensors) {
+    if (tensor.getParentBlock() != &function.front())
+      continue;
+    if (isolate)
+      feedFromArgument(function, tensor);
+    if (!isFloatTensor(tensor))
+      tensor = DequantizeOp::create(b, getFloatType(tensor), tensor);
+    results.push_back(tensor);
+    names.push_back(name.str());
+  }
+  std::string text = llvm::formatv("{0}", llvm::json::Value(std::move(names)));
+  auto type =
+      RankedTensorType::get(static_cast<int64_t>(text.size()), b.getI8Type());
+  results.push_back(arith::ConstantOp::create(
+      b, getConstantAttr(type, asBytes(text), "names")));
+  terminator->insertOperands(terminator->getNumOperands(), results);
+
+  function.setFunctionType(b.getFunctionType(
+      function.front().getArgumentTypes(), terminator->getOperandTypes()));
+  if (ArrayAttr attributes = function.getArgAttrsAttr())
+    function.setArgAttrsAttr(
+        padAttributes(attributes, function.getNumArguments()));
+  if (ArrayAttr attributes = function.getResAttrsAttr())
+    function.setResAttrsAttr(
+        padAttributes(attributes, function.getNumResults()));
+  function->setAttr(kProbedAttrName, b.getUnitAttr());
+}
+
+namespace {
+struct ProbeTensorsPass final
+    : qops::impl::ProbeTensorsPassBase<ProbeTensorsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    llvm::MapVector<Value, StringAttr> tensors = nameTensors(getOperation());
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (function.isPrivate() || function->hasAttr(kProbedAttrName))
+        continue;
+      if (function.getBody().hasOneBlock() &&
+          isa<func::ReturnOp>(function.front().back()) &&
+          function.symbolKnownUseEmpty(getOperation()))
+        probe(function, tensors, isolate);
+      else
+        emitRemark(function.getLoc())
+            << "@" << function.getName()
+            << " is not probed: it is called, or has branches";
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,54 @@
+"""Runs a module so that it shows the tensors inside it."""
+
+import copy
+import json
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qops._compile import compile
+from qops._module import Module
+from qops._native import Error
+
+#: The inputs of one call.
+Batch = ArrayLike | tuple[ArrayLike, ...]
+Batches = Iterable[Batch]
+Tensors = dict[str, NDArray[np.float32]]
+
+
+def as_batches(batches: Batches) -> Batches:
+    """A lone array is one batch, not one for each of its rows."""
+    if not isinstance(batches, Iterable):
+        raise Error(f"the batches are a {type(batches).__name__}, expected an iterable of arrays")
+    return [batches] if isinstance(batches, np.ndarray) else batches
+
+
+def copy_module(module: Module) -> Module:
+    if not isinstance(module, Module):
+        raise Error(f"the module is a {type(module).__name__}, expected a qops.Module")
+    return copy.copy(module)
+
+
+class Probe:
+    """Gives each named tensor, in f32 and in program order. See `--qops-probe-tensors`."""
+
+    def __init__(
+        self, module: Module, target: str, entry: str | None, *, isolate: bool = False
+    ) -> None:
+        probed = copy_module(module).run_passes(f"qops-probe-tensors{{isolate={int(isolate)}}}")
+        self._function = compile(probed, target=target, entry=entry)
+
+    def __call__(self, batch: Batch, tensors: Sequence[ArrayLike] = ()) -> Tensors:
+        """An isolating probe also takes the `tensors` that its layers are to read."""
+        is_several = isinstance(batch, tuple) or (
+            isinstance(batch, list) and len(batch) + len(tensors) == len(self._function.inputs)
+        )
+        inputs = [*batch] if is_several else [batch]  # type: ignore[misc]
+        results = self._function(*inputs, *tensors)
+        *results, text = results if isinstance(results, tuple) else (results,)
+        try:
+            names: list[str] = json.loads(text.tobytes())
+        except ValueError:
+            raise Error("cannot probe a function that is private, called or has branches") from None
+        return dict(zip(names, results[len(results) - len(names) :], strict=True))

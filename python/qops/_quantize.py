@@ -1,0 +1,122 @@
+"""From a float module to a quantized one, and what that costs each layer."""
+
+import math
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qops._calibration import Calibration, Method, calibrate
+from qops._module import Module
+from qops._native import Error
+from qops._probe import Batches, Probe, as_batches, copy_module
+from qops._progress import track
+
+
+@dataclass(frozen=True)
+class LayerError:
+    """Root-mean-square errors of a layer's result, relative to the float result."""
+
+    name: str
+    #: With the float model's tensors as the layer's inputs: what excluding it would save.
+    own: float
+    #: With the errors of all the layers before it.
+    accumulated: float
+
+
+def layer_errors(
+    module: Module,
+    quantized: Module,
+    batches: Batches,
+    *,
+    target: str = "host",
+    entry: str | None = None,
+) -> list[LayerError]:
+    """Compares a float module with what `quantize` made of it, in program order."""
+    exact, whole = Probe(module, target, entry), Probe(quantized, target, entry)
+    isolated = Probe(quantized, target, entry, isolate=True)
+    # For each layer, the sums of the squares of its float result and of its two errors.
+    sums: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(3))
+    for batch in track(as_batches(batches), "Comparing layers"):
+        wanted, accumulated = exact(batch), whole(batch)
+        if unknown := [name for name in accumulated if name not in wanted]:
+            raise Error(f"the float module has no tensor {unknown[0]!r}, as the quantized one does")
+        own = isolated(batch, [wanted[name] for name in accumulated])
+        for name in accumulated:
+            signal = wanted[name].astype(np.float64)
+            finite = np.isfinite(signal)
+            with np.errstate(invalid="ignore"):
+                parts = signal, own[name] - signal, accumulated[name] - signal
+            sums[name] += [np.square(part).sum(where=finite) for part in parts]
+    return [
+        LayerError(name, *(math.sqrt(noise / (signal or 1)) for noise in noises))
+        for name, (signal, *noises) in sums.items()
+    ]
+
+
+def _print_report(errors: list[LayerError]) -> None:
+    width = max((len(error.name) for error in errors), default=0) + len("layer")
+    print(f"{'layer':{width}}{'own error':>10}{'accumulated':>13}")
+    for error in errors:
+        print(f"{error.name:{width}}{error.own:10.2%}{error.accumulated:13.2%}")
+
+
+def _as_option(text: str) -> str:
+    """`text` in the hexadecimal escapes of a pass option, so that it may hold any character."""
+    return "".join(
+        chr(byte) if chr(byte).isalnum() and byte < 128 else f"\\{byte:02X}"
+        for byte in os.fsencode(text)
+    )
+
+
+def quantize(
+    module: Module,
+    calibration: Batches | Calibration | str | os.PathLike[str] | None = None,
+    exclude: Iterable[str] = (),
+    *,
+    method: Method = "minmax",
+    percentile: float = 99.999,
+    embedding_bits: int = 8,
+    report: bool = False,
+    target: str = "host",
+    entry: str | None = None,
+) -> Module:
+    """Returns a quantized copy of a float module, with the same signature.
+
+    Args:
+        calibration: Sample inputs, a `Calibration` or the path of one. Without any, each call
+            chooses the parameters of its activations from their values.
+        exclude: Names of ops that stay float, or kinds such as "qops.add".
+        method, percentile, target, entry: How to `calibrate` on sample inputs.
+        embedding_bits: 8, 4 or 2 bits for each value of an embedding table.
+        report: Whether to print the `layer_errors` on the sample inputs.
+    """
+    quantized = copy_module(module)
+    batches = None
+    if isinstance(calibration, str | os.PathLike):
+        calibration = Calibration.load(calibration)
+    elif calibration is not None and not isinstance(calibration, Calibration):
+        batches = list(as_batches(calibration)) if report else calibration
+        calibration = calibrate(
+            module, batches, method=method, percentile=percentile, target=target, entry=entry
+        )
+    if report and batches is None:
+        raise Error("a report needs sample inputs: pass them as calibration, or call layer_errors")
+
+    options = [f"embedding-bits={embedding_bits}"]
+    if names := [exclude] if isinstance(exclude, str) else list(exclude):
+        options.append(f"exclude={','.join(map(_as_option, names))}")
+    with tempfile.TemporaryDirectory() as folder:
+        if calibration is not None:
+            calibration.save(table := Path(folder) / "calibration.json")
+            options.append(f'calibration="{table}"')
+        quantized.run_passes(f"qops-quantize-graph{{{' '.join(options)}}}")
+
+    if report and batches is not None:
+        _print_report(layer_errors(module, quantized, batches, target=target, entry=entry))
+    return quantized
