@@ -96,6 +96,15 @@ func.func @inverses_cancel(%x: tensor<1x4x4x8x!q>) -> tensor<1x3x3x8x!q> {
   return %4 : tensor<1x3x3x8x!q>
 }
 
+// Something is left to check the run-time parameters.
+// CHECK-LABEL: @check_stays
+// CHECK-NEXT: qops.reshape %arg0
+func.func @check_stays(%x: tensor<1x4x4x8x!d>) -> tensor<1x4x4x8x!d> {
+  %0 = qops.convert_layout %x from nhwc to nchw : (tensor<1x4x4x8x!d>) -> tensor<1x8x4x4x!d>
+  %1 = qops.convert_layout %0 from nchw to nhwc : (tensor<1x8x4x4x!d>) -> tensor<1x4x4x8x!d>
+  return %1 : tensor<1x4x4x8x!d>
+}
+
 // A constant that others use is copied, and a per-axis accumulator's axis moves.
 // CHECK-LABEL: @wrapped_weights
 // CHECK-NEXT: %[[OLD:.*]] = arith.constant dense<{{.*}}[1, 2]], {{.}}[3, 4]

@@ -50,6 +50,23 @@ bool LayoutChange::isReshape(RankedTensorType image) const {
           image.getDimSize(source.spatial[1]) == 1);
 }
 
+bool qops::hasRunTimeParams(Value value) {
+  auto type = cast<RankedTensorType>(value.getType());
+  std::optional<Quantization> q = Quantization::of(type);
+  return q && (q->isDynamic || (q->axis && type.isDynamicDim(*q->axis)));
+}
+
+/// Whether `op` changes nothing, and checks nothing that a user does not.
+static bool isRedundant(ConvertLayoutOp op) {
+  auto checksAgain = [&](Operation *user) {
+    return user->getDialect() == op->getDialect() && !isa<UnwrapOp>(user) &&
+           user->getBlock() == op->getBlock();
+  };
+  return op.getFrom() == op.getTo() &&
+         op.getInput().getType() == op.getType() &&
+         (!hasRunTimeParams(op) || llvm::any_of(op->getUsers(), checksAgain));
+}
+
 /// Rewrites a transpose that undoes or continues a `convert_layout` as one.
 static void unifyTranspose(TransposeOp op, RewriterBase &rewriter) {
   std::optional<LayoutChange> change = LayoutChange::of(op);
@@ -83,9 +100,11 @@ static bool turnIntoReshape(ConvertLayoutOp op, RewriterBase &rewriter) {
       before && !before.getShape())
     input = before.getInput();
   if (!op->use_empty())
-    rewriter.replaceAllUsesWith(
-        op, rewriter.createOrFold<ReshapeOp>(op.getLoc(), op.getType(), input,
-                                             /*shape=*/Value()));
+    op.replaceAllUsesWith(
+        input.getType() == op.getType() && !hasRunTimeParams(input)
+            ? input
+            : ReshapeOp::create(rewriter, op.getLoc(), op.getType(), input,
+                                /*shape=*/Value()));
   eraseWithDeadProducers(op.getOperation());
   return true;
 }
@@ -106,7 +125,7 @@ void qops::simplifyConversions(Operation *root, PassReport &report) {
   });
   root->walk([&](ConvertLayoutOp op) {
     rewriter.setInsertionPoint(op);
-    if (op.getFrom() == op.getTo() && op.getInput().getType() == op.getType())
+    if (isRedundant(op))
       rewriter.replaceOp(op, op.getInput());
     else if (turnIntoReshape(op, rewriter))
       report.count("conversions made reshapes");

@@ -23,6 +23,9 @@ struct LayoutChange {
   Layout from, to;
 };
 
+/// Whether converting `value` checks parameters, and so could fail.
+bool hasRunTimeParams(Value value);
+
 /// Merges and cancels neighbouring conversions, and turns those that move
 /// nothing into reshapes.
 void simplifyConversions(Operation *root, PassReport &report);

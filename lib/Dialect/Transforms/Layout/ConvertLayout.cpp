@@ -33,8 +33,7 @@ using namespace mlir::qops;
 /// Where to convert `value` for `user`: before the loops that it does not
 /// change in, unless converting it could fail where the loop would never run.
 static Operation *getConversionPoint(Value value, Operation *user) {
-  std::optional<Quantization> q = Quantization::of(value.getType());
-  if (q && (q->isDynamic || q->axis))
+  if (hasRunTimeParams(value))
     return user;
   while (auto loop = dyn_cast<LoopLikeOpInterface>(user->getParentOp())) {
     if (!loop.isDefinedOutsideOfLoop(value))
