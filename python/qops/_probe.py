@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,10 +42,9 @@ class Probe:
 
     def __call__(self, batch: Batch, tensors: Sequence[ArrayLike] = ()) -> Tensors:
         """An isolating probe also takes the `tensors` that its layers are to read."""
-        is_several = isinstance(batch, tuple) or (
-            isinstance(batch, list) and len(batch) + len(tensors) == len(self._function.inputs)
-        )
-        inputs = [*batch] if is_several else [batch]  # type: ignore[misc]
+        count = len(self._function.inputs) - len(tensors)
+        is_several = isinstance(batch, tuple) or (isinstance(batch, list) and len(batch) == count)
+        inputs = cast("Sequence[ArrayLike]", batch if is_several else [batch])
         results = self._function(*inputs, *tensors)
         *results, text = results if isinstance(results, tuple) else (results,)
         try:

@@ -90,7 +90,7 @@ def test_report_finds_the_layer_to_exclude(capsys):
 
 def test_any_name_can_be_excluded():
     assert str(qops.quantize(network(), exclude=ODD_NAME)).count("qops.keep_float") == 1
-    with pytest.raises(qops.Error, match="cannot exclude 'conv3'.*nearest is 'conv2'"):
+    with pytest.raises(qops.Error, match=r"cannot exclude 'conv3'.*nearest is 'conv2'"):
         qops.quantize(network(), exclude=["conv3"])
 
 
