@@ -2,6 +2,8 @@
 
 #include "Evaluator.h"
 
+#include "qops/Dialect/IR/Locations.h"
+
 #include "Operands.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -20,13 +22,8 @@ constexpr unsigned kDeepestCall = 256;
 
 LogicalResult Evaluator::failWith(StringRef message) {
   llvm::raw_string_ostream os(run.error);
-  Location location = current->getLoc();
-  if (auto file = location->findInstanceOf<FileLineColLoc>())
-    os << file.getFilename().getValue() << ":" << file.getLine() << ":"
-       << file.getColumn() << ": ";
-  else if (auto name = location->findInstanceOf<NameLoc>())
-    os << name.getName().getValue() << ": ";
-  os << "'" << current->getName() << "' op " << message;
+  os << getLocationPrefix(current->getLoc()) << "'" << current->getName()
+     << "' op " << message;
   return failure();
 }
 

@@ -13,9 +13,13 @@ namespace mlir::qops {
 inline std::string getLocationPrefix(Location location) {
   std::string prefix;
   llvm::raw_string_ostream os(prefix);
-  if (auto file = location->findInstanceOf<FileLineColLoc>())
-    os << file.getFilename().getValue() << ':' << file.getLine() << ':'
-       << file.getColumn() << ": ";
+  if (auto file = location->findInstanceOf<FileLineColLoc>()) {
+    os << file.getFilename().getValue();
+    // Line 0 stands for the whole file.
+    if (file.getLine() != 0)
+      os << ':' << file.getLine() << ':' << file.getColumn();
+    os << ": ";
+  }
   if (auto name = location->findInstanceOf<NameLoc>())
     os << name.getName().getValue() << ": ";
   return prefix;
