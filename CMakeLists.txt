@@ -36,6 +36,8 @@ add_subdirectory(include/qops)
 add_subdirectory(lib)
 add_subdirectory(tools)
 if(QOPS_ENABLE_PYTHON)
+  find_package(Python 3.10 REQUIRED
+    COMPONENTS Interpreter Development.Module NumPy)
   add_subdirectory(python)
 endif()
 if(QOPS_INCLUDE_TESTS)

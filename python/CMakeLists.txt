@@ -1,4 +1,3 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
@@ -31,3 +30,6 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/qops/${source} ${package}/${source}
     SYMBOLIC)
 endforeach()
+
+# What `pip install` makes of the console script.
+configure_file(qops-import.in ${LLVM_RUNTIME_OUTPUT_INTDIR}/qops-import @ONLY)

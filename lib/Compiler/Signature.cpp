@@ -80,13 +80,6 @@ Tensor ArrayView::asTensor(MLIRContext *context) const {
   return Tensor::borrow(getElementType(dtype, context), shape, data);
 }
 
-size_t ArrayView::getNumBytes() const {
-  size_t bytes = getSize(dtype);
-  for (int64_t size : shape)
-    bytes *= size;
-  return bytes;
-}
-
 std::string ArraySpec::str() const {
   auto sizes = llvm::map_range(shape, [](int64_t size) {
     return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
@@ -175,11 +168,20 @@ Error Signature::checkInputs(ArrayRef<ArrayView> arrays) const {
         inputs.size() == 1 ? "" : "s",
         llvm::join(llvm::map_range(inputs, std::mem_fn(&ArraySpec::str)), ", "),
         arrays.size()));
-  for (auto [index, spec, array] : llvm::enumerate(inputs, arrays))
-    if (const char *mismatch = findMismatch(spec, array))
-      return createStringError(llvm::formatv(
-          "input {0} of @{1} has {2}: got {3}, expected {4}", index, name,
-          mismatch, ArraySpec{array.dtype, llvm::to_vector(array.shape)}.str(),
-          spec.str()));
+  for (auto [index, array] : llvm::enumerate(arrays))
+    if (Error error = checkInput(index, array))
+      return error;
+  return Error::success();
+}
+
+Error Signature::checkInput(size_t index, const ArrayView &array) const {
+  if (index >= inputs.size())
+    return createStringError(
+        llvm::formatv("@{0} has no input {1}", name, index));
+  if (const char *mismatch = findMismatch(inputs[index], array))
+    return createStringError(llvm::formatv(
+        "input {0} of @{1} has {2}: got {3}, expected {4}", index, name,
+        mismatch, ArraySpec{array.dtype, llvm::to_vector(array.shape)}.str(),
+        inputs[index].str()));
   return Error::success();
 }

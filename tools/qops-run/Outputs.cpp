@@ -70,13 +70,18 @@ static void printElements(raw_ostream &os, ArrayView array, size_t dim,
   os << ']';
 }
 
-void qops::printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs) {
+void qops::printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs,
+                        bool briefly) {
+  constexpr int64_t kScreenful = 256;
   for (auto [number, output] : llvm::enumerate(outputs)) {
     os << "output " << number << ": "
        << ArraySpec{output.dtype, output.shape}.str() << '\n';
     int64_t index = 0;
-    if (output.view().getNumBytes() == 0)
+    int64_t count = output.view().getNumElements();
+    if (count == 0)
       os << "[]";
+    else if (briefly && count > kScreenful)
+      os << "[...]";
     else
       printElements(os, output.view(), 0, index);
     os << '\n';

@@ -22,7 +22,9 @@ std::string toString(const Element &element);
 ///   output 0: uint8[2, 3]
 ///   [[1, 2, 3],
 ///    [4, 5, 6]]
-void printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs);
+///
+/// `briefly` leaves out the elements of an array that would fill the screen.
+void printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs, bool briefly);
 
 /// Writes one .npy file for each output: all of them, or none.
 llvm::Error writeOutputs(ArrayRef<std::string> paths,

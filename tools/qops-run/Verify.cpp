@@ -88,7 +88,7 @@ findDifference(ArrayView got, ArrayView want, std::optional<double> tolerance) {
     return formatv("has shape [{0}], expected [{1}]",
                    llvm::make_range(got.shape.begin(), got.shape.end()),
                    llvm::make_range(want.shape.begin(), want.shape.end()));
-  auto count = static_cast<int64_t>(want.getNumBytes() / getSize(want.dtype));
+  int64_t count = want.getNumElements();
   if (count == 0 || std::memcmp(got.data, want.data, want.getNumBytes()) == 0)
     return std::nullopt;
 

@@ -107,8 +107,9 @@ static Error run(const Options &options) {
   if (Error error = (*executable)->run(inputs, outputs))
     return error;
   MLIRContext *context = source->get().getContext();
-  if (options.outputs.empty() && !options.verify && !options.benchmark)
-    printOutputs(llvm::outs(), outputs);
+  if (options.outputs.empty())
+    printOutputs(llvm::outs(), outputs,
+                 /*briefly=*/options.verify || options.benchmark);
   if (options.verify)
     if (Error error = verifyOutputs(llvm::outs(), *source, compileOptions,
                                     inputs, outputs, options.tolerance))

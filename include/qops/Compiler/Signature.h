@@ -44,7 +44,8 @@ struct ArrayView {
   static ArrayView of(const Tensor &tensor);
 
   Tensor asTensor(MLIRContext *context) const;
-  size_t getNumBytes() const;
+  int64_t getNumElements() const { return ShapedType::getNumElements(shape); }
+  size_t getNumBytes() const { return getNumElements() * getSize(dtype); }
 
   DType dtype;
   ArrayRef<int64_t> shape;
@@ -74,6 +75,7 @@ struct Signature {
   /// Checks number, element types, shapes and alignment. `int8` and `uint8`
   /// stand for each other.
   llvm::Error checkInputs(ArrayRef<ArrayView> arrays) const;
+  llvm::Error checkInput(size_t index, const ArrayView &array) const;
 
   std::string name;
   SmallVector<ArraySpec> inputs, outputs;

@@ -1,0 +1,83 @@
+# Sourced by the other scripts: installs what is missing, and nothing else.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$root"
+venv=$root/build/venv
+
+say() { echo "== $*" >&2; }
+has() { command -v "$1" >/dev/null; }
+
+# install_packages PACKAGE...: from Debian, if any are named.
+install_packages() {
+  (($#)) || return 0
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  if ! has apt-get || { ((EUID != 0)) && ! has sudo; }; then
+    say "please install these Debian packages, or their equivalents: $*"
+    exit 1
+  fi
+  say "installing Debian packages: $*"
+  "${as_root[@]}" apt-get update -qq ||
+    say "some package lists could not be updated; trying with the rest"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# The folder of MLIR 22's CMake package: $MLIR_DIR, or one of the usual places.
+find_mlir() {
+  if [[ -n ${MLIR_DIR:-} ]]; then
+    echo "$MLIR_DIR"
+    return
+  fi
+  local prefix
+  for prefix in /usr/lib/llvm-22 /usr/lib64/llvm22 /usr/local/lib/llvm-22 \
+    ${CONDA_PREFIX:+"$CONDA_PREFIX"} /usr/local /usr; do
+    if [[ -f $prefix/lib/cmake/mlir/MLIRConfig.cmake && -x $prefix/bin/mlir-tblgen ]] &&
+      grep -qs 'LLVM_VERSION_MAJOR 22' "$prefix/lib/cmake/llvm/LLVMConfig.cmake"; then
+      echo "$prefix/lib/cmake/mlir"
+      return
+    fi
+  done
+}
+
+# The first Python that can make a virtual environment and build an extension.
+find_python() {
+  local python
+  for python in ${PYTHON:+"$PYTHON"} python3 /usr/bin/python3; do
+    if "$python" - 2>/dev/null <<'PYTHON'; then
+import ensurepip, os, sys, sysconfig
+header = os.path.join(sysconfig.get_path("include"), "Python.h")
+sys.exit(sys.version_info < (3, 10) or not os.path.exists(header))
+PYTHON
+      echo "$python"
+      return
+    fi
+  done
+}
+
+# install_build_tools [PACKAGE...]: what a build needs, and the packages named.
+install_build_tools() {
+  local packages=("$@")
+  has cmake || packages+=(cmake)
+  has ninja || packages+=(ninja-build)
+  if [[ -z $(find_mlir) ]]; then
+    packages+=(libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools zlib1g-dev libzstd-dev)
+  fi
+  # clang-tidy reads the precompiled header, which only its own Clang can write.
+  if [[ -z ${CXX:-} ]] && ! has clang++-22 && { has apt-get || ! has c++; }; then
+    packages+=(clang-22 lld-22)
+  fi
+  [[ -n $(find_python) ]] || packages+=(python3-dev python3-venv ca-certificates)
+  install_packages "${packages[@]}"
+}
+
+# install_python_packages FILE: the requirements in scripts/FILE, into build/venv.
+install_python_packages() {
+  if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+    "$(find_python)" -m venv --clear "$venv"
+  fi
+  cmp -s "scripts/$1" "$venv/$1" && return
+  say "installing into build/venv: $(grep -v '^#' "scripts/$1" | tr '\n' ' ')"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "scripts/$1"
+  cp "scripts/$1" "$venv/$1"
+}
