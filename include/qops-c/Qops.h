@@ -93,6 +93,13 @@ QopsError *qopsModuleWriteBytecode(const QopsModule *module,
 /// Runs passes, such as "qops-fold-params,cse". A failure changes nothing.
 QopsError *qopsModuleRunPasses(QopsModule *module, const char *pipeline);
 
+/// Binds input `indices[i]` of a function to a copy of `values[i]`. Its other
+/// inputs keep their order. `entry` is as in `qopsCompile`. A failure changes
+/// nothing.
+QopsError *qopsModuleFreeze(QopsModule *module, const char *entry,
+                            const size_t *indices, const QopsArray *values,
+                            size_t count);
+
 //===----------------------------------------------------------------------===//
 // Functions
 //===----------------------------------------------------------------------===//

@@ -3,6 +3,7 @@
 #include "qops-c/Qops.h"
 
 #include "qops/Compiler/Executable.h"
+#include "qops/Dialect/Transforms/Freeze.h"
 
 #include <mutex>
 
@@ -71,18 +72,15 @@ static QopsArray toC(const ArraySpec &spec) {
   return array;
 }
 
-static Error fromC(ArrayRef<QopsArray> arrays,
-                   SmallVectorImpl<ArrayView> &views) {
-  for (const QopsArray &array : arrays) {
-    if (static_cast<unsigned>(array.dtype) > QopsDTypeF64)
-      return createStringError("input %zu has an unknown dtype", views.size());
-    if (array.rank < 0 || array.rank > QOPS_MAX_RANK)
-      return createStringError("input %zu has %d dimensions, expected 0 to %d",
-                               views.size(), array.rank, QOPS_MAX_RANK);
-    views.push_back({static_cast<DType>(array.dtype),
-                     ArrayRef<int64_t>(array.shape, array.rank), array.data});
-  }
-  return Error::success();
+/// `array`, as the input at `index`.
+static Expected<ArrayView> fromC(const QopsArray &array, size_t index) {
+  if (static_cast<unsigned>(array.dtype) > QopsDTypeF64)
+    return createStringError("input %zu has an unknown dtype", index);
+  if (array.rank < 0 || array.rank > QOPS_MAX_RANK)
+    return createStringError("input %zu has %d dimensions, expected 0 to %d",
+                             index, array.rank, QOPS_MAX_RANK);
+  return ArrayView{static_cast<DType>(array.dtype),
+                   ArrayRef<int64_t>(array.shape, array.rank), array.data};
 }
 
 const char *qopsErrorGetMessage(const QopsError *error) {
@@ -121,6 +119,43 @@ QopsError *qopsModuleWriteBytecode(const QopsModule *module,
 QopsError *qopsModuleRunPasses(QopsModule *module, const char *pipeline) {
   std::scoped_lock<std::mutex> lock(module->mutex);
   return toC(module->source.runPasses(pipeline));
+}
+
+static Error freeze(func::FuncOp function, const Signature &signature,
+                    ArrayRef<size_t> indices, ArrayRef<QopsArray> arrays) {
+  std::map<unsigned, Tensor> values;
+  for (auto [index, array] : llvm::zip_equal(indices, arrays)) {
+    Expected<ArrayView> view = fromC(array, index);
+    if (!view)
+      return view.takeError();
+    if (Error error = signature.checkInput(index, *view))
+      return error;
+    if (!values.emplace(index, view->asTensor(function.getContext())).second)
+      return createStringError("input %zu is given twice", index);
+  }
+  return freezeInputs(function, values);
+}
+
+QopsError *qopsModuleFreeze(QopsModule *module, const char *entry,
+                            const size_t *indices, const QopsArray *values,
+                            size_t count) {
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  return toC(module->source.transform([&](ModuleOp op) -> LogicalResult {
+    auto report = [&](Error error) -> LogicalResult {
+      if (error)
+        return emitError(UnknownLoc::get(op.getContext()),
+                         toString(std::move(error)));
+      return success();
+    };
+    Expected<func::FuncOp> function = findEntry(op, entry ? entry : "");
+    if (!function)
+      return report(function.takeError());
+    FailureOr<Signature> signature = Signature::of(*function);
+    if (failed(signature))
+      return failure();
+    return report(
+        freeze(*function, *signature, {indices, count}, {values, count}));
+  }));
 }
 
 QopsError *qopsCompile(const QopsModule *module, const char *target,
@@ -165,8 +200,10 @@ QopsError *qopsFunctionRun(const QopsFunction *function,
                                  signature.name.c_str(),
                                  signature.outputs.size(), numOutputs));
   SmallVector<ArrayView, 64> views;
-  if (Error error = fromC(ArrayRef(inputs, numInputs), views))
-    return toC(std::move(error));
+  for (size_t index = 0; index < numInputs; ++index)
+    if (Error error =
+            fromC(inputs[index], index).moveInto(views.emplace_back()))
+      return toC(std::move(error));
   SmallVector<OwnedArray, 8> results;
   if (Error error = function->executable->run(views, results))
     return toC(std::move(error));

@@ -6,6 +6,7 @@
 
 #include "Call.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
 namespace nb = nanobind;
@@ -52,6 +53,21 @@ static nb::tuple describe(const std::vector<QopsArray> &specs) {
   return nb::tuple(described);
 }
 
+static void freeze(Module &module, const std::string &entry,
+                   const std::map<size_t, nb::object> &values) {
+  std::vector<size_t> indices;
+  std::vector<QopsArray> arrays;
+  std::vector<nb::object> holders;
+  for (const auto &[index, value] : values) {
+    indices.push_back(index);
+    // A bare number is a scale or a zero point.
+    QopsDType dtype = PyFloat_Check(value.ptr()) ? QopsDTypeF32 : QopsDTypeI32;
+    holders.push_back(viewAsArray(value, dtype, arrays.emplace_back()));
+  }
+  callUnlocked(qopsModuleFreeze, module.handle.get(), entry.c_str(),
+               indices.data(), arrays.data(), arrays.size());
+}
+
 static void bindModule(nb::module_ &extension) {
   nb::class_<Module>(extension, "Module")
       .def_static("parse",
@@ -83,6 +99,7 @@ static void bindModule(nb::module_ &extension) {
              callUnlocked(qopsModuleRunPasses, module.handle.get(),
                           pipeline.c_str());
            })
+      .def("freeze", freeze)
       .def("compile", [](const Module &module, const std::string &target,
                          const std::string &entry, int threads) {
         QopsFunction *function = nullptr;

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from qops import _native
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 class Module:
@@ -39,4 +44,16 @@ class Module:
         A failure leaves the module as it was.
         """
         self._native.run_passes(pipeline)
+        return self
+
+    def freeze(self, values: Mapping[int, ArrayLike], entry: str | None = None) -> Module:
+        """Binds inputs of a function to copies of `values`, and returns this module.
+
+        Keys are positions in a call of the compiled function; the other inputs keep their order.
+        A Python float counts as a float32, and an int as an int32. A failure changes nothing.
+        """
+        for position in values:
+            if not isinstance(position, int) or position < 0:
+                raise _native.Error(f"{position!r} is not the position of an input")
+        self._native.freeze(entry or "", dict(values))
         return self
