@@ -1,3 +1,13 @@
+add_subdirectory(CAPI)
+add_subdirectory(Runtime)
+
+set(tested qops-allocations-test qops-capi-test qops-compile qops-opt qops-run
+           qops-runtime-test QopsPlugin QopsRuntimeShared)
+if(QOPS_ENABLE_PYTHON)
+  list(APPEND tested QopsPython)
+endif()
+
+llvm_canonicalize_cmake_booleans(QOPS_ENABLE_PYTHON)
 configure_lit_site_cfg(
   ${CMAKE_CURRENT_SOURCE_DIR}/lit.site.cfg.py.in
   ${CMAKE_CURRENT_BINARY_DIR}/lit.site.cfg.py
@@ -6,4 +16,4 @@ configure_lit_site_cfg(
 find_program(LLVM_EXTERNAL_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 add_lit_testsuite(check-qops "Running the qops lit tests"
   ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS qops-opt)
+  DEPENDS ${tested})

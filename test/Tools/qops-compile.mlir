@@ -1,0 +1,36 @@
+// Assembly is made for any target, whatever this machine runs, and assembles.
+//
+// RUN: qops-compile --target avx512-vnni %s -o - | FileCheck %s --check-prefixes=CHECK,X86
+// RUN: qops-compile --target aarch64 %s -o %t.s && FileCheck %s --check-prefixes=CHECK,ARM < %t.s
+// RUN: llvm-mc -triple aarch64 -filetype obj %t.s -o %t.o
+// RUN: llvm-nm %t.o | FileCheck %s --check-prefix=SYMBOLS
+//
+// RUN: rm -f %t.so %t.s
+// RUN: not qops-compile %s -o %t.so 2>&1 | FileCheck %s --check-prefix=KIND
+// RUN: not qops-compile --target z80 %s -o %t.s 2>&1 | FileCheck %s --check-prefix=TARGET
+// RUN: not ls %t.so && not ls %t.s
+// KIND: error: cannot write '{{.*}}.so': the only kind of output is assembly
+// TARGET: error: unknown CPU target 'z80'
+
+// A multiply and an add stay two roundings.
+// CHECK-LABEL: {{^}}two_steps:
+// X86: vmulss
+// X86-NEXT: vaddss
+// ARM: fmul
+// ARM-NEXT: fadd
+func.func @two_steps(%a: f32, %b: f32, %c: f32) -> f32 {
+  %product = arith.mulf %a, %b : f32
+  %sum = arith.addf %product, %c : f32
+  return %sum : f32
+}
+
+// Weights, which the optimizer never sees, are defined in the output.
+// SYMBOLS: {{ r .*constant}}
+func.func @look_up(%index: index) -> i32 {
+  %table = arith.constant dense<[
+      0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9,
+      0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9,
+      0, 1, 2, 3, 4, 5, 6, 7, 8, 9]> : tensor<70xi32>
+  %x = tensor.extract %table[%index] : tensor<70xi32>
+  return %x : i32
+}
