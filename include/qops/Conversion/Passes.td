@@ -1,0 +1,50 @@
+//===- Passes.td - Conversions out of qops -----------------*- tablegen -*-===//
+
+#ifndef QOPS_CONVERSION_PASSES_TD
+#define QOPS_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
+  let summary = "Lower qops and quant to upstream dialects on tensors";
+  let description = [{
+    Leaves no `qops` or `quant` op or type, signatures included: each quantized
+    value becomes the tensors that it is at a function boundary. Every bit of
+    the arithmetic is kept, and stock `mlir-opt` can take the result to LLVM.
+
+    `errors` says how to check what only the data can show. A check that is
+    known to fail is a compile-time error in every mode.
+  }];
+  let options = [
+    Option<"errors", "errors", "::mlir::qops::ErrorMode",
+           "::mlir::qops::ErrorMode::Assert", "How bad data is reported",
+           [{::llvm::cl::values(
+             clEnumValN(::mlir::qops::ErrorMode::Assert, "assert",
+                        "with cf.assert"),
+             clEnumValN(::mlir::qops::ErrorMode::Status, "status",
+                        "with an i32 result, as --qops-assert-to-status"),
+             clEnumValN(::mlir::qops::ErrorMode::None, "none",
+                        "not at all: the inputs are trusted"))}]>
+  ];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
+    "math::MathDialect", "scf::SCFDialect", "tensor::TensorDialect",
+    "ub::UBDialect"
+  ];
+}
+
+def AssertToStatusPass : Pass<"qops-assert-to-status", "ModuleOp"> {
+  let summary = "Report failed assertions in a result instead of aborting";
+  let description = [{
+    Every function with a body gets a last `i32` result. It is 0 on success, or
+    else the index of the first failed `cf.assert`'s message in the module's
+    `qops.messages` array. Nothing runs after a failure, and the other results
+    are then undefined.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "scf::SCFDialect", "tensor::TensorDialect",
+    "ub::UBDialect"
+  ];
+}
+
+#endif // QOPS_CONVERSION_PASSES_TD

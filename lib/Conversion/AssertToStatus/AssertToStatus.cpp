@@ -1,0 +1,246 @@
+//===- AssertToStatus.cpp - Failed assertions as a result -----------------===//
+//
+// What follows a check moves into the branch where it held, and every region on
+// the way out yields one more value, the status:
+//
+//   cf.assert %ok, "bad index"        %r:2 = scf.if %ok {
+//   %y = ...                    =>      %y = ...
+//   return %y                           scf.yield %y, %c0
+//                                     } else {
+//                                       scf.yield %undefined, %c1
+//                                     }
+//                                     return %r#0, %r#1
+//
+//===----------------------------------------------------------------------===//
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "qops/Builders/ScalarBuilder.h"
+#include "qops/Conversion/Passes.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_ASSERTTOSTATUSPASS
+#include "qops/Conversion/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+class StatusThreader {
+public:
+  explicit StatusThreader(ModuleOp module)
+      : module(module), symbols(module),
+        b(module.getLoc(), module.getContext()) {}
+
+  LogicalResult run();
+
+private:
+  bool gainsStatus(StringRef symbol) const {
+    auto function = symbols.lookup<func::FuncOp>(symbol);
+    return function && !function.isExternal();
+  }
+
+  bool canFail(Operation *op) const;
+  Value getStatusOf(cf::AssertOp op);
+  Value getUndefined(Type type);
+  void guardRest(Block::iterator first, Value isOk, Value status);
+  Operation *appendStatusResult(Operation *op);
+  FailureOr<Value> threadOp(Operation *op);
+  LogicalResult threadBlock(Block &block, Value incoming = {});
+
+  ModuleOp module;
+  SymbolTable symbols;
+  ScalarBuilder b;
+  llvm::SetVector<Attribute> messages;
+};
+
+struct AssertToStatusPass
+    : qops::impl::AssertToStatusPassBase<AssertToStatusPass> {
+  void runOnOperation() override {
+    if (failed(convertAssertsToStatus(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+bool StatusThreader::canFail(Operation *op) const {
+  return op
+      ->walk([&](Operation *nested) {
+        auto call = dyn_cast<func::CallOp>(nested);
+        return isa<cf::AssertOp>(nested) ||
+                       (call && gainsStatus(call.getCallee()))
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+Value StatusThreader::getStatusOf(cf::AssertOp op) {
+  messages.insert(op.getMsgAttr());
+  return b.i32(llvm::find(messages, op.getMsgAttr()) - messages.begin());
+}
+
+/// Bufferization knows `tensor.empty`, but not a poison tensor.
+Value StatusThreader::getUndefined(Type type) {
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    return tensor::EmptyOp::create(
+        b, tensor, SmallVector<Value>(tensor.getNumDynamicDims(), b.index(0)));
+  if (type.isIntOrIndexOrFloat())
+    return b.constant(type, 0);
+  return ub::PoisonOp::create(b, type);
+}
+
+/// Runs the ops from `first` to the terminator only if `isOk`. The terminator's
+/// last operand, the status, is otherwise `status`.
+void StatusThreader::guardRest(Block::iterator first, Value isOk,
+                               Value status) {
+  Block *block = first->getBlock();
+  Operation *terminator = block->getTerminator();
+  auto guard = scf::IfOp::create(b, terminator->getOperandTypes(), isOk,
+                                 /*addThenBlock=*/true, /*addElseBlock=*/true);
+  guard.thenBlock()->getOperations().splice(guard.thenBlock()->end(),
+                                            block->getOperations(), first,
+                                            terminator->getIterator());
+  b.setInsertionPointToEnd(guard.thenBlock());
+  scf::YieldOp::create(b, terminator->getOperands());
+
+  // A value from before the check is as good as any, and a loop's bufferization
+  // wants its own. The condition of an `scf.while` must become false.
+  b.setInsertionPointToEnd(guard.elseBlock());
+  SmallVector<Value> onFailure;
+  for (OpOperand &operand : terminator->getOpOperands().drop_back()) {
+    auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
+    onFailure.push_back(loop ? loop.getRegionIterArg(operand.getOperandNumber())
+                             : getUndefined(operand.get().getType()));
+  }
+  onFailure.push_back(status);
+  scf::YieldOp::create(b, onFailure);
+  terminator->setOperands(guard.getResults());
+}
+
+/// Rebuilds `op` with one more result. A loop also carries it, from 0.
+Operation *StatusThreader::appendStatusResult(Operation *op) {
+  OperationState state(op->getLoc(), op->getName(), op->getOperands(),
+                       op->getResultTypes(), op->getAttrs());
+  state.addTypes(b.getI32Type());
+  bool isLoop = isa<scf::ForOp, scf::WhileOp>(op);
+  if (isLoop)
+    state.addOperands(b.i32(0));
+  for (Region &region : op->getRegions()) {
+    if (region.empty())
+      scf::IfOp::ensureTerminator(region, b, op->getLoc());
+    if (isLoop)
+      region.addArgument(b.getI32Type(), op->getLoc());
+    state.addRegion()->takeBody(region);
+  }
+  Operation *extended = b.create(state);
+  op->replaceAllUsesWith(extended->getResults().drop_back());
+  op->erase();
+  return extended;
+}
+
+/// Returns the status of `op`, a call or an op with regions.
+FailureOr<Value> StatusThreader::threadOp(Operation *op) {
+  if (!isa<func::CallOp, scf::ForOp, scf::WhileOp, scf::IfOp,
+           scf::IndexSwitchOp, scf::ExecuteRegionOp>(op))
+    return op->emitOpError() << "holds a run-time check, but cannot pass a "
+                                "status on; expected sequential scf ops";
+  op = appendStatusResult(op);
+  for (Region &region : op->getRegions()) {
+    // An `scf.for` cannot stop early, so it idles through what is left.
+    Value incoming =
+        isa<scf::ForOp>(op) ? region.getArguments().back() : Value();
+    if (auto loop = dyn_cast<scf::WhileOp>(op);
+        loop && &region == &loop.getBefore())
+      incoming = region.getArguments().back();
+    if (!region.hasOneBlock())
+      return op->emitOpError() << "holds a run-time check among several "
+                                  "blocks; expected structured control flow";
+    if (failed(threadBlock(region.front(), incoming)))
+      return failure();
+  }
+  return op->getResults().back();
+}
+
+/// Makes the terminator pass on the block's status. With `incoming`, the block
+/// does nothing unless that is 0.
+LogicalResult StatusThreader::threadBlock(Block &block, Value incoming) {
+  Operation *terminator = block.getTerminator();
+  b.setLoc(terminator->getLoc());
+  b.setInsertionPoint(terminator);
+  terminator->insertOperands(terminator->getNumOperands(), b.i32(0));
+
+  SmallVector<Operation *> fallible;
+  for (Operation &op : block)
+    if (canFail(&op))
+      fallible.push_back(&op);
+  // Statuses are numbered in program order, but guards nest from the inside.
+  for (Operation *op : fallible)
+    if (auto assertion = dyn_cast<cf::AssertOp>(op))
+      messages.insert(assertion.getMsgAttr());
+
+  for (Operation *op : llvm::reverse(fallible)) {
+    Block::iterator rest = std::next(op->getIterator());
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+      guardRest(rest, assertion.getArg(), getStatusOf(assertion));
+      assertion.erase();
+      continue;
+    }
+    FailureOr<Value> status = threadOp(op);
+    if (failed(status))
+      return failure();
+    b.setInsertionPoint(&block, rest);
+    guardRest(rest, b.equal(*status, b.i32(0)), *status);
+  }
+  if (incoming) {
+    Block::iterator first = block.begin();
+    b.setInsertionPoint(&block, first);
+    guardRest(first, b.equal(incoming, b.i32(0)), incoming);
+  }
+  return success();
+}
+
+LogicalResult StatusThreader::run() {
+  if (module->hasAttr(kMessagesAttrName))
+    return module.emitError() << "this module already returns statuses; lower "
+                                 "it with errors=assert to compile it further";
+  messages.insert(b.getStringAttr("success"));
+  WalkResult escapes = module.walk([&](func::ConstantOp op) {
+    return gainsStatus(op.getValue())
+               ? WalkResult(op.emitOpError() << "takes the address of a "
+                                                "function that gains a status")
+               : WalkResult::advance();
+  });
+  if (escapes.wasInterrupted())
+    return failure();
+
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    for (Block &block : function.getBody()) {
+      if (isa<func::ReturnOp>(block.getTerminator())) {
+        if (failed(threadBlock(block)))
+          return failure();
+      } else if (llvm::any_of(block,
+                              [&](Operation &op) { return canFail(&op); })) {
+        return block.getTerminator()->emitOpError()
+               << "follows a run-time check; expected structured control flow";
+      }
+    }
+    if (failed(function.insertResult(function.getNumResults(), b.getI32Type(),
+                                     {})))
+      return failure();
+  }
+  module->setAttr(kMessagesAttrName, b.getArrayAttr(messages.getArrayRef()));
+  return success();
+}
+
+LogicalResult qops::convertAssertsToStatus(ModuleOp module) {
+  return StatusThreader(module).run();
+}

@@ -1,0 +1,19 @@
+add_qops_library(QopsConversion
+  AssertToStatus/AssertToStatus.cpp
+  QopsToLinalg/ElementwiseOps.cpp
+  QopsToLinalg/EmbeddingOps.cpp
+  QopsToLinalg/OpLowering.cpp
+  QopsToLinalg/Output.cpp
+  QopsToLinalg/PoolOps.cpp
+  QopsToLinalg/QopsToLinalg.cpp
+  QopsToLinalg/QuantizeOps.cpp
+  QopsToLinalg/Rows.cpp
+  QopsToLinalg/ShapeOps.cpp
+  QopsToLinalg/WeightedOps.cpp
+  QopsToLinalg/Windows.cpp
+
+  LINK_LIBS
+  QopsBuilders
+  QopsDialect
+  QopsNumerics
+  )

@@ -1,0 +1,190 @@
+//===- QopsToLinalg.cpp - The --qops-lower-to-linalg pass -----------------===//
+//
+// A 1:N conversion, in which each quantized value becomes its parts:
+//
+//   func.func @f(%q: tensor<8x!qops.dynamic<u8>>)
+//     =>  func.func @f(%q: tensor<8xi8>, %scale: tensor<f32>, %zero:
+//     tensor<i32>)
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpLowering.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Func/Transforms/FuncConversions.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Iterators.h"
+#include "qops/Conversion/Passes.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_LOWERTOLINALGPASS
+#include "qops/Conversion/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static bool isQuantized(Type type) {
+  return isa<DynamicType, RowwiseType, quant::QuantizedType>(
+      getElementTypeOrSelf(type));
+}
+
+/// The types of an op's operands, results, block arguments and signature.
+static SmallVector<Type> getTypesOf(Operation *op) {
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      llvm::append_range(types, block.getArgumentTypes());
+  if (auto function = dyn_cast<FunctionOpInterface>(op)) {
+    llvm::append_range(types, function.getArgumentTypes());
+    llvm::append_range(types, function.getResultTypes());
+  }
+  return types;
+}
+
+/// Whether `op` carries a value along without looking at its elements.
+static bool onlyCarries(Operation *op) {
+  return isa<func::FuncOp, func::CallOp, func::ReturnOp, scf::ForOp, scf::IfOp,
+             scf::WhileOp, scf::IndexSwitchOp, scf::YieldOp, scf::ConditionOp,
+             tensor::CastOp, tensor::DimOp>(op);
+}
+
+/// Whether `op` does to `!quant.uniform` elements what it does to their
+/// storage.
+static bool onlyMoves(Operation *op) {
+  return isa<arith::SelectOp, tensor::CollapseShapeOp, tensor::ConcatOp,
+             tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
+             tensor::InsertSliceOp, tensor::ReshapeOp>(op);
+}
+
+/// Reports a quantized type that we cannot lower, or cannot lower in `op`.
+static LogicalResult checkTypes(Operation *op) {
+  for (Type type : getTypesOf(op)) {
+    if (!isQuantized(type))
+      continue;
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor)
+      return op->emitOpError()
+             << "uses " << type
+             << ", expected quantized values in a ranked tensor";
+    if (failed(verifyQuantizedType(tensor, [&] {
+          return op->emitOpError() << "uses a tensor that ";
+        })))
+      return failure();
+    if (onlyCarries(op) ||
+        isa_and_present<QopsDialect, quant::QuantDialect>(op->getDialect()))
+      continue;
+    std::optional<Quantization> q = Quantization::of(type);
+    if (!q || q->isDynamic)
+      return op->emitOpError()
+             << "uses " << type
+             << ", which only qops and func ops, scf control flow, tensor.dim "
+                "and tensor.cast may; use qops.unwrap";
+    if (!onlyMoves(op) || (q->axis && !isa<arith::SelectOp>(op)))
+      return op->emitOpError() << "uses " << type
+                               << ", whose parameters it cannot follow; use "
+                                  "quant.scast or qops.dequantize";
+  }
+  return success();
+}
+
+/// Folding leaves constants behind, and `errors=none` the checks' conditions.
+static void eraseUnused(ModuleOp module, const DenseSet<Operation *> &foreign) {
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if ((!foreign.contains(op) || op->hasTrait<OpTrait::ConstantLike>()) &&
+        isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+namespace {
+/// Runs an op that `onlyMoves` on the storage.
+struct MoveStorage : ConversionPattern {
+  MoveStorage(const TypeConverter &converter, MLIRContext *context)
+      : ConversionPattern(converter, MatchAnyOpTypeTag(), /*benefit=*/1,
+                          context) {}
+
+  LogicalResult
+  matchAndRewrite(Operation *op, ArrayRef<ValueRange> operands,
+                  ConversionPatternRewriter &rewriter) const final {
+    if (!onlyMoves(op))
+      return rewriter.notifyMatchFailure(op, "does more than move elements");
+    SmallVector<Value> storage = llvm::map_to_vector(
+        operands, [](ValueRange parts) { return parts[0]; });
+    Type type = getPartTypes(op->getResult(0).getType()).front();
+    rewriter.replaceOp(op, clone(rewriter, op, type, storage));
+    return success();
+  }
+};
+
+struct LowerToLinalgPass
+    : qops::impl::LowerToLinalgPassBase<LowerToLinalgPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(lower(getOperation())) ||
+        (errors == ErrorMode::Status &&
+         failed(convertAssertsToStatus(getOperation()))))
+      signalPassFailure();
+  }
+
+  LogicalResult lower(ModuleOp module);
+};
+} // namespace
+
+LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
+  auto isLowered = [](Operation *op) {
+    return !isa_and_present<QopsDialect>(op->getDialect()) &&
+           llvm::none_of(getTypesOf(op), isQuantized);
+  };
+  DenseSet<Operation *> foreign;
+  WalkResult checked = module.walk([&](Operation *op) {
+    if (isLowered(op))
+      foreign.insert(op);
+    return WalkResult(checkTypes(op));
+  });
+  if (checked.wasInterrupted())
+    return failure();
+
+  TypeConverter converter;
+  converter.addConversion([](Type type, SmallVectorImpl<Type> &parts) {
+    llvm::append_range(parts, getPartTypes(type));
+    return success();
+  });
+  ConversionTarget target(getContext());
+  target.markUnknownOpDynamicallyLegal(isLowered);
+
+  RewritePatternSet patterns(&getContext());
+  LoweringState state{errors != ErrorMode::None};
+  LoweringPatterns lowerings(converter, patterns, state);
+  addElementwiseLowerings(lowerings);
+  addEmbeddingLowerings(lowerings);
+  addPoolLowerings(lowerings);
+  addQuantizeLowerings(lowerings);
+  addShapeLowerings(lowerings);
+  addWeightedLowerings(lowerings);
+  patterns.add<MoveStorage>(converter, &getContext());
+  populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
+                                                                 converter);
+  populateCallOpTypeConversionPattern(patterns, converter);
+  populateReturnOpTypeConversionPattern(patterns, converter);
+  scf::populateSCFStructuralTypeConversions(converter, patterns);
+
+  // Upstream's folders would erase a `quant.qcast` and `quant.dcast` pair.
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  if (failed(
+          applyFullConversion(module, target, std::move(patterns), config)) ||
+      state.sawFailingCheck)
+    return failure();
+  eraseUnused(module, foreign);
+  return success();
+}
