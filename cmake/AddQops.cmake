@@ -26,11 +26,13 @@ target_precompile_headers(QopsPrecompiled PRIVATE
   <mlir/Pass/Pass.h>
   <mlir/Transforms/DialectConversion.h>)
 
-# add_qops_library(name sources... [LINK_LIBS libraries...])
+# add_qops_library(name sources... [PRECOMPILE headers...]
+#                  [LINK_LIBS libraries...])
 #
-# A static library on top of the shared MLIR and LLVM libraries.
+# A static library on top of the shared MLIR and LLVM libraries. PRECOMPILE is
+# for a large one whose files share more headers than the common ones.
 function(add_qops_library name)
-  cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "LINK_LIBS;PRECOMPILE" ${ARGN})
   add_mlir_library(${name} ${ARG_UNPARSED_ARGUMENTS}
     DISABLE_INSTALL
     EXCLUDE_FROM_LIBMLIR
@@ -39,7 +41,11 @@ function(add_qops_library name)
   if(TARGET obj.${name})
     set(name obj.${name})
   endif()
-  target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
+  if(ARG_PRECOMPILE)
+    target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
+  else()
+    target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
+  endif()
 endfunction()
 
 # add_qops_tool(name sources... LINK_LIBS libraries...)

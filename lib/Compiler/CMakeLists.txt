@@ -1,8 +1,11 @@
 add_qops_library(QopsCompiler
+  Pipelines.cpp
   Registration.cpp
 
   PARTIAL_SOURCES_INTENDED
   LINK_LIBS
+  QopsCodegen
+  QopsConversion
   QopsDialect
   QopsTarget
   QopsTransforms

@@ -6,6 +6,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "qops/Compiler/Pipelines.h"
+#include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "qops/Runtime/FloatEnvironment.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -20,12 +21,6 @@ using namespace mlir::qops;
 using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
-
-// Lets the tools link, and run the reference, in a build without the pipeline.
-namespace mlir::qops {
-[[gnu::weak]] void buildQopsToLLVMPipeline(OpPassManager &,
-                                           const CpuPipelineOptions &);
-} // namespace mlir::qops
 
 /// Up to a few vectors, LLVM may profit from seeing a constant's value.
 constexpr size_t kLargestVisibleConstant = 256;
@@ -98,8 +93,7 @@ static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
 
 static LogicalResult runPipeline(ModuleOp module, const CpuTarget &target,
                                  bool emulate) {
-  if (!&buildQopsToLLVMPipeline)
-    return module.emitError("this build has no CPU pipeline");
+
   CpuPipelineOptions options;
   options.target = target.name;
   options.emulate = emulate;
@@ -128,7 +122,7 @@ Expected<NativeModule> NativeModule::lower(SourceModule source,
         if (failed(runPipeline(module, target, emulate)) ||
             failed(extractWeights(module, native.weights)))
           return failure();
-        if (auto messages = module->getAttrOfType<ArrayAttr>("qops.messages"))
+        if (auto messages = module->getAttrOfType<ArrayAttr>(kMessagesAttrName))
           for (StringRef message : messages.getAsValueRange<StringAttr>())
             native.messages.push_back(message.str());
         Builder builder(module);

@@ -4,6 +4,10 @@
 
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "qops/Codegen/Passes.h"
+#include "qops/Compiler/Pipelines.h"
+#include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Types.h"
 #include "qops/Dialect/Transforms/Passes.h"
 
@@ -16,4 +20,14 @@ void qops::registerDialects(DialectRegistry &registry) {
   registry.insert<QopsDialect>();
 }
 
-void qops::registerPasses() { registerGraphPasses(); }
+void qops::registerPasses() {
+  registerGraphPasses();
+  registerConversionPasses();
+  registerCodegenPasses();
+  PassPipelineRegistration<CpuPipelineOptions>(
+      "qops-to-vector", "Compile for a CPU, up to the vector dialect",
+      buildQopsToVectorPipeline);
+  PassPipelineRegistration<CpuPipelineOptions>(
+      "qops-to-llvm", "Compile for a CPU, up to the LLVM dialect",
+      buildQopsToLLVMPipeline);
+}

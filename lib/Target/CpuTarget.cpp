@@ -25,7 +25,9 @@ static constexpr DotInstruction kDotInstructions[] = {
     {"pmaddwd", DotOperands::S16, 128, "sse2", "llvm.x86.sse2.pmadd.wd", false,
      false},
     {"mul", DotOperands::S16, 0, "", "", false, false},
-    {"fma", DotOperands::F32, 0, "", "", true, false},
+    {"fma", DotOperands::F32, 0, "fma", "", true, false},
+    {"fmla", DotOperands::F32, 0, "neon", "", true, false},
+    {"mul", DotOperands::F32, 0, "", "", false, false},
 };
 
 /// Within an architecture, each row is better than the one before.

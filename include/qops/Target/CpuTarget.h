@@ -22,15 +22,18 @@ enum class DotOperands {
   F32,
 };
 
+/// The elements that fill a 32-bit lane.
+constexpr int64_t getDepth(DotOperands operands) {
+  return operands == DotOperands::U8S8  ? 4
+         : operands == DotOperands::S16 ? 2
+                                        : 1;
+}
+
 /// One step of a contraction: `acc[n] += sum(x[k] * w[n][k])` over the few `k`
 /// that fill a 32-bit lane.
 struct DotInstruction {
   /// The number of `k` in a step.
-  int64_t getDepth() const {
-    return operands == DotOperands::U8S8  ? 4
-           : operands == DotOperands::S16 ? 2
-                                          : 1;
-  }
+  int64_t getDepth() const { return qops::getDepth(operands); }
 
   llvm::StringLiteral name;
   DotOperands operands;
@@ -40,7 +43,7 @@ struct DotInstruction {
   llvm::StringLiteral feature;
   /// The LLVM intrinsic; empty where plain vector arithmetic does.
   llvm::StringLiteral intrinsic;
-  /// Whether the intrinsic adds to an accumulator operand itself.
+  /// Whether it adds to an accumulator operand itself.
   bool accumulates;
   /// Whether pairs of products are summed in saturating 16 bits, which is
   /// exact only for weights that are proved small enough.

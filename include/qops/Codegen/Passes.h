@@ -1,0 +1,16 @@
+//===- Passes.h - The steps of the CPU pipeline -----------------*- C++ -*-===//
+
+#ifndef QOPS_CODEGEN_PASSES_H
+#define QOPS_CODEGEN_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::qops {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "qops/Codegen/Passes.h.inc"
+
+} // namespace mlir::qops
+
+#endif // QOPS_CODEGEN_PASSES_H

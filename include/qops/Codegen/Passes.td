@@ -1,0 +1,79 @@
+//===- Passes.td - The steps of the CPU pipeline -----------*- tablegen -*-===//
+//
+// These have flags so that each step can be printed and tested. They are not a
+// stable interface; the pipelines are.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_CODEGEN_PASSES_TD
+#define QOPS_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Qops_CodegenPass<string flag, string anchor = "func::FuncOp">
+    : Pass<flag, anchor> {
+  let dependentDialects = [
+    "affine::AffineDialect", "arith::ArithDialect",
+    "bufferization::BufferizationDialect", "linalg::LinalgDialect",
+    "LLVM::LLVMDialect", "memref::MemRefDialect", "scf::SCFDialect",
+    "tensor::TensorDialect", "vector::VectorDialect"
+  ];
+}
+
+defvar Qops_TargetOption = Option<"target", "target", "std::string",
+    [{"host"}], "The CPU to generate code for">;
+
+def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {
+  let summary = "Fuse chains of elementwise ops, keeping epilogues simple";
+}
+
+def DecomposePadsPass : Qops_CodegenPass<"qops-decompose-pads"> {
+  let summary = "Write a padded tensor's halo and its interior once each";
+}
+
+def ProtectArgumentsPass : Qops_CodegenPass<"qops-protect-arguments"> {
+  let summary = "Keep bufferization from writing to tensor arguments";
+}
+
+def OwnResultsPass : Qops_CodegenPass<"qops-own-results"> {
+  let summary = "Make each returned buffer an allocation of its own";
+}
+
+def PlanMemoryPass : Qops_CodegenPass<"qops-plan-memory"> {
+  let summary = "Place the temporaries of static size in one arena";
+}
+
+// On the module, so that packed weights get the same names on every run.
+def TileContractionsPass
+    : Qops_CodegenPass<"qops-cpu-tile-contractions", "ModuleOp"> {
+  let summary = "Turn contractions into register-blocked kernels";
+  let options = [Qops_TargetOption];
+}
+
+def NestReductionsPass : Qops_CodegenPass<"qops-cpu-nest-reductions"> {
+  let summary = "Move reductions across lanes into the body of a parallel op";
+}
+
+def VectorizePass : Qops_CodegenPass<"qops-cpu-vectorize"> {
+  let summary = "Turn linalg ops on buffers into vector loops";
+  let options = [Qops_TargetOption];
+}
+
+def SelectInstructionsPass : Qops_CodegenPass<"qops-cpu-select-instructions"> {
+  let summary = "Replace dot products and roundings by the target's instructions";
+  let options = [
+    Qops_TargetOption,
+    Option<"emulate", "emulate", "bool", "false",
+           "Spell the dot-product instructions in portable arithmetic">
+  ];
+}
+
+def OutlineKernelsPass : Qops_CodegenPass<"qops-cpu-outline-kernels", "ModuleOp"> {
+  let summary = "Make a function of each parallel loop";
+}
+
+def LaunchKernelsPass : Qops_CodegenPass<"qops-cpu-launch-kernels", "ModuleOp"> {
+  let summary = "Call the outlined kernels through the thread pool";
+}
+
+#endif // QOPS_CODEGEN_PASSES_TD

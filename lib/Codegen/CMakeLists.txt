@@ -1,0 +1,33 @@
+add_qops_library(QopsCodegen
+  Common/Boundaries.cpp
+  Common/DecomposePads.cpp
+  Common/FuseElementwise.cpp
+  Common/PlanMemory.cpp
+  CPU/Contraction.cpp
+  CPU/ContractionKernel.cpp
+  CPU/DotInstructions.cpp
+  CPU/LaneEmitter.cpp
+  CPU/NestReductions.cpp
+  CPU/PackOperands.cpp
+  CPU/RoundingInstructions.cpp
+  CPU/Schedule.cpp
+  CPU/SelectInstructions.cpp
+  CPU/Threads.cpp
+  CPU/TileContractions.cpp
+  CPU/Vectorize.cpp
+  CPU/VectorLoops.cpp
+  CPU/WeightMatrix.cpp
+
+  PRECOMPILE
+  <mlir/Dialect/Bufferization/IR/Bufferization.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/Linalg/Transforms/Transforms.h>
+  <mlir/Pass/Pass.h>
+
+  LINK_LIBS
+  QopsBuilders
+  QopsDialect
+  QopsPacking
+  QopsTarget
+  )

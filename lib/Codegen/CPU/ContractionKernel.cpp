@@ -1,0 +1,411 @@
+//===- ContractionKernel.cpp - The register-blocked loop nest -------------===//
+
+#include "ContractionKernel.h"
+
+#include "DotInstructions.h"
+#include "LaneEmitter.h"
+#include "Threads.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Steps are unrolled up to this many instructions, to hide the loop's own.
+constexpr int64_t kUnrolledDots = 48;
+
+namespace {
+/// The columns that a task computes.
+struct Panel {
+  /// Among those of all batches.
+  Value number;
+  Value firstColumn;
+  int64_t width = 0;
+  /// The columns that exist, where that is known only at run time.
+  Value mask;
+};
+
+/// Where a row of the input starts.
+struct Row {
+  Value buffer;
+  int64_t offset;
+};
+
+class KernelEmitter {
+public:
+  KernelEmitter(TensorBuilder &b, const Contraction &c,
+                const Schedule &schedule, ArrayRef<Value> sizes,
+                const PackedOperands &operands, linalg::GenericOp epilogue);
+
+  Value emit();
+
+private:
+  /// `[row][vector]`.
+  using Sums = SmallVector<Value>;
+
+  Value getBuffer(Value tensor);
+  Value getFlatView(Value buffer, Value offset, Value size);
+  Access bind(const Access &access);
+  bool areRowsAdjacent(const Access &access, size_t &first) const;
+
+  void emitTask(ArrayRef<Value> task);
+  void emitRows(const Panel &panel, Value begin, Value end);
+  void emitTile(const Panel &panel, Value firstRow, int64_t height);
+  SmallVector<Lanes> getPosition(const LaneEmitter &emitter, const Panel &panel,
+                                 Value row);
+  SmallVector<Row> getRows(Value firstRow, int64_t height);
+  Sums getInitialSums(const Panel &panel, Value firstRow, int64_t height);
+  Sums emitTaps(ArrayRef<unsigned> dims, ArrayRef<Row> rows, Value offset,
+                Value step, ValueRange sums);
+  Sums emitGroups(const Panel &panel, ArrayRef<Row> rows, ValueRange sums);
+  Sums emitSteps(ArrayRef<Row> rows, ArrayRef<Value> offsets, Value firstStep,
+                 ValueRange sums);
+  void emitEpilogue(const Panel &panel, Value row, ArrayRef<Value> sums);
+
+  TensorBuilder &b;
+  const Contraction &c;
+  const Schedule &schedule;
+  ArrayRef<Value> sizes;
+  linalg::GenericOp epilogue;
+
+  Value rowCount, runSteps, inputSize;
+  Value input, weights, panelStarts, slotOffsets, result;
+  /// For each loop, how far it moves the input.
+  SmallVector<Value> strides;
+  /// How far apart all rows are in the input; dynamic if that varies.
+  int64_t rowStride = ShapedType::kDynamic;
+  SmallVector<Term> terms;
+  /// Those of the epilogue's inputs; null for the sums.
+  SmallVector<Access> epilogueInputs;
+  Access output;
+  /// The position of the current task in the outer loops.
+  SmallVector<Value> outer;
+};
+} // namespace
+
+Value KernelEmitter::getBuffer(Value tensor) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  if (!type)
+    return tensor;
+  return bufferization::ToBufferOp::create(
+      b, MemRefType::get(type.getShape(), type.getElementType()), tensor,
+      /*read_only=*/true);
+}
+
+Value KernelEmitter::getFlatView(Value buffer, Value offset, Value size) {
+  return memref::ReinterpretCastOp::create(
+      b, buffer, getAsOpFoldResult(offset), ArrayRef(getAsOpFoldResult(size)),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+}
+
+/// Whether the row loops are the indices from `first` on, and move no other.
+bool KernelEmitter::areRowsAdjacent(const Access &access, size_t &first) const {
+  first = llvm::find(access.indices, b.getAffineDimExpr(c.rowDims.front())) -
+          access.indices.begin();
+  return llvm::all_of(llvm::enumerate(c.rowDims), [&](auto row) {
+    size_t at = first + row.index();
+    return at < access.indices.size() &&
+           access.indices[at] == b.getAffineDimExpr(row.value()) &&
+           llvm::count_if(
+               access.indices,
+               [&](AffineExpr index) {
+                 return index.isFunctionOfDim(row.value());
+               }) == 1;
+  });
+}
+
+/// `access` on a buffer. Where it can be, it is indexed by the flat row, which
+/// stands after the result's loops and saves dividing it up.
+Access KernelEmitter::bind(const Access &access) {
+  Access bound = {getBuffer(access.value), access.indices};
+  size_t first = 0;
+  if (c.rowDims.size() < 2 || !areRowsAdjacent(access, first))
+    return bound;
+  SmallVector<ReassociationIndices> groups;
+  for (size_t dim : llvm::seq(access.indices.size())) {
+    if (dim <= first || dim >= first + c.rowDims.size())
+      groups.emplace_back();
+    groups.back().push_back(dim);
+  }
+  bound.value = memref::CollapseShapeOp::create(b, bound.value, groups);
+  AffineExpr *rows = bound.indices.begin() + first;
+  bound.indices.erase(rows + 1, rows + c.rowDims.size());
+  *rows = b.getAffineDimExpr(c.columnDim + 1);
+  return bound;
+}
+
+KernelEmitter::KernelEmitter(TensorBuilder &b, const Contraction &c,
+                             const Schedule &schedule, ArrayRef<Value> sizes,
+                             const PackedOperands &operands,
+                             linalg::GenericOp epilogue)
+    : b(b), c(c), schedule(schedule), sizes(sizes), epilogue(epilogue),
+      rowCount(b.product(pick(sizes, c.rowDims))),
+      runSteps(countRunSteps(b, c, schedule, sizes)),
+      inputSize(b.product(b.sizes(operands.input.value))),
+      input(getBuffer(operands.input.value)),
+      weights(getFlatView(getBuffer(operands.weights), b.index(0),
+                          b.product(b.sizes(operands.weights)))) {
+  if (operands.panelStarts) {
+    panelStarts = getBuffer(operands.panelStarts);
+    slotOffsets = getBuffer(operands.slotOffsets);
+  }
+  for (unsigned dim : llvm::seq<unsigned>(sizes.size()))
+    strides.push_back(getStride(b, operands.input, dim));
+  if (size_t first = 0;
+      !c.rowDims.empty() && areRowsAdjacent(operands.input, first))
+    rowStride = getStaticStride(operands.input, c.rowDims.back());
+
+  for (const Term &term : operands.terms)
+    terms.push_back(
+        llvm::map_to_vector<2>(term, [&](const Access &a) { return bind(a); }));
+  Value sums = c.op->getResult(0);
+  if (epilogue)
+    llvm::append_range(epilogueInputs, llvm::drop_end(getAccesses(epilogue)));
+  for (Access &access : epilogueInputs)
+    access = access.value == sums ? Access() : bind(access);
+  Type element = getElementTypeOrSelf(epilogue ? epilogue.getResult(0) : sums);
+  result = memref::AllocOp::create(
+      b, getAsOpFoldResult(sizes.take_front(c.columnDim + 1)), element);
+  output = bind({result, b.loops(c.columnDim + 1)});
+}
+
+SmallVector<Lanes> KernelEmitter::getPosition(const LaneEmitter &emitter,
+                                              const Panel &panel, Value row) {
+  SmallVector<Lanes> position(c.columnDim);
+  for (auto [dim, index] : llvm::zip(c.outerDims, outer))
+    position[dim] = index;
+  for (auto [dim, index] :
+       llvm::zip(c.rowDims, delinearize(b, row, pick(sizes, c.rowDims))))
+    position[dim] = index;
+  position.push_back(emitter.getConsecutive(panel.firstColumn));
+  position.push_back(row);
+  return position;
+}
+
+/// Evenly spaced rows share one address register.
+SmallVector<Row> KernelEmitter::getRows(Value firstRow, int64_t height) {
+  Value origin = b.dot(outer, pick(strides, c.outerDims));
+  auto getView = [&](Value offset) {
+    offset = b.add(origin, offset);
+    return getFlatView(input, offset, b.sub(inputSize, offset));
+  };
+  Value shared = ShapedType::isStatic(rowStride)
+                     ? getView(b.mul(firstRow, rowStride))
+                     : Value();
+  return llvm::map_to_vector(llvm::seq(height), [&](int64_t row) -> Row {
+    if (shared)
+      return {shared, row * rowStride};
+    SmallVector<Value> position =
+        delinearize(b, b.add(firstRow, row), pick(sizes, c.rowDims));
+    return {getView(b.dot(position, pick(strides, c.rowDims))), 0};
+  });
+}
+
+KernelEmitter::Sums KernelEmitter::getInitialSums(const Panel &panel,
+                                                  Value firstRow,
+                                                  int64_t height) {
+  LaneEmitter emitter(b, panel.width, panel.mask);
+  Sums sums;
+  for (int64_t row : llvm::seq(height)) {
+    SmallVector<Lanes> position =
+        getPosition(emitter, panel, b.add(firstRow, row));
+    Value total;
+    for (const Term &term : terms) {
+      Value product;
+      for (const Access &factor : term) {
+        Value value = emitter.materialize(emitter.load(factor, position));
+        product = product ? b.mul(product, value) : value;
+      }
+      total = total ? b.add(total, product) : product;
+    }
+    llvm::append_range(sums, splitVector(b, total, schedule.lanes));
+  }
+  return sums;
+}
+
+/// One step for each of `offsets`, on consecutive weights. With a saturating
+/// instruction they are one group.
+KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<Row> rows,
+                                             ArrayRef<Value> offsets,
+                                             Value firstStep,
+                                             ValueRange initial) {
+  Sums sums(initial);
+  int64_t depth = schedule.dot->getDepth(), vectors = sums.size() / rows.size();
+  Type element = getElementTypeOrSelf(weights);
+  Value start = b.mul(firstStep, schedule.getColumns() * depth);
+  int64_t group = schedule.groupSize;
+  for (int64_t first = 0; first < static_cast<int64_t>(offsets.size());
+       first += group) {
+    SmallVector<SmallVector<Value>> w(vectors);
+    for (int64_t step : llvm::seq(first, first + group))
+      for (int64_t v : llvm::seq(vectors))
+        w[v].push_back(vector::LoadOp::create(
+            b, VectorType::get(schedule.lanes * depth, element), weights,
+            b.add(start,
+                  (step * schedule.vectors + v) * schedule.lanes * depth)));
+    for (auto [r, row] : llvm::enumerate(rows)) {
+      SmallVector<Value> x;
+      for (Value offset : offsets.slice(first, group))
+        x.push_back(vector::LoadOp::create(b, VectorType::get(depth, element),
+                                           row.buffer,
+                                           b.add(offset, row.offset)));
+      for (int64_t v : llvm::seq(vectors))
+        sums[r * vectors + v] =
+            emitDot(b, *schedule.dot, x, w[v], sums[r * vectors + v]);
+    }
+  }
+  return sums;
+}
+
+/// The loops over `dims` and then the run, from `offset` in each row and from
+/// `step` in the weights.
+KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
+                                            ArrayRef<Row> rows, Value offset,
+                                            Value step, ValueRange sums) {
+  if (!dims.empty()) {
+    Value innerSteps = b.mul(runSteps, c.getSize(dims.drop_front()));
+    return b.loop(
+        b.index(0), sizes[dims[0]], 1, sums, [&](Value tap, ValueRange inner) {
+          Value tapOffset = b.add(offset, b.mul(tap, strides[dims[0]]));
+          return emitTaps(dims.drop_front(), rows, tapOffset,
+                          b.add(step, b.mul(tap, innerSteps)), inner);
+        });
+  }
+  int64_t count = getConstantIntValue(runSteps).value_or(1);
+  int64_t unroll = std::clamp<int64_t>(kUnrolledDots / sums.size(), 1, 4);
+  while (count % unroll != 0)
+    --unroll;
+  return b.loop(
+      b.index(0), runSteps, unroll, sums, [&](Value first, ValueRange inner) {
+        int64_t depth = schedule.dot->getDepth();
+        Value start = b.add(offset, b.mul(first, depth));
+        auto offsets = llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
+          return b.add(start, i * depth);
+        });
+        return emitSteps(rows, offsets, b.add(step, first), inner);
+      });
+}
+
+KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
+                                              ArrayRef<Row> rows,
+                                              ValueRange sums) {
+  auto read = [&](Value table, Value index) {
+    return b.convert(memref::LoadOp::create(b, table, index), b.getIndexType(),
+                     /*isSigned=*/false);
+  };
+  Value begin = read(panelStarts, panel.number);
+  Value end = read(panelStarts, b.add(panel.number, 1));
+  return b.loop(
+      begin, end, schedule.groupSize, sums, [&](Value slot, ValueRange inner) {
+        auto offsets =
+            llvm::map_to_vector(llvm::seq(schedule.groupSize), [&](int64_t i) {
+              return read(slotOffsets, b.add(slot, i));
+            });
+        return emitSteps(rows, offsets, slot, inner);
+      });
+}
+
+void KernelEmitter::emitEpilogue(const Panel &panel, Value row,
+                                 ArrayRef<Value> sums) {
+  LaneEmitter emitter(b, panel.width, panel.mask);
+  SmallVector<Lanes> position = getPosition(emitter, panel, row);
+  Lanes value = joinVectors(b, sums, panel.width);
+  if (panel.width == 1)
+    value = b.createOrFold<vector::ExtractOp>(value.value, 0);
+  if (epilogue) {
+    auto arguments =
+        llvm::map_to_vector(epilogueInputs, [&](const Access &access) {
+          return access.value ? emitter.load(access, position) : value;
+        });
+    value = emitter.emit(*epilogue.getBody(), arguments, position).front();
+  }
+  emitter.store(value, output, position);
+}
+
+void KernelEmitter::emitTile(const Panel &panel, Value firstRow,
+                             int64_t height) {
+  SmallVector<Row> rows = getRows(firstRow, height);
+  Sums sums = getInitialSums(panel, firstRow, height);
+  if (slotOffsets) {
+    sums = emitGroups(panel, rows, sums);
+  } else {
+    Value firstStep =
+        b.mul(panel.number, b.mul(runSteps, c.getSize(c.tapDims)));
+    sums = emitTaps(c.tapDims, rows, b.index(0), firstStep, sums);
+  }
+  size_t vectors = sums.size() / height;
+  for (int64_t row : llvm::seq(height))
+    emitEpilogue(panel, b.add(firstRow, row),
+                 ArrayRef(sums).slice(row * vectors, vectors));
+}
+
+void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
+  auto emitTiles = [&](Value from, Value to, int64_t height) {
+    b.loop(from, to, height, [&](Value row) { emitTile(panel, row, height); });
+  };
+  Value split = b.mul(b.div(end, schedule.rows), schedule.rows);
+  emitTiles(begin, split, schedule.rows);
+  std::optional<int64_t> count = getConstantIntValue(rowCount);
+  if (int64_t rest = count ? *count % schedule.rows : schedule.rows > 1)
+    emitTiles(split, end, rest);
+}
+
+void KernelEmitter::emitTask(ArrayRef<Value> task) {
+  outer.assign(task.begin(), task.end() - 2);
+  Value block = task[outer.size()], column = task.back();
+  Value begin = b.mul(block, schedule.rowsPerTask);
+  Value end = b.min(b.add(begin, schedule.rowsPerTask), rowCount);
+
+  int64_t width = schedule.getColumns();
+  Value columns = sizes[c.columnDim], batch = b.index(0);
+  for (auto [dim, index] : llvm::zip(c.outerDims, outer))
+    if (moves(c.weights.data, dim))
+      batch = b.add(b.mul(batch, sizes[dim]), index);
+  Panel full = {b.add(b.mul(batch, b.ceilDiv(columns, width)), column),
+                b.mul(column, width),
+                width,
+                {}};
+  Panel last = full;
+  std::optional<int64_t> count = getConstantIntValue(columns);
+  if (count && (*count % width == 0 || *count < width)) {
+    last.width = std::min(*count, width);
+    return emitRows(last, begin, end);
+  }
+
+  Value left = b.sub(columns, full.firstColumn);
+  auto isFull = scf::IfOp::create(b, b.lessEqual(b.index(width), left),
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(isFull.thenBlock());
+  emitRows(full, begin, end);
+  b.setInsertionPointToStart(isFull.elseBlock());
+  if (count)
+    last.width = *count % width;
+  else
+    last.mask = vector::CreateMaskOp::create(
+        b, VectorType::get(width, b.getI1Type()), left);
+  emitRows(last, begin, end);
+}
+
+Value KernelEmitter::emit() {
+  Sizes counts = pick(sizes, c.outerDims);
+  counts.push_back(b.ceilDiv(rowCount, schedule.rowsPerTask));
+  counts.push_back(b.ceilDiv(sizes[c.columnDim], schedule.getColumns()));
+  emitTasks(b, counts, schedule.getName(), schedule.cyclesPerTask,
+            [&](ArrayRef<Value> task) { emitTask(task); });
+  return bufferization::ToTensorOp::create(
+      b, memref::getTensorTypeFromMemRefType(result.getType()), result,
+      /*restrict=*/true, /*writable=*/true);
+}
+
+Value qops::emitContractionKernel(TensorBuilder &b,
+                                  const Contraction &contraction,
+                                  const Schedule &schedule,
+                                  ArrayRef<Value> sizes,
+                                  const PackedOperands &operands,
+                                  linalg::GenericOp epilogue) {
+  return KernelEmitter(b, contraction, schedule, sizes, operands, epilogue)
+      .emit();
+}

@@ -1,0 +1,166 @@
+//===- DotInstructions.cpp - One step of a contraction --------------------===//
+
+#include "DotInstructions.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Names the instruction, on the last step of a group.
+constexpr StringLiteral kDotAttrName = "qops.dot";
+/// Marks the other steps of a group.
+constexpr StringLiteral kPartialAttrName = "qops.partial";
+
+Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
+                    ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
+  auto type = cast<VectorType>(sums.getType());
+  if (dot.operands == DotOperands::F32) {
+    Value splat = vector::BroadcastOp::create(b, type, x.front());
+    return dot.accumulates ? vector::FMAOp::create(b, splat, w.front(), sums)
+                           : b.add(sums, b.mul(splat, w.front()));
+  }
+  AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
+  for (size_t step : llvm::seq(x.size())) {
+    Value input =
+        b.convert(x[step], b.getI32Type(), dot.operands == DotOperands::S16);
+    auto shape = VectorType::get({type.getNumElements(), dot.getDepth()},
+                                 getElementTypeOrSelf(w[step]));
+    Value weights = b.convert(vector::ShapeCastOp::create(b, shape, w[step]),
+                              b.getI32Type());
+    auto contract = vector::ContractionOp::create(
+        b, input, weights, sums,
+        ArrayRef<ArrayRef<AffineExpr>>{{k}, {n, k}, {n}},
+        ArrayRef{vector::IteratorType::parallel,
+                 vector::IteratorType::reduction});
+    if (step + 1 == x.size())
+      contract->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
+    else
+      contract->setDiscardableAttr(kPartialAttrName, b.getUnitAttr());
+    sums = contract;
+  }
+  return sums;
+}
+
+namespace {
+/// The operands of a step, as the instruction takes them: two whole registers.
+struct Step {
+  Value x, w;
+};
+
+class DotSelector {
+public:
+  DotSelector(ScalarBuilder &b, const DotInstruction &dot, bool emulate)
+      : b(b), dot(dot), isPortable(emulate || dot.intrinsic.empty()) {}
+
+  Value select(vector::ContractionOp last);
+
+private:
+  Step getStep(vector::ContractionOp op);
+  Value call(StringRef intrinsic, Type result, ValueRange operands);
+  Value multiplyNeighbours(Value x, Value w, int64_t count, bool isInputSigned);
+
+  ScalarBuilder &b;
+  const DotInstruction &dot;
+  bool isPortable;
+};
+} // namespace
+
+/// The narrow vector that an operand of a step was extended from.
+static Value getNarrow(Value operand) {
+  return operand.getDefiningOp()->getOperand(0);
+}
+
+Step DotSelector::getStep(vector::ContractionOp op) {
+  Value x = getNarrow(op.getLhs()), w = getNarrow(op.getRhs());
+  auto shaped = cast<VectorType>(w.getType());
+  auto flat = VectorType::get(shaped.getNumElements(), shaped.getElementType());
+  Value word =
+      vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()), x);
+  Value splat = vector::BroadcastOp::create(b, op.getType(), word);
+  return {vector::BitCastOp::create(b, flat, splat),
+          b.createOrFold<vector::ShapeCastOp>(flat, w)};
+}
+
+Value DotSelector::call(StringRef intrinsic, Type result, ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(b, result, b.getStringAttr(intrinsic),
+                                       operands)
+      .getResult(0);
+}
+
+/// The `i32` sums of each `count` neighbouring products.
+Value DotSelector::multiplyNeighbours(Value x, Value w, int64_t count,
+                                      bool isInputSigned) {
+  int64_t lanes = cast<VectorType>(x.getType()).getNumElements() / count;
+  Value sum;
+  for (int64_t k : llvm::seq(count)) {
+    auto picks = llvm::map_to_vector(llvm::seq(lanes),
+                                     [&](int64_t n) { return n * count + k; });
+    auto take = [&](Value all, bool isSigned) {
+      return b.convert(vector::ShuffleOp::create(b, all, all, picks),
+                       b.getI32Type(), isSigned);
+    };
+    Value input = take(x, isInputSigned);
+    Value product = b.mul(input, take(w, /*isSigned=*/true));
+    sum = sum ? b.add(sum, product) : product;
+  }
+  return sum;
+}
+
+Value DotSelector::select(vector::ContractionOp last) {
+  SmallVector<Step> steps;
+  Value sums;
+  for (vector::ContractionOp op = last;
+       op && (op == last || op->hasAttr(kPartialAttrName));
+       op = sums.getDefiningOp<vector::ContractionOp>()) {
+    steps.insert(steps.begin(), getStep(op));
+    sums = op.getAcc();
+  }
+  auto type = cast<VectorType>(sums.getType());
+  auto [x, w] = steps.front();
+  if (!dot.saturates) {
+    if (isPortable)
+      return b.add(sums, multiplyNeighbours(x, w, dot.getDepth(),
+                                            dot.operands == DotOperands::S16));
+    return dot.accumulates ? call(dot.intrinsic, type, {sums, x, w})
+                           : b.add(sums, call(dot.intrinsic, type, {x, w}));
+  }
+
+  // The weights were grouped so that neither these pairs nor their sum
+  // overflow.
+  auto halves = VectorType::get(2 * type.getNumElements(), b.getI16Type());
+  Value total;
+  for (const Step &step : steps) {
+    Value pairs;
+    if (isPortable) {
+      pairs = multiplyNeighbours(step.x, step.w, 2, /*isInputSigned=*/false);
+      pairs = b.min(pairs, b.like(pairs, INT16_MAX));
+      pairs = b.convert(b.max(pairs, b.like(pairs, INT16_MIN)), b.getI16Type());
+    } else {
+      pairs = call(dot.intrinsic, halves, {step.x, step.w});
+    }
+    total = total ? b.add(total, pairs) : pairs;
+  }
+  Value ones = b.constant(halves, 1);
+  return b.add(sums,
+               isPortable
+                   ? multiplyNeighbours(total, ones, 2, /*isInputSigned=*/true)
+                   : call("llvm.x86.avx2.pmadd.wd", type, {total, ones}));
+}
+
+void qops::selectDots(Operation *root, const CpuTarget &target, bool emulate) {
+  root->walk([&](vector::ContractionOp op) {
+    auto name = op->getAttrOfType<StringAttr>(kDotAttrName);
+    for (DotOperands operands : {DotOperands::U8S8, DotOperands::S16}) {
+      const DotInstruction *dot = target.getDot(operands);
+      if (!name || !dot || name != dot->name ||
+          cast<VectorType>(op.getType()).getNumElements() != target.getLanes())
+        continue;
+      ScalarBuilder b(op.getLoc(), op);
+      op.replaceAllUsesWith(DotSelector(b, *dot, emulate).select(op));
+      op.erase();
+      return;
+    }
+  });
+}

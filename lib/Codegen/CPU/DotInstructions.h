@@ -1,0 +1,28 @@
+//===- DotInstructions.h - One step of a contraction ------------*- C++ -*-===//
+//
+// A step is first a plain `vector.contract` that names the instruction it is
+// meant for, and later that instruction. The name is only a promise about
+// speed: lowered by upstream, the op gives the same sums.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_DOTINSTRUCTIONS_H
+#define QOPS_LIB_CODEGEN_CPU_DOTINSTRUCTIONS_H
+
+#include "qops/Builders/ScalarBuilder.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+
+/// `sums[n] + sum(x[i][k] * w[i][n][k])`, from flat vectors. Several steps `i`
+/// are one group of a saturating instruction.
+Value emitDot(ScalarBuilder &b, const DotInstruction &dot, ArrayRef<Value> x,
+              ArrayRef<Value> w, Value sums);
+
+/// Replaces what `emitDot` made under `root`. With `emulate`, by portable code
+/// that does what the instruction does, saturation included.
+void selectDots(Operation *root, const CpuTarget &target, bool emulate);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_DOTINSTRUCTIONS_H

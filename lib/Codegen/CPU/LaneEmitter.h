@@ -1,0 +1,106 @@
+//===- LaneEmitter.h - Several iterations of a body at once -----*- C++ -*-===//
+//
+// Runs the scalar body of a `linalg.generic` for `width` neighbouring
+// iterations of one loop. Each value is followed in the cheapest form that
+// describes it, so an access shows how it can be done. For width 4, at `d`:
+//
+//   d           base d,     offsets 0 1 2 3     one vector load
+//   d / 2       base d / 2, offsets 0 0 1 1     a short load and a shuffle
+//   row         the same in every lane          a scalar load
+//   ids[d]      a vector                        a load for each lane
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_LANEEMITTER_H
+#define QOPS_LIB_CODEGEN_CPU_LANEEMITTER_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qops/Builders/TensorBuilder.h"
+
+namespace mlir::qops {
+
+/// One value of the body, in every lane.
+struct Lanes {
+  Lanes() = default;
+  /// A scalar, which is the same in every lane, or a vector.
+  Lanes(Value value) : value(value) {}
+
+  bool isVector() const { return isa<VectorType>(value.getType()); }
+  bool isUniform() const { return !isVector() && offsets.empty(); }
+
+  Value value;
+  /// If not empty, lane `i` is the scalar index `value + offsets[i]`.
+  SmallVector<int64_t, 0> offsets;
+  /// A number that divides that scalar; 0 if the scalar is 0.
+  int64_t divisor = 1;
+};
+
+class LaneEmitter {
+public:
+  /// Lanes that `mask` leaves out touch no memory. With a mask, every access
+  /// must be uniform or contiguous.
+  LaneEmitter(ScalarBuilder &b, int64_t width, Value mask = {})
+      : b(b), width(width), mask(mask) {}
+
+  /// Whether the body of `op` can run with loop `dim` across lanes.
+  static bool canEmit(linalg::GenericOp op, unsigned dim);
+
+  /// `first`, `first + 1`, and so on. `divisor` divides `first`.
+  Lanes getConsecutive(Value first, int64_t divisor = 1) const;
+
+  /// The element of a buffer at `position` in the loops; or the scalar itself.
+  Lanes load(const Access &access, ArrayRef<Lanes> position);
+  void store(const Lanes &element, const Access &access,
+             ArrayRef<Lanes> position);
+
+  /// What `body` yields. An argument that it does not use may be null.
+  SmallVector<Lanes> emit(Block &body, ArrayRef<Lanes> arguments,
+                          ArrayRef<Lanes> position);
+
+  /// A vector of `width`, or a scalar where that is 1.
+  Value materialize(const Lanes &lanes);
+
+private:
+  Lanes lookup(Value value) const;
+  void emitOp(Operation &op, ArrayRef<Lanes> position);
+  void emitLoop(Operation &op, ArrayRef<Lanes> position);
+  std::optional<Lanes> followOffsets(Operation &op);
+
+  Lanes evaluate(AffineExpr expr, ArrayRef<Lanes> position);
+  Lanes apply(AffineExprKind kind, const Lanes &lhs, const Lanes &rhs);
+  std::optional<Lanes> applyToOffsets(AffineExprKind kind, const Lanes &lhs,
+                                      const Lanes &rhs);
+
+  Lanes loadAt(Value buffer, ArrayRef<Lanes> indices);
+  Value loadSegments(Value buffer, ArrayRef<Lanes> indices);
+  bool isContiguous(Value buffer, ArrayRef<Lanes> indices) const;
+  SmallVector<Value> getLane(ArrayRef<Lanes> indices, int64_t lane);
+  VectorType getVectorType(Type element) const {
+    return VectorType::get(width, element);
+  }
+
+  ScalarBuilder &b;
+  int64_t width;
+  Value mask;
+  DenseMap<Value, Lanes> values;
+};
+
+/// The operands of `op`, each with its indices.
+SmallVector<Access> getAccesses(linalg::GenericOp op);
+
+/// The size of each loop of `op`, where any operand shows it; or dynamic.
+SmallVector<int64_t> getStaticLoopSizes(linalg::GenericOp op);
+
+/// Whether `access` is uniform or contiguous along loop `dim`.
+bool isColumnwise(const Access &access, unsigned dim);
+
+/// `value`, a vector or one scalar, in vectors of `lanes`. The last one is
+/// filled up with copies of an element.
+SmallVector<Value> splitVector(ScalarBuilder &b, Value value, int64_t lanes);
+
+/// The first `width` elements of `pieces`, which are vectors of one type.
+Value joinVectors(ScalarBuilder &b, ArrayRef<Value> pieces, int64_t width);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_LANEEMITTER_H

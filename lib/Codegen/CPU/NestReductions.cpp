@@ -1,0 +1,118 @@
+//===- NestReductions.cpp - Reductions that run across lanes --------------===//
+//
+// In a pool or a depthwise conv, neighbouring results read neighbouring inputs,
+// so each lane keeps a sum of its own. Written as a parallel op with the
+// reduction inside, such an op fuses with its epilogue like any other, and the
+// sums stay in registers:
+//
+//   linalg.generic [parallel, reduction]      linalg.generic [parallel]
+//     ins(%x) outs(%initial)             =>     ins(%initial) outs(%empty)
+//       ...                                       scf.for ... tensor.extract %x
+//
+//===----------------------------------------------------------------------===//
+
+#include "../PassDialects.h"
+#include "LaneEmitter.h"
+#include "VectorLoops.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_NESTREDUCTIONSPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static bool shouldNest(linalg::GenericOp op) {
+  if (!op.hasPureTensorSemantics() || op.getNumReductionLoops() == 0 ||
+      op.getNumDpsInputs() == 0 || op.getNumDpsInits() == 0)
+    return false;
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  ArrayRef<AffineMap> outputs = ArrayRef(maps).drop_front(op.getNumDpsInputs());
+  if (!llvm::all_equal(outputs) || !outputs[0].isProjectedPermutation() ||
+      outputs[0].getNumResults() != op.getNumParallelLoops() ||
+      outputs[0].getNumResults() == 0 || maps[0].getNumResults() == 0)
+    return false;
+  bool hasNestedIndex = op.walk([&](linalg::IndexOp index) {
+                            return index->getParentOp() == op
+                                       ? WalkResult::advance()
+                                       : WalkResult::interrupt();
+                          }).wasInterrupted();
+  unsigned last = outputs[0].getDimPosition(outputs[0].getNumResults() - 1);
+  return !hasNestedIndex &&
+         (maps[0].getResults().back().isFunctionOfDim(last) ||
+          !findReducedLanes(op));
+}
+
+/// One iteration of the body of `op`, at `position`.
+static SmallVector<Value> emitIteration(TensorBuilder &b, linalg::GenericOp op,
+                                        ArrayRef<Value> position,
+                                        ValueRange carried) {
+  IRMapping mapping;
+  mapping.map(op.getRegionOutputArgs(), carried);
+  for (auto [argument, access] :
+       llvm::zip(op.getRegionInputArgs(), getAccesses(op))) {
+    if (argument.use_empty())
+      continue;
+    auto indices = llvm::map_to_vector(access.indices, [&](AffineExpr index) {
+      return b.createOrFold<affine::AffineApplyOp>(
+          AffineMap::get(position.size(), 0, index), position);
+    });
+    bool isScalar = !isa<TensorType>(access.value.getType());
+    mapping.map(argument,
+                isScalar ? access.value : b.extract(access.value, indices));
+  }
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(nested))
+      mapping.map(index.getResult(), position[index.getDim()]);
+    else
+      b.clone(nested, mapping);
+  }
+  return llvm::map_to_vector(
+      op.getBody()->getTerminator()->getOperands(),
+      [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+static void nest(linalg::GenericOp op) {
+  TensorBuilder b(op.getLoc(), op);
+  Sizes sizes = getLoopSizes(b, op);
+  SmallVector<unsigned> reductions;
+  op.getReductionDims(reductions);
+  SmallVector<Access> initials, outputs;
+  for (Value initial : op.getOutputs()) {
+    initials.push_back(b.each(initial));
+    outputs.push_back(
+        b.each(b.empty(b.sizes(initial), getElementTypeOrSelf(initial))));
+  }
+
+  SmallVector<Value> position(sizes.size());
+  std::function<SmallVector<Value>(ArrayRef<unsigned>, ValueRange)> emitLoops =
+      [&](ArrayRef<unsigned> dims, ValueRange carried) {
+        if (dims.empty())
+          return emitIteration(b, op, position, carried);
+        return b.loop(b.index(0), sizes[dims.front()], 1, carried,
+                      [&](Value step, ValueRange inner) {
+                        position[dims.front()] = step;
+                        return emitLoops(dims.drop_front(), inner);
+                      });
+      };
+  op->replaceAllUsesWith(b.generic(initials, outputs, [&](ValueRange elements) {
+    AffineMap map = op.getIndexingMapsArray().back();
+    for (unsigned dim : llvm::seq(map.getNumResults()))
+      position[map.getDimPosition(dim)] = b.position(dim);
+    return emitLoops(reductions, elements.take_front(initials.size()));
+  }));
+  op.erase();
+}
+
+namespace {
+struct NestReductionsPass
+    : qops::impl::NestReductionsPassBase<NestReductionsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](linalg::GenericOp op) {
+      if (shouldNest(op))
+        nest(op);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,187 @@
+//===- RoundingInstructions.cpp - Requantization on x86 -------------------===//
+//
+//   trunci(fptosi(roundeven(max(min(t, high), low))) + z)
+//     =>  packus(packss(cvtps2dq(min(t, high)), ...) +sat z, ...)
+//
+// `cvtps2dq` rounds to even in the default mode, which the runtime sets. It
+// gives INT_MIN for anything too negative, so where `low + z` is the least byte
+// the packs clamp in its place.
+//
+//===----------------------------------------------------------------------===//
+
+#include "RoundingInstructions.h"
+
+#include "LaneEmitter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+/// The intrinsics of one vector width.
+struct Intrinsics {
+  int64_t bits;
+  StringLiteral round, packWords, packSigned, packUnsigned;
+};
+
+/// `fptosi(roundeven(clamped)) + zeroPoint`, with constant bounds.
+struct Requantization {
+  /// `min(t, high)`, and that above `low`.
+  Value belowHigh, clamped;
+  int64_t zeroPoint, lowest, highest;
+};
+
+class RoundingSelector {
+public:
+  RoundingSelector(Operation *op, const Intrinsics &intrinsics)
+      : b(op->getLoc(), op), intrinsics(intrinsics),
+        lanes(intrinsics.bits / 32) {}
+
+  SmallVector<Value> round(Value floats);
+  Value narrow(const Requantization &r, int64_t width);
+
+  ScalarBuilder b;
+
+private:
+  Value call(StringRef name, unsigned elementBits, ValueRange operands);
+
+  const Intrinsics &intrinsics;
+  int64_t lanes;
+};
+} // namespace
+
+static constexpr Intrinsics kIntrinsics[] = {
+    {128, "llvm.x86.sse2.cvtps2dq", "llvm.x86.sse2.packssdw.128",
+     "llvm.x86.sse2.packsswb.128", "llvm.x86.sse2.packuswb.128"},
+    {256, "llvm.x86.avx.cvt.ps2dq.256", "llvm.x86.avx2.packssdw",
+     "llvm.x86.avx2.packsswb", "llvm.x86.avx2.packuswb"},
+    {512, "llvm.x86.avx512.mask.cvtps2dq.512", "llvm.x86.avx512.packssdw.512",
+     "llvm.x86.avx512.packsswb.512", "llvm.x86.avx512.packuswb.512"},
+};
+
+/// The input of the `roundeven` whose vector `value` holds as `i32`.
+static Value matchRounded(Value value) {
+  auto conversion = value.getDefiningOp<arith::FPToSIOp>();
+  auto type = dyn_cast<VectorType>(value.getType());
+  if (!conversion || !type || type.getRank() != 1 || type.isScalable() ||
+      !type.getElementType().isInteger(32) ||
+      !getElementTypeOrSelf(conversion.getIn()).isF32())
+    return {};
+  auto rounding = conversion.getIn().getDefiningOp<math::RoundEvenOp>();
+  return rounding ? rounding.getOperand() : Value();
+}
+
+/// Matches only where every result fits a signed or an unsigned byte.
+static std::optional<Requantization> matchRequantization(Value value) {
+  APInt zeroPoint(32, 0);
+  if (auto sum = value.getDefiningOp<arith::AddIOp>();
+      sum && matchPattern(sum.getRhs(), m_ConstantInt(&zeroPoint)))
+    value = sum.getLhs();
+  Value clamped = matchRounded(value);
+  auto floor = clamped ? clamped.getDefiningOp<arith::MaxNumFOp>() : nullptr;
+  auto ceiling =
+      floor ? floor.getLhs().getDefiningOp<arith::MinNumFOp>() : nullptr;
+  APFloat low(0.0F), high(0.0F);
+  if (!ceiling || !matchPattern(floor.getRhs(), m_ConstantFloat(&low)) ||
+      !matchPattern(ceiling.getRhs(), m_ConstantFloat(&high)) ||
+      !low.isInteger() || !high.isInteger())
+    return std::nullopt;
+  int64_t z = zeroPoint.getSExtValue();
+  double lowest = low.convertToDouble() + static_cast<double>(z);
+  double highest = high.convertToDouble() + static_cast<double>(z);
+  if (std::abs(z) > 255 || lowest > highest || lowest < -128 ||
+      highest > (lowest < 0 ? 127 : 255))
+    return std::nullopt;
+  return Requantization{ceiling, clamped, z, std::lround(lowest),
+                        std::lround(highest)};
+}
+
+Value RoundingSelector::call(StringRef name, unsigned elementBits,
+                             ValueRange operands) {
+  auto type = VectorType::get(intrinsics.bits / elementBits,
+                              b.getIntegerType(elementBits));
+  return LLVM::CallIntrinsicOp::create(b, type, b.getStringAttr(name), operands)
+      .getResult(0);
+}
+
+/// The rounded `floats`, a register at a time.
+SmallVector<Value> RoundingSelector::round(Value floats) {
+  return llvm::map_to_vector(splitVector(b, floats, lanes), [&](Value piece) {
+    SmallVector<Value> operands = {piece};
+    // No lane is masked, and 4 is the current rounding mode.
+    if (intrinsics.bits == 512)
+      llvm::append_values(operands,
+                          b.constant(VectorType::get(lanes, b.getI32Type()), 0),
+                          b.constant(b.getI16Type(), -1), b.i32(4));
+    return call(intrinsics.round, 32, operands);
+  });
+}
+
+Value RoundingSelector::narrow(const Requantization &r, int64_t width) {
+  bool isSigned = r.lowest < 0;
+  bool packsClamp = r.lowest == (isSigned ? -128 : 0);
+  SmallVector<Value> words = round(packsClamp ? r.belowHigh : r.clamped);
+  auto packHalves = [&](size_t first) {
+    Value halves =
+        call(intrinsics.packWords, 16,
+             {words[first], words[std::min(first + 1, words.size() - 1)]});
+    if (r.zeroPoint == 0)
+      return halves;
+    return Value(LLVM::SAddSat::create(b, halves, b.like(halves, r.zeroPoint)));
+  };
+
+  // Packs work within 128 bits, which leaves the four sources interleaved.
+  SmallVector<int64_t> order;
+  for (int64_t i : llvm::seq(4 * lanes))
+    order.push_back(i % lanes / 4 * 16 + i / lanes * 4 + i % 4);
+  SmallVector<Value> pieces;
+  for (size_t first = 0; first < words.size(); first += 4) {
+    Value low = packHalves(first);
+    Value high = first + 2 < words.size() ? packHalves(first + 2) : low;
+    Value bytes =
+        call(isSigned ? intrinsics.packSigned : intrinsics.packUnsigned, 8,
+             {low, high});
+    pieces.push_back(b.createOrFold<vector::ShuffleOp>(bytes, bytes, order));
+  }
+  return joinVectors(b, pieces, width);
+}
+
+/// A fused consumer widens the byte again, and can take the word instead.
+static void skipByteRoundTrips(arith::TruncIOp narrowing,
+                               const Requantization &r) {
+  for (Operation *user : llvm::make_early_inc_range(narrowing->getUsers())) {
+    bool keepsValue = (isa<arith::ExtSIOp>(user) && r.highest <= INT8_MAX) ||
+                      (isa<arith::ExtUIOp>(user) && r.lowest >= 0);
+    if (keepsValue &&
+        user->getResult(0).getType() == narrowing.getIn().getType())
+      user->getResult(0).replaceAllUsesWith(narrowing.getIn());
+  }
+}
+
+void qops::selectX86Roundings(Operation *root, const CpuTarget &target) {
+  const Intrinsics &intrinsics =
+      *llvm::find_if(kIntrinsics, [&](const Intrinsics &row) {
+        return row.bits == target.vectorBits;
+      });
+  auto getWidth = [](Value v) {
+    return cast<VectorType>(v.getType()).getNumElements();
+  };
+
+  root->walk([&](arith::TruncIOp op) {
+    std::optional<Requantization> r = matchRequantization(op.getIn());
+    if (!r || !getElementTypeOrSelf(op.getType()).isInteger(8))
+      return;
+    skipByteRoundTrips(op, *r);
+    op.replaceAllUsesWith(
+        RoundingSelector(op, intrinsics).narrow(*r, getWidth(op)));
+  });
+  root->walk([&](arith::FPToSIOp op) {
+    if (Value floats = matchRounded(op)) {
+      RoundingSelector selector(op, intrinsics);
+      op.replaceAllUsesWith(
+          joinVectors(selector.b, selector.round(floats), getWidth(op)));
+    }
+  });
+}

@@ -1,0 +1,17 @@
+//===- RoundingInstructions.h - Requantization on x86 -----------*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_ROUNDINGINSTRUCTIONS_H
+#define QOPS_LIB_CODEGEN_CPU_ROUNDINGINSTRUCTIONS_H
+
+#include "mlir/IR/Operation.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+
+/// Replaces each vector `sat(rne(t) + z)` under `root` by one conversion and a
+/// few saturating packs, which LLVM does not find from the portable form.
+void selectX86Roundings(Operation *root, const CpuTarget &target);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_ROUNDINGINSTRUCTIONS_H

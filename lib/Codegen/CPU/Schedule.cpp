@@ -1,0 +1,192 @@
+//===- Schedule.cpp - How a contraction is tiled --------------------------===//
+//
+// Every instruction that applies is tried with every tile that fits the
+// registers, and priced in cycles with its remainder tiles.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Schedule.h"
+
+#include "Threads.h"
+#include "WeightMatrix.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Each row of a tile may need an address register.
+constexpr int64_t kMaxRows = 8;
+
+/// What a core sustains from beyond its second cache.
+constexpr double kStreamedBytesPerCycle = 16;
+
+/// Vector ops that a core with four pipes sustains when multiplies, adds and
+/// broadcasts compete for them. Fits tiles from 10x1 to 3x3 on Zen 3 within 8%.
+constexpr double kMixedOpsPerCycle = 3.55;
+
+namespace {
+/// A contraction as a matrix product, with `?` sizes estimated.
+struct Problem {
+  int64_t rows, columns, runs, runLength;
+  bool hasStaticRows;
+};
+
+struct Candidate {
+  Schedule schedule;
+  /// The steps of one tile, on average.
+  double steps = 0;
+  double cycles = INFINITY;
+};
+} // namespace
+
+std::string Schedule::getName() const {
+  std::string name =
+      ("contract_" + Twine(rows) + "x" + Twine(getColumns()) + "_" + dot->name)
+          .str();
+  return dot->saturates ? name + "_by" + std::to_string(groupSize) : name;
+}
+
+static int64_t countRegisters(const Schedule &s) {
+  // The broadcast input; a product; and for groups, a partial sum of each.
+  int64_t temporaries = s.dot->accumulates  ? 1
+                        : !s.dot->saturates ? 2
+                        : s.groupSize == 1  ? 3
+                                            : 4;
+  // A single row uses each weight once, straight from memory.
+  int64_t weights = s.rows == 1 ? 0 : s.vectors * s.groupSize;
+  return s.rows * s.vectors + weights + temporaries;
+}
+
+static double getCyclesPerStep(const Schedule &s, int64_t rows,
+                               int64_t vectors) {
+  auto dots = static_cast<double>(rows * vectors);
+  auto loads = static_cast<double>(rows + vectors);
+  // Two instructions and two loads a cycle, and a latency of four.
+  if (s.dot->accumulates)
+    return std::max({dots / 2, loads / 2, 4.0}) + loads / 10;
+  // A multiply and an add; a group also has one widening and an offset to load.
+  double ops = 2 * dots + static_cast<double>(rows);
+  double overhead = static_cast<double>(vectors) / 2 + 1;
+  if (s.dot->saturates)
+    ops += dots / static_cast<double>(s.groupSize);
+  return (ops + overhead) / kMixedOpsPerCycle;
+}
+
+static double estimateCycles(const Problem &p, const Candidate &candidate,
+                             const CpuTarget &target) {
+  const Schedule &s = candidate.schedule;
+  auto getPanelCycles = [&](int64_t vectors) {
+    int64_t rest = p.rows % s.rows;
+    auto tiles = static_cast<double>(p.rows / s.rows);
+    return tiles * getCyclesPerStep(s, s.rows, vectors) +
+           (rest ? getCyclesPerStep(s, rest, vectors) : 0);
+  };
+  int64_t vectors = llvm::divideCeilSigned(p.columns, s.lanes);
+  int64_t rest = vectors % s.vectors;
+  auto panels = static_cast<double>(vectors / s.vectors);
+  double compute = candidate.steps * (panels * getPanelCycles(s.vectors) +
+                                      (rest ? getPanelCycles(rest) : 0));
+
+  int64_t offsetBytes = s.dot->saturates ? 2 : 0;
+  double bytes = candidate.steps * (panels + (rest > 0)) *
+                 static_cast<double>(4 * s.getColumns() + offsetBytes);
+  bool isCached = bytes < static_cast<double>(target.l2Bytes);
+  double memory = bytes / kStreamedBytesPerCycle / (isCached ? 2 : 1);
+  return std::max(compute, memory) + std::min(compute, memory) / 4;
+}
+
+/// The slots that a panel takes once grouped, from a sample.
+static double estimateSlots(const WeightMatrix &weights, const Schedule &s) {
+  constexpr int64_t kSampledSteps = 1024;
+  int64_t steps = std::min(weights.getSteps(), kSampledSteps / 2);
+  int64_t panels = weights.countPanels(s.getColumns());
+  int64_t samples = std::min(panels, kSampledSteps / steps);
+  GroupedQuads grouped;
+  for (int64_t i : llvm::seq(samples))
+    weights.appendSafePanel(i * panels / samples, s.getColumns(), s.groupSize,
+                            steps, grouped);
+  return static_cast<double>(grouped.sources.size() * weights.getSteps()) /
+         static_cast<double>(samples * steps);
+}
+
+/// Keeps in `best` the cheapest tile for `dot`.
+static void tryTiles(const Problem &p, const DotInstruction &dot,
+                     const WeightMatrix *weights, const CpuTarget &target,
+                     Candidate &best) {
+  // One or two rows need more vectors to hide the latency.
+  int64_t maxVectors =
+      std::min<int64_t>(dot.accumulates && p.rows <= 2 ? 8 : 4,
+                        llvm::divideCeilSigned(p.columns, target.getLanes()));
+  for (int64_t groupSize :
+       llvm::seq_inclusive<int64_t>(1, dot.saturates ? 3 : 1))
+    for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, maxVectors)) {
+      Candidate next{{&dot, target.getLanes(), 1, vectors, groupSize}};
+      Schedule &s = next.schedule;
+      next.steps =
+          dot.saturates
+              ? estimateSlots(*weights, s)
+              : static_cast<double>(p.runs * llvm::divideCeilSigned(
+                                                 p.runLength, dot.getDepth()));
+      for (; s.rows <= std::min(kMaxRows, p.rows) &&
+             countRegisters(s) <= target.vectorRegisters;
+           ++s.rows) {
+        next.cycles = estimateCycles(p, next, target);
+        if (next.cycles < best.cycles)
+          best = next;
+      }
+    }
+}
+
+/// A block of rows meets every panel in turn, so its inputs and results should
+/// stay in the first cache if the weights are cheap to read again, and else in
+/// the second.
+static int64_t chooseRowsPerTask(const Problem &p, const Schedule &s,
+                                 const CpuTarget &target) {
+  int64_t elementBytes = 4 / s.dot->getDepth();
+  int64_t weightBytes = p.runs * p.runLength * p.columns * elementBytes;
+  // Neighbouring windows overlap, so a row adds about one run's worth.
+  int64_t rowBytes = p.runLength * elementBytes;
+  int64_t rows =
+      weightBytes <= target.l2Bytes / 2
+          ? std::max(target.l1Bytes / 2 / (rowBytes + p.columns), 4 * s.rows)
+          : std::max(target.l2Bytes / 2 / rowBytes, 16 * s.rows);
+  if (p.hasStaticRows)
+    rows = llvm::divideCeilSigned(p.rows, llvm::divideCeilSigned(p.rows, rows));
+  return llvm::alignTo(rows, s.rows);
+}
+
+Schedule qops::chooseSchedule(const Contraction &c, const CpuTarget &target) {
+  auto estimate = [&](ArrayRef<unsigned> dims, int64_t typical) {
+    int64_t size = c.getSize(dims);
+    return ShapedType::isStatic(size) ? size : typical;
+  };
+  // Every tile divides this many rows, so none is favoured for a `?`.
+  constexpr int64_t kDivisibleRows = 840;
+  Problem p = {estimate(c.rowDims, kDivisibleRows),
+               estimate(c.columnDim, kTypicalDynamicSize), c.getSize(c.tapDims),
+               estimate(c.runDims, kTypicalDynamicSize),
+               ShapedType::isStatic(c.getSize(c.rowDims))};
+
+  Candidate best;
+  const DotInstruction *bytes =
+      c.isFloat() ? nullptr : target.getDot(DotOperands::U8S8);
+  if (bytes && !bytes->saturates) {
+    tryTiles(p, *bytes, nullptr, target, best);
+  } else {
+    tryTiles(p,
+             *target.getDot(c.isFloat() ? DotOperands::F32 : DotOperands::S16),
+             nullptr, target, best);
+    if (bytes && WeightMatrix::isAvailable(c)) {
+      WeightMatrix weights(c, DotOperands::U8S8);
+      tryTiles(p, *bytes, &weights, target, best);
+    }
+  }
+
+  Schedule &s = best.schedule;
+  s.rowsPerTask = chooseRowsPerTask(p, s, target);
+  int64_t tiles =
+      llvm::divideCeilSigned(std::min(s.rowsPerTask, p.rows), s.rows);
+  s.cyclesPerTask =
+      tiles *
+      std::llround(1 + best.steps * getCyclesPerStep(s, s.rows, s.vectors));
+  return s;
+}

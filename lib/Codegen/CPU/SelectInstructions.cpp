@@ -1,0 +1,31 @@
+//===- SelectInstructions.cpp - What LLVM would not choose by itself ------===//
+
+#include "../PassDialects.h"
+#include "DotInstructions.h"
+#include "RoundingInstructions.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_SELECTINSTRUCTIONSPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+struct SelectInstructionsPass
+    : qops::impl::SelectInstructionsPassBase<SelectInstructionsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    llvm::Expected<CpuTarget> cpu = CpuTarget::lookup(target);
+    if (!cpu) {
+      getOperation().emitError(llvm::toString(cpu.takeError()));
+      return signalPassFailure();
+    }
+    selectDots(getOperation(), *cpu, emulate);
+    if (cpu->isX86() && !emulate)
+      selectX86Roundings(getOperation(), *cpu);
+  }
+};
+} // namespace

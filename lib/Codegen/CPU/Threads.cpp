@@ -1,0 +1,217 @@
+//===- Threads.cpp - Loops that the thread pool shares out ----------------===//
+//
+// A loop of tasks becomes a function of a range, and then a call to the pool:
+//
+//   scf.forall (%i) in (%n) {...} {qops.kernel = "k"}
+//     =>  call @k(0, %n, captured values)
+//     =>  llvm.call @qopsParallelFor(@k.task, pointer to them, %n, cycles)
+//
+// The first step is done on memrefs, whose static sizes then stay known.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Threads.h"
+
+#include "../PassDialects.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_OUTLINEKERNELSPASS
+#define GEN_PASS_DEF_LAUNCHKERNELSPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+constexpr StringLiteral kKernelAttrName = "qops.kernel";
+constexpr StringLiteral kCyclesAttrName = "qops.cycles_per_task";
+
+int64_t qops::estimateSize(Value size) {
+  return getConstantIntValue(size).value_or(kTypicalDynamicSize);
+}
+
+SmallVector<Value> qops::delinearize(ScalarBuilder &b, Value flat,
+                                     ArrayRef<Value> sizes) {
+  SmallVector<Value> position(sizes.size());
+  for (size_t dim : llvm::reverse(llvm::seq(sizes.size()))) {
+    if (isOneInteger(sizes[dim])) {
+      position[dim] = b.index(0);
+    } else if (llvm::all_of(sizes.take_front(dim), isOneInteger)) {
+      position[dim] = flat;
+    } else {
+      position[dim] = b.rem(flat, sizes[dim]);
+      flat = b.div(flat, sizes[dim]);
+    }
+  }
+  return position;
+}
+
+void qops::emitTasks(ScalarBuilder &b, ArrayRef<Value> counts, StringRef name,
+                     int64_t cyclesPerTask,
+                     function_ref<void(ArrayRef<Value>)> body) {
+  Value total = b.product(counts);
+  auto loop = scf::ForallOp::create(b, getAsOpFoldResult(total), ValueRange(),
+                                    /*mapping=*/std::nullopt);
+  loop->setDiscardableAttr(kKernelAttrName, b.getStringAttr(name));
+  loop->setDiscardableAttr(kCyclesAttrName, b.getI64IntegerAttr(cyclesPerTask));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  body(delinearize(b, loop.getInductionVar(0), counts));
+}
+
+static void outline(scf::ForallOp loop, SymbolTable &symbols) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(loop.getRegion(), used);
+  SmallVector<Value> constants;
+  ScalarBuilder b(loop.getLoc(), loop);
+  SmallVector<Value> arguments = {b.index(0), loop.getUpperBound(b).front()};
+  for (Value value : used)
+    (matchPattern(value, m_Constant()) ? constants : arguments)
+        .push_back(value);
+
+  auto kernel = func::FuncOp::create(
+      loop.getLoc(), loop->getAttrOfType<StringAttr>(kKernelAttrName),
+      b.getFunctionType(ValueRange(arguments).getTypes(), {}));
+  kernel.setPrivate();
+  kernel->setDiscardableAttr(kCyclesAttrName, loop->getAttr(kCyclesAttrName));
+  symbols.insert(kernel);
+  func::CallOp::create(b, kernel, arguments);
+
+  b.setInsertionPointToStart(kernel.addEntryBlock());
+  IRMapping mapping;
+  mapping.map(llvm::drop_begin(arguments, 2),
+              kernel.getArguments().drop_front(2));
+  for (Value constant : constants)
+    b.clone(*constant.getDefiningOp(), mapping);
+  b.loop(kernel.getArgument(0), kernel.getArgument(1), 1, [&](Value task) {
+    mapping.map(loop.getInductionVar(0), task);
+    for (Operation &op : loop.getBody()->without_terminator())
+      b.clone(op, mapping);
+  });
+  func::ReturnOp::create(b);
+  loop.erase();
+}
+
+/// The type in which a kernel's arguments after the range are passed.
+static Type getCapturesType(LLVM::LLVMFuncOp kernel) {
+  return LLVM::LLVMStructType::getLiteral(
+      kernel.getContext(), kernel.getArgumentTypes().drop_front(2));
+}
+
+static Value getCaptureAddress(ImplicitLocOpBuilder &b, Type capturesType,
+                               Value captures, size_t field) {
+  return LLVM::GEPOp::create(
+      b, captures.getType(), capturesType, captures,
+      ArrayRef<LLVM::GEPArg>{0, static_cast<int32_t>(field)});
+}
+
+/// `void task(void *captures, int64_t begin, int64_t end)`, which calls
+/// `kernel`.
+static LLVM::LLVMFuncOp createTask(LLVM::LLVMFuncOp kernel,
+                                   SymbolTable &symbols) {
+  ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
+  Type pointer = b.getType<LLVM::LLVMPointerType>(), i64 = b.getI64Type();
+  auto task = LLVM::LLVMFuncOp::create(
+      b, (kernel.getName() + ".task").str(),
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                  {pointer, i64, i64}),
+      LLVM::Linkage::Internal);
+  symbols.insert(task);
+  b.setInsertionPointToStart(task.addEntryBlock(b));
+  SmallVector<Value> arguments(task.getArguments().drop_front());
+  for (auto [field, type] :
+       llvm::enumerate(kernel.getArgumentTypes().drop_front(2)))
+    arguments.push_back(
+        LLVM::LoadOp::create(b, type,
+                             getCaptureAddress(b, getCapturesType(kernel),
+                                               task.getArgument(0), field)));
+  LLVM::CallOp::create(b, kernel, arguments);
+  LLVM::ReturnOp::create(b, ValueRange());
+  return task;
+}
+
+static void launch(LLVM::CallOp call, LLVM::LLVMFuncOp kernel,
+                   LLVM::LLVMFuncOp task, LLVM::LLVMFuncOp parallelFor) {
+  auto b = ImplicitLocOpBuilder::atBlockBegin(
+      call.getLoc(), &call->getParentOfType<LLVM::LLVMFuncOp>().front());
+  Type type = getCapturesType(kernel);
+  Value one = LLVM::ConstantOp::create(b, b.getI64IntegerAttr(1));
+  Value captures =
+      LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), type, one);
+
+  b.setInsertionPoint(call);
+  for (auto [field, value] :
+       llvm::enumerate(call.getArgOperands().drop_front(2)))
+    LLVM::StoreOp::create(b, value,
+                          getCaptureAddress(b, type, captures, field));
+  Value body = LLVM::AddressOfOp::create(b, task);
+  Value cycles = LLVM::ConstantOp::create(
+      b, kernel->getAttrOfType<IntegerAttr>(kCyclesAttrName));
+  LLVM::CallOp::create(
+      b, parallelFor,
+      ValueRange{body, captures, call.getArgOperands()[1], cycles});
+  call.erase();
+}
+
+namespace {
+struct OutlineKernelsPass
+    : qops::impl::OutlineKernelsPassBase<OutlineKernelsPass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    SmallVector<scf::ForallOp> loops;
+    getOperation().walk<WalkOrder::PreOrder>([&](scf::ForallOp loop) {
+      if (!loop->hasAttr(kKernelAttrName))
+        return WalkResult::advance();
+      loops.push_back(loop);
+      return WalkResult::skip();
+    });
+    for (scf::ForallOp loop : loops)
+      outline(loop, symbols);
+
+    // Public functions get a C wrapper; the others are LLVM's to inline.
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (function.isPublic())
+        function->setAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName(),
+                          UnitAttr::get(&getContext()));
+      else if (!function.isExternal())
+        function->setAttr(
+            "llvm.linkage",
+            LLVM::LinkageAttr::get(&getContext(), LLVM::Linkage::Internal));
+    }
+  }
+};
+
+struct LaunchKernelsPass
+    : qops::impl::LaunchKernelsPassBase<LaunchKernelsPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    SymbolTable symbols(module);
+    SmallVector<std::pair<LLVM::CallOp, LLVM::LLVMFuncOp>> launches;
+    module.walk([&](LLVM::CallOp call) {
+      auto kernel =
+          symbols.lookup<LLVM::LLVMFuncOp>(call.getCallee().value_or(""));
+      if (kernel && kernel->hasAttr(kCyclesAttrName))
+        launches.emplace_back(call, kernel);
+    });
+    if (launches.empty())
+      return;
+
+    OpBuilder b(&getContext());
+    Type pointer = b.getType<LLVM::LLVMPointerType>(), i64 = b.getI64Type();
+    FailureOr<LLVM::LLVMFuncOp> parallelFor = LLVM::lookupOrCreateFn(
+        b, module, "qopsParallelFor", {pointer, pointer, i64, i64},
+        b.getType<LLVM::LLVMVoidType>());
+    if (failed(parallelFor))
+      return signalPassFailure();
+    DenseMap<Operation *, LLVM::LLVMFuncOp> tasks;
+    for (auto [call, kernel] : launches) {
+      LLVM::LLVMFuncOp &task = tasks[kernel];
+      if (!task)
+        task = createTask(kernel, symbols);
+      launch(call, kernel, task, *parallelFor);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,32 @@
+//===- VectorLoops.h - A linalg.generic as a nest of vector loops -*- C++
+//-*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H
+#define QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qops/Builders/TensorBuilder.h"
+
+namespace mlir::qops {
+
+/// Which loop of an op runs across lanes, and over how many.
+struct LaneChoice {
+  unsigned dim = 0;
+  /// 1 for scalar code.
+  int64_t width = 1;
+};
+
+/// The size of each loop of `op`, static where any operand's is.
+Sizes getLoopSizes(TensorBuilder &b, linalg::GenericOp op);
+
+/// The reduction loop along which the first input is contiguous, if every
+/// result may be combined in any order.
+std::optional<unsigned> findReducedLanes(linalg::GenericOp op);
+
+/// Emits the loops of `op`, which is on buffers, with the outer parallel ones
+/// as tasks for the thread pool.
+void emitVectorLoops(TensorBuilder &b, linalg::GenericOp op, LaneChoice lanes);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H

@@ -1,0 +1,185 @@
+//===- Vectorize.cpp - Choosing the lanes of every other op ---------------===//
+//
+// Takes each linalg op and copy on buffers, merges the loops that are
+// contiguous, picks the loop to run across lanes, and emits vector loops. An op
+// that has to stay scalar gets a warning.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../PassDialects.h"
+#include "LaneEmitter.h"
+#include "Threads.h"
+#include "VectorLoops.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_VECTORIZEPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// The lanes of a reduction. They fix the order of a float sum, so they are the
+/// same on every target.
+constexpr int64_t kReductionWidth = 32;
+
+static bool canMerge(linalg::GenericOp op, const ReassociationIndices &dims) {
+  SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
+  if (iterators[dims.front()] != iterators[dims.back()] ||
+      !linalg::areDimSequencesPreserved(op.getIndexingMapsArray(), dims))
+    return false;
+  return llvm::all_of(getAccesses(op), [&](const Access &access) {
+    SmallVector<ReassociationIndices> groups;
+    for (auto [position, index] : llvm::enumerate(access.indices)) {
+      int64_t dim = cast<AffineDimExpr>(index).getPosition();
+      if (dim == dims.front() || !llvm::is_contained(dims, dim))
+        groups.emplace_back();
+      groups.back().push_back(position);
+    }
+    return groups.size() == access.indices.size() ||
+           memref::CollapseShapeOp::isGuaranteedCollapsible(
+               cast<MemRefType>(access.value.getType()), groups);
+  });
+}
+
+static linalg::GenericOp mergeLoops(RewriterBase &rewriter,
+                                    linalg::GenericOp op) {
+  if (op.hasIndexSemantics() ||
+      !llvm::all_of(op.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isProjectedPermutation(); }))
+    return op;
+  SmallVector<ReassociationIndices> groups;
+  for (int64_t dim : llvm::seq<int64_t>(op.getNumLoops())) {
+    ReassociationIndices longer =
+        groups.empty() ? ReassociationIndices() : groups.back();
+    longer.push_back(dim);
+    if (!groups.empty() && canMerge(op, longer))
+      groups.back() = longer;
+    else
+      groups.push_back({dim});
+  }
+  if (groups.size() == op.getNumLoops())
+    return op;
+  auto merged = linalg::collapseOpIterationDims(op, groups, rewriter);
+  if (failed(merged))
+    return op;
+  rewriter.eraseOp(op);
+  return cast<linalg::GenericOp>(merged->collapsedOp.getOperation());
+}
+
+/// Roughly the ops for each element with loop `dim` across `width` lanes.
+static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
+  auto ops = static_cast<double>(op.getBody()->getOperations().size());
+  double perLane = 0;
+  for (const Access &access : getAccesses(op)) {
+    auto moves = [&](AffineExpr index) { return index.isFunctionOfDim(dim); };
+    ops += 1;
+    if (llvm::any_of(access.indices, moves) && !moves(access.indices.back()))
+      perLane += 1;
+  }
+  // Where the body loads for itself, only its last loop is likely contiguous.
+  op.walk(
+      [&](memref::LoadOp) { perLane += dim + 1 == op.getNumLoops() ? 0 : 1; });
+  return perLane + ops / static_cast<double>(width);
+}
+
+static int64_t getFullWidth(linalg::GenericOp op, const CpuTarget &target) {
+  // Four registers of 32-bit lanes narrow to one of bytes. A loop over a bag
+  // has more to do for each row, and spreads that over eight.
+  bool hasLongLoop =
+      llvm::any_of(op.getBody()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
+        return !getConstantIntValue(loop.getUpperBound());
+      });
+  return target.getLanes() * (hasLongLoop ? 8 : 4);
+}
+
+/// None if the op has work to spread over lanes, but cannot.
+static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
+                                             ArrayRef<Value> sizes,
+                                             const CpuTarget &target) {
+  if (llvm::all_of(sizes, [](Value size) { return estimateSize(size) <= 1; }))
+    return LaneChoice();
+  SmallVector<unsigned> reductions;
+  op.getReductionDims(reductions);
+  if (!reductions.empty()) {
+    std::optional<unsigned> dim = findReducedLanes(op);
+    if (!dim || !LaneEmitter::canEmit(op, *dim) ||
+        llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
+          AffineMap map = op.getMatchingIndexingMap(&output);
+          return llvm::any_of(
+              reductions, [&](unsigned d) { return map.isFunctionOfDim(d); });
+        }))
+      return std::nullopt;
+    int64_t size =
+        std::clamp<int64_t>(estimateSize(sizes[*dim]), 1, kReductionWidth);
+    return LaneChoice{*dim,
+                      static_cast<int64_t>(llvm::bit_floor<uint64_t>(size))};
+  }
+
+  std::optional<LaneChoice> best;
+  double leastCost = INFINITY;
+  for (unsigned dim : llvm::reverse(llvm::seq(op.getNumLoops()))) {
+    int64_t width = getFullWidth(op, target);
+    if (std::optional<int64_t> size = getConstantIntValue(sizes[dim]))
+      width = std::clamp<int64_t>(*size, 1, width);
+    bool writesEachOnce =
+        llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
+          return op.getMatchingIndexingMap(&output).isFunctionOfDim(dim);
+        });
+    double cost = estimateCost(op, dim, width);
+    if (cost < leastCost && writesEachOnce && LaneEmitter::canEmit(op, dim)) {
+      leastCost = cost;
+      best = {dim, width};
+    }
+  }
+  return best;
+}
+
+namespace {
+struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    llvm::Expected<CpuTarget> cpu = CpuTarget::lookup(target);
+    if (!cpu) {
+      getOperation().emitError(llvm::toString(cpu.takeError()));
+      return signalPassFailure();
+    }
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](memref::CopyOp copy) {
+      if (!isa<MemRefType>(copy.getSource().getType()) ||
+          !isa<MemRefType>(copy.getTarget().getType()))
+        return;
+      rewriter.setInsertionPoint(copy);
+      linalg::makeMemRefCopyOp(rewriter, copy.getLoc(), copy.getSource(),
+                               copy.getTarget());
+      rewriter.eraseOp(copy);
+    });
+    getOperation().walk(
+        [&](linalg::LinalgOp op) { vectorize(rewriter, op, *cpu); });
+  }
+
+  static void vectorize(RewriterBase &rewriter, linalg::LinalgOp source,
+                        const CpuTarget &cpu) {
+    rewriter.setInsertionPoint(source);
+    auto op = dyn_cast<linalg::GenericOp>(source.getOperation());
+    if (!op)
+      op = linalg::generalizeNamedOp(rewriter, source)
+               .value_or(linalg::GenericOp());
+    if (!op || !op.hasPureBufferSemantics())
+      return;
+    rewriter.setInsertionPoint(op);
+    op = mergeLoops(rewriter, op);
+
+    TensorBuilder b(op.getLoc(), op);
+    std::optional<LaneChoice> lanes = chooseLanes(op, getLoopSizes(b, op), cpu);
+    if (!lanes)
+      emitWarning(op.getLoc())
+          << "this op has no vector form, and runs as scalar loops";
+    emitVectorLoops(b, op, lanes.value_or(LaneChoice()));
+    rewriter.eraseOp(op);
+  }
+};
+} // namespace

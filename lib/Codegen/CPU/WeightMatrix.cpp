@@ -1,0 +1,129 @@
+//===- WeightMatrix.cpp - Constant weights, as an instruction wants them --===//
+
+#include "WeightMatrix.h"
+
+#include "qops/Dialect/IR/Constants.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// The offset in `access` of each position of `dims`, in row-major order.
+static std::vector<int64_t> getOffsets(const Contraction &c,
+                                       const Access &access,
+                                       ArrayRef<unsigned> dims) {
+  std::vector<int64_t> offsets = {0};
+  for (unsigned dim : dims) {
+    int64_t stride = access.indices.empty() ? 0 : getStaticStride(access, dim);
+    std::vector<int64_t> longer;
+    for (int64_t offset : offsets)
+      for (int64_t step : llvm::seq(c.loopSizes[dim]))
+        longer.push_back(offset + step * stride);
+    offsets = std::move(longer);
+  }
+  return offsets;
+}
+
+static bool isStaticConstant(Value value) {
+  auto type = dyn_cast<ShapedType>(value.getType());
+  return type ? type.hasStaticShape() && ConstantData::of(value)
+              : getConstantIntValue(value).has_value();
+}
+
+bool WeightMatrix::isAvailable(const Contraction &c) {
+  Value zeroPoint = c.weights.zeroPoint.value;
+  return isStaticConstant(c.weights.data.value) &&
+         (!zeroPoint || isStaticConstant(zeroPoint));
+}
+
+/// The zero point of each position of `columnDims`.
+static std::vector<int32_t> getZeroPoints(const Contraction &c,
+                                          ArrayRef<unsigned> columnDims) {
+  const Access &access = c.weights.zeroPoint;
+  std::optional<ConstantData> data;
+  if (!access.indices.empty())
+    data = ConstantData::of(access.value);
+  int64_t scalar =
+      access.value ? getConstantIntValue(access.value).value_or(0) : 0;
+  std::vector<int32_t> zeroPoints;
+  for (int64_t offset : getOffsets(c, access, columnDims))
+    zeroPoints.push_back(data ? data->getElements<int32_t>()[offset] : scalar);
+  return zeroPoints;
+}
+
+WeightMatrix::WeightMatrix(const Contraction &c, DotOperands operands)
+    : batches(c.getSize(c.getBatchDims())), columns(c.getSize(c.columnDim)) {
+  SmallVector<unsigned> columnDims = c.getBatchDims();
+  columnDims.push_back(c.columnDim);
+  const Access &access = c.weights.data;
+  std::vector<int64_t> starts = getOffsets(c, access, columnDims);
+  std::vector<int64_t> taps = getOffsets(c, access, c.tapDims);
+  std::vector<int64_t> run = getOffsets(c, access, c.runDims);
+  int64_t stepsPerRun = llvm::divideCeil(run.size(), getDepth(operands));
+  steps = stepsPerRun * taps.size();
+  words.resize(starts.size() * steps);
+
+  ConstantData data = *ConstantData::of(access.value);
+  auto gather = [&](auto source, auto convert) {
+    using Element = decltype(convert(source[0], 0));
+    std::vector<Element> elements(stepsPerRun * getDepth(operands));
+    uint32_t *next = words.data();
+    for (auto [column, start] : llvm::enumerate(starts))
+      for (int64_t tap : taps) {
+        for (size_t k = 0; k < run.size(); ++k)
+          elements[k] = convert(source[start + tap + run[k]], column);
+        std::memcpy(next, elements.data(), stepsPerRun * sizeof(uint32_t));
+        next += stepsPerRun;
+      }
+  };
+  bool isSigned = c.weights.isSigned;
+  if (operands == DotOperands::F32) {
+    gather(data.getElements<float>(), [](float w, size_t) { return w; });
+  } else if (operands == DotOperands::U8S8) {
+    gather(data.getElements<uint8_t>(), [&](uint8_t w, size_t) -> uint8_t {
+      return isSigned ? w : w ^ 0x80;
+    });
+  } else {
+    std::vector<int32_t> zeroPoints = getZeroPoints(c, columnDims);
+    gather(
+        data.getElements<uint8_t>(), [&](uint8_t w, size_t column) -> int16_t {
+          return (isSigned ? static_cast<int8_t>(w) : w) - zeroPoints[column];
+        });
+  }
+}
+
+int64_t WeightMatrix::countPanels(int64_t width) const {
+  return batches * llvm::divideCeilSigned(columns, width);
+}
+
+std::vector<uint32_t> WeightMatrix::getPanel(int64_t panel,
+                                             int64_t width) const {
+  int64_t perBatch = llvm::divideCeilSigned(columns, width);
+  int64_t first = panel % perBatch * width;
+  const uint32_t *source = &words[(panel / perBatch * columns + first) * steps];
+  std::vector<uint32_t> result(steps * width);
+  for (int64_t column : llvm::seq(std::min(width, columns - first)))
+    for (int64_t step = 0; step < steps; ++step)
+      result[step * width + column] = source[column * steps + step];
+  return result;
+}
+
+void WeightMatrix::appendSafePanel(int64_t panel, int64_t width,
+                                   int64_t groupSize, int64_t stepLimit,
+                                   GroupedQuads &result) const {
+  appendSafeGroups(
+      reinterpret_cast<const int8_t *>(getPanel(panel, width).data()),
+      std::min(steps, stepLimit), width, groupSize, result);
+}
+
+std::vector<int32_t> WeightMatrix::getColumnSums() const {
+  std::vector<int32_t> sums(batches * columns);
+  for (auto [column, sum] : llvm::enumerate(sums)) {
+    const auto *first =
+        reinterpret_cast<const int8_t *>(&words[column * steps]);
+    sum = static_cast<int32_t>(
+        std::accumulate(first, first + 4 * steps, int64_t(0)));
+  }
+  return sums;
+}

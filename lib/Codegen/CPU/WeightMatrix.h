@@ -1,0 +1,53 @@
+//===- WeightMatrix.h - Constant weights, as an instruction wants them -*- C++
+//-*-===//
+//
+// Whatever the element type, one step of one column is a 32-bit word: four
+// bytes, two halves or one float. A panel is a few vectors of columns, and
+// packing is a transposition of words:
+//
+//   [batch][column][step]   =>   [batch][panel][step][column in the panel]
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_WEIGHTMATRIX_H
+#define QOPS_LIB_CODEGEN_CPU_WEIGHTMATRIX_H
+
+#include "Contraction.h"
+#include "qops/Packing/SafeGroups.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+
+class WeightMatrix {
+public:
+  /// Whether the weights of `contraction`, and their zero points, are constant.
+  static bool isAvailable(const Contraction &contraction);
+
+  /// `U8S8` weights are moved into the signed range, and `S16` ones have their
+  /// zero point taken off. Each run is filled up to whole steps with zeros.
+  WeightMatrix(const Contraction &contraction, DotOperands operands);
+
+  int64_t getSteps() const { return steps; }
+
+  /// The panels of all batches, each of `width` columns.
+  int64_t countPanels(int64_t width) const;
+
+  /// `[step][column]`, with zeros beyond the last column.
+  std::vector<uint32_t> getPanel(int64_t panel, int64_t width) const;
+
+  /// Appends the first `stepLimit` steps of a panel of `U8S8` weights, in
+  /// groups that cannot saturate.
+  void appendSafePanel(int64_t panel, int64_t width, int64_t groupSize,
+                       int64_t stepLimit, GroupedQuads &result) const;
+
+  /// The sum of each column of `U8S8` weights.
+  std::vector<int32_t> getColumnSums() const;
+
+private:
+  int64_t batches, columns, steps;
+  std::vector<uint32_t> words;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_WEIGHTMATRIX_H

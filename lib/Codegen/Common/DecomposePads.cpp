@@ -1,0 +1,131 @@
+//===- DecomposePads.cpp - Padding and joining in one pass ----------------===//
+//
+// Upstream fills the whole padded tensor and copies the source over it. Here
+// only the halo is filled, and an elementwise producer writes the interior:
+//
+//   %x = linalg.generic ...           %p = tensor.empty
+//   %p = tensor.pad %x           =>   linalg.fill on each strip of the halo
+//                                     linalg.generic ... outs(the interior)
+//
+// The pieces of a `tensor.concat` are written in place likewise.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../PassDialects.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "qops/Builders/TensorBuilder.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_DECOMPOSEPADSPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// `whole`, in which `write` has filled the box at `offsets`.
+static Value writeBox(TensorBuilder &b, Value whole, ArrayRef<Value> offsets,
+                      ArrayRef<Value> sizes, function_ref<Value(Value)> write) {
+  SmallVector<OpFoldResult> at = getAsOpFoldResult(offsets);
+  SmallVector<OpFoldResult> extent = getAsOpFoldResult(sizes);
+  SmallVector<OpFoldResult> steps(sizes.size(), b.getIndexAttr(1));
+  Value box = tensor::ExtractSliceOp::create(b, whole, at, extent, steps);
+  return tensor::InsertSliceOp::create(b, write(box), whole, at, extent, steps);
+}
+
+/// Computes or copies `source` into `box`.
+static Value writeInto(TensorBuilder &b, Value source, Value box) {
+  auto producer = source.getDefiningOp<linalg::GenericOp>();
+  // The others are `tensor.dim`s, which canonicalization takes elsewhere.
+  auto readers = llvm::count_if(source.getUsers(), [](Operation *user) {
+    return !isa<tensor::DimOp>(user);
+  });
+  if (!producer || readers != 1 || producer->getNumResults() != 1 ||
+      producer->getBlock() != b.getInsertionBlock() ||
+      producer.getNumReductionLoops() > 0 ||
+      source.getType() != box.getType() ||
+      producer.payloadUsesValueFromOperand(producer.getDpsInitOperand(0)))
+    return linalg::CopyOp::create(b, source, box).getResult(0);
+  auto moved = cast<linalg::GenericOp>(b.clone(*producer));
+  moved.getDpsInitOperand(0)->set(box);
+  return moved.getResult(0);
+}
+
+static void replaceWith(TensorBuilder &b, Operation *op, Value result) {
+  Type type = op->getResult(0).getType();
+  op->getResult(0).replaceAllUsesWith(
+      b.createOrFold<tensor::CastOp>(type, result));
+  op->erase();
+}
+
+static void decompose(tensor::PadOp pad, Value scalar) {
+  TensorBuilder b(pad.getLoc(), pad);
+  if (Operation *definition = scalar.getDefiningOp();
+      definition && pad->isAncestor(definition))
+    scalar = b.clone(*definition)->getResult(0);
+  auto toValues = [&](ArrayRef<OpFoldResult> amounts) {
+    return getValueOrCreateConstantIndexOp(b, pad.getLoc(), amounts);
+  };
+  Sizes before = toValues(pad.getMixedLowPad()),
+        after = toValues(pad.getMixedHighPad());
+  Sizes inner = b.sizes(pad.getSource()), sizes;
+  for (auto [low, size, high] : llvm::zip(before, inner, after))
+    sizes.push_back(b.add(b.add(low, size), high));
+
+  Value result = b.empty(sizes, scalar.getType());
+  Sizes offsets(sizes.size(), b.index(0));
+  auto fillStrip = [&](size_t dim, Value offset, Value size) {
+    offsets[dim] = offset;
+    sizes[dim] = size;
+    if (!llvm::is_contained(getStaticShape(sizes), 0))
+      result = writeBox(b, result, offsets, sizes, [&](Value box) {
+        return linalg::FillOp::create(b, scalar, box).getResult(0);
+      });
+  };
+  // Each dimension's strips leave a smaller box for the next.
+  for (size_t dim : llvm::seq(sizes.size())) {
+    fillStrip(dim, b.index(0), before[dim]);
+    fillStrip(dim, b.add(before[dim], inner[dim]), after[dim]);
+    offsets[dim] = before[dim];
+    sizes[dim] = inner[dim];
+  }
+  if (!llvm::is_contained(getStaticShape(sizes), 0))
+    result = writeBox(b, result, offsets, sizes, [&](Value box) {
+      return writeInto(b, pad.getSource(), box);
+    });
+  replaceWith(b, pad, result);
+}
+
+static void decompose(tensor::ConcatOp concat) {
+  TensorBuilder b(concat.getLoc(), concat);
+  uint64_t axis = concat.getDim();
+  Sizes sizes = b.sizes(concat.getInputs().front());
+  for (Value input : concat.getInputs().drop_front())
+    sizes[axis] = b.add(sizes[axis], b.size(input, axis));
+
+  Value result = b.empty(sizes, concat.getType().getElementType());
+  Sizes offsets(sizes.size(), b.index(0));
+  for (Value input : concat.getInputs()) {
+    sizes[axis] = b.size(input, axis);
+    if (!llvm::is_contained(getStaticShape(sizes), 0))
+      result = writeBox(b, result, offsets, sizes,
+                        [&](Value box) { return writeInto(b, input, box); });
+    offsets[axis] = b.add(offsets[axis], sizes[axis]);
+  }
+  replaceWith(b, concat, result);
+}
+
+namespace {
+struct DecomposePadsPass
+    : qops::impl::DecomposePadsPassBase<DecomposePadsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+        decompose(concat);
+      else if (auto pad = dyn_cast<tensor::PadOp>(op))
+        if (Value scalar = pad.getConstantPaddingValue())
+          decompose(pad, scalar);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,94 @@
+//===- FuseElementwise.cpp - Fusing chains of elementwise ops -------------===//
+//
+// Upstream does the fusing; this decides where it pays. A relu, requantize or
+// residual add joins the epilogue before it, and so runs in that kernel. Bodies
+// are only concatenated, so every rounding stays.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../PassDialects.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_FUSEELEMENTWISEPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static bool readsReduction(linalg::GenericOp op) {
+  return llvm::any_of(op.getInputs(), [](Value input) {
+    auto producer = input.getDefiningOp<linalg::LinalgOp>();
+    return producer && producer.getNumReductionLoops() > 0;
+  });
+}
+
+/// Whether `op` reads each input in the order of its own loops, and does
+/// nothing but arithmetic with it.
+static bool isStreaming(linalg::GenericOp op) {
+  auto isInOrder = [](AffineMap map) {
+    SmallVector<unsigned> dims;
+    for (AffineExpr index : map.getResults())
+      if (auto dim = dyn_cast<AffineDimExpr>(index))
+        dims.push_back(dim.getPosition());
+    return llvm::is_sorted(dims);
+  };
+  return llvm::all_of(op.getIndexingMapsArray(), isInOrder) &&
+         llvm::none_of(*op.getBody(),
+                       llvm::IsaPred<tensor::ExtractOp, scf::ForOp>);
+}
+
+static bool paysToFuse(OpOperand &operand) {
+  auto consumer = cast<linalg::GenericOp>(operand.getOwner());
+  auto producer = operand.get().getDefiningOp<linalg::GenericOp>();
+  if (!producer || !producer->hasOneUse() || producer->getNumResults() != 1 ||
+      producer->getBlock() != consumer->getBlock() ||
+      consumer.getNumReductionLoops() > 0 ||
+      !linalg::areElementwiseOpsFusable(&operand))
+    return false;
+  // A broadcast would compute each element many times.
+  if (!consumer.getMatchingIndexingMap(&operand).isIdentity())
+    return false;
+  // A kernel keeps one set of sums in registers, and stores whole vectors.
+  if (readsReduction(producer) || readsReduction(consumer))
+    return readsReduction(producer) != readsReduction(consumer) &&
+           isStreaming(producer) && isStreaming(consumer);
+  return true;
+}
+
+namespace {
+struct FuseElementwisePass
+    : qops::impl::FuseElementwisePassBase<FuseElementwisePass> {
+  void runOnOperation() override {
+    IRRewriter rewriter(&getContext());
+    SmallVector<linalg::GenericOp> consumers;
+    getOperation().walk([&](linalg::GenericOp op) { consumers.push_back(op); });
+    for (linalg::GenericOp consumer : consumers)
+      while (consumer)
+        consumer = fuseOneProducer(rewriter, consumer);
+  }
+
+  /// The fused op; null if there is nothing more to fuse.
+  static linalg::GenericOp fuseOneProducer(IRRewriter &rewriter,
+                                           linalg::GenericOp consumer) {
+    for (OpOperand *operand : consumer.getDpsInputOperands()) {
+      if (!paysToFuse(*operand))
+        continue;
+      Operation *producer = operand->get().getDefiningOp();
+      rewriter.setInsertionPoint(consumer);
+      auto fusion = linalg::fuseElementwiseOps(rewriter, operand);
+      if (failed(fusion))
+        continue;
+      Operation *fused = fusion->fusedOp;
+      fused->setLoc(
+          rewriter.getFusedLoc({producer->getLoc(), consumer.getLoc()}));
+      rewriter.replaceOp(
+          consumer, fused->getResults().take_back(consumer->getNumResults()));
+      rewriter.eraseOp(producer);
+      return cast<linalg::GenericOp>(fused);
+    }
+    return {};
+  }
+};
+} // namespace

@@ -1,0 +1,3 @@
+add_library(QopsPacking STATIC
+  SafeGroups.cpp
+  )
