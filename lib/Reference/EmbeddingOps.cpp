@@ -96,10 +96,9 @@ static LogicalResult sumBags(Evaluator &evaluator, EmbeddingBagOp op) {
       return failure();
   }
   auto bags = static_cast<int64_t>(bounds->size()) - 1;
-  FailureOr<Tensor> result;
-  if (failed(checkIndices(evaluator, indices, tableShape[0])) ||
-      failed(result = evaluator.allocate(op.getType().getElementType(),
-                                         {bags, width})))
+  FailureOr<Tensor> result =
+      evaluator.allocate(op.getType().getElementType(), {bags, width});
+  if (failed(result) || failed(checkIndices(evaluator, indices, tableShape[0])))
     return failure();
 
   Parts table = evaluator.getParts(op.getTable());

@@ -21,6 +21,8 @@ constexpr unsigned kDeepestCall = 256;
 //===----------------------------------------------------------------------===//
 
 LogicalResult Evaluator::failWith(StringRef message) {
+  if (!run.error.empty())
+    return failure();
   llvm::raw_string_ostream os(run.error);
   os << getLocationPrefix(current->getLoc()) << "'" << current->getName()
      << "' op " << message;

@@ -17,6 +17,7 @@ using Parts = SmallVector<Tensor>;
 /// What the calls of one run share.
 struct Run {
   OpObserver observer;
+  /// The first one.
   std::string error;
   unsigned callDepth = 0;
 };

@@ -86,7 +86,8 @@ static FailureOr<SmallVector<Access>> getAccesses(Evaluator &evaluator,
     Value value = operand.get();
     FailureOr<Tensor> tensor;
     if (!isa<TensorType>(value.getType())) {
-      if (succeeded(tensor = evaluator.allocate(getStoredType(value), {})))
+      tensor = evaluator.allocate(getStoredType(value), {});
+      if (succeeded(tensor))
         storeElement(*tensor, 0, evaluator.getScalar(value));
     } else {
       tensor = op.isDpsInit(&operand) ? evaluator.getWritable(value)
@@ -104,9 +105,10 @@ static FailureOr<SmallVector<Access>> getAccesses(Evaluator &evaluator,
 
 static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
   FailureOr<SmallVector<Access>> accesses = getAccesses(evaluator, op);
-  FailureOr<Shape> loops;
-  if (failed(accesses) ||
-      failed(loops = getLoopSizes(evaluator, op.getNumLoops(), *accesses)))
+  if (failed(accesses))
+    return failure();
+  FailureOr<Shape> loops = getLoopSizes(evaluator, op.getNumLoops(), *accesses);
+  if (failed(loops))
     return failure();
   auto outputs = MutableArrayRef(*accesses).take_back(op.getNumDpsInits());
   Block &body = *op.getBlock();

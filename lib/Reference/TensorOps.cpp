@@ -161,9 +161,10 @@ static LogicalResult run(Evaluator &evaluator, tensor::ExtractOp op) {
 
 static LogicalResult run(Evaluator &evaluator, tensor::InsertOp op) {
   FailureOr<Tensor> result = evaluator.getWritable(op.getDest());
-  FailureOr<int64_t> position;
-  if (failed(result) ||
-      failed(position = locate(evaluator, *result, op.getIndices())))
+  if (failed(result))
+    return failure();
+  FailureOr<int64_t> position = locate(evaluator, *result, op.getIndices());
+  if (failed(position))
     return failure();
   storeElement(*result, *position, evaluator.getScalar(op.getScalar()));
   return evaluator.set(op.getResult(), *result);
@@ -218,11 +219,11 @@ static LogicalResult run(Evaluator &evaluator, tensor::ExtractSliceOp op) {
 static LogicalResult run(Evaluator &evaluator, tensor::InsertSliceOp op) {
   Tensor source = evaluator.get(op.getSource());
   FailureOr<Tensor> result = evaluator.getWritable(op.getDest());
-  FailureOr<Slice> slice;
-  if (failed(result) ||
-      failed(slice = getSlice(evaluator, op, result->getShape())) ||
-      failed(
-          evaluator.expectShape("source", source.getShape(), slice->reduced)))
+  if (failed(result))
+    return failure();
+  FailureOr<Slice> slice = getSlice(evaluator, op, result->getShape());
+  if (failed(slice) || failed(evaluator.expectShape("source", source.getShape(),
+                                                    slice->reduced)))
     return failure();
   copyElements(slice->sizes, source, View::of(slice->sizes), *result,
                slice->view);

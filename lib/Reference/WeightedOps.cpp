@@ -159,17 +159,18 @@ static FailureOr<Sums> sumConv(Evaluator &evaluator, ConvOpInterface op,
   if (failed(size))
     return failure();
 
-  FailureOr<Tensor> image, filters, sums;
-  if (failed(image = convertLayout(evaluator, x, layout, Layout::NHWC)) ||
-      failed(filters =
-                 convertLayout(evaluator, w, filter.layout, Layout::NHWC)) ||
-      failed(sums = evaluator.allocate(
-                 Kind::getSumType(op.getContext()),
-                 {batch, (*size)[0], (*size)[1], filter.getOutputChannels()})))
+  FailureOr<Tensor> image = convertLayout(evaluator, x, layout, Layout::NHWC);
+  FailureOr<Tensor> filters =
+      convertLayout(evaluator, w, filter.layout, Layout::NHWC);
+  FailureOr<Tensor> sums = evaluator.allocate(
+      Kind::getSumType(op.getContext()),
+      {batch, (*size)[0], (*size)[1], filter.getOutputChannels()});
+  if (failed(image) || failed(filters) || failed(sums))
     return failure();
   if (sums->getNumElements() != 0)
     convolve<Kind>(*image, *filters, filter, op.getWindow(), *sums);
-  if (failed(sums = convertLayout(evaluator, *sums, Layout::NHWC, layout)))
+  sums = convertLayout(evaluator, *sums, Layout::NHWC, layout);
+  if (failed(sums))
     return failure();
 
   View channels{Shape(axes.getRank(), 0)};
@@ -250,9 +251,9 @@ static FailureOr<Sums> sumMatmul(Evaluator &evaluator, WeightedOpInterface op,
 
 template <typename Kind>
 static FailureOr<Sums> getSums(Evaluator &evaluator, WeightedOpInterface op) {
-  FailureOr<Tensor> x, w;
-  if (failed(x = getFactors(evaluator, op, op.getInput())) ||
-      failed(w = getFactors(evaluator, op, op.getWeights())))
+  FailureOr<Tensor> x = getFactors(evaluator, op, op.getInput());
+  FailureOr<Tensor> w = getFactors(evaluator, op, op.getWeights());
+  if (failed(x) || failed(w))
     return failure();
   if (auto conv = dyn_cast<ConvOpInterface>(*op))
     return sumConv<Kind>(evaluator, conv, *x, *w);

@@ -135,8 +135,9 @@ static void foldZeroPoint(WeightedOpInterface op, FoldRound &round) {
       conv && !isAllZero(conv.getPadding()))
     return decline("padding stands for it");
   std::optional<ConstantData> bias;
-  if (op.getBias() && (getElementTypeOrSelf(op.getBias()).isF32() ||
-                       !(bias = getConstantStorage(op.getBias()))))
+  if (op.getBias() && !getElementTypeOrSelf(op.getBias()).isF32())
+    bias = getConstantStorage(op.getBias());
+  if (op.getBias() && !bias)
     return decline("the bias is not a constant of integers");
   auto sums = sumWeights(op, [](int64_t w) { return w; });
   if (!sums)
