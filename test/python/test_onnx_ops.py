@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import TensorProto, numpy_helper
 from onnx_models import Model
@@ -54,11 +55,14 @@ def test_conv_of_inputs_with_a_symbolic_image_size(m):
 
 @pytest.mark.parametrize("window", WINDOWS, ids=str)
 @pytest.mark.parametrize("ceil_mode", [0, 1])
-def test_pools(m, window, ceil_mode):
+@pytest.mark.parametrize("count_padding", [0, 1])
+def test_pools(m, window, ceil_mode, count_padding):
+    if count_padding and tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32):
+        pytest.skip("ONNX Runtime 1.24 counts uneven padding otherwise than 1.32 and we do")
     x = m.input(m.floats(2, 3, 8, 9), symbolic=[0])
     window = {"kernel_shape": [3, 2], "ceil_mode": ceil_mode, **window}
-    averages = [m.node("AveragePool", x, count_include_pad=n, **window) for n in (0, 1)]
-    check(m, m.node("MaxPool", x, **window), *averages, atol=1e-6)
+    average = m.node("AveragePool", x, count_include_pad=count_padding, **window)
+    check(m, m.node("MaxPool", x, **window), average, atol=1e-6)
 
 
 def test_global_average_pool(m):
