@@ -38,7 +38,7 @@ static void addGraphPasses(OpPassManager &pm) {
   // Not the default clean-up, which erases `quant.qcast` and `dcast` pairs.
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addPass(createFuseQdqPass({/*exactOnly=*/true, /*remarks=*/false}));
-  pm.addPass(createFoldParamsPass({/*remarks=*/false}));
+  pm.addPass(createFoldParamsPass({/*zeroPoints=*/false, /*remarks=*/false}));
   pm.addPass(createConvertLayoutPass({Layout::NHWC, /*remarks=*/false}));
 }
 

@@ -1,9 +1,4 @@
 //===- SafeGroups.cpp - Weights that cannot saturate 16 bits --------------===//
-//
-// Vector bin packing, first fit decreasing: a group starts from the heaviest
-// quad left, and takes the heaviest that fit beside it.
-//
-//===----------------------------------------------------------------------===//
 
 #include "qops/Packing/SafeGroups.h"
 
@@ -16,125 +11,137 @@ using namespace mlir::qops;
 /// The most that the weights of one sign may put on a 16-bit lane.
 constexpr int kLaneLimit = 128;
 
-/// Quads are only reordered within this many, which bounds the search and
-/// keeps the inputs that a kernel revisits in its first cache.
-constexpr int64_t kWindow = 256;
+/// Slots are only grouped within this many, which bounds the search and keeps
+/// the inputs that a kernel revisits in its first cache.
+constexpr size_t kWindow = 256;
 
 namespace {
-/// For each lane, the sum of its positive weights and of its negative ones.
-using Load = std::vector<int16_t>;
-
-struct Quad {
-  Quad(int32_t source, std::vector<int8_t> values)
-      : source(source), weights(std::move(values)), load(weights.size()) {
-    for (size_t i = 0; i < weights.size(); ++i)
-      load[getLoadIndex(i)] += std::abs(weights[i]);
-    for (int16_t amount : load)
-      weight += amount * amount;
-  }
-
-  size_t getLoadIndex(size_t i) const { return i / 2 * 2 + (weights[i] < 0); }
-
-  int32_t source;
+/// Slots in no order yet, each `size` bytes of `weights` and of `loads`.
+struct Slots {
+  size_t size;
   std::vector<int8_t> weights;
-  Load load;
-  /// How hard it is to place.
-  int64_t weight = 0;
+  /// For each lane, the sum of its positive weights and of its negative ones.
+  std::vector<uint8_t> loads;
+  std::vector<int64_t> inputs;
 };
 
-class WindowPacker {
-public:
-  WindowPacker(std::vector<Quad> quads, int64_t groupSize, GroupedQuads &result)
-      : pending(std::move(quads)), groupSize(groupSize), result(result) {}
-
-  /// Packs groups until at most `keep` quads are left, and returns those.
-  std::vector<Quad> pack(size_t keep);
-
-private:
-  size_t findBestFit() const;
-  void place(size_t index);
-
-  /// From the lightest to the heaviest.
-  std::vector<Quad> pending;
-  int64_t groupSize;
-  GroupedQuads &result;
-  /// What the current group can still take.
-  Load room;
-};
+/// The slots of one group.
+using Group = std::vector<size_t>;
 } // namespace
 
-static bool isLighter(const Quad &lhs, const Quad &rhs) {
-  return std::tie(lhs.weight, lhs.source) < std::tie(rhs.weight, rhs.source);
+/// For each input of a run, whether it is too large with the next one in any
+/// column.
+static std::vector<uint8_t> findClashes(const PanelView &panel,
+                                        const int8_t *run) {
+  std::vector<uint8_t> clashes(panel.runLength);
+  for (int64_t column = 0; column < panel.columns; ++column) {
+    const int8_t *w = run + column * panel.columnStride;
+    for (int64_t i = 0; i + 1 < panel.runLength; ++i)
+      clashes[i] |= std::abs(w[i] + w[i + 1]) > kLaneLimit;
+  }
+  return clashes;
 }
 
-/// The heaviest quad that fits, or else the one that overflows least.
-size_t WindowPacker::findBestFit() const {
-  size_t best = 0;
-  int leastExcess = INT32_MAX;
-  for (size_t index = pending.size(); index-- > 0 && leastExcess > 0;) {
-    const Load &load = pending[index].load;
-    int excess = 0;
-    for (size_t lane = 0; lane < room.size(); ++lane)
-      excess += std::max<int16_t>(load[lane] - room[lane], 0);
-    if (excess < leastExcess) {
-      leastExcess = excess;
-      best = index;
+/// Adds the slot at `start`, with only the weights from `first` to `end`.
+static void addSlot(Slots &slots, const PanelView &panel, int64_t run,
+                    int64_t start, int64_t first, int64_t end) {
+  size_t at = slots.weights.size();
+  slots.weights.resize(at + slots.size);
+  slots.loads.resize(at + slots.size);
+  slots.inputs.push_back(run * panel.runLength + start);
+  const int8_t *source = panel.data + run * panel.runStride;
+  for (int64_t column = 0; column < panel.columns; ++column)
+    for (int64_t input = first; input < end; ++input) {
+      int8_t weight = source[column * panel.columnStride + input];
+      size_t place = at + column * kSlotInputs + input - start;
+      slots.weights[place] = weight;
+      slots.loads[place / 2 * 2 + (weight < 0)] += std::abs(weight);
+    }
+}
+
+/// Covers a run with slots that are each safe alone. Taking the one that
+/// reaches furthest each time gives the fewest.
+static void coverRun(Slots &slots, const PanelView &panel, int64_t run) {
+  std::vector<uint8_t> clashes =
+      findClashes(panel, panel.data + run * panel.runStride);
+  for (int64_t first = 0; first < panel.runLength;) {
+    int64_t bestStart = 0, bestEnd = 0;
+    for (int64_t start = std::min(first, panel.runLength - kSlotInputs);
+         start >= 0 && start + kSlotInputs > std::max(first, bestEnd);
+         --start) {
+      int64_t end = start + kSlotInputs;
+      for (int64_t pair = end - 2; pair >= std::max(start, first); pair -= 2)
+        if (clashes[pair])
+          end = pair + 1;
+      if (end > bestEnd)
+        std::tie(bestStart, bestEnd) = {start, end};
+    }
+    addSlot(slots, panel, run, bestStart, first, bestEnd);
+    first = bestEnd;
+  }
+}
+
+static bool fits(const uint8_t *load, const std::vector<uint8_t> &room) {
+  uint8_t excess = 0;
+  for (size_t lane = 0; lane < room.size(); ++lane)
+    excess |= std::max(load[lane], room[lane]) - room[lane];
+  return excess == 0;
+}
+
+/// Vector bin packing, first fit decreasing: a group starts from the heaviest
+/// slot left, and takes the heaviest that fit beside it.
+static void groupWindow(const Slots &slots, size_t begin, size_t end,
+                        size_t groupSize, std::vector<Group> &groups) {
+  // From the lightest to the heaviest, by a measure that stresses full lanes.
+  std::vector<std::pair<int64_t, size_t>> pending;
+  for (size_t slot = begin; slot < end; ++slot) {
+    const uint8_t *load = &slots.loads[slot * slots.size];
+    int64_t weight = 0;
+    for (size_t lane = 0; lane < slots.size; ++lane)
+      weight += load[lane] * load[lane] * load[lane];
+    pending.emplace_back(weight, slot);
+  }
+  std::sort(pending.begin(), pending.end());
+
+  std::vector<uint8_t> room;
+  while (!pending.empty()) {
+    Group &group = groups.emplace_back();
+    room.assign(slots.size, kLaneLimit);
+    for (auto next = pending.end();
+         next != pending.begin() && group.size() < groupSize;) {
+      --next;
+      const uint8_t *load = &slots.loads[next->second * slots.size];
+      if (!fits(load, room))
+        continue;
+      std::transform(room.begin(), room.end(), load, room.begin(),
+                     std::minus<>());
+      group.push_back(next->second);
+      next = pending.erase(next);
     }
   }
-  return best;
 }
 
-/// Gives a quad the next slot, and keeps pending what there is no room for.
-void WindowPacker::place(size_t index) {
-  Quad quad = std::move(pending[index]);
-  pending.erase(pending.begin() + static_cast<std::ptrdiff_t>(index));
-  bool isSplit = false;
-  for (size_t i = 0; i < quad.weights.size(); ++i) {
-    int16_t &free = room[quad.getLoadIndex(i)];
-    int8_t placed = std::clamp<int>(quad.weights[i], -free, free);
-    free -= std::abs(placed);
-    result.weights.push_back(placed);
-    quad.weights[i] -= placed;
-    isSplit |= quad.weights[i] != 0;
-  }
-  result.sources.push_back(quad.source);
-  if (!isSplit)
-    return;
-  Quad rest(quad.source, std::move(quad.weights));
-  pending.insert(
-      std::upper_bound(pending.begin(), pending.end(), rest, isLighter),
-      std::move(rest));
-}
+void SafeGroups::append(const PanelView &panel) {
+  Slots slots = {static_cast<size_t>(width * kSlotInputs), {}, {}, {}};
+  for (int64_t run = 0; run < panel.runs; ++run)
+    coverRun(slots, panel, run);
 
-std::vector<Quad> WindowPacker::pack(size_t keep) {
-  std::sort(pending.begin(), pending.end(), isLighter);
-  while (pending.size() > keep) {
-    size_t size = pending.back().weights.size();
-    room.assign(size, kLaneLimit);
-    place(pending.size() - 1);
-    for (int64_t slot = 1; slot < groupSize; ++slot) {
-      if (pending.empty())
-        pending.emplace_back(result.sources.back(), std::vector<int8_t>(size));
-      place(findBestFit());
+  std::vector<Group> groups;
+  size_t count = slots.inputs.size(), windows = (count + kWindow - 1) / kWindow;
+  for (size_t window = 0; window < windows; ++window)
+    groupWindow(slots, window * count / windows, (window + 1) * count / windows,
+                groupSize, groups);
+
+  for (size_t size = groupSize; size > 0; --size) {
+    for (const Group &group : groups) {
+      if (group.size() != size)
+        continue;
+      for (size_t slot : group) {
+        const int8_t *first = &slots.weights[slot * slots.size];
+        weights.insert(weights.end(), first, first + slots.size);
+        inputs.push_back(slots.inputs[slot]);
+      }
     }
-  }
-  return std::move(pending);
-}
-
-void mlir::qops::appendSafeGroups(const int8_t *quads, int64_t count,
-                                  int64_t columns, int64_t groupSize,
-                                  GroupedQuads &result) {
-  int64_t size = columns * 4;
-  std::vector<Quad> window;
-  for (int64_t begin = 0; begin < count; begin += kWindow) {
-    int64_t end = std::min(begin + kWindow, count);
-    for (int64_t source = begin; source < end; ++source) {
-      const int8_t *first = quads + source * size;
-      if (std::any_of(first, first + size, [](int8_t w) { return w != 0; }))
-        window.emplace_back(source, std::vector<int8_t>(first, first + size));
-    }
-    // The lightest quads fill the next window's gaps, not slots of their own.
-    size_t keep = end == count ? 0 : kWindow / 8;
-    window = WindowPacker(std::move(window), groupSize, result).pack(keep);
+    starts.push_back(static_cast<int64_t>(inputs.size()));
   }
 }

@@ -4,21 +4,20 @@
 // neighbours in saturating 16 bits. Inputs are at most 255, and
 // 255 * 128 < 2^15, so a 16-bit lane is exact for every input as long as the
 // positive weights that reach it add up to at most 128, and the negative ones
-// to at least -128. That holds across instructions too: the results of several
-// can be added in 16 bits, and widened once.
+// to at least -128. With the weights known, that can be arranged.
 //
-// A quad is the weights of four neighbouring inputs for one panel of columns:
-// one instruction for each vector. The order of a sum does not matter, so quads
-// are sorted into groups that keep every lane within those limits. What does
-// not fit is split off as a new, nearly empty quad over the same inputs:
+// A slot is four neighbouring inputs and their weights in every column of a
+// panel. It may start at any input, so where two neighbours are too large
+// together, one waits for the next slot and the pairing shifts:
 //
-//   inputs 0..3:  [100  60 | -5  9]      lane 0 would reach 160
-//   inputs 4..7:  [-30   4 | 20 -7]
+//   weights            10 -20 100 60   5 -7   9
+//   slot at input 0   [10 -20|100  0]
+//   slot at input 3              [60   5|-7   9]
 //
-//   group 0:  inputs 0..3 [100  24 | -5  9]   inputs 4..7 [-30  4 | 20 -7]
-//   group 1:  inputs 0..3 [  0  36 |  0  0]   ...
-//
-// Trained weights are bell-shaped, so few quads are split. Needs no LLVM.
+// The limit holds across instructions too. The order of a sum does not matter,
+// so slots are sorted into groups whose results can be added in 16 bits and
+// widened once. Trained weights are bell-shaped: the groups usually save more
+// than the shifts cost. Needs no LLVM.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,18 +29,36 @@
 
 namespace mlir::qops {
 
-/// Quads in the order in which a kernel takes them, whole groups at a time.
-struct GroupedQuads {
-  /// `[slot][column][4]`.
-  std::vector<int8_t> weights;
-  /// For each slot, the quad whose inputs it multiplies.
-  std::vector<int32_t> sources;
+/// The inputs in a slot.
+constexpr int64_t kSlotInputs = 4;
+
+/// The weights of a few columns. Each is `runs` runs of `runLength` weights,
+/// whose inputs are contiguous only within a run.
+struct PanelView {
+  const int8_t *data;
+  int64_t columns, columnStride;
+  int64_t runs, runStride;
+  /// At least `kSlotInputs`.
+  int64_t runLength;
 };
 
-/// Sorts one panel, `[count][columns][4]`, into safe groups of `groupSize`
-/// slots, and appends them to `result`.
-void appendSafeGroups(const int8_t *quads, int64_t count, int64_t columns,
-                      int64_t groupSize, GroupedQuads &result);
+/// Panels of slots, in the order in which a kernel takes them: in each, the
+/// groups of `groupSize` slots, then the smaller ones down to single slots.
+struct SafeGroups {
+  /// Each panel is filled up with zeros to `width` columns.
+  SafeGroups(int64_t width, int64_t groupSize)
+      : width(width), groupSize(groupSize) {}
+
+  void append(const PanelView &panel);
+
+  int64_t width, groupSize;
+  /// `[slot][column][input]`.
+  std::vector<int8_t> weights;
+  /// The first input of each slot, as `run * runLength + position`.
+  std::vector<int64_t> inputs;
+  /// The slot at which each panel's groups of each size start, and the end.
+  std::vector<int64_t> starts = {0};
+};
 
 } // namespace mlir::qops
 

@@ -71,7 +71,7 @@ private:
   linalg::GenericOp epilogue;
 
   Value rowCount, runSteps, inputSize;
-  Value input, weights, panelStarts, slotOffsets, result;
+  Value input, weights, groupStarts, slotOffsets, result;
   /// For each loop, how far it moves the input.
   SmallVector<Value> strides;
   /// How far apart all rows are in the input; dynamic if that varies.
@@ -147,8 +147,8 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const Contraction &c,
       input(getBuffer(operands.input.value)),
       weights(getFlatView(getBuffer(operands.weights), b.index(0),
                           b.product(b.sizes(operands.weights)))) {
-  if (operands.panelStarts) {
-    panelStarts = getBuffer(operands.panelStarts);
+  if (operands.groupStarts) {
+    groupStarts = getBuffer(operands.groupStarts);
     slotOffsets = getBuffer(operands.slotOffsets);
   }
   for (unsigned dim : llvm::seq<unsigned>(sizes.size()))
@@ -235,7 +235,7 @@ KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<Row> rows,
   int64_t depth = schedule.dot->getDepth(), vectors = sums.size() / rows.size();
   Type element = getElementTypeOrSelf(weights);
   Value start = b.mul(firstStep, schedule.getColumns() * depth);
-  int64_t group = schedule.groupSize;
+  int64_t group = schedule.dot->saturates ? offsets.size() : 1;
   for (int64_t first = 0; first < static_cast<int64_t>(offsets.size());
        first += group) {
     SmallVector<SmallVector<Value>> w(vectors);
@@ -290,21 +290,25 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
 
 KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
                                               ArrayRef<Row> rows,
-                                              ValueRange sums) {
+                                              ValueRange initial) {
   auto read = [&](Value table, Value index) {
     return b.convert(memref::LoadOp::create(b, table, index), b.getIndexType(),
                      /*isSigned=*/false);
   };
-  Value begin = read(panelStarts, panel.number);
-  Value end = read(panelStarts, b.add(panel.number, 1));
-  return b.loop(
-      begin, end, schedule.groupSize, sums, [&](Value slot, ValueRange inner) {
-        auto offsets =
-            llvm::map_to_vector(llvm::seq(schedule.groupSize), [&](int64_t i) {
-              return read(slotOffsets, b.add(slot, i));
-            });
-        return emitSteps(rows, offsets, slot, inner);
+  Sums sums(initial);
+  Value entry = b.mul(panel.number, schedule.groupSize);
+  Value end = read(groupStarts, entry);
+  for (int64_t size = schedule.groupSize; size > 0; --size) {
+    entry = b.add(entry, 1);
+    Value begin = std::exchange(end, read(groupStarts, entry));
+    sums = b.loop(begin, end, size, sums, [&](Value slot, ValueRange inner) {
+      auto offsets = llvm::map_to_vector(llvm::seq(size), [&](int64_t i) {
+        return read(slotOffsets, b.add(slot, i));
       });
+      return emitSteps(rows, offsets, slot, inner);
+    });
+  }
+  return sums;
 }
 
 void KernelEmitter::emitEpilogue(const Panel &panel, Value row,

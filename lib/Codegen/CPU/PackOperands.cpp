@@ -42,10 +42,11 @@ private:
   }
   Value convert(Value value, Value zeroPoint, bool isSigned, bool wantsSigned);
 
+  Value getReadLength();
   Value stageInput();
   Value packConstantWeights();
   void groupConstantWeights(PackedOperands &packed);
-  Value getSlotOffsets(const Access &input, ArrayRef<int32_t> sources);
+  Value getSlotOffsets(const Access &input, ArrayRef<int64_t> inputs);
   Value packWeightsOnEachCall();
 
   Access sumOverReductions(const Access &access,
@@ -75,6 +76,14 @@ Value OperandPacker::convert(Value value, Value zeroPoint, bool isSigned,
   return b.createOrFold<arith::XOrIOp>(value, b.like(value, -128));
 }
 
+/// How many inputs the kernel reads for one run. A slot can start anywhere, so
+/// the last one ends with the run.
+Value OperandPacker::getReadLength() {
+  if (schedule.dot->saturates)
+    return b.index(std::max(c.getSize(c.runDims), kSlotInputs));
+  return b.mul(countRunSteps(b, c, schedule, sizes), depth);
+}
+
 /// Converts the input and gives its last run room, inside any padding that it
 /// has, so that all of this is one pass.
 Value OperandPacker::stageInput() {
@@ -92,8 +101,7 @@ Value OperandPacker::stageInput() {
         getValueOrCreateConstantIndexOp(b, b.getLoc(), pad.getMixedHighPad());
   }
 
-  Value steps = countRunSteps(b, c, schedule, sizes);
-  Value excess = b.sub(b.mul(steps, depth), b.product(pick(sizes, c.runDims)));
+  Value excess = b.sub(getReadLength(), b.product(pick(sizes, c.runDims)));
   if (!isZeroInteger(excess)) {
     // Growing the run's outermost dimension leaves it contiguous.
     size_t dim =
@@ -147,51 +155,45 @@ static Value getNarrowTable(TensorBuilder &b, ArrayRef<int64_t> values,
                                  : getTable<int64_t>(b, values, name);
 }
 
+/// `inputs` are as in `SafeGroups`.
 Value OperandPacker::getSlotOffsets(const Access &input,
-                                    ArrayRef<int32_t> sources) {
+                                    ArrayRef<int64_t> inputs) {
   Sizes counts = pick(sizes, c.tapDims), strides;
   for (unsigned dim : c.tapDims)
     strides.push_back(getStride(b, input, dim));
-  counts.push_back(countRunSteps(b, c, schedule, sizes));
-  strides.push_back(b.index(depth));
+  counts.push_back(getReadLength());
+  strides.push_back(b.index(1));
 
   SmallVector<int64_t> staticCounts = getStaticShape(counts);
   SmallVector<int64_t> staticStrides = getStaticShape(strides);
-  SmallVector<int64_t> offsets(sources);
   if (ShapedType::isStaticShape(staticStrides)) {
+    SmallVector<int64_t> offsets(inputs);
     for (int64_t &offset : offsets) {
-      int64_t source = std::exchange(offset, 0);
+      int64_t rest = std::exchange(offset, 0);
       for (auto [count, stride] :
            llvm::reverse(llvm::zip(staticCounts, staticStrides))) {
-        offset += source % count * stride;
-        source /= count;
+        offset += rest % count * stride;
+        rest /= count;
       }
     }
     return getNarrowTable(b, offsets, "offsets");
   }
-  Value table = getTable<int32_t>(b, offsets, "sources");
-  return b.map(b.sizes(table), b.getIndexType(), b.each(table),
-               [&](ValueRange v) {
-                 return b.dot(delinearize(b, b.toIndex(v[0]), counts), strides);
-               });
+  Value table = getNarrowTable(b, inputs, "inputs");
+  return b.map(
+      b.sizes(table), b.getIndexType(), b.each(table), [&](ValueRange v) {
+        Value flat = b.convert(v[0], b.getIndexType(), /*isSigned=*/false);
+        return b.dot(delinearize(b, flat, counts), strides);
+      });
 }
 
 void OperandPacker::groupConstantWeights(PackedOperands &packed) {
-  int64_t width = schedule.getColumns();
-  GroupedQuads grouped;
-  SmallVector<int64_t> starts = {0};
-  for (int64_t panel : llvm::seq(constant->countPanels(width))) {
-    constant->appendSafePanel(panel, width, schedule.groupSize, INT64_MAX,
-                              grouped);
-    starts.push_back(grouped.sources.size());
-  }
-  // Weights that are all zero have no slots, but a table cannot be empty.
-  if (grouped.sources.empty())
-    grouped = {std::vector<int8_t>(width * depth), {0}};
-  packed.weights = b.constantTensor(grouped.weights.size(), element,
-                                    asBytes(grouped.weights), "packed");
-  packed.panelStarts = getNarrowTable(b, starts, "starts");
-  packed.slotOffsets = getSlotOffsets(packed.input, grouped.sources);
+  SafeGroups groups(schedule.getColumns(), schedule.groupSize);
+  for (int64_t panel : llvm::seq(constant->countPanels(groups.width)))
+    groups.append(constant->viewPanel(panel, groups.width));
+  packed.weights = b.constantTensor(groups.weights.size(), element,
+                                    asBytes(groups.weights), "packed");
+  packed.groupStarts = getNarrowTable(b, groups.starts, "starts");
+  packed.slotOffsets = getSlotOffsets(packed.input, groups.inputs);
 }
 
 Value OperandPacker::packWeightsOnEachCall() {

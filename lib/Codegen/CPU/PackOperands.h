@@ -27,9 +27,9 @@ struct PackedOperands {
   Access input;
   /// `[batch][panel][step][column][depth]` in any shape; see WeightMatrix.h.
   Value weights;
-  /// For grouped weights, whose steps are slots: each panel's first slot, with
-  /// one more entry for the end; and how far into a row each slot reads.
-  Value panelStarts, slotOffsets;
+  /// For weights in `SafeGroups`, whose steps are slots: its `starts`, and how
+  /// far into a row each slot reads.
+  Value groupStarts, slotOffsets;
   /// What the sums start from.
   SmallVector<Term> terms;
 };

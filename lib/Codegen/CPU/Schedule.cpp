@@ -34,6 +34,8 @@ struct Candidate {
   Schedule schedule;
   /// The steps of one tile, on average.
   double steps = 0;
+  /// For a saturating instruction, the share of steps that end a group.
+  double groupsPerStep = 0;
   double cycles = INFINITY;
 };
 } // namespace
@@ -56,18 +58,17 @@ static int64_t countRegisters(const Schedule &s) {
   return s.rows * s.vectors + weights + temporaries;
 }
 
-static double getCyclesPerStep(const Schedule &s, int64_t rows,
+static double getCyclesPerStep(const Candidate &candidate, int64_t rows,
                                int64_t vectors) {
   auto dots = static_cast<double>(rows * vectors);
   auto loads = static_cast<double>(rows + vectors);
   // Two instructions and two loads a cycle, and a latency of four.
-  if (s.dot->accumulates)
+  if (candidate.schedule.dot->accumulates)
     return std::max({dots / 2, loads / 2, 4.0}) + loads / 10;
-  // A multiply and an add; a group also has one widening and an offset to load.
-  double ops = 2 * dots + static_cast<double>(rows);
+  // A multiply and an add, a widening for each group, and the broadcasts.
+  double ops = (2 + candidate.groupsPerStep) * dots + static_cast<double>(rows);
   double overhead = static_cast<double>(vectors) / 2 + 1;
-  if (s.dot->saturates)
-    ops += dots / static_cast<double>(s.groupSize);
+
   return (ops + overhead) / kMixedOpsPerCycle;
 }
 
@@ -77,8 +78,8 @@ static double estimateCycles(const Problem &p, const Candidate &candidate,
   auto getPanelCycles = [&](int64_t vectors) {
     int64_t rest = p.rows % s.rows;
     auto tiles = static_cast<double>(p.rows / s.rows);
-    return tiles * getCyclesPerStep(s, s.rows, vectors) +
-           (rest ? getCyclesPerStep(s, rest, vectors) : 0);
+    return tiles * getCyclesPerStep(candidate, s.rows, vectors) +
+           (rest ? getCyclesPerStep(candidate, rest, vectors) : 0);
   };
   int64_t vectors = llvm::divideCeilSigned(p.columns, s.lanes);
   int64_t rest = vectors % s.vectors;
@@ -94,18 +95,25 @@ static double estimateCycles(const Problem &p, const Candidate &candidate,
   return std::max(compute, memory) + std::min(compute, memory) / 4;
 }
 
-/// The slots that a panel takes once grouped, from a sample.
-static double estimateSlots(const WeightMatrix &weights, const Schedule &s) {
-  constexpr int64_t kSampledSteps = 1024;
-  int64_t steps = std::min(weights.getSteps(), kSampledSteps / 2);
+/// Sets the steps and groups of `candidate` from a sample of the panels.
+static void sampleGroups(const WeightMatrix &weights, Candidate &candidate) {
+  constexpr int64_t kSampledInputs = 4096;
+  const Schedule &s = candidate.schedule;
   int64_t panels = weights.countPanels(s.getColumns());
-  int64_t samples = std::min(panels, kSampledSteps / steps);
-  GroupedQuads grouped;
+  PanelView first = weights.viewPanel(0, s.getColumns());
+  int64_t samples =
+      std::clamp<int64_t>(kSampledInputs / first.columnStride, 1, panels);
+  SafeGroups sample(s.getColumns(), s.groupSize);
   for (int64_t i : llvm::seq(samples))
-    weights.appendSafePanel(i * panels / samples, s.getColumns(), s.groupSize,
-                            steps, grouped);
-  return static_cast<double>(grouped.sources.size() * weights.getSteps()) /
-         static_cast<double>(samples * steps);
+    sample.append(weights.viewPanel(i * panels / samples, s.getColumns()));
+
+  int64_t groups = 0;
+  for (int64_t i : llvm::seq(samples * s.groupSize))
+    groups += (sample.starts[i + 1] - sample.starts[i]) /
+              (s.groupSize - i % s.groupSize);
+  auto slots = static_cast<double>(sample.inputs.size());
+  candidate.steps = slots / static_cast<double>(samples);
+  candidate.groupsPerStep = static_cast<double>(groups) / slots;
 }
 
 /// Keeps in `best` the cheapest tile for `dot`.
@@ -121,11 +129,10 @@ static void tryTiles(const Problem &p, const DotInstruction &dot,
     for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, maxVectors)) {
       Candidate next{{&dot, target.getLanes(), 1, vectors, groupSize}};
       Schedule &s = next.schedule;
-      next.steps =
-          dot.saturates
-              ? estimateSlots(*weights, s)
-              : static_cast<double>(p.runs * llvm::divideCeilSigned(
-                                                 p.runLength, dot.getDepth()));
+      next.steps = static_cast<double>(
+          p.runs * llvm::divideCeilSigned(p.runLength, dot.getDepth()));
+      if (dot.saturates)
+        sampleGroups(*weights, next);
       for (; s.rows <= std::min(kMaxRows, p.rows) &&
              countRegisters(s) <= target.vectorRegisters;
            ++s.rows) {
@@ -187,6 +194,6 @@ Schedule qops::chooseSchedule(const Contraction &c, const CpuTarget &target) {
       llvm::divideCeilSigned(std::min(s.rowsPerTask, p.rows), s.rows);
   s.cyclesPerTask =
       tiles *
-      std::llround(1 + best.steps * getCyclesPerStep(s, s.rows, s.vectors));
+      std::llround(1 + best.steps * getCyclesPerStep(best, s.rows, s.vectors));
   return s;
 }

@@ -53,7 +53,8 @@ static std::vector<int32_t> getZeroPoints(const Contraction &c,
 }
 
 WeightMatrix::WeightMatrix(const Contraction &c, DotOperands operands)
-    : batches(c.getSize(c.getBatchDims())), columns(c.getSize(c.columnDim)) {
+    : batches(c.getSize(c.getBatchDims())), columns(c.getSize(c.columnDim)),
+      runs(c.getSize(c.tapDims)), runLength(c.getSize(c.runDims)) {
   SmallVector<unsigned> columnDims = c.getBatchDims();
   columnDims.push_back(c.columnDim);
   const Access &access = c.weights.data;
@@ -97,24 +98,27 @@ int64_t WeightMatrix::countPanels(int64_t width) const {
   return batches * llvm::divideCeilSigned(columns, width);
 }
 
-std::vector<uint32_t> WeightMatrix::getPanel(int64_t panel,
-                                             int64_t width) const {
+PanelView WeightMatrix::viewPanel(int64_t panel, int64_t width) const {
   int64_t perBatch = llvm::divideCeilSigned(columns, width);
   int64_t first = panel % perBatch * width;
-  const uint32_t *source = &words[(panel / perBatch * columns + first) * steps];
+  const uint32_t *data = &words[(panel / perBatch * columns + first) * steps];
+  return {reinterpret_cast<const int8_t *>(data),
+          std::min(width, columns - first),
+          4 * steps,
+          runs,
+          4 * steps / runs,
+          std::max(runLength, kSlotInputs)};
+}
+
+std::vector<uint32_t> WeightMatrix::getPanel(int64_t panel,
+                                             int64_t width) const {
+  PanelView view = viewPanel(panel, width);
+  const auto *source = reinterpret_cast<const uint32_t *>(view.data);
   std::vector<uint32_t> result(steps * width);
-  for (int64_t column : llvm::seq(std::min(width, columns - first)))
+  for (int64_t column : llvm::seq(view.columns))
     for (int64_t step = 0; step < steps; ++step)
       result[step * width + column] = source[column * steps + step];
   return result;
-}
-
-void WeightMatrix::appendSafePanel(int64_t panel, int64_t width,
-                                   int64_t groupSize, int64_t stepLimit,
-                                   GroupedQuads &result) const {
-  appendSafeGroups(
-      reinterpret_cast<const int8_t *>(getPanel(panel, width).data()),
-      std::min(steps, stepLimit), width, groupSize, result);
 }
 
 std::vector<int32_t> WeightMatrix::getColumnSums() const {

@@ -27,24 +27,20 @@ public:
   /// zero point taken off. Each run is filled up to whole steps with zeros.
   WeightMatrix(const Contraction &contraction, DotOperands operands);
 
-  int64_t getSteps() const { return steps; }
-
   /// The panels of all batches, each of `width` columns.
   int64_t countPanels(int64_t width) const;
 
   /// `[step][column]`, with zeros beyond the last column.
   std::vector<uint32_t> getPanel(int64_t panel, int64_t width) const;
 
-  /// Appends the first `stepLimit` steps of a panel of `U8S8` weights, in
-  /// groups that cannot saturate.
-  void appendSafePanel(int64_t panel, int64_t width, int64_t groupSize,
-                       int64_t stepLimit, GroupedQuads &result) const;
+  /// A panel of `U8S8` weights, for `SafeGroups`.
+  PanelView viewPanel(int64_t panel, int64_t width) const;
 
   /// The sum of each column of `U8S8` weights.
   std::vector<int32_t> getColumnSums() const;
 
 private:
-  int64_t batches, columns, steps;
+  int64_t batches, columns, runs, runLength, steps;
   std::vector<uint32_t> words;
 };
 
