@@ -187,6 +187,7 @@ SmallVector<unsigned> Contraction::getBatchDims() const {
 }
 
 void Contraction::lengthenRun() {
+  llvm::erase_if(tapDims, [&](unsigned dim) { return loopSizes[dim] == 1; });
   while (!tapDims.empty() && ShapedType::isStatic(getSize(runDims)) &&
          getStaticStride(input.data, tapDims.back()) == getSize(runDims))
     runDims.insert(runDims.begin(), tapDims.pop_back_val());

@@ -160,6 +160,21 @@ static void skipByteRoundTrips(arith::TruncIOp narrowing,
   }
 }
 
+/// `minps` and `maxps` are a comparison and a select. LLVM spends five
+/// instructions on `minnum`, even where it is told that there is no NaN.
+static void selectBound(Operation *op) {
+  if (!arith::bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op)
+                                     .getFastMathFlagsAttr()
+                                     .getValue(),
+                                 arith::FastMathFlags::nnan))
+    return;
+  ScalarBuilder b(op->getLoc(), op);
+  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
+  Value keepsLeft =
+      isa<arith::MinNumFOp>(op) ? b.less(lhs, rhs) : b.less(rhs, lhs);
+  op->getResult(0).replaceAllUsesWith(b.select(keepsLeft, lhs, rhs));
+}
+
 void qops::selectX86Roundings(Operation *root, const CpuTarget &target) {
   const Intrinsics &intrinsics =
       *llvm::find_if(kIntrinsics, [&](const Intrinsics &row) {
@@ -176,6 +191,10 @@ void qops::selectX86Roundings(Operation *root, const CpuTarget &target) {
     skipByteRoundTrips(op, *r);
     op.replaceAllUsesWith(
         RoundingSelector(op, intrinsics).narrow(*r, getWidth(op)));
+  });
+  root->walk([](Operation *op) {
+    if (isa<arith::MinNumFOp, arith::MaxNumFOp>(op))
+      selectBound(op);
   });
   root->walk([&](arith::FPToSIOp op) {
     if (Value floats = matchRounded(op)) {

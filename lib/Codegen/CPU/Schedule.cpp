@@ -48,11 +48,11 @@ std::string Schedule::getName() const {
 }
 
 static int64_t countRegisters(const Schedule &s) {
-  // The broadcast input; a product; and for groups, a partial sum of each.
-  int64_t temporaries = s.dot->accumulates  ? 1
-                        : !s.dot->saturates ? 2
-                        : s.groupSize == 1  ? 3
-                                            : 4;
+  // The broadcast input; a product, unless the instruction accumulates; and the
+  // ones that widen a group, whose partial sums are live beside the product.
+  int64_t temporaries = s.dot->accumulates ? 1 : 2;
+  if (s.dot->saturates)
+    temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
   // A single row uses each weight once, straight from memory.
   int64_t weights = s.rows == 1 ? 0 : s.vectors * s.groupSize;
   return s.rows * s.vectors + weights + temporaries;

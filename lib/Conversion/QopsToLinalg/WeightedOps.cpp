@@ -214,6 +214,7 @@ static Parts lowerConv(OpLowering &b, ConvOpInterface op) {
   Window window = op.getWindow();
   Loops loops;
   loops.sizes = checkConv(b, op, x, w);
+  SmallVector<int64_t> resultShape = getStaticShape(loops.sizes);
   loops.input.value = padForWindows(b, x.data, axes, window, b.getRealZero(x));
 
   // The result's loops. Groups get their own, unless each is one channel.
@@ -243,9 +244,17 @@ static Parts lowerConv(OpLowering &b, ConvOpInterface op) {
     weights.push_back(isDepthwise && dim == filterAxes.channel
                           ? b.getAffineConstantExpr(0)
                           : newLoop());
+  ArrayRef<int64_t> padded =
+      cast<ShapedType>(loops.input.value.getType()).getShape();
   for (auto [dim, tap, axis] :
-       llvm::zip(axes.spatial, filterAxes.spatial, window))
-    input[dim] = getTapIndex(axis, input[dim], weights[tap]);
+       llvm::zip(axes.spatial, filterAxes.spatial, window)) {
+    // A pointwise conv reads its input as it is, which shows that the pixels
+    // are evenly spaced.
+    bool isPointwise =
+        axis.kernel == 1 && axis.stride == 1 && padded[dim] == resultShape[dim];
+    if (!isPointwise)
+      input[dim] = getTapIndex(axis, input[dim], weights[tap]);
+  }
   if (!isDepthwise) {
     input[axes.channel] = group * (filter.inputsPerGroup / axes.block) +
                           weights[filterAxes.channel];
