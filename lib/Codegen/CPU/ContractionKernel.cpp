@@ -245,6 +245,9 @@ KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<Row> rows,
             b, VectorType::get(schedule.lanes * depth, element), weights,
             b.add(start,
                   (step * schedule.vectors + v) * schedule.lanes * depth)));
+    if (schedule.rereadsWeights && group == schedule.groupSize &&
+        static_cast<int64_t>(sums.size()) == schedule.rows * schedule.vectors)
+      markAsMemoryOperand(w.back().back());
     for (auto [r, row] : llvm::enumerate(rows)) {
       SmallVector<Value> x;
       for (Value offset : offsets.slice(first, group))

@@ -3,6 +3,7 @@
 #include "DotInstructions.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -12,6 +13,14 @@ using namespace mlir::qops;
 constexpr StringLiteral kDotAttrName = "qops.dot";
 /// Marks the other steps of a group.
 constexpr StringLiteral kPartialAttrName = "qops.partial";
+
+/// Marks a load that is repeated for each use.
+constexpr StringLiteral kMemoryOperandAttrName = "qops.memory_operand";
+
+void qops::markAsMemoryOperand(Value weights) {
+  weights.getDefiningOp()->setDiscardableAttr(
+      kMemoryOperandAttrName, UnitAttr::get(weights.getContext()));
+}
 
 Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
                     ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
@@ -72,6 +81,21 @@ static Value getNarrow(Value operand) {
   return operand.getDefiningOp()->getOperand(0);
 }
 
+/// Volatile, so that LLVM folds each copy into its instruction instead of
+/// merging them.
+static Value loadAgain(ScalarBuilder &b, vector::LoadOp load) {
+  auto pointer = b.getType<LLVM::LLVMPointerType>();
+  Value base =
+      memref::ExtractAlignedPointerAsIndexOp::create(b, load.getBase());
+  Value start =
+      LLVM::IntToPtrOp::create(b, pointer, b.convert(base, b.getI64Type()));
+  Value address = LLVM::GEPOp::create(
+      b, pointer, load.getVectorType().getElementType(), start,
+      ValueRange(b.convert(load.getIndices().front(), b.getI64Type())));
+  return LLVM::LoadOp::create(b, load.getType(), address, /*alignment=*/1,
+                              /*isVolatile=*/true);
+}
+
 Step DotSelector::getStep(vector::ContractionOp op) {
   Value x = getNarrow(op.getLhs()), w = getNarrow(op.getRhs());
   auto shaped = cast<VectorType>(w.getType());
@@ -79,8 +103,11 @@ Step DotSelector::getStep(vector::ContractionOp op) {
   Value word =
       vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()), x);
   Value splat = vector::BroadcastOp::create(b, op.getType(), word);
-  return {vector::BitCastOp::create(b, flat, splat),
-          b.createOrFold<vector::ShapeCastOp>(flat, w)};
+  w = b.createOrFold<vector::ShapeCastOp>(flat, w);
+  if (auto load = w.getDefiningOp<vector::LoadOp>();
+      load && load->hasAttr(kMemoryOperandAttrName))
+    w = loadAgain(b, load);
+  return {vector::BitCastOp::create(b, flat, splat), w};
 }
 
 Value DotSelector::call(StringRef intrinsic, Type result, ValueRange operands) {

@@ -19,6 +19,11 @@ namespace mlir::qops {
 Value emitDot(ScalarBuilder &b, const DotInstruction &dot, ArrayRef<Value> x,
               ArrayRef<Value> w, Value sums);
 
+/// Makes every instruction that uses `weights`, a `vector.load` from a flat
+/// buffer, read them from memory again. That frees a register, which LLVM would
+/// otherwise find by spilling a sum.
+void markAsMemoryOperand(Value weights);
+
 /// Replaces what `emitDot` made under `root`. With `emulate`, by portable code
 /// that does what the instruction does, saturation included.
 void selectDots(Operation *root, const CpuTarget &target, bool emulate);

@@ -134,8 +134,9 @@ static void tryTiles(const Problem &p, const DotInstruction &dot,
       if (dot.saturates)
         sampleGroups(*weights, next);
       for (; s.rows <= std::min(kMaxRows, p.rows) &&
-             countRegisters(s) <= target.vectorRegisters;
+             countRegisters(s) - (groupSize > 1) <= target.vectorRegisters;
            ++s.rows) {
+        s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
         next.cycles = estimateCycles(p, next, target);
         if (next.cycles < best.cycles)
           best = next;

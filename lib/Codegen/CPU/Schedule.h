@@ -22,6 +22,9 @@ struct Schedule {
   /// For an instruction that saturates, how many of its results are added in 16
   /// bits before they are widened; see SafeGroups.h.
   int64_t groupSize = 1;
+  /// Whether a full group is one register short, and leaves a vector of weights
+  /// in memory.
+  bool rereadsWeights = false;
   /// A task is one panel by this many rows, a multiple of `rows`.
   int64_t rowsPerTask = 0;
   int64_t cyclesPerTask = 0;
