@@ -16,6 +16,10 @@ using namespace mlir::qops;
 /// Each row of a tile may need an address register.
 constexpr int64_t kMaxRows = 8;
 
+/// Groups of three need more registers, and so a lower tile, which on Zen 3
+/// costs as much as they save.
+constexpr int64_t kMaxGroupSize = 2;
+
 /// What a core sustains from beyond its second cache.
 constexpr double kStreamedBytesPerCycle = 16;
 
@@ -125,7 +129,7 @@ static void tryTiles(const Problem &p, const DotInstruction &dot,
       std::min<int64_t>(dot.accumulates && p.rows <= 2 ? 8 : 4,
                         llvm::divideCeilSigned(p.columns, target.getLanes()));
   for (int64_t groupSize :
-       llvm::seq_inclusive<int64_t>(1, dot.saturates ? 3 : 1))
+       llvm::seq_inclusive<int64_t>(1, dot.saturates ? kMaxGroupSize : 1))
     for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, maxVectors)) {
       Candidate next{{&dot, target.getLanes(), 1, vectors, groupSize}};
       Schedule &s = next.schedule;
