@@ -235,6 +235,11 @@ Error JitCompiled::invoke(ArrayRef<ArrayView> inputs,
     }
     MemRef result{static_cast<int64_t>(spec.shape.size()),
                   static_cast<int64_t *>(slot)};
+    ArrayRef<int64_t> shape(result.getSizes(), result.rank);
+    // Upstream ops take a size from the data without checking it.
+    if (llvm::any_of(shape, [](int64_t size) { return size < 0; }))
+      return createStringError("output %zu has a negative dimension",
+                               outputs.size());
     runtime::OwnedBlock owner =
         context->getBlocks().detach(result.getAllocated());
     if (!owner)
@@ -242,8 +247,7 @@ Error JitCompiled::invoke(ArrayRef<ArrayView> inputs,
                                "allocation of its own",
                                outputs.size());
     outputs.push_back(
-        {spec.dtype,
-         {result.getSizes(), result.getSizes() + result.rank},
+        {spec.dtype, llvm::to_vector(shape),
          result.getData(static_cast<int64_t>(getSize(spec.dtype))),
          std::move(owner)});
   }

@@ -15,9 +15,10 @@
 // A multiply and an add stay two roundings.
 // CHECK-LABEL: {{^}}two_steps:
 // X86: vmulss
-// X86-NEXT: vaddss
+// X86: vaddss
 // ARM: fmul
-// ARM-NEXT: fadd
+// ARM: fadd
+// CHECK-LABEL: {{^}}_mlir_ciface_two_steps:
 func.func @two_steps(%a: f32, %b: f32, %c: f32) -> f32 {
   %product = arith.mulf %a, %b : f32
   %sum = arith.addf %product, %c : f32

@@ -98,7 +98,7 @@ Error qops::writeOutputs(ArrayRef<std::string> paths,
   SmallVector<Draft> drafts;
   llvm::scope_exit removeDrafts([&] {
     for (const Draft &draft : drafts)
-      fs::remove(draft.draftPath);
+      std::ignore = fs::remove(draft.draftPath);
   });
   auto cannotWrite = [](StringRef path, StringRef why) {
     return createStringError(path + " cannot be written: " + why);
