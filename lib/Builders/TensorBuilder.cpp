@@ -2,7 +2,9 @@
 
 #include "qops/Builders/TensorBuilder.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -21,6 +23,13 @@ SmallVector<int64_t> qops::getStaticShape(ArrayRef<Value> sizes) {
   return llvm::map_to_vector(sizes, [](Value size) {
     return getConstantIntValue(size).value_or(ShapedType::kDynamic);
   });
+}
+
+Access qops::replaceLoops(const Access &access, ArrayRef<AffineExpr> loops) {
+  return {access.value,
+          llvm::map_to_vector(access.indices, [&](AffineExpr index) {
+            return index.replaceDims(loops);
+          })};
 }
 
 Indices TensorBuilder::loops(int64_t count) {
@@ -178,6 +187,21 @@ Value TensorBuilder::transpose(Value tensor, ArrayRef<int64_t> permutation) {
                        getElementTypeOrSelf(tensor));
   return linalg::TransposeOp::create(*this, tensor, result, permutation)
       ->getResult(0);
+}
+
+Value TensorBuilder::readBuffer(Value tensor) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  if (!type)
+    return tensor;
+  return bufferization::ToBufferOp::create(
+      *this, MemRefType::get(type.getShape(), type.getElementType()), tensor,
+      /*read_only=*/true);
+}
+
+Value TensorBuilder::adoptBuffer(Value buffer) {
+  return bufferization::ToTensorOp::create(
+      *this, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,
+      /*restrict=*/true, /*writable=*/true);
 }
 
 /// The dimensions below `rank`, alone but for `dim` and the next.

@@ -2,13 +2,16 @@ add_qops_library(QopsCodegen
   Common/Boundaries.cpp
   Common/DecomposePads.cpp
   Common/FuseElementwise.cpp
+  Common/LoadTime.cpp
   Common/PlanMemory.cpp
+  Common/SplitPrepare.cpp
   CPU/Contraction.cpp
   CPU/ContractionKernel.cpp
   CPU/DotInstructions.cpp
   CPU/LaneEmitter.cpp
   CPU/NestReductions.cpp
   CPU/PackOperands.cpp
+  CPU/PackWeights.cpp
   CPU/RoundingInstructions.cpp
   CPU/Schedule.cpp
   CPU/SelectInstructions.cpp

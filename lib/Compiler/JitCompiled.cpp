@@ -106,6 +106,7 @@ class HostSymbols : public orc::DefinitionGenerator {
     QOPS_BIND(_mlir_memref_to_llvm_alloc);
     QOPS_BIND(_mlir_memref_to_llvm_aligned_alloc);
     QOPS_BIND(_mlir_memref_to_llvm_free);
+    QOPS_BIND(_mlir_ciface_qopsGroupWeights);
     QOPS_BIND(memrefCopy);
 #undef QOPS_BIND
     // Unlike a handle to the process, this also searches the dependencies of a

@@ -57,6 +57,7 @@ static void addTensorPasses(OpPassManager &pm,
   pm.addNestedPass<func::FuncOp>(createNestReductionsPass());
   pm.addPass(createCanonicalizerPass());
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
+  pm.addPass(createSplitPreparePass());
   pm.addNestedPass<func::FuncOp>(createDecomposePadsPass());
   pm.addPass(createCanonicalizerPass());
 }

@@ -8,11 +8,11 @@ add_library(QopsRuntime STATIC
   Symbols.cpp
   ThreadPool.cpp
   )
-target_link_libraries(QopsRuntime PUBLIC Threads::Threads)
+target_link_libraries(QopsRuntime PUBLIC QopsPacking Threads::Threads)
 
 # For running the output of --qops-to-llvm with `mlir-runner --shared-libs`.
 add_library(QopsRuntimeShared SHARED $<TARGET_OBJECTS:QopsRuntime>)
-target_link_libraries(QopsRuntimeShared PRIVATE Threads::Threads)
+target_link_libraries(QopsRuntimeShared PRIVATE QopsPacking Threads::Threads)
 set_target_properties(QopsRuntimeShared PROPERTIES
   OUTPUT_NAME QopsRuntime
   LIBRARY_OUTPUT_DIRECTORY ${LLVM_LIBRARY_OUTPUT_INTDIR})

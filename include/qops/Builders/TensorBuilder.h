@@ -24,6 +24,9 @@ struct Access {
   Indices indices;
 };
 
+/// `access` in other loops: `loops` has what stands for each of its own.
+Access replaceLoops(const Access &access, ArrayRef<AffineExpr> loops);
+
 class TensorBuilder : public ScalarBuilder {
 public:
   using ScalarBuilder::ScalarBuilder;
@@ -74,6 +77,12 @@ public:
   Value pad(Value tensor, ArrayRef<Value> before, ArrayRef<Value> after,
             Value scalar);
   Value transpose(Value tensor, ArrayRef<int64_t> permutation);
+
+  /// A dense buffer to read `tensor` from; a scalar stays as it is.
+  Value readBuffer(Value tensor);
+
+  /// The tensor in `buffer`, which nothing else may refer to from now on.
+  Value adoptBuffer(Value buffer);
 
   /// Merges dimension `dim` with the next one.
   Value merge(Value tensor, int64_t dim);

@@ -27,6 +27,10 @@ def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {
   let summary = "Fuse chains of elementwise ops, keeping epilogues simple";
 }
 
+def SplitPreparePass : Qops_CodegenPass<"qops-split-prepare", "ModuleOp"> {
+  let summary = "Move the work on qops.constant arguments to a prepare function";
+}
+
 def DecomposePadsPass : Qops_CodegenPass<"qops-decompose-pads"> {
   let summary = "Write a padded tensor's halo and its interior once each";
 }

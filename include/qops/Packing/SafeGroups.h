@@ -32,6 +32,10 @@ namespace mlir::qops {
 /// The inputs in a slot.
 constexpr int64_t kSlotInputs = 4;
 
+/// The most slots that a run can take: all but the first and the last two cover
+/// at least two inputs.
+constexpr int64_t getMaxSlots(int64_t runLength) { return runLength / 2 + 3; }
+
 /// The weights of a few columns. Each is `runs` runs of `runLength` weights,
 /// whose inputs are contiguous only within a run.
 struct PanelView {

@@ -29,6 +29,14 @@ void *_mlir_memref_to_llvm_alloc(size_t size);
 void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t size);
 void _mlir_memref_to_llvm_free(void *pointer);
 
+/// Sorts weights that are known only at load time into `SafeGroups`. Each
+/// pointer is a memref descriptor. `matrix` is `[batch][column][run][input]`
+/// bytes, and the others are flat and large enough for any weights: bytes for
+/// `weights`, `i64` for `inputs` and `starts`.
+void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
+                                   int64_t groupSize, int64_t *weights,
+                                   int64_t *inputs, int64_t *starts);
+
 // NOLINTEND(readability-identifier-naming)
 
 /// `memref.copy` between two unranked, strided memrefs of the same shape.

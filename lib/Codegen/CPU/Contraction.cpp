@@ -7,6 +7,10 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+Sizes qops::pick(ArrayRef<Value> values, ArrayRef<unsigned> dims) {
+  return llvm::map_to_vector(dims, [&](unsigned dim) { return values[dim]; });
+}
+
 bool qops::moves(const Access &access, unsigned dim) {
   return llvm::any_of(access.indices, [&](AffineExpr index) {
     return index.isFunctionOfDim(dim);

@@ -49,7 +49,12 @@ struct Contraction {
   SmallVector<unsigned> outerDims, rowDims, tapDims, runDims;
   unsigned columnDim = 0;
   SmallVector<int64_t> loopSizes;
+  /// Whether the weights are packed once, by a prepare function.
+  bool hasLoadTimeWeights = false;
 };
+
+/// The values at `dims`.
+Sizes pick(ArrayRef<Value> values, ArrayRef<unsigned> dims);
 
 /// Whether `access` changes with loop `dim`.
 bool moves(const Access &access, unsigned dim);

@@ -5,7 +5,6 @@
 #include "DotInstructions.h"
 #include "LaneEmitter.h"
 #include "Threads.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -45,7 +44,6 @@ private:
   /// `[row][vector]`.
   using Sums = SmallVector<Value>;
 
-  Value getBuffer(Value tensor);
   Value getFlatView(Value buffer, Value offset, Value size);
   Access bind(const Access &access);
   bool areRowsAdjacent(const Access &access, size_t &first) const;
@@ -85,15 +83,6 @@ private:
 };
 } // namespace
 
-Value KernelEmitter::getBuffer(Value tensor) {
-  auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  if (!type)
-    return tensor;
-  return bufferization::ToBufferOp::create(
-      b, MemRefType::get(type.getShape(), type.getElementType()), tensor,
-      /*read_only=*/true);
-}
-
 Value KernelEmitter::getFlatView(Value buffer, Value offset, Value size) {
   return memref::ReinterpretCastOp::create(
       b, buffer, getAsOpFoldResult(offset), ArrayRef(getAsOpFoldResult(size)),
@@ -119,7 +108,7 @@ bool KernelEmitter::areRowsAdjacent(const Access &access, size_t &first) const {
 /// `access` on a buffer. Where it can be, it is indexed by the flat row, which
 /// stands after the result's loops and saves dividing it up.
 Access KernelEmitter::bind(const Access &access) {
-  Access bound = {getBuffer(access.value), access.indices};
+  Access bound = {b.readBuffer(access.value), access.indices};
   size_t first = 0;
   if (c.rowDims.size() < 2 || !areRowsAdjacent(access, first))
     return bound;
@@ -144,12 +133,12 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const Contraction &c,
       rowCount(b.product(pick(sizes, c.rowDims))),
       runSteps(countRunSteps(b, c, schedule, sizes)),
       inputSize(b.product(b.sizes(operands.input.value))),
-      input(getBuffer(operands.input.value)),
-      weights(getFlatView(getBuffer(operands.weights), b.index(0),
-                          b.product(b.sizes(operands.weights)))) {
-  if (operands.groupStarts) {
-    groupStarts = getBuffer(operands.groupStarts);
-    slotOffsets = getBuffer(operands.slotOffsets);
+      input(b.readBuffer(operands.input.value)),
+      weights(getFlatView(b.readBuffer(operands.weights.data), b.index(0),
+                          b.product(b.sizes(operands.weights.data)))) {
+  if (operands.weights.groupStarts) {
+    groupStarts = b.readBuffer(operands.weights.groupStarts);
+    slotOffsets = b.readBuffer(operands.weights.slotOffsets);
   }
   for (unsigned dim : llvm::seq<unsigned>(sizes.size()))
     strides.push_back(getStride(b, operands.input, dim));
@@ -402,9 +391,7 @@ Value KernelEmitter::emit() {
   counts.push_back(b.ceilDiv(sizes[c.columnDim], schedule.getColumns()));
   emitTasks(b, counts, schedule.getName(), schedule.cyclesPerTask,
             [&](ArrayRef<Value> task) { emitTask(task); });
-  return bufferization::ToTensorOp::create(
-      b, memref::getTensorTypeFromMemRefType(result.getType()), result,
-      /*restrict=*/true, /*writable=*/true);
+  return b.adoptBuffer(result);
 }
 
 Value qops::emitContractionKernel(TensorBuilder &b,

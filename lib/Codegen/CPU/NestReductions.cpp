@@ -14,6 +14,8 @@
 #include "../PassDialects.h"
 #include "LaneEmitter.h"
 #include "VectorLoops.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qops/Dialect/IR/Constants.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_NESTREDUCTIONSPASS
@@ -73,8 +75,55 @@ static SmallVector<Value> emitIteration(TensorBuilder &b, linalg::GenericOp op,
       [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
+/// `tensor` with dimension `dim` moved to the end; a constant stays one.
+static Value moveToEnd(TensorBuilder &b, Value tensor, int64_t dim) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  auto permutation = llvm::to_vector(llvm::seq(type.getRank()));
+  std::rotate(permutation.begin() + dim, permutation.begin() + dim + 1,
+              permutation.end());
+  std::optional<ConstantData> data = ConstantData::of(tensor);
+  if (!data || !type.hasStaticShape() || type.getNumElements() == 0)
+    return b.transpose(tensor, permutation);
+
+  ArrayRef<char> bytes = data->getBytes();
+  int64_t size = bytes.size() / type.getNumElements(),
+          middle = type.getDimSize(dim);
+  int64_t inner =
+      ShapedType::getNumElements(type.getShape().drop_front(dim + 1));
+  std::vector<char> moved(bytes.size());
+  for (int64_t i : llvm::seq(type.getNumElements())) {
+    int64_t target = (i / (middle * inner) * inner + i % inner) * middle +
+                     i / inner % middle;
+    std::memcpy(&moved[target * size], &bytes[i * size], size);
+  }
+  return b.constantTensor(applyPermutation(type.getShape(), permutation),
+                          type.getElementType(), moved, "packed");
+}
+
+/// Makes the inputs that are read many times, such as a depthwise conv's
+/// weights, contiguous across the lanes.
+static void alignWithLanes(TensorBuilder &b, linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  AffineExpr lanes = maps.back().getResults().back();
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap &map = maps[input->getOperandNumber()];
+    std::optional<unsigned> dim = map.getResultPosition(lanes);
+    bool isReused =
+        llvm::any_of(maps.back().getResults(), [&](AffineExpr loop) {
+          return !map.isFunctionOfDim(cast<AffineDimExpr>(loop).getPosition());
+        });
+    if (!dim || *dim + 1 == map.getNumResults() || !isReused ||
+        input->getOperandNumber() == 0)
+      continue;
+    input->set(moveToEnd(b, input->get(), *dim));
+    map = map.dropResult(*dim).insertResult(lanes, map.getNumResults() - 1);
+  }
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+}
+
 static void nest(linalg::GenericOp op) {
   TensorBuilder b(op.getLoc(), op);
+  alignWithLanes(b, op);
   Sizes sizes = getLoopSizes(b, op);
   SmallVector<unsigned> reductions;
   op.getReductionDims(reductions);

@@ -3,23 +3,15 @@
 #include "PackOperands.h"
 
 #include "LaneEmitter.h"
-#include "Threads.h"
+
 #include "WeightMatrix.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qops/Dialect/IR/Constants.h"
 
 using namespace mlir;
 using namespace mlir::qops;
-
-Sizes qops::pick(ArrayRef<Value> values, ArrayRef<unsigned> dims) {
-  return llvm::map_to_vector(dims, [&](unsigned dim) { return values[dim]; });
-}
-
-Value qops::countRunSteps(TensorBuilder &b, const Contraction &c,
-                          const Schedule &schedule, ArrayRef<Value> sizes) {
-  return b.ceilDiv(b.product(pick(sizes, c.runDims)), schedule.dot->getDepth());
-}
 
 namespace {
 class OperandPacker {
@@ -27,10 +19,8 @@ public:
   OperandPacker(TensorBuilder &b, const Contraction &c,
                 const Schedule &schedule, ArrayRef<Value> sizes)
       : b(b), c(c), schedule(schedule), sizes(sizes),
-        operands(schedule.dot->operands), depth(schedule.dot->getDepth()),
-        element(c.isFloat() ? Type(b.getF32Type())
-                            : b.getIntegerType(32 / depth)) {
-    if (WeightMatrix::isAvailable(c))
+        operands(schedule.dot->operands), element(getElementType(b, operands)) {
+    if (WeightMatrix::isAvailable(c, operands))
       constant.emplace(c, operands);
   }
 
@@ -40,17 +30,10 @@ private:
   Value getZeroPoint(const Factor &factor) {
     return factor.zeroPoint.value ? factor.zeroPoint.value : b.i32(0);
   }
-  Value convert(Value value, Value zeroPoint, bool isSigned, bool wantsSigned);
-
-  Value getReadLength();
   Value stageInput();
-  Value packConstantWeights();
-  void groupConstantWeights(PackedOperands &packed);
-  Value getSlotOffsets(const Access &input, ArrayRef<int64_t> inputs);
-  Value packWeightsOnEachCall();
-
   Access sumOverReductions(const Access &access,
                            function_ref<Value(Value)> term);
+  Access sumRows(Value factor);
   void addZeroPointTerms(SmallVector<Term> &terms);
 
   TensorBuilder &b;
@@ -58,31 +41,10 @@ private:
   const Schedule &schedule;
   ArrayRef<Value> sizes;
   DotOperands operands;
-  int64_t depth;
   Type element;
   std::optional<WeightMatrix> constant;
 };
 } // namespace
-
-/// An element of either operand, as the instruction takes it.
-Value OperandPacker::convert(Value value, Value zeroPoint, bool isSigned,
-                             bool wantsSigned) {
-  if (operands == DotOperands::S16) {
-    Value wide = b.convert(value, element, isSigned);
-    return b.sub(wide, b.convert(zeroPoint, element));
-  }
-  if (operands == DotOperands::F32 || isSigned == wantsSigned)
-    return value;
-  return b.createOrFold<arith::XOrIOp>(value, b.like(value, -128));
-}
-
-/// How many inputs the kernel reads for one run. A slot can start anywhere, so
-/// the last one ends with the run.
-Value OperandPacker::getReadLength() {
-  if (schedule.dot->saturates)
-    return b.index(std::max(c.getSize(c.runDims), kSlotInputs));
-  return b.mul(countRunSteps(b, c, schedule, sizes), depth);
-}
 
 /// Converts the input and gives its last run room, inside any padding that it
 /// has, so that all of this is one pass.
@@ -101,7 +63,8 @@ Value OperandPacker::stageInput() {
         getValueOrCreateConstantIndexOp(b, b.getLoc(), pad.getMixedHighPad());
   }
 
-  Value excess = b.sub(getReadLength(), b.product(pick(sizes, c.runDims)));
+  Value excess = b.sub(getReadLength(b, c, schedule, sizes),
+                       b.product(pick(sizes, c.runDims)));
   if (!isZeroInteger(excess)) {
     // Growing the run's outermost dimension leaves it contiguous.
     size_t dim =
@@ -120,136 +83,14 @@ Value OperandPacker::stageInput() {
 
   Value zeroPoint = getZeroPoint(c.input);
   auto convertInput = [&](ValueRange v) {
-    return convert(v[0], zeroPoint, c.input.isSigned, /*wantsSigned=*/false);
+    return convertElement(b, operands, v[0], zeroPoint, c.input.isSigned,
+                          /*wantsSigned=*/false);
   };
   if (operands == DotOperands::S16 ||
       (operands == DotOperands::U8S8 && c.input.isSigned))
     source = b.map(b.sizes(source), element, b.each(source), convertInput);
   return b.pad(source, before, after,
                halo ? convertInput(halo) : b.constant(element, 0));
-}
-
-Value OperandPacker::packConstantWeights() {
-  std::vector<uint32_t> words;
-  for (int64_t panel : llvm::seq(constant->countPanels(schedule.getColumns())))
-    llvm::append_range(words, constant->getPanel(panel, schedule.getColumns()));
-  return b.constantTensor(words.size() * depth, element, asBytes(words),
-                          "packed");
-}
-
-template <typename T>
-static Value getTable(TensorBuilder &b, ArrayRef<int64_t> values,
-                      StringRef name) {
-  std::vector<T> narrow(values.begin(), values.end());
-  return b.constantTensor(narrow.size(), b.getIntegerType(8 * sizeof(T)),
-                          asBytes(narrow), name);
-}
-
-/// A table of the narrowest unsigned type that holds `values`, since it is read
-/// along with the weights.
-static Value getNarrowTable(TensorBuilder &b, ArrayRef<int64_t> values,
-                            StringRef name) {
-  int64_t largest = *llvm::max_element(values);
-  return largest <= UINT16_MAX   ? getTable<uint16_t>(b, values, name)
-         : largest <= UINT32_MAX ? getTable<uint32_t>(b, values, name)
-                                 : getTable<int64_t>(b, values, name);
-}
-
-/// `inputs` are as in `SafeGroups`.
-Value OperandPacker::getSlotOffsets(const Access &input,
-                                    ArrayRef<int64_t> inputs) {
-  Sizes counts = pick(sizes, c.tapDims), strides;
-  for (unsigned dim : c.tapDims)
-    strides.push_back(getStride(b, input, dim));
-  counts.push_back(getReadLength());
-  strides.push_back(b.index(1));
-
-  SmallVector<int64_t> staticCounts = getStaticShape(counts);
-  SmallVector<int64_t> staticStrides = getStaticShape(strides);
-  if (ShapedType::isStaticShape(staticStrides)) {
-    SmallVector<int64_t> offsets(inputs);
-    for (int64_t &offset : offsets) {
-      int64_t rest = std::exchange(offset, 0);
-      for (auto [count, stride] :
-           llvm::reverse(llvm::zip(staticCounts, staticStrides))) {
-        offset += rest % count * stride;
-        rest /= count;
-      }
-    }
-    return getNarrowTable(b, offsets, "offsets");
-  }
-  Value table = getNarrowTable(b, inputs, "inputs");
-  return b.map(
-      b.sizes(table), b.getIndexType(), b.each(table), [&](ValueRange v) {
-        Value flat = b.convert(v[0], b.getIndexType(), /*isSigned=*/false);
-        return b.dot(delinearize(b, flat, counts), strides);
-      });
-}
-
-void OperandPacker::groupConstantWeights(PackedOperands &packed) {
-  SafeGroups groups(schedule.getColumns(), schedule.groupSize);
-  for (int64_t panel : llvm::seq(constant->countPanels(groups.width)))
-    groups.append(constant->viewPanel(panel, groups.width));
-  packed.weights = b.constantTensor(groups.weights.size(), element,
-                                    asBytes(groups.weights), "packed");
-  packed.groupStarts = getNarrowTable(b, groups.starts, "starts");
-  packed.slotOffsets = getSlotOffsets(packed.input, groups.inputs);
-}
-
-Value OperandPacker::packWeightsOnEachCall() {
-  // The loops: batches, the panel, taps, the step, and the place in a step.
-  Sizes packedSizes;
-  Indices replacements(sizes.size(), b.getAffineConstantExpr(0));
-  auto addLoop = [&](Value size) {
-    packedSizes.push_back(size);
-    return b.getAffineDimExpr(packedSizes.size() - 1);
-  };
-  int64_t width = schedule.getColumns();
-  unsigned runDim = llvm::getSingleElement(c.runDims);
-  Value panels = b.ceilDiv(sizes[c.columnDim], width);
-  Value steps = countRunSteps(b, c, schedule, sizes);
-  for (unsigned dim : c.getBatchDims())
-    replacements[dim] = addLoop(sizes[dim]);
-  AffineExpr panel = addLoop(panels);
-  for (unsigned dim : c.tapDims)
-    replacements[dim] = addLoop(sizes[dim]);
-  AffineExpr step = addLoop(steps), place = addLoop(b.index(width * depth));
-  replacements[c.columnDim] = panel * width + place.floorDiv(depth);
-  replacements[runDim] = step * depth + place % depth;
-
-  Value spareColumns = b.sub(b.mul(panels, width), sizes[c.columnDim]);
-  Value spareDepth = b.sub(b.mul(steps, depth), sizes[runDim]);
-  auto readPadded = [&](const Access &access) -> Access {
-    if (access.indices.empty())
-      return access;
-    Sizes before(access.indices.size(), b.index(0)), after;
-    Indices indices;
-    for (AffineExpr index : access.indices) {
-      after.push_back(index.isFunctionOfDim(c.columnDim) ? spareColumns
-                      : index.isFunctionOfDim(runDim)    ? spareDepth
-                                                         : b.index(0));
-      indices.push_back(index.replaceDims(replacements));
-    }
-    Value zero = b.constant(getElementTypeOrSelf(access.value), 0);
-    return {b.pad(access.value, before, after, zero), indices};
-  };
-  bool needsZeroPoint =
-      operands == DotOperands::S16 && c.weights.zeroPoint.value;
-  Access zeroPoint =
-      needsZeroPoint ? readPadded(c.weights.zeroPoint) : Access{b.i32(0), {}};
-  return b.map(
-      packedSizes, element, {readPadded(c.weights.data), zeroPoint},
-      [&](ValueRange v) {
-        Value weight =
-            convert(v[0], v[1], c.weights.isSigned, /*wantsSigned=*/true);
-        if (isZeroInteger(spareDepth))
-          return weight;
-        Value first = b.mul(b.position(packedSizes.size() - 2), depth);
-        Value k = b.add(
-            b.rem(b.position(packedSizes.size() - 1), b.index(depth)), first);
-        return b.select(b.less(k, sizes[runDim]), weight,
-                        b.constant(element, 0));
-      });
 }
 
 /// The sum of `term` of `access` over taps and run, for each position of the
@@ -271,15 +112,44 @@ Access OperandPacker::sumOverReductions(const Access &access,
     else
       result.indices.push_back(b.getAffineDimExpr(dim));
   }
-  Indices indices = llvm::map_to_vector(access.indices, [&](AffineExpr index) {
-    return index.replaceDims(replacements);
-  });
   // The second operand is never read; it gives the windows their sizes.
-  result.value = b.reduce(
-      {{access.value, indices}, {b.empty(reductionSizes, element), reductions}},
-      b.each(b.fill(resultSizes, b.i32(0))),
-      [&](ValueRange v) { return b.add(v[2], term(v[0])); });
+  result.value =
+      b.reduce({replaceLoops(access, replacements),
+                {b.empty(reductionSizes, element), reductions}},
+               b.each(b.fill(resultSizes, b.i32(0))),
+               [&](ValueRange v) { return b.add(v[2], term(v[0])); });
   return result;
+}
+
+/// `sum(x - zx)` for each row, or zeros if `factor` turns out to be all zero:
+/// weights with run-time parameters are still mostly symmetric.
+Access OperandPacker::sumRows(Value factor) {
+  auto sum = [&] {
+    Value zeroPoint = getZeroPoint(c.input);
+    return sumOverReductions(c.input.data, [&](Value x) {
+      return b.sub(b.convert(x, b.getI32Type(), c.input.isSigned), zeroPoint);
+    });
+  };
+  if (matchPattern(factor, m_Constant()))
+    return sum();
+  if (isa<TensorType>(factor.getType()))
+    factor =
+        b.extract(b.reduce(b.each(factor), {b.fill({}, b.i32(0)), {}},
+                           [&](ValueRange v) { return b.either(v[1], v[0]); }));
+  Value isZero = b.equal(factor, b.i32(0));
+  Sizes rows;
+  for (unsigned dim : llvm::seq(c.columnDim))
+    if (moves(c.input.data, dim))
+      rows.push_back(sizes[dim]);
+  Type type = RankedTensorType::get(getStaticShape(rows), b.getI32Type());
+  auto choice = scf::IfOp::create(b, type, isZero, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(choice.thenBlock());
+  scf::YieldOp::create(b, b.fill(rows, b.i32(0)));
+  b.setInsertionPointToStart(choice.elseBlock());
+  Access sums = sum();
+  scf::YieldOp::create(b, sums.value);
+  return {choice.getResult(0), sums.indices};
 }
 
 void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
@@ -302,7 +172,8 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
     terms.push_back({{table, indices}, {columnFactor, {}}});
   } else if (!isZeroInteger(columnFactor)) {
     Access sums = sumOverReductions(c.weights.data, [&](Value w) {
-      return b.convert(convert(w, {}, c.weights.isSigned, /*wantsSigned=*/true),
+      return b.convert(convertElement(b, operands, w, {}, c.weights.isSigned,
+                                      /*wantsSigned=*/true),
                        i32);
     });
     terms.push_back({sums, {columnFactor, {}}});
@@ -314,10 +185,8 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
       });
   if (matchPattern(rowFactor, m_Zero()))
     return;
-  Access sums = sumOverReductions(c.input.data, [&](Value x) {
-    return b.sub(b.convert(x, i32, c.input.isSigned), inputZero);
-  });
-  terms.push_back({sums, {rowFactor, c.weights.zeroPoint.indices}});
+  terms.push_back(
+      {sumRows(rowFactor), {rowFactor, c.weights.zeroPoint.indices}});
 }
 
 /// The sums' initial value, seen through a fill or a broadcast.
@@ -340,10 +209,8 @@ static Access getInitial(TensorBuilder &b, const Contraction &c) {
 PackedOperands OperandPacker::pack() {
   PackedOperands packed;
   packed.input = {stageInput(), c.input.data.indices};
-  if (schedule.dot->saturates)
-    groupConstantWeights(packed);
-  else
-    packed.weights = constant ? packConstantWeights() : packWeightsOnEachCall();
+  packed.weights = packWeights(b, c, schedule, sizes, packed.input,
+                               constant ? &*constant : nullptr);
   packed.terms.push_back({getInitial(b, c)});
   if (operands == DotOperands::U8S8)
     addZeroPointTerms(packed.terms);

@@ -14,7 +14,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_PACKOPERANDS_H
 #define QOPS_LIB_CODEGEN_CPU_PACKOPERANDS_H
 
-#include "Schedule.h"
+#include "PackWeights.h"
 
 namespace mlir::qops {
 
@@ -25,26 +25,14 @@ struct PackedOperands {
   /// In the instruction's element type. The last step of a run may read past
   /// it.
   Access input;
-  /// `[batch][panel][step][column][depth]` in any shape; see WeightMatrix.h.
-  Value weights;
-  /// For weights in `SafeGroups`, whose steps are slots: its `starts`, and how
-  /// far into a row each slot reads.
-  Value groupStarts, slotOffsets;
+  PackedWeights weights;
   /// What the sums start from.
   SmallVector<Term> terms;
 };
 
-/// Constants are packed now; anything else by linalg ops, on each call.
 /// `sizes` are those of the loops.
 PackedOperands packOperands(TensorBuilder &b, const Contraction &contraction,
                             const Schedule &schedule, ArrayRef<Value> sizes);
-
-/// The steps in one run.
-Value countRunSteps(TensorBuilder &b, const Contraction &contraction,
-                    const Schedule &schedule, ArrayRef<Value> sizes);
-
-/// The values at `dims`.
-Sizes pick(ArrayRef<Value> values, ArrayRef<unsigned> dims);
 
 } // namespace mlir::qops
 

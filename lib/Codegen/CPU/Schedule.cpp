@@ -120,7 +120,23 @@ static void sampleGroups(const WeightMatrix &weights, Candidate &candidate) {
   candidate.groupsPerStep = static_cast<double>(groups) / slots;
 }
 
-/// Keeps in `best` the cheapest tile for `dot`.
+/// Keeps in `best` the cheapest height for the instruction and width of `next`.
+static void tryHeights(const Problem &p, Candidate next,
+                       const CpuTarget &target, Candidate &best) {
+  Schedule &s = next.schedule;
+  for (s.rows = 1;
+       s.rows <= std::min(kMaxRows, p.rows) &&
+       countRegisters(s) - (s.groupSize > 1) <= target.vectorRegisters;
+       ++s.rows) {
+    s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
+    next.cycles = estimateCycles(p, next, target);
+    if (next.cycles < best.cycles)
+      best = next;
+  }
+}
+
+/// Keeps in `best` the cheapest tile for `dot`. `weights` are for one that
+/// saturates.
 static void tryTiles(const Problem &p, const DotInstruction &dot,
                      const WeightMatrix *weights, const CpuTarget &target,
                      Candidate &best) {
@@ -132,20 +148,33 @@ static void tryTiles(const Problem &p, const DotInstruction &dot,
        llvm::seq_inclusive<int64_t>(1, dot.saturates ? kMaxGroupSize : 1))
     for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, maxVectors)) {
       Candidate next{{&dot, target.getLanes(), 1, vectors, groupSize}};
-      Schedule &s = next.schedule;
       next.steps = static_cast<double>(
           p.runs * llvm::divideCeilSigned(p.runLength, dot.getDepth()));
       if (dot.saturates)
         sampleGroups(*weights, next);
-      for (; s.rows <= std::min(kMaxRows, p.rows) &&
-             countRegisters(s) - (groupSize > 1) <= target.vectorRegisters;
-           ++s.rows) {
-        s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
-        next.cycles = estimateCycles(p, next, target);
-        if (next.cycles < best.cycles)
-          best = next;
-      }
+      tryHeights(p, next, target, best);
     }
+}
+
+static Candidate chooseTile(const Contraction &c, const Problem &p,
+                            const CpuTarget &target) {
+  Candidate best;
+  const DotInstruction *bytes =
+      c.isFloat() ? nullptr : target.getDot(DotOperands::U8S8);
+  if (bytes && !bytes->saturates) {
+    tryTiles(p, *bytes, nullptr, target, best);
+    return best;
+  }
+  tryTiles(p, *target.getDot(c.isFloat() ? DotOperands::F32 : DotOperands::S16),
+           nullptr, target, best);
+  // Grouping is too slow to repeat on each call.
+  bool isConstant = WeightMatrix::isAvailable(c, DotOperands::U8S8);
+  if (bytes && (isConstant || c.hasLoadTimeWeights)) {
+    WeightMatrix weights = isConstant ? WeightMatrix(c, DotOperands::U8S8)
+                                      : WeightMatrix::getTypical(c);
+    tryTiles(p, *bytes, &weights, target, best);
+  }
+  return best;
 }
 
 /// A block of rows meets every panel in turn, so its inputs and results should
@@ -179,18 +208,13 @@ Schedule qops::chooseSchedule(const Contraction &c, const CpuTarget &target) {
                ShapedType::isStatic(c.getSize(c.rowDims))};
 
   Candidate best;
-  const DotInstruction *bytes =
-      c.isFloat() ? nullptr : target.getDot(DotOperands::U8S8);
-  if (bytes && !bytes->saturates) {
-    tryTiles(p, *bytes, nullptr, target, best);
+  if (c.hasLoadTimeWeights) {
+    // Packed for any number of rows, so that all batch sizes can share them.
+    Problem anyRows = p;
+    anyRows.rows = kDivisibleRows;
+    tryHeights(p, chooseTile(c, anyRows, target), target, best);
   } else {
-    tryTiles(p,
-             *target.getDot(c.isFloat() ? DotOperands::F32 : DotOperands::S16),
-             nullptr, target, best);
-    if (bytes && WeightMatrix::isAvailable(c)) {
-      WeightMatrix weights(c, DotOperands::U8S8);
-      tryTiles(p, *bytes, &weights, target, best);
-    }
+    best = chooseTile(c, p, target);
   }
 
   Schedule &s = best.schedule;

@@ -5,11 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Common/LoadTime.h"
 #include "../PassDialects.h"
 #include "ContractionKernel.h"
 #include "LaneEmitter.h"
 #include "VectorLoops.h"
-#include "WeightMatrix.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_TILECONTRACTIONSPASS
@@ -47,9 +47,11 @@ static linalg::GenericOp findEpilogue(const Contraction &c) {
 }
 
 static void tile(Contraction &c, const CpuTarget &target) {
-  // Weights that are packed on each call are read one loop at a time.
-  if (WeightMatrix::isAvailable(c))
-    c.lengthenRun();
+  Value weights = c.weights.data.value;
+  c.hasLoadTimeWeights = cast<ShapedType>(weights.getType()).hasStaticShape() &&
+                         LoadTimeAnalysis(c.op->getParentOfType<func::FuncOp>())
+                             .isLoadTime(weights);
+  c.lengthenRun();
   Schedule schedule = chooseSchedule(c, target);
   linalg::GenericOp epilogue = findEpilogue(c);
   Operation *last = epilogue ? epilogue : c.op;
@@ -80,7 +82,7 @@ struct TileContractionsPass
     }
     SmallVector<linalg::GenericOp> reductions;
     getOperation().walk([&](linalg::GenericOp op) {
-      if (op.getNumReductionLoops() > 0)
+      if (op.getNumReductionLoops() > 0 && op->getParentOfType<func::FuncOp>())
         reductions.push_back(op);
     });
     for (linalg::GenericOp op : reductions)

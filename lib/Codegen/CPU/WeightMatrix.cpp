@@ -5,6 +5,7 @@
 #include "qops/Dialect/IR/Constants.h"
 
 #include <numeric>
+#include <random>
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -31,10 +32,11 @@ static bool isStaticConstant(Value value) {
               : getConstantIntValue(value).has_value();
 }
 
-bool WeightMatrix::isAvailable(const Contraction &c) {
+bool WeightMatrix::isAvailable(const Contraction &c, DotOperands operands) {
   Value zeroPoint = c.weights.zeroPoint.value;
   return isStaticConstant(c.weights.data.value) &&
-         (!zeroPoint || isStaticConstant(zeroPoint));
+         (!zeroPoint || operands != DotOperands::S16 ||
+          isStaticConstant(zeroPoint));
 }
 
 /// The zero point of each position of `columnDims`.
@@ -52,18 +54,47 @@ static std::vector<int32_t> getZeroPoints(const Contraction &c,
   return zeroPoints;
 }
 
+WeightMatrix::WeightMatrix(const Contraction &c, int64_t batches,
+                           int64_t columns, int64_t depth)
+    : batches(batches), columns(columns), runs(c.getSize(c.tapDims)),
+      runLength(c.getSize(c.runDims)),
+      steps(runs * llvm::divideCeilSigned(runLength, depth)),
+      words(batches * columns * steps) {}
+
+WeightMatrix WeightMatrix::getTypical(const Contraction &c) {
+  constexpr int64_t kColumns = 96;
+  WeightMatrix matrix(c, 1, std::min(c.getSize(c.columnDim), kColumns),
+                      kSlotInputs);
+  auto *next = reinterpret_cast<int8_t *>(matrix.words.data());
+  // The same numbers on every run: a schedule must not vary.
+  std::minstd_rand random; // NOLINT(bugprone-random-generator-seed)
+  std::vector<double> column(kSlotInputs * matrix.steps);
+  for (int64_t i = 0; i < matrix.columns; ++i) {
+    // A logistic bell has the heavy tails; each column is scaled to peak at
+    // 127.
+    double peak = 0;
+    for (double &weight : column) {
+      double uniform =
+          static_cast<double>(random()) / std::minstd_rand::modulus;
+      weight = std::log(uniform / (1 - uniform));
+      peak = std::max(peak, std::abs(weight));
+    }
+    for (double weight : column)
+      *next++ = static_cast<int8_t>(std::lround(weight / peak * INT8_MAX));
+  }
+  return matrix;
+}
+
 WeightMatrix::WeightMatrix(const Contraction &c, DotOperands operands)
-    : batches(c.getSize(c.getBatchDims())), columns(c.getSize(c.columnDim)),
-      runs(c.getSize(c.tapDims)), runLength(c.getSize(c.runDims)) {
+    : WeightMatrix(c, c.getSize(c.getBatchDims()), c.getSize(c.columnDim),
+                   getDepth(operands)) {
   SmallVector<unsigned> columnDims = c.getBatchDims();
   columnDims.push_back(c.columnDim);
   const Access &access = c.weights.data;
   std::vector<int64_t> starts = getOffsets(c, access, columnDims);
   std::vector<int64_t> taps = getOffsets(c, access, c.tapDims);
   std::vector<int64_t> run = getOffsets(c, access, c.runDims);
-  int64_t stepsPerRun = llvm::divideCeil(run.size(), getDepth(operands));
-  steps = stepsPerRun * taps.size();
-  words.resize(starts.size() * steps);
+  int64_t stepsPerRun = steps / runs;
 
   ConstantData data = *ConstantData::of(access.value);
   auto gather = [&](auto source, auto convert) {

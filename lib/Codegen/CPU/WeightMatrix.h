@@ -20,8 +20,12 @@ namespace mlir::qops {
 
 class WeightMatrix {
 public:
-  /// Whether the weights of `contraction`, and their zero points, are constant.
-  static bool isAvailable(const Contraction &contraction);
+  /// Whether all that goes into the matrix is constant.
+  static bool isAvailable(const Contraction &contraction, DotOperands operands);
+
+  /// A few columns of made-up `U8S8` weights with the spread of trained ones,
+  /// to choose a schedule for weights that are not known yet.
+  static WeightMatrix getTypical(const Contraction &contraction);
 
   /// `U8S8` weights are moved into the signed range, and `S16` ones have their
   /// zero point taken off. Each run is filled up to whole steps with zeros.
@@ -40,6 +44,9 @@ public:
   std::vector<int32_t> getColumnSums() const;
 
 private:
+  WeightMatrix(const Contraction &contraction, int64_t batches, int64_t columns,
+               int64_t depth);
+
   int64_t batches, columns, runs, runLength, steps;
   std::vector<uint32_t> words;
 };

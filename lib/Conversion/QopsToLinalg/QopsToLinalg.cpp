@@ -105,6 +105,16 @@ static void eraseUnused(ModuleOp module, const DenseSet<Operation *> &foreign) {
   });
 }
 
+/// `attributes`, one dictionary for each of `types`, repeated for their parts.
+static ArrayAttr spreadOverParts(ArrayAttr attributes, TypeRange types) {
+  if (!attributes)
+    return {};
+  SmallVector<Attribute> spread;
+  for (auto [dictionary, type] : llvm::zip(attributes, types))
+    spread.append(getPartTypes(type).size(), dictionary);
+  return ArrayAttr::get(attributes.getContext(), spread);
+}
+
 namespace {
 /// Runs an op that `onlyMoves` on the storage.
 struct MoveStorage : ConversionPattern {
@@ -154,6 +164,14 @@ LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
   if (checked.wasInterrupted())
     return failure();
 
+  // Upstream's signature conversion leaves attributes where they were.
+  SmallVector<std::tuple<func::FuncOp, ArrayAttr, ArrayAttr>> attributes;
+  module.walk([&](func::FuncOp f) {
+    attributes.emplace_back(
+        f, spreadOverParts(f.getArgAttrsAttr(), f.getArgumentTypes()),
+        spreadOverParts(f.getResAttrsAttr(), f.getResultTypes()));
+  });
+
   TypeConverter converter;
   converter.addConversion([](Type type, SmallVectorImpl<Type> &parts) {
     llvm::append_range(parts, getPartTypes(type));
@@ -185,6 +203,10 @@ LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
           applyFullConversion(module, target, std::move(patterns), config)) ||
       state.sawFailingCheck)
     return failure();
+  for (auto [function, arguments, results] : attributes) {
+    function.setArgAttrsAttr(arguments);
+    function.setResAttrsAttr(results);
+  }
   eraseUnused(module, foreign);
   return success();
 }

@@ -61,15 +61,18 @@ Value RowReader::read(ValueRange row, Value column) {
 
   Value byte = readPart(0, row, b.div(column, type.getCodesPerByte()));
   Value code = b.convert(byte, b.getI32Type(), /*isSigned=*/false);
+  Value place = b.i32(1);
   if (type.getBits() < 8) {
+    // The code is masked where it is, and the scale divided by its place value,
+    // which is exact for an f16 and saves a shift for each element.
     Value slot = b.rem(column, b.index(type.getCodesPerByte()));
-    Value shift = b.convert(b.mul(slot, type.getBits()), b.getI32Type());
-    code = arith::ShRUIOp::create(b, code, shift);
-    code = b.both(code, b.i32((1 << type.getBits()) - 1));
+    place = arith::ShLIOp::create(
+        b, place, b.convert(b.mul(slot, type.getBits()), b.getI32Type()));
+    code = b.both(code, b.mul(place, (1 << type.getBits()) - 1));
   }
   code = b.toF32(code);
   if (type.isFused()) {
-    Value scale = readFusedParameter(row, 0);
+    Value scale = b.div(readFusedParameter(row, 0), b.toF32(place));
     return math::FmaOp::create(b, code, scale, readFusedParameter(row, 1));
   }
   Value scaled = b.mul(code, readPart(1, row, b.index(0)));

@@ -1,0 +1,317 @@
+//===- PackWeights.cpp - Weights in the order of a kernel's loads ---------===//
+
+#include "PackWeights.h"
+
+#include "../Common/LoadTime.h"
+#include "Threads.h"
+#include "WeightMatrix.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "qops/Dialect/IR/Constants.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+Type qops::getElementType(Builder &b, DotOperands operands) {
+  return operands == DotOperands::F32
+             ? Type(b.getF32Type())
+             : b.getIntegerType(32 / getDepth(operands));
+}
+
+Value qops::convertElement(ScalarBuilder &b, DotOperands operands, Value value,
+                           Value zeroPoint, bool isSigned, bool wantsSigned) {
+  if (operands == DotOperands::S16) {
+    Value wide = b.convert(value, b.getI16Type(), isSigned);
+    return b.sub(wide, b.convert(zeroPoint, b.getI16Type()));
+  }
+  if (operands == DotOperands::F32 || isSigned == wantsSigned)
+    return value;
+  return b.createOrFold<arith::XOrIOp>(value, b.like(value, -128));
+}
+
+Value qops::countRunSteps(TensorBuilder &b, const Contraction &c,
+                          const Schedule &schedule, ArrayRef<Value> sizes) {
+  return b.ceilDiv(b.product(pick(sizes, c.runDims)), schedule.dot->getDepth());
+}
+
+Value qops::getReadLength(TensorBuilder &b, const Contraction &c,
+                          const Schedule &schedule, ArrayRef<Value> sizes) {
+  // A slot can start anywhere, so the last one ends with the run.
+  if (schedule.dot->saturates)
+    return b.index(std::max(c.getSize(c.runDims), kSlotInputs));
+  return b.mul(countRunSteps(b, c, schedule, sizes), schedule.dot->getDepth());
+}
+
+namespace {
+class WeightPacker {
+public:
+  WeightPacker(TensorBuilder &b, const Contraction &c, const Schedule &schedule,
+               ArrayRef<Value> sizes, const Access &input)
+      : b(b), c(c), schedule(schedule), sizes(sizes), input(input),
+        width(schedule.getColumns()), depth(schedule.dot->getDepth()),
+        element(getElementType(b, schedule.dot->operands)) {}
+
+  Value packPanels(const WeightMatrix &constant);
+  Value emitPanels();
+  PackedWeights packGroups(const WeightMatrix &constant);
+  PackedWeights emitGroups();
+
+private:
+  Access getMatrix();
+  Value convert(Value weight, Value zeroPoint) {
+    return convertElement(b, schedule.dot->operands, weight, zeroPoint,
+                          c.weights.isSigned, /*wantsSigned=*/true);
+  }
+
+  /// What turns the `inputs` of `SafeGroups` into offsets: the sizes of taps
+  /// and run, and how far each moves in the input.
+  struct InputGrid {
+    Sizes counts, strides;
+  };
+  InputGrid getInputGrid();
+  Value emitOffsets(Value inputs);
+
+  TensorBuilder &b;
+  const Contraction &c;
+  const Schedule &schedule;
+  ArrayRef<Value> sizes;
+  const Access &input;
+  int64_t width, depth;
+  Type element;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Whole steps
+//===----------------------------------------------------------------------===//
+
+Value WeightPacker::packPanels(const WeightMatrix &constant) {
+  std::vector<uint32_t> words;
+  for (int64_t panel : llvm::seq(constant.countPanels(width)))
+    llvm::append_range(words, constant.getPanel(panel, width));
+  return b.constantTensor(words.size() * depth, element, asBytes(words),
+                          "packed");
+}
+
+/// The weights as `[batches..., column, taps..., run]`, where the run's last
+/// loop stands for all of it. For NHWC weights the copy folds away.
+Access WeightPacker::getMatrix() {
+  SmallVector<unsigned> dims = c.getBatchDims();
+  dims.push_back(c.columnDim);
+  llvm::append_range(dims, llvm::concat<const unsigned>(c.tapDims, c.runDims));
+  Indices replacements(sizes.size(), b.getAffineConstantExpr(0)), indices;
+  for (auto [loop, dim] : llvm::enumerate(dims)) {
+    replacements[dim] = b.getAffineDimExpr(loop);
+    if (!llvm::is_contained(ArrayRef(c.runDims).drop_back(), dim))
+      indices.push_back(b.getAffineDimExpr(dim));
+  }
+  const Access &weights = c.weights.data;
+  Value matrix = b.map(pick(sizes, dims), getElementTypeOrSelf(weights.value),
+                       replaceLoops(weights, replacements),
+                       [](ValueRange v) { return v[0]; });
+  for (size_t i = 1; i < c.runDims.size(); ++i)
+    matrix = b.merge(matrix, indices.size() - 1);
+  return {matrix, indices};
+}
+
+Value WeightPacker::emitPanels() {
+  // The loops: batches, the panel, taps, the step, and the place in a step.
+  Sizes packedSizes;
+  Indices replacements(sizes.size(), b.getAffineConstantExpr(0));
+  auto addLoop = [&](Value size) {
+    packedSizes.push_back(size);
+    return b.getAffineDimExpr(packedSizes.size() - 1);
+  };
+  unsigned runDim = c.runDims.back();
+  Value runLength = b.product(pick(sizes, c.runDims));
+  Value panels = b.ceilDiv(sizes[c.columnDim], width);
+  Value steps = countRunSteps(b, c, schedule, sizes);
+  for (unsigned dim : c.getBatchDims())
+    replacements[dim] = addLoop(sizes[dim]);
+  AffineExpr panel = addLoop(panels);
+  for (unsigned dim : c.tapDims)
+    replacements[dim] = addLoop(sizes[dim]);
+  AffineExpr step = addLoop(steps), place = addLoop(b.index(width * depth));
+  replacements[c.columnDim] = panel * width + place.floorDiv(depth);
+  replacements[runDim] = step * depth + place % depth;
+
+  Value spareColumns = b.sub(b.mul(panels, width), sizes[c.columnDim]);
+  Value spareDepth = b.sub(b.mul(steps, depth), runLength);
+  auto readPadded = [&](Access access) {
+    if (access.indices.empty())
+      return access;
+    Sizes before(access.indices.size(), b.index(0)), after;
+    for (AffineExpr index : access.indices)
+      after.push_back(index.isFunctionOfDim(c.columnDim) ? spareColumns
+                      : index.isFunctionOfDim(runDim)    ? spareDepth
+                                                         : b.index(0));
+    access.value = b.pad(access.value, before, after,
+                         b.constant(getElementTypeOrSelf(access.value), 0));
+    return replaceLoops(access, replacements);
+  };
+  Access weights =
+      readPadded(c.runDims.size() == 1 ? c.weights.data : getMatrix());
+  bool needsZeroPoint =
+      schedule.dot->operands == DotOperands::S16 && c.weights.zeroPoint.value;
+  Access zeroPoint =
+      needsZeroPoint ? readPadded(c.weights.zeroPoint) : Access{b.i32(0), {}};
+  return b.map(packedSizes, element, {weights, zeroPoint}, [&](ValueRange v) {
+    Value weight = convert(v[0], v[1]);
+    if (isZeroInteger(spareDepth))
+      return weight;
+    Value first = b.mul(b.position(packedSizes.size() - 2), depth);
+    Value k =
+        b.add(b.rem(b.position(packedSizes.size() - 1), b.index(depth)), first);
+    return b.select(b.less(k, runLength), weight, b.constant(element, 0));
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Safe groups
+//===----------------------------------------------------------------------===//
+
+/// Tables are read along with the weights, so they are as narrow as can be.
+static IntegerType getTableType(Builder &b, int64_t largest) {
+  return b.getIntegerType(largest <= UINT16_MAX   ? 16
+                          : largest <= UINT32_MAX ? 32
+                                                  : 64);
+}
+
+static Value getTable(TensorBuilder &b, ArrayRef<int64_t> values,
+                      StringRef name) {
+  IntegerType type = getTableType(b, *llvm::max_element(values));
+  auto narrowTo = [&](auto narrow) {
+    std::vector<decltype(narrow)> elements(values.begin(), values.end());
+    return b.constantTensor(values.size(), type, asBytes(elements), name);
+  };
+  return type.getWidth() == 16   ? narrowTo(uint16_t())
+         : type.getWidth() == 32 ? narrowTo(uint32_t())
+                                 : narrowTo(uint64_t());
+}
+
+WeightPacker::InputGrid WeightPacker::getInputGrid() {
+  InputGrid grid = {pick(sizes, c.tapDims), {}};
+  for (unsigned dim : c.tapDims)
+    grid.strides.push_back(getStride(b, input, dim));
+  grid.counts.push_back(getReadLength(b, c, schedule, sizes));
+  grid.strides.push_back(b.index(1));
+  return grid;
+}
+
+Value WeightPacker::emitOffsets(Value inputs) {
+  InputGrid grid = getInputGrid();
+  Type type =
+      getTableType(b, getConstantIntValue(b.dot(grid.counts, grid.strides))
+                          .value_or(INT64_MAX));
+  return b.map(b.sizes(inputs), type, b.each(inputs), [&](ValueRange v) {
+    Value flat = b.convert(v[0], b.getIndexType(), /*isSigned=*/false);
+    return b.convert(b.dot(delinearize(b, flat, grid.counts), grid.strides),
+                     type);
+  });
+}
+
+PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
+  SafeGroups groups(width, schedule.groupSize);
+  for (int64_t panel : llvm::seq(constant.countPanels(width)))
+    groups.append(constant.viewPanel(panel, width));
+  Value data = b.constantTensor(groups.weights.size(), element,
+                                asBytes(groups.weights), "packed");
+  Value starts = getTable(b, groups.starts, "starts");
+
+  InputGrid grid = getInputGrid();
+  SmallVector<int64_t> counts = getStaticShape(grid.counts),
+                       strides = getStaticShape(grid.strides);
+  if (ShapedType::isDynamicShape(strides))
+    return {data, starts, emitOffsets(getTable(b, groups.inputs, "inputs"))};
+  for (int64_t &offset : groups.inputs) {
+    int64_t rest = std::exchange(offset, 0);
+    for (auto [count, stride] : llvm::reverse(llvm::zip(counts, strides))) {
+      offset += rest % count * stride;
+      rest /= count;
+    }
+  }
+  return {data, starts, getTable(b, groups.inputs, "offsets")};
+}
+
+/// Calls the runtime's `SafeGroups`; see Runtime/Symbols.h.
+static void callGroupWeights(TensorBuilder &b, ArrayRef<Value> operands) {
+  constexpr StringLiteral kName = "qopsGroupWeights";
+  auto arguments = llvm::map_to_vector(operands, [&](Value operand) -> Value {
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    if (!type)
+      return operand;
+    SmallVector<int64_t> anySizes(type.getRank(), ShapedType::kDynamic);
+    return memref::CastOp::create(
+        b, MemRefType::get(anySizes, type.getElementType()), operand);
+  });
+  auto module =
+      b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  if (!module.lookupSymbol(kName)) {
+    auto atTop = OpBuilder::atBlockBegin(module.getBody());
+    auto callee = func::FuncOp::create(
+        atTop, module.getLoc(), kName,
+        b.getFunctionType(ValueRange(arguments).getTypes(), {}));
+    callee.setPrivate();
+    callee->setAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName(),
+                    b.getUnitAttr());
+  }
+  func::CallOp::create(b, kName, TypeRange(), arguments);
+}
+
+PackedWeights WeightPacker::emitGroups() {
+  Value matrix = getMatrix().value;
+  matrix = b.map(b.sizes(matrix), element, b.each(matrix),
+                 [&](ValueRange v) { return convert(v[0], {}); });
+  int64_t length = *getConstantIntValue(getReadLength(b, c, schedule, sizes));
+  Sizes before(b.sizes(matrix).size(), b.index(0)), after = before;
+  after.back() = b.index(length - c.getSize(c.runDims));
+  matrix = b.pad(matrix, before, after, b.constant(element, 0));
+
+  int64_t batches = c.getSize(c.getBatchDims()),
+          columns = c.getSize(c.columnDim);
+  int64_t runs = c.getSize(c.tapDims);
+  int64_t panels = batches * llvm::divideCeilSigned(columns, width);
+  int64_t slots = panels * runs * getMaxSlots(length);
+  Type i64 = b.getI64Type();
+  SmallVector<Type> types = {
+      RankedTensorType::get(slots * width * depth, element),
+      RankedTensorType::get(slots, i64),
+      RankedTensorType::get(panels * schedule.groupSize + 1, i64)};
+  auto call = scf::ExecuteRegionOp::create(b, types, /*no_inline=*/true);
+  call->setDiscardableAttr(kPureAttrName, b.getUnitAttr());
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.createBlock(&call.getRegion());
+    SmallVector<int64_t> shape = {batches, columns, runs, length};
+    Value source = memref::ReinterpretCastOp::create(
+        b, MemRefType::get(shape, element), b.readBuffer(matrix), /*offset=*/0,
+        shape,
+        ArrayRef<int64_t>{columns * runs * length, runs * length, length, 1});
+    SmallVector<Value> operands = {source, b.constant(i64, width),
+                                   b.constant(i64, schedule.groupSize)};
+    for (Type type : types)
+      operands.push_back(memref::AllocOp::create(
+          b, MemRefType::get(cast<ShapedType>(type).getShape(),
+                             getElementTypeOrSelf(type))));
+    callGroupWeights(b, operands);
+    scf::YieldOp::create(
+        b, llvm::map_to_vector(
+               ArrayRef(operands).take_back(types.size()),
+               [&](Value buffer) { return b.adoptBuffer(buffer); }));
+  }
+  return {call.getResult(0), call.getResult(2), emitOffsets(call.getResult(1))};
+}
+
+PackedWeights qops::packWeights(TensorBuilder &b,
+                                const Contraction &contraction,
+                                const Schedule &schedule, ArrayRef<Value> sizes,
+                                const Access &input,
+                                const WeightMatrix *constant) {
+  WeightPacker packer(b, contraction, schedule, sizes, input);
+  if (schedule.dot->saturates)
+    return constant ? packer.packGroups(*constant) : packer.emitGroups();
+  return {
+      constant ? packer.packPanels(*constant) : packer.emitPanels(), {}, {}};
+}

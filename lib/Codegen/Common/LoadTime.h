@@ -1,0 +1,36 @@
+//===- LoadTime.h - What is known once the weights are loaded ---*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_COMMON_LOADTIME_H
+#define QOPS_LIB_CODEGEN_COMMON_LOADTIME_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::qops {
+
+/// Marks an op that works on buffers inside, but is a function of its tensors.
+constexpr StringLiteral kPureAttrName = "qops.pure";
+
+/// Finds what depends on nothing but constants and `qops.constant` arguments.
+class LoadTimeAnalysis {
+public:
+  explicit LoadTimeAnalysis(func::FuncOp function);
+
+  /// Whether `value` is known then, and not before.
+  bool isLoadTime(Value value) const { return loadTime.contains(value); }
+
+  /// The ops that can run then and not before, checks included, in order.
+  ArrayRef<Operation *> getOps() const { return ops; }
+
+private:
+  void visit(Block &block);
+
+  DenseSet<Value> compileTime, loadTime;
+  SmallVector<Operation *> ops;
+};
+
+/// The operands of `op`, and the values from outside that its regions use.
+SetVector<Value> getValuesUsedBy(Operation *op);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_COMMON_LOADTIME_H
