@@ -131,6 +131,30 @@ QopsError *qopsFunctionRun(const QopsFunction *function,
                            const QopsArray *inputs, size_t numInputs,
                            QopsArray *outputs, size_t numOutputs);
 
+//===----------------------------------------------------------------------===//
+// Pack once, run many times
+//===----------------------------------------------------------------------===//
+
+/// The `qops.constant` inputs of a function, packed. It outlives them and the
+/// function, and serves every function that packs them in the same way.
+typedef struct QopsPrepared QopsPrepared;
+
+/// Nonzero if the input at `index` is part of a `qops.constant` argument.
+int qopsFunctionIsInputConstant(const QopsFunction *function, size_t index);
+
+/// Packs `constants`: the constant inputs, in order.
+QopsError *qopsFunctionPrepare(const QopsFunction *function,
+                               const QopsArray *constants, size_t numConstants,
+                               QopsPrepared **prepared);
+void qopsPreparedDestroy(QopsPrepared *prepared);
+
+/// `qopsFunctionRun` on the other inputs. That one takes them all, and packs
+/// the constant ones on each call.
+QopsError *qopsFunctionRunPrepared(const QopsFunction *function,
+                                   const QopsPrepared *prepared,
+                                   const QopsArray *inputs, size_t numInputs,
+                                   QopsArray *outputs, size_t numOutputs);
+
 #ifdef __cplusplus
 }
 #endif

@@ -30,6 +30,10 @@ struct QopsFunction {
   std::unique_ptr<Executable> executable;
 };
 
+struct QopsPrepared {
+  Prepared prepared;
+};
+
 namespace {
 class CallbackStream : public raw_ostream {
 public:
@@ -81,6 +85,14 @@ static Expected<ArrayView> fromC(const QopsArray &array, size_t index) {
                              index, array.rank, QOPS_MAX_RANK);
   return ArrayView{static_cast<DType>(array.dtype),
                    ArrayRef<int64_t>(array.shape, array.rank), array.data};
+}
+
+static Error fromC(ArrayRef<QopsArray> arrays,
+                   SmallVectorImpl<ArrayView> &views) {
+  for (auto [index, array] : llvm::enumerate(arrays))
+    if (Error error = fromC(array, index).moveInto(views.emplace_back()))
+      return error;
+  return Error::success();
 }
 
 const char *qopsErrorGetMessage(const QopsError *error) {
@@ -191,21 +203,22 @@ QopsArray qopsFunctionGetOutput(const QopsFunction *function, size_t index) {
   return toC(function->executable->getSignature().outputs[index]);
 }
 
-QopsError *qopsFunctionRun(const QopsFunction *function,
-                           const QopsArray *inputs, size_t numInputs,
-                           QopsArray *outputs, size_t numOutputs) {
+/// Without `prepared`, `inputs` are all the inputs.
+static QopsError *run(const QopsFunction *function,
+                      const QopsPrepared *prepared, const QopsArray *inputs,
+                      size_t numInputs, QopsArray *outputs, size_t numOutputs) {
   const Signature &signature = function->executable->getSignature();
   if (numOutputs != signature.outputs.size())
     return toC(createStringError("@%s has %zu outputs, but got room for %zu",
                                  signature.name.c_str(),
                                  signature.outputs.size(), numOutputs));
   SmallVector<ArrayView, 64> views;
-  for (size_t index = 0; index < numInputs; ++index)
-    if (Error error =
-            fromC(inputs[index], index).moveInto(views.emplace_back()))
-      return toC(std::move(error));
+  if (Error error = fromC({inputs, numInputs}, views))
+    return toC(std::move(error));
   SmallVector<OwnedArray, 8> results;
-  if (Error error = function->executable->run(views, results))
+  if (Error error = prepared ? function->executable->run(prepared->prepared,
+                                                         views, results)
+                             : function->executable->run(views, results))
     return toC(std::move(error));
   for (auto [index, result] : llvm::enumerate(results)) {
     describe(result.dtype, result.shape, outputs[index]);
@@ -213,4 +226,36 @@ QopsError *qopsFunctionRun(const QopsFunction *function,
     outputs[index].owner = result.owner.release();
   }
   return nullptr;
+}
+
+QopsError *qopsFunctionRun(const QopsFunction *function,
+                           const QopsArray *inputs, size_t numInputs,
+                           QopsArray *outputs, size_t numOutputs) {
+  return run(function, nullptr, inputs, numInputs, outputs, numOutputs);
+}
+
+int qopsFunctionIsInputConstant(const QopsFunction *function, size_t index) {
+  return function->executable->getSignature().inputs[index].isConstant;
+}
+
+QopsError *qopsFunctionPrepare(const QopsFunction *function,
+                               const QopsArray *constants, size_t numConstants,
+                               QopsPrepared **prepared) {
+  *prepared = nullptr;
+  SmallVector<ArrayView> views;
+  if (Error error = fromC({constants, numConstants}, views))
+    return toC(std::move(error));
+  Expected<Prepared> packed = function->executable->prepare(views);
+  if (packed)
+    *prepared = new QopsPrepared{std::move(*packed)};
+  return toC(packed.takeError());
+}
+
+void qopsPreparedDestroy(QopsPrepared *prepared) { delete prepared; }
+
+QopsError *qopsFunctionRunPrepared(const QopsFunction *function,
+                                   const QopsPrepared *prepared,
+                                   const QopsArray *inputs, size_t numInputs,
+                                   QopsArray *outputs, size_t numOutputs) {
+  return run(function, prepared, inputs, numInputs, outputs, numOutputs);
 }

@@ -12,10 +12,10 @@
 namespace mlir::qops {
 
 std::unique_ptr<Executable> createInterpreted(SourceModule source,
-                                              Signature signature);
+                                              const Signature &signature);
 
 llvm::Expected<std::unique_ptr<Executable>>
-createJitCompiled(SourceModule source, Signature signature,
+createJitCompiled(SourceModule source, const Signature &signature,
                   const CompileOptions &options);
 
 } // namespace mlir::qops

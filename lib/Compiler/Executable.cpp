@@ -5,6 +5,7 @@
 #include "Backends.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "qops/Codegen/Prepared.h"
 #include "qops/Runtime/ThreadPool.h"
 #include "qops/Target/CpuTarget.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -93,8 +94,16 @@ Executable::compile(const SourceModule &source, const CompileOptions &options) {
     return error;
 
   if (options.target == kReferenceTarget)
-    return createInterpreted(std::move(*copy), std::move(*signature));
-  return createJitCompiled(std::move(*copy), std::move(*signature), options);
+    return createInterpreted(std::move(*copy), *signature);
+  return createJitCompiled(std::move(*copy), *signature, options);
+}
+
+Executable::Executable(Signature whole, std::string key)
+    : signature(std::move(whole)),
+      constantSignature(signature.select(/*isConstant=*/true)),
+      varyingSignature(signature.select(/*isConstant=*/false)),
+      key(std::move(key)) {
+  constantSignature.name = PreparedInterface::getPrepareName(signature.name);
 }
 
 Error Executable::run(ArrayRef<ArrayView> inputs,
@@ -102,5 +111,45 @@ Error Executable::run(ArrayRef<ArrayView> inputs,
   outputs.clear();
   if (Error error = signature.checkInputs(inputs))
     return error;
-  return invoke(inputs, outputs);
+  if (constantSignature.inputs.empty())
+    return invoke(inputs, outputs);
+  Expected<Prepared> prepared = prepare(select(inputs, /*isConstant=*/true));
+  if (!prepared)
+    return prepared.takeError();
+  return run(*prepared, select(inputs, /*isConstant=*/false), outputs);
+}
+
+SmallVector<ArrayView> Executable::select(ArrayRef<ArrayView> inputs,
+                                          bool isConstant) const {
+  SmallVector<ArrayView> selected;
+  for (auto [spec, input] : llvm::zip_equal(signature.inputs, inputs))
+    if (spec.isConstant == isConstant)
+      selected.push_back(input);
+  return selected;
+}
+
+Expected<Prepared> Executable::prepare(ArrayRef<ArrayView> constants) const {
+  if (Error error = constantSignature.checkInputs(constants))
+    return error;
+  Prepared prepared{key, {}};
+  if (!constants.empty())
+    if (Error error = pack(constants, prepared.arrays))
+      return error;
+  return prepared;
+}
+
+Error Executable::run(const Prepared &prepared, ArrayRef<ArrayView> inputs,
+                      SmallVectorImpl<OwnedArray> &outputs) const {
+  outputs.clear();
+  if (prepared.key != key)
+    return createStringError("the prepared inputs come from a function that "
+                             "packs them in another way than @" +
+                             signature.name + "; prepare them with this one");
+  if (Error error = varyingSignature.checkInputs(inputs))
+    return error;
+  SmallVector<ArrayView, 64> all;
+  for (const OwnedArray &array : prepared.arrays)
+    all.push_back(array.view());
+  llvm::append_range(all, inputs);
+  return invoke(all, outputs);
 }

@@ -7,12 +7,13 @@
 // so each gets a wrapper of the one type that C++ can call, whose slots point
 // to the inputs and then the outputs, be they descriptors or scalars:
 //
-//   i32 qops_entry(void **slots)
+//   i32 qops_entry.f(void **slots)
 //
 //===----------------------------------------------------------------------===//
 
 #include "Backends.h"
 #include "NativeModule.h"
+#include "qops/Codegen/Prepared.h"
 #include "qops/Runtime/CallContext.h"
 #include "qops/Runtime/CpuCount.h"
 #include "qops/Runtime/MemRef.h"
@@ -33,31 +34,55 @@ using runtime::CallContext;
 using runtime::MemRef;
 namespace orc = llvm::orc;
 
-constexpr llvm::StringLiteral kEntrySymbol = "qops_entry";
+/// The prefix keeps a user's @memcpy from catching the backend's own calls.
+constexpr llvm::StringLiteral kHiddenPrefix = "qops.";
 
-/// Adds `qops_entry`, and makes it the only symbol that `module` exports.
-static Error addEntry(llvm::Module &module, const Signature &signature) {
-  llvm::Function *callee = module.getFunction("_mlir_ciface_" + signature.name);
+static void hideDefinitions(llvm::Module &module) {
+  for (llvm::GlobalValue &symbol : module.global_values()) {
+    if (symbol.isDeclaration())
+      continue;
+    symbol.setLinkage(llvm::GlobalValue::InternalLinkage);
+    symbol.setName(kHiddenPrefix + symbol.getName().str());
+  }
+}
+
+namespace {
+/// A function of the compiled module.
+struct Entry {
+  explicit Entry(Signature function) : signature(std::move(function)) {
+    for (const ArraySpec &spec :
+         llvm::concat<const ArraySpec>(signature.inputs, signature.outputs))
+      numWords += MemRef::getNumWords(static_cast<int64_t>(spec.shape.size()));
+  }
+
+  std::string getSymbol() const { return "qops_entry." + signature.name; }
+
+  Signature signature;
+  /// Room for a descriptor of every input and output.
+  int64_t numWords = 0;
+  CallContext::Entry address = nullptr;
+};
+} // namespace
+
+/// Exports the wrapper of a hidden function.
+static Error addWrapper(llvm::Module &module, const Entry &function) {
+  const Signature &signature = function.signature;
+  llvm::Function *callee = module.getFunction(
+      (kHiddenPrefix + "_mlir_ciface_" + signature.name).str());
   size_t numInputs = signature.inputs.size();
   size_t numOutputs = signature.outputs.size();
   if (!callee || callee->arg_size() != numInputs + (numOutputs != 0))
     return createStringError("the pipeline left no C interface for @" +
                              signature.name);
-  llvm::Type *resultsType = module.getFunction(signature.name)->getReturnType();
-
-  // The prefix keeps a user's @memcpy from catching the backend's own calls.
-  for (llvm::GlobalValue &symbol : module.global_values()) {
-    if (symbol.isDeclaration())
-      continue;
-    symbol.setLinkage(llvm::GlobalValue::InternalLinkage);
-    symbol.setName("qops." + symbol.getName().str());
-  }
+  llvm::Type *resultsType =
+      module.getFunction((kHiddenPrefix + signature.name).str())
+          ->getReturnType();
 
   llvm::IRBuilder<> builder(module.getContext());
   llvm::Type *pointerType = builder.getPtrTy();
   auto *entry = llvm::Function::Create(
       llvm::FunctionType::get(builder.getInt32Ty(), pointerType, false),
-      llvm::GlobalValue::ExternalLinkage, kEntrySymbol, module);
+      llvm::GlobalValue::ExternalLinkage, function.getSymbol(), module);
   builder.SetInsertPoint(
       llvm::BasicBlock::Create(module.getContext(), "", entry));
   auto loadSlot = [&](size_t index) {
@@ -131,29 +156,35 @@ class HostSymbols : public orc::DefinitionGenerator {
 
 class JitCompiled : public Executable {
 public:
-  JitCompiled(Signature signature, NativeModule &native, int threads)
-      : Executable(std::move(signature)), threads(threads),
+  /// `entries` are the function, and then its prepare function if it has one.
+  JitCompiled(const Signature &signature, std::vector<Entry> entries,
+              NativeModule &native, int threads)
+      : Executable(signature, native.packings.lookup(signature.name).key),
+        threads(threads), entries(std::move(entries)),
         weights(std::move(native.weights)),
-        messages(std::move(native.messages)) {
-    for (const ArraySpec &spec : llvm::concat<const ArraySpec>(
-             getSignature().inputs, getSignature().outputs))
-      numWords += MemRef::getNumWords(static_cast<int64_t>(spec.shape.size()));
-  }
+        messages(std::move(native.messages)) {}
 
   Error link(SmallVector<char, 0> object);
 
 private:
+  Error pack(ArrayRef<ArrayView> constants,
+             SmallVectorImpl<OwnedArray> &arrays) const override {
+    return call(entries.back(), constants, arrays);
+  }
   Error invoke(ArrayRef<ArrayView> inputs,
-               SmallVectorImpl<OwnedArray> &outputs) const override;
+               SmallVectorImpl<OwnedArray> &outputs) const override {
+    return call(entries.front(), inputs, outputs);
+  }
+  Error call(const Entry &entry, ArrayRef<ArrayView> inputs,
+             SmallVectorImpl<OwnedArray> &outputs) const;
 
   const int threads;
-  /// Room for a descriptor of every input and output.
-  int64_t numWords = 0;
+  std::vector<Entry> entries;
   Weights weights;
   std::vector<std::string> messages;
   std::string linkProblems;
   std::unique_ptr<orc::LLJIT> jit;
-  CallContext::Entry entry = nullptr;
+
   mutable runtime::LeaseList<CallContext> contexts;
 };
 } // namespace
@@ -181,21 +212,23 @@ Error JitCompiled::link(SmallVector<char, 0> object) {
               std::move(object), /*RequiresNullTerminator=*/false)))
     return error;
 
-  Expected<orc::ExecutorAddr> address = jit->lookup(kEntrySymbol);
-  if (!address) {
-    // The lookup knows only that linking failed; the reporter was told why.
-    std::string problem = toString(address.takeError());
-    return createStringError(linkProblems.empty() ? problem : linkProblems);
+  for (Entry &entry : entries) {
+    Expected<orc::ExecutorAddr> address = jit->lookup(entry.getSymbol());
+    if (!address) {
+      // The lookup knows only that linking failed; the reporter was told why.
+      std::string problem = toString(address.takeError());
+      return createStringError(linkProblems.empty() ? problem : linkProblems);
+    }
+    entry.address = address->toPtr<CallContext::Entry>();
   }
-  entry = address->toPtr<CallContext::Entry>();
   return Error::success();
 }
 
-Error JitCompiled::invoke(ArrayRef<ArrayView> inputs,
-                          SmallVectorImpl<OwnedArray> &outputs) const {
-  const Signature &signature = getSignature();
+Error JitCompiled::call(const Entry &entry, ArrayRef<ArrayView> inputs,
+                        SmallVectorImpl<OwnedArray> &outputs) const {
+  const Signature &signature = entry.signature;
   SmallVector<int64_t, 512> words;
-  words.resize_for_overwrite(numWords);
+  words.resize_for_overwrite(entry.numWords);
   SmallVector<void *, 64> slots;
   int64_t *next = words.data();
   auto addSlot = [&](const ArraySpec &spec) {
@@ -216,7 +249,7 @@ Error JitCompiled::invoke(ArrayRef<ArrayView> inputs,
 
   auto context = contexts.lease(threads);
   llvm::scope_exit finish([&] { context->getBlocks().finishCall(); });
-  std::optional<int32_t> status = context->call(entry, slots.data());
+  std::optional<int32_t> status = context->call(entry.address, slots.data());
   if (!status)
     return createStringError("out of memory allocating %zu bytes",
                              context->getRefusedBytes());
@@ -255,8 +288,23 @@ Error JitCompiled::invoke(ArrayRef<ArrayView> inputs,
   return Error::success();
 }
 
+/// The functions that the pipeline has made of the one with `signature`.
+static std::vector<Entry> getEntries(const Signature &signature,
+                                     const NativeModule &native) {
+  auto packing = native.packings.find(signature.name);
+  if (packing == native.packings.end())
+    return {Entry(signature)};
+  Signature run = signature.select(/*isConstant=*/false);
+  Signature prepare = signature.select(/*isConstant=*/true);
+  prepare.name = PreparedInterface::getPrepareName(signature.name);
+  prepare.outputs = packing->second.arrays;
+  run.inputs.insert(run.inputs.begin(), prepare.outputs.begin(),
+                    prepare.outputs.end());
+  return {Entry(run), Entry(prepare)};
+}
+
 Expected<std::unique_ptr<Executable>>
-qops::createJitCompiled(SourceModule source, Signature signature,
+qops::createJitCompiled(SourceModule source, const Signature &signature,
                         const CompileOptions &options) {
   Expected<CpuTarget> target = CpuTarget::lookup(options.target);
   if (!target)
@@ -270,15 +318,18 @@ qops::createJitCompiled(SourceModule source, Signature signature,
       NativeModule::lower(std::move(source), *target, options.emulate);
   if (!native)
     return native.takeError();
-  if (Error error = addEntry(*native->ir, signature))
-    return error;
+  std::vector<Entry> entries = getEntries(signature, *native);
+  hideDefinitions(*native->ir);
+  for (const Entry &entry : entries)
+    if (Error error = addWrapper(*native->ir, entry))
+      return error;
   native->optimize();
   auto object = native->emit(llvm::CodeGenFileType::ObjectFile);
   if (!object)
     return object.takeError();
 
   auto executable = std::make_unique<JitCompiled>(
-      std::move(signature), *native,
+      signature, std::move(entries), *native,
       options.threads != 0 ? options.threads : runtime::countUsableCpus());
   if (Error error = executable->link(std::move(*object)))
     return error;

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "qops/Codegen/Prepared.h"
 #include "qops/Compiler/Pipelines.h"
 #include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Constants.h"
@@ -91,6 +92,23 @@ static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
   return success();
 }
 
+static LogicalResult describePackings(ModuleOp module, NativeModule &native) {
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    auto interface = PreparedInterface::lookup(module, function.getName());
+    if (!interface)
+      continue;
+    NativeModule::Packing &packing = native.packings[function.getName()];
+    packing.key = interface->key;
+    for (RankedTensorType type : interface->types) {
+      std::optional<DType> dtype = getDType(type.getElementType());
+      if (!dtype)
+        return function.emitError() << "cannot keep a prepared " << type;
+      packing.arrays.push_back({*dtype, llvm::to_vector(type.getShape())});
+    }
+  }
+  return success();
+}
+
 static LogicalResult runPipeline(ModuleOp module, const CpuTarget &target,
                                  bool emulate) {
 
@@ -120,7 +138,8 @@ Expected<NativeModule> NativeModule::lower(SourceModule source,
 
   if (Error error = source.transform([&](ModuleOp module) {
         if (failed(runPipeline(module, target, emulate)) ||
-            failed(extractWeights(module, native.weights)))
+            failed(extractWeights(module, native.weights)) ||
+            failed(describePackings(module, native)))
           return failure();
         if (auto messages = module->getAttrOfType<ArrayAttr>(kMessagesAttrName))
           for (StringRef message : messages.getAsValueRange<StringAttr>())

@@ -1,9 +1,9 @@
 //===- NativeModule.h - From qops to machine code ---------------*- C++ -*-===//
-//-*-===//
 
 #ifndef QOPS_LIB_COMPILER_NATIVEMODULE_H
 #define QOPS_LIB_COMPILER_NATIVEMODULE_H
 
+#include "qops/Compiler/Signature.h"
 #include "qops/Compiler/SourceModule.h"
 #include "qops/Runtime/BlockCache.h"
 #include "qops/Target/CpuTarget.h"
@@ -45,6 +45,14 @@ struct NativeModule {
   Weights weights;
   /// What each status means.
   std::vector<std::string> messages;
+
+  /// What a prepare function returns; see Prepared.h.
+  struct Packing {
+    SmallVector<ArraySpec> arrays;
+    std::string key;
+  };
+  /// For each function that has one.
+  llvm::StringMap<Packing> packings;
 };
 
 } // namespace mlir::qops

@@ -53,7 +53,7 @@ static void addTensorPasses(OpPassManager &pm,
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createTileContractionsPass({options.target}));
   pm.addPass(createLinalgGeneralizeNamedOpsPass());
-  pm.addPass(createCanonicalizerPass());
+  addCleanUp(pm);
   pm.addNestedPass<func::FuncOp>(createNestReductionsPass());
   pm.addPass(createCanonicalizerPass());
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());

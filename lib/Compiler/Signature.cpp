@@ -3,6 +3,7 @@
 #include "qops/Compiler/Signature.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "qops/Codegen/Prepared.h"
 #include "qops/Dialect/IR/Quantization.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -126,12 +127,26 @@ static LogicalResult appendSpecs(func::FuncOp function, TypeRange types,
 FailureOr<Signature> Signature::of(func::FuncOp function) {
   Signature signature;
   signature.name = function.getName();
-  if (failed(appendSpecs(function, function.getArgumentTypes(),
-                         signature.inputs)) ||
-      failed(
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+    size_t first = signature.inputs.size();
+    if (failed(appendSpecs(function, type, signature.inputs)))
+      return failure();
+    for (ArraySpec &part : llvm::drop_begin(signature.inputs, first))
+      part.isConstant =
+          function.getArgAttr(index, kConstantAttrName) != nullptr;
+  }
+  if (failed(
           appendSpecs(function, function.getResultTypes(), signature.outputs)))
     return failure();
   return signature;
+}
+
+Signature Signature::select(bool isConstant) const {
+  Signature selected = *this;
+  llvm::erase_if(selected.inputs, [&](const ArraySpec &spec) {
+    return spec.isConstant != isConstant;
+  });
+  return selected;
 }
 
 /// What is wrong with `array`; null if nothing is.

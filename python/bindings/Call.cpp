@@ -157,14 +157,59 @@ static nb::object adoptAll(QopsArray *outputs, size_t count) try {
 
 python::Function::Function(QopsFunction *function)
     : handle(function, qopsFunctionDestroy) {
-  for (size_t index = 0; index < qopsFunctionGetNumInputs(function); ++index)
+  for (size_t index = 0; index < qopsFunctionGetNumInputs(function); ++index) {
     inputs.push_back(qopsFunctionGetInput(function, index));
+    (qopsFunctionIsInputConstant(function, index) ? constantInputs
+                                                  : varyingInputs)
+        .push_back(inputs.back());
+  }
   for (size_t index = 0; index < qopsFunctionGetNumOutputs(function); ++index)
     outputs.push_back(qopsFunctionGetOutput(function, index));
   // Refuse now what no call could pass.
   for (const std::vector<QopsArray> *specs : {&inputs, &outputs})
     for (const QopsArray &spec : *specs)
       getNumpyDType(spec.dtype);
+}
+
+namespace {
+/// The arguments of a call from `first` on, as arrays.
+struct Inputs {
+  Inputs(PyObject *arguments, size_t first, const std::vector<QopsArray> &specs)
+      : count(PyTuple_GET_SIZE(arguments) - first), arrays(count),
+        holders(count) {
+    for (size_t index = 0; index < count; ++index)
+      holders[index] = python::viewAsArray(
+          PyTuple_GET_ITEM(arguments, first + index),
+          index < specs.size() ? specs[index].dtype : QopsDTypeF64,
+          arrays[index]);
+  }
+
+  size_t count;
+  Scratch<QopsArray> arrays;
+  Scratch<nb::object> holders;
+};
+} // namespace
+
+python::Prepared *python::Function::prepare(const nb::args &constants) const {
+  Inputs given(constants.ptr(), 0, constantInputs);
+  QopsPrepared *prepared = nullptr;
+  check([&] {
+    nb::gil_scoped_release unlocked;
+    return qopsFunctionPrepare(handle.get(), given.arrays.data(), given.count,
+                               &prepared);
+  }());
+  return new Prepared{{prepared, qopsPreparedDestroy}};
+}
+
+/// The `Prepared` that a call starts with; null if it has none.
+static const QopsPrepared *findPrepared(PyObject *arguments) {
+  if (PyTuple_GET_SIZE(arguments) == 0)
+    return nullptr;
+  PyObject *first = PyTuple_GET_ITEM(arguments, 0);
+  if (PyArray_Check(first) || !nb::isinstance<python::Prepared>(first) ||
+      !nb::inst_ready(first))
+    return nullptr;
+  return nb::inst_ptr<python::Prepared>(first)->handle.get();
 }
 
 PyObject *python::Function::call(PyObject *self, PyObject *arguments,
@@ -174,23 +219,21 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
   if (keywords && PyDict_GET_SIZE(keywords) != 0)
     fail("%s", "a compiled function takes its inputs by position");
   const Function &function = *nb::inst_ptr<Function>(self);
-  size_t numInputs = PyTuple_GET_SIZE(arguments);
+  const QopsPrepared *prepared = findPrepared(arguments);
+  Inputs inputs(arguments, prepared != nullptr,
+                prepared ? function.varyingInputs : function.inputs);
   size_t numOutputs = function.outputs.size();
-
-  Scratch<QopsArray> inputs(numInputs), outputs(numOutputs);
-  Scratch<nb::object> holders(numInputs);
-  for (size_t index = 0; index < numInputs; ++index)
-    holders[index] = viewAsArray(PyTuple_GET_ITEM(arguments, index),
-                                 index < function.inputs.size()
-                                     ? function.inputs[index].dtype
-                                     : QopsDTypeF64,
-                                 inputs[index]);
+  Scratch<QopsArray> outputs(numOutputs);
 
   // Not a guard: at exit Python ends a daemon thread as it takes the lock back,
   // by unwinding, which no destructor may start.
   PyThreadState *state = PyEval_SaveThread();
-  QopsError *error = qopsFunctionRun(function.handle.get(), inputs.data(),
-                                     numInputs, outputs.data(), numOutputs);
+  QopsError *error =
+      prepared ? qopsFunctionRunPrepared(function.handle.get(), prepared,
+                                         inputs.arrays.data(), inputs.count,
+                                         outputs.data(), numOutputs)
+               : qopsFunctionRun(function.handle.get(), inputs.arrays.data(),
+                                 inputs.count, outputs.data(), numOutputs);
   PyEval_RestoreThread(state);
   check(error);
   return adoptAll(outputs.data(), numOutputs).release().ptr();

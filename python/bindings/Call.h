@@ -27,6 +27,10 @@ nanobind::object getNumpyDType(QopsDType dtype);
 nanobind::object viewAsArray(nanobind::handle value, QopsDType preferred,
                              QopsArray &array);
 
+struct Prepared {
+  std::unique_ptr<QopsPrepared, decltype(&qopsPreparedDestroy)> handle;
+};
+
 struct Function {
   explicit Function(QopsFunction *function);
 
@@ -35,8 +39,12 @@ struct Function {
   static PyObject *call(PyObject *self, PyObject *arguments,
                         PyObject *keywords);
 
+  Prepared *prepare(const nanobind::args &constants) const;
+
   std::unique_ptr<QopsFunction, decltype(&qopsFunctionDestroy)> handle;
   std::vector<QopsArray> inputs, outputs;
+  /// `inputs`, split into what `prepare` takes and the rest.
+  std::vector<QopsArray> constantInputs, varyingInputs;
 };
 
 } // namespace qops::python

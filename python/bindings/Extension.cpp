@@ -112,9 +112,14 @@ static void bindModule(nb::module_ &extension) {
 static void bindFunction(nb::module_ &extension) {
   static const PyType_Slot kSlots[] = {
       {Py_tp_call, reinterpret_cast<void *>(Function::call)}, {0, nullptr}};
+  [[maybe_unused]] nb::class_<Prepared> prepared(
+      extension, "Prepared", "The qops.constant inputs of a function, packed.");
   nb::class_<Function>(
       extension, "Function", nb::type_slots(kSlots),
       "A compiled function: NumPy arrays in, NumPy arrays out.")
+      .def("prepare", &Function::prepare,
+           "Packs the qops.constant inputs. Pass the result first, then the "
+           "others.")
       .def_prop_ro(
           "inputs",
           [](const Function &function) { return describe(function.inputs); },

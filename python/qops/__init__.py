@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from qops._calibration import Calibration, calibrate
 from qops._compile import compile
 from qops._module import Module
-from qops._native import Error, Function
+from qops._native import Error, Function, Prepared
 from qops._quantize import LayerError, layer_errors, quantize
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Function",
     "LayerError",
     "Module",
+    "Prepared",
     "calibrate",
     "compile",
     "import_onnx",

@@ -18,13 +18,19 @@ constexpr size_t kLeastCalls = 3;
 Error qops::benchmark(raw_ostream &os, const Executable &executable,
                       ArrayRef<ArrayView> inputs) {
   using Clock = std::chrono::steady_clock;
+  llvm::Expected<Prepared> prepared =
+      executable.prepare(executable.select(inputs, /*isConstant=*/true));
+  if (!prepared)
+    return prepared.takeError();
+  SmallVector<ArrayView> varying =
+      executable.select(inputs, /*isConstant=*/false);
   SmallVector<OwnedArray> outputs;
   std::vector<double> microseconds;
   Clock::time_point start = Clock::now();
   for (Clock::time_point end = start; end - start < kWarmUp + kMeasured ||
                                       microseconds.size() < kLeastCalls;) {
     Clock::time_point begin = Clock::now();
-    if (Error error = executable.run(inputs, outputs))
+    if (Error error = executable.run(*prepared, varying, outputs))
       return error;
     end = Clock::now();
     if (begin - start >= kWarmUp)

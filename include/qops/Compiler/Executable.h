@@ -32,6 +32,13 @@ struct OwnedArray {
   runtime::OwnedBlock owner;
 };
 
+/// A function's constant inputs, packed. It does not refer to them.
+struct Prepared {
+  /// Says which functions can take it.
+  std::string key;
+  SmallVector<OwnedArray> arrays;
+};
+
 /// The function that `CompileOptions::entry` names.
 llvm::Expected<func::FuncOp> findEntry(ModuleOp module, StringRef name);
 
@@ -46,19 +53,37 @@ public:
 
   const Signature &getSignature() const { return signature; }
 
-  /// Checks `inputs`, which it only reads, and replaces `outputs`.
+  /// Checks `inputs`, which it only reads, and replaces `outputs`. Constant
+  /// inputs are among them, and are prepared anew.
   llvm::Error run(ArrayRef<ArrayView> inputs,
                   SmallVectorImpl<OwnedArray> &outputs) const;
 
+  /// Packs the inputs that are constant.
+  llvm::Expected<Prepared> prepare(ArrayRef<ArrayView> constants) const;
+
+  /// Runs on the inputs that are not constant.
+  llvm::Error run(const Prepared &prepared, ArrayRef<ArrayView> inputs,
+                  SmallVectorImpl<OwnedArray> &outputs) const;
+
+  /// Those of `inputs`, which fit the signature, that are or are not constant.
+  SmallVector<ArrayView> select(ArrayRef<ArrayView> inputs,
+                                bool isConstant) const;
+
 protected:
-  explicit Executable(Signature signature) : signature(std::move(signature)) {}
+  /// `key` is that of what `pack` makes.
+  Executable(Signature signature, std::string key);
 
 private:
-  /// Appends the outputs for `inputs`, which fit the signature.
+  /// Appends the arrays of a `Prepared`. Only called if there are `constants`.
+  virtual llvm::Error pack(ArrayRef<ArrayView> constants,
+                           SmallVectorImpl<OwnedArray> &arrays) const = 0;
+
+  /// Appends the outputs. `inputs` are what `pack` made, then the other inputs.
   virtual llvm::Error invoke(ArrayRef<ArrayView> inputs,
                              SmallVectorImpl<OwnedArray> &outputs) const = 0;
 
-  Signature signature;
+  Signature signature, constantSignature, varyingSignature;
+  std::string key;
 };
 
 } // namespace mlir::qops

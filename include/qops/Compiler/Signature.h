@@ -62,6 +62,8 @@ struct ArraySpec {
   SmallVector<int64_t> shape;
   /// A bare scalar in the IR, which crosses as an array of rank 0.
   bool isScalar = false;
+  /// Part of a `qops.constant` argument.
+  bool isConstant = false;
 };
 
 /// A function's inputs and outputs, with each quantized tensor as its parts.
@@ -76,6 +78,9 @@ struct Signature {
   /// stand for each other.
   llvm::Error checkInputs(ArrayRef<ArrayView> arrays) const;
   llvm::Error checkInput(size_t index, const ArrayView &array) const;
+
+  /// This signature with only the inputs that are, or are not, constant.
+  Signature select(bool isConstant) const;
 
   std::string name;
   SmallVector<ArraySpec> inputs, outputs;

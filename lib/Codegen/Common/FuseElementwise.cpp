@@ -57,10 +57,25 @@ static bool paysToFuse(OpOperand &operand) {
   return true;
 }
 
+/// Gives each user of a fill or a broadcast its own, which it can then fuse.
+static void unshare(linalg::GenericOp op) {
+  bool isBroadcast =
+      op->getNumResults() == 1 && op.getNumReductionLoops() == 0 &&
+      op.getBody()->without_terminator().empty() &&
+      llvm::all_of(op.getDpsInputOperands(), [&](OpOperand *input) {
+        return op.getRank(input) < op.getNumLoops();
+      });
+  while (isBroadcast && !op->use_empty() && !op->hasOneUse()) {
+    OpOperand &use = *op->use_begin();
+    use.set(OpBuilder(op).clone(*op)->getResult(0));
+  }
+}
+
 namespace {
 struct FuseElementwisePass
     : qops::impl::FuseElementwisePassBase<FuseElementwisePass> {
   void runOnOperation() override {
+    getOperation().walk([](linalg::GenericOp op) { unshare(op); });
     IRRewriter rewriter(&getContext());
     SmallVector<linalg::GenericOp> consumers;
     getOperation().walk([&](linalg::GenericOp op) { consumers.push_back(op); });
