@@ -1,5 +1,6 @@
 add_qops_library(QopsCodegen
   Common/Boundaries.cpp
+  Common/DecomposeAggregates.cpp
   Common/DecomposePads.cpp
   Common/FuseElementwise.cpp
   Common/LoadTime.cpp

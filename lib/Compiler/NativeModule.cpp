@@ -3,6 +3,7 @@
 #include "NativeModule.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "qops/Codegen/Prepared.h"
@@ -120,7 +121,14 @@ static LogicalResult runPipeline(ModuleOp module, const CpuTarget &target,
   (void)applyPassManagerCLOptions(passes);
   applyDefaultTimingPassManagerCLOptions(passes);
   buildQopsToLLVMPipeline(passes, options);
-  return passes.run(module);
+  if (failed(passes.run(module)))
+    return failure();
+  WalkResult leftover = module.getBody()->walk([](Operation *op) -> WalkResult {
+    if (isa_and_present<LLVM::LLVMDialect, BuiltinDialect>(op->getDialect()))
+      return WalkResult::advance();
+    return op->emitOpError("cannot be compiled for a CPU");
+  });
+  return failure(leftover.wasInterrupted());
 }
 
 Expected<NativeModule> NativeModule::lower(SourceModule source,

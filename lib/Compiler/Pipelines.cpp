@@ -46,6 +46,7 @@ static void addGraphPasses(OpPassManager &pm) {
 /// vectorize.
 static void addTensorPasses(OpPassManager &pm,
                             const CpuPipelineOptions &options) {
+  pm.addNestedPass<func::FuncOp>(createDecomposeAggregatesPass());
   pm.addPass(createConvertElementwiseToLinalgPass());
   pm.addPass(createLinalgGeneralizeNamedOpsPass());
   addCleanUp(pm);

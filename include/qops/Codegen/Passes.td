@@ -15,13 +15,17 @@ class Qops_CodegenPass<string flag, string anchor = "func::FuncOp">
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect",
     "bufferization::BufferizationDialect", "linalg::LinalgDialect",
-    "LLVM::LLVMDialect", "memref::MemRefDialect", "scf::SCFDialect",
-    "tensor::TensorDialect", "vector::VectorDialect"
+    "LLVM::LLVMDialect", "math::MathDialect", "memref::MemRefDialect",
+    "scf::SCFDialect", "tensor::TensorDialect", "vector::VectorDialect"
   ];
 }
 
 defvar Qops_TargetOption = Option<"target", "target", "std::string",
     [{"host"}], "The CPU to generate code for">;
+
+def DecomposeAggregatesPass : Qops_CodegenPass<"qops-decompose-aggregates"> {
+  let summary = "Write linalg.softmax and its like as structured ops";
+}
 
 def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {
   let summary = "Fuse chains of elementwise ops, keeping epilogues simple";

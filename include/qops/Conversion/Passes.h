@@ -14,6 +14,10 @@ enum class ErrorMode { Assert, Status, None };
 /// The module attribute that holds the message of each status.
 constexpr StringLiteral kMessagesAttrName = "qops.messages";
 
+/// Marks a `linalg.generic` of `(x - zx) * (w - zw)` whose zero points lie in
+/// the range of their bytes, so that the differences fit 16 bits.
+constexpr StringLiteral kByteZeroPointsAttrName = "qops.byte_zero_points";
+
 /// The work of `--qops-assert-to-status`.
 LogicalResult convertAssertsToStatus(ModuleOp module);
 

@@ -3,6 +3,8 @@
 #include "Contraction.h"
 
 #include "LaneEmitter.h"
+#include "qops/Conversion/Passes.h"
+#include "qops/Dialect/IR/Constants.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -74,11 +76,22 @@ static std::optional<Access> getSource(linalg::GenericOp op, Value value) {
   return isLinear ? std::optional(access) : std::nullopt;
 }
 
+static bool isByteSized(linalg::GenericOp op, Value zeroPoint) {
+  auto fits = [](int64_t z) { return z >= INT8_MIN && z <= UINT8_MAX; };
+  if (op->hasAttr(kByteZeroPointsAttrName))
+    return true;
+  if (std::optional<int64_t> scalar = getConstantIntValue(zeroPoint))
+    return fits(*scalar);
+  std::optional<ConstantData> data = ConstantData::of(zeroPoint);
+  return data && getElementTypeOrSelf(zeroPoint).isInteger(32) &&
+         llvm::all_of(data->getElements<int32_t>(), fits);
+}
+
 static std::optional<Factor> matchFactor(linalg::GenericOp op, Value value) {
   Factor factor;
   if (auto centered = value.getDefiningOp<arith::SubIOp>()) {
     std::optional<Access> zeroPoint = getSource(op, centered.getRhs());
-    if (!zeroPoint)
+    if (!zeroPoint || !isByteSized(op, zeroPoint->value))
       return std::nullopt;
     factor.zeroPoint = *zeroPoint;
     value = centered.getLhs();

@@ -32,13 +32,21 @@ SmallVector<int64_t> qops::getStaticLoopSizes(linalg::GenericOp op) {
   return sizes;
 }
 
+/// Narrow elements such as `i1` are packed in a vector, but not in a buffer.
+static bool isLaidOutAsInVectors(Type element) {
+  return element.isIndex() ||
+         (element.isIntOrFloat() && element.getIntOrFloatBitWidth() >= 8 &&
+          llvm::isPowerOf2_32(element.getIntOrFloatBitWidth()));
+}
+
 bool qops::isColumnwise(const Access &access, unsigned dim) {
   auto moves = [&](AffineExpr index) { return index.isFunctionOfDim(dim); };
   if (llvm::none_of(access.indices, moves))
     return true;
   AffineExpr last = access.indices.back();
   AffineExpr rest = last - getAffineDimExpr(dim, last.getContext());
-  return llvm::none_of(llvm::drop_end(access.indices), moves) &&
+  return isLaidOutAsInVectors(getElementTypeOrSelf(access.value)) &&
+         llvm::none_of(llvm::drop_end(access.indices), moves) &&
          !moves(simplifyAffineMap(AffineMap::inferFromExprList(
                                       {ArrayRef(rest)}, rest.getContext())[0])
                     .getResult(0));
@@ -106,11 +114,7 @@ static bool canEmitBlock(Block &block, unsigned dim, DenseSet<Value> &varying) {
 bool LaneEmitter::canEmit(linalg::GenericOp op, unsigned dim) {
   DenseSet<Value> varying;
   for (OpOperand &operand : op->getOpOperands()) {
-    // Bits are packed in a vector, but not in a buffer.
-    Type element = getElementTypeOrSelf(operand.get());
-    if (!element.isIndex() &&
-        !(element.isIntOrFloat() && element.getIntOrFloatBitWidth() >= 8 &&
-          llvm::isPowerOf2_32(element.getIntOrFloatBitWidth())))
+    if (!getElementTypeOrSelf(operand.get()).isIntOrIndexOrFloat())
       return false;
     if (op.isDpsInit(&operand) ||
         op.getMatchingIndexingMap(&operand).isFunctionOfDim(dim))
@@ -218,8 +222,9 @@ Lanes LaneEmitter::evaluate(AffineExpr expr, ArrayRef<Lanes> position) {
 // Memory
 //===----------------------------------------------------------------------===//
 
-static bool hasUnitStride(Value buffer) {
-  return cast<MemRefType>(buffer.getType()).isLastDimUnitStride();
+static bool holdsVectors(Value buffer) {
+  return isLaidOutAsInVectors(getElementTypeOrSelf(buffer)) &&
+         cast<MemRefType>(buffer.getType()).isLastDimUnitStride();
 }
 
 SmallVector<Value> LaneEmitter::getLane(ArrayRef<Lanes> indices, int64_t lane) {
@@ -234,7 +239,7 @@ SmallVector<Value> LaneEmitter::getLane(ArrayRef<Lanes> indices, int64_t lane) {
 bool LaneEmitter::isContiguous(Value buffer, ArrayRef<Lanes> indices) const {
   return llvm::all_of(indices.drop_back(), std::mem_fn(&Lanes::isUniform)) &&
          llvm::equal(indices.back().offsets, llvm::seq(width)) &&
-         hasUnitStride(buffer);
+         holdsVectors(buffer);
 }
 
 /// Loads the stretch of each row that the lanes touch, and shuffles. Both ends
@@ -242,7 +247,7 @@ bool LaneEmitter::isContiguous(Value buffer, ArrayRef<Lanes> indices) const {
 /// for each lane is no worse.
 Value LaneEmitter::loadSegments(Value buffer, ArrayRef<Lanes> indices) {
   if (llvm::any_of(indices, std::mem_fn(&Lanes::isVector)) ||
-      indices.back().isUniform() || !hasUnitStride(buffer))
+      indices.back().isUniform() || !holdsVectors(buffer))
     return {};
   ArrayRef<int64_t> columns = indices.back().offsets;
   std::map<SmallVector<int64_t>, SmallVector<int64_t>> lanesOfRow;
@@ -288,9 +293,7 @@ Lanes LaneEmitter::loadAt(Value buffer, ArrayRef<Lanes> indices) {
   if (llvm::all_of(indices, std::mem_fn(&Lanes::isUniform)))
     return Value(memref::LoadOp::create(b, buffer, getLane(indices, 0)));
   VectorType type = getVectorType(getElementTypeOrSelf(buffer));
-  bool isWholeBytes =
-      type.getElementType().isIndex() || type.getElementTypeBitWidth() % 8 == 0;
-  if (isWholeBytes && isContiguous(buffer, indices)) {
+  if (isContiguous(buffer, indices)) {
     SmallVector<Value> first = getLane(indices, 0);
     if (mask)
       return Value(vector::MaskedLoadOp::create(b, type, buffer, first, mask,
@@ -298,7 +301,7 @@ Lanes LaneEmitter::loadAt(Value buffer, ArrayRef<Lanes> indices) {
     return Value(vector::LoadOp::create(b, type, buffer, first));
   }
   assert(!mask && "only contiguous accesses can be masked");
-  if (Value segments = isWholeBytes ? loadSegments(buffer, indices) : Value())
+  if (Value segments = loadSegments(buffer, indices))
     return segments;
   SmallVector<Value> elements;
   for (int64_t lane : llvm::seq(width))

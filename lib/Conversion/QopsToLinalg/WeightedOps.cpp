@@ -11,6 +11,7 @@
 #include "Output.h"
 #include "Windows.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "qops/Numerics/HalfFloats.h"
 
@@ -139,6 +140,9 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
                  Value weight = b.centerInteger(v[1], v[2], *w.quantization);
                  return b.add(v[3], b.mul(input, weight));
                });
+  if (!isScaleStatic && sums != initial)
+    sums.getDefiningOp()->setDiscardableAttr(kByteZeroPointsAttrName,
+                                             b.getUnitAttr());
   if (!output)
     return returnAccumulator(b, mergeGroups(b, sums, loops), scale,
                              isScaleStatic);

@@ -1,0 +1,25 @@
+//===- DecomposeAggregates.cpp - linalg.softmax as structured ops ---------===//
+
+#include "../PassDialects.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_DECOMPOSEAGGREGATESPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+
+namespace {
+struct DecomposeAggregatesPass
+    : qops::impl::DecomposeAggregatesPassBase<DecomposeAggregatesPass> {
+  void runOnOperation() override {
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](linalg::AggregatedOpInterface op) {
+      rewriter.setInsertionPoint(op);
+      FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+      if (succeeded(results))
+        rewriter.replaceOp(op, *results);
+    });
+  }
+};
+} // namespace
