@@ -265,7 +265,9 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
                           b.add(step, b.mul(tap, innerSteps)), inner);
         });
   }
-  int64_t count = getConstantIntValue(runSteps).value_or(1);
+  // LLVM would reassociate separate adds across unrolled steps, and spill.
+  int64_t count =
+      schedule.dot->accumulates ? getConstantIntValue(runSteps).value_or(1) : 1;
   int64_t unroll = std::clamp<int64_t>(kUnrolledDots / sums.size(), 1, 4);
   while (count % unroll != 0)
     --unroll;

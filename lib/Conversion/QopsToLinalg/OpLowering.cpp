@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/IR/Locations.h"
 
 #include <cfloat>
 
@@ -111,18 +112,6 @@ Operand OpLowering::withParameters(Type type, Value data, ArrayRef<Value> sizes,
   return operand;
 }
 
-/// What a message says of where an op is: its name in a model, or its place in
-/// a file.
-static std::string describe(Location loc) {
-  if (auto name = loc->findInstanceOf<NameLoc>())
-    return (name.getName().getValue() + ": ").str();
-  if (auto file = loc->findInstanceOf<FileLineColLoc>())
-    return (file.getFilename().getValue() + ":" + Twine(file.getLine()) + ":" +
-            Twine(file.getColumn()) + ": ")
-        .str();
-  return "";
-}
-
 void OpLowering::require(Value condition, const Twine &problem) {
   if (matchPattern(condition, m_One()))
     return;
@@ -133,7 +122,7 @@ void OpLowering::require(Value condition, const Twine &problem) {
   }
   if (state.emitsChecks)
     cf::AssertOp::create(*this, condition,
-                         (describe(op->getLoc()) + "'" +
+                         (getLocationPrefix(op->getLoc()) + "'" +
                           op->getName().getStringRef() + "' op " + problem)
                              .str());
 }
