@@ -24,7 +24,7 @@ defvar Qops_TargetOption = Option<"target", "target", "std::string",
     [{"host"}], "The CPU to generate code for">;
 
 def DecomposeAggregatesPass : Qops_CodegenPass<"qops-decompose-aggregates"> {
-  let summary = "Write linalg.softmax and its like as structured ops";
+  let summary = "Write linalg.softmax and math.clampf with simpler ops";
 }
 
 def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {

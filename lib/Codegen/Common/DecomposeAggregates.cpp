@@ -1,4 +1,4 @@
-//===- DecomposeAggregates.cpp - linalg.softmax as structured ops ---------===//
+//===- DecomposeAggregates.cpp - Softmax and clamp, from simpler ops ------===//
 
 #include "../PassDialects.h"
 
@@ -19,6 +19,13 @@ struct DecomposeAggregatesPass
       FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
       if (succeeded(results))
         rewriter.replaceOp(op, *results);
+    });
+    // Upstream's expansion of this op swaps the bounds.
+    getOperation().walk([&](math::ClampFOp op) {
+      rewriter.setInsertionPoint(op);
+      Value belowMax = arith::MinimumFOp::create(rewriter, op.getLoc(),
+                                                 op.getValue(), op.getMax());
+      rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, belowMax, op.getMin());
     });
   }
 };
