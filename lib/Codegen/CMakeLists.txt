@@ -18,6 +18,7 @@ add_qops_library(QopsCodegen
   CPU/SelectInstructions.cpp
   CPU/Threads.cpp
   CPU/TileContractions.cpp
+  CPU/TransposeKernel.cpp
   CPU/Vectorize.cpp
   CPU/VectorLoops.cpp
   CPU/WeightMatrix.cpp

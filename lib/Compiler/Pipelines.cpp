@@ -74,7 +74,9 @@ static void addBufferization(OpPassManager &pm) {
   pm.addNestedPass<func::FuncOp>(createProtectArgumentsPass());
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   pm.addNestedPass<func::FuncOp>(createOwnResultsPass());
+  // A slice written in place is copied onto itself, which shows only after CSE.
   addCleanUp(pm);
+  pm.addPass(createCanonicalizerPass());
 }
 
 void qops::buildQopsToVectorPipeline(OpPassManager &pm,

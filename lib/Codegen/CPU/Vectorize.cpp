@@ -9,6 +9,7 @@
 #include "../PassDialects.h"
 #include "LaneEmitter.h"
 #include "Threads.h"
+#include "TransposeKernel.h"
 #include "VectorLoops.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "qops/Target/CpuTarget.h"
@@ -174,6 +175,8 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
     op = mergeLoops(rewriter, op);
 
     TensorBuilder b(op.getLoc(), op);
+    if (succeeded(emitTransposeKernel(b, op)))
+      return rewriter.eraseOp(op);
     std::optional<LaneChoice> lanes = chooseLanes(op, getLoopSizes(b, op), cpu);
     if (!lanes)
       emitWarning(op.getLoc())

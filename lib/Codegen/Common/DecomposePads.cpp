@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../PassDialects.h"
+#include "Transposes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "qops/Builders/TensorBuilder.h"
 
@@ -42,7 +43,7 @@ static Value writeInto(TensorBuilder &b, Value source, Value box) {
   });
   if (!producer || readers != 1 || producer->getNumResults() != 1 ||
       producer->getBlock() != b.getInsertionBlock() ||
-      producer.getNumReductionLoops() > 0 ||
+      producer.getNumReductionLoops() > 0 || isTiledTranspose(producer) ||
       source.getType() != box.getType() ||
       producer.payloadUsesValueFromOperand(producer.getDpsInitOperand(0)))
     return linalg::CopyOp::create(b, source, box).getResult(0);

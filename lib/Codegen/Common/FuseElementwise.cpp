@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../PassDialects.h"
+#include "Transposes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
 namespace mlir::qops {
@@ -46,6 +47,8 @@ static bool paysToFuse(OpOperand &operand) {
       producer->getBlock() != consumer->getBlock() ||
       consumer.getNumReductionLoops() > 0 ||
       !linalg::areElementwiseOpsFusable(&operand))
+    return false;
+  if (isTiledTranspose(producer) || isTiledTranspose(consumer))
     return false;
   // A broadcast would compute each element many times.
   if (!consumer.getMatchingIndexingMap(&operand).isIdentity())

@@ -1,0 +1,33 @@
+//===- Transposes.h - Copies that are best left alone -----------*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_COMMON_TRANSPOSES_H
+#define QOPS_LIB_CODEGEN_COMMON_TRANSPOSES_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::qops {
+
+/// Whether `op` only permutes the dimensions of its one input.
+inline bool isTranspose(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  return op.getNumDpsInputs() == 1 && maps.size() == 2 &&
+         maps[0].isPermutation() && !maps[0].isIdentity() &&
+         maps[1].isIdentity() &&
+         op.getBody()->getTerminator()->getOperand(0) ==
+             op.getBody()->getArgument(0);
+}
+
+/// Whether `op` is a transpose that can move whole tiles. That is many times
+/// faster than the lane-by-lane accesses of any op that it were fused with.
+inline bool isTiledTranspose(linalg::GenericOp op) {
+  // Fewer than a block of channels, as in a photo, fill no tile.
+  constexpr int64_t kLeastRow = 4;
+  return isTranspose(op) &&
+         llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
+           return op.getShape(&operand).back() >= kLeastRow;
+         });
+}
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_COMMON_TRANSPOSES_H
