@@ -52,9 +52,9 @@ std::string Schedule::getName() const {
 }
 
 static int64_t countRegisters(const Schedule &s) {
-  // The broadcast input; a product, unless the instruction accumulates; and the
-  // ones that widen a group, whose partial sums are live beside the product.
-  int64_t temporaries = s.dot->accumulates ? 1 : 2;
+  // The broadcast input, and a product or the next input. A group adds the ones
+  // that widen it, and its partial sums.
+  int64_t temporaries = 2;
   if (s.dot->saturates)
     temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
   // A single row uses each weight once, straight from memory.

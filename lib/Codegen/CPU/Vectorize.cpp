@@ -88,12 +88,13 @@ static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
 
 static int64_t getFullWidth(linalg::GenericOp op, const CpuTarget &target) {
   // Four registers of 32-bit lanes narrow to one of bytes. A loop over a bag
-  // has more to do for each row, and spreads that over eight.
+  // has more to do for each row, and spreads that over as many as fit beside
+  // its values.
   bool hasLongLoop =
       llvm::any_of(op.getBody()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
         return !getConstantIntValue(loop.getUpperBound());
       });
-  return target.getLanes() * (hasLongLoop ? 8 : 4);
+  return target.getLanes() * (hasLongLoop ? target.vectorRegisters / 4 : 4);
 }
 
 /// None if the op has work to spread over lanes, but cannot.
