@@ -14,7 +14,7 @@ static Value reduceWindows(OpLowering &b, WindowOpInterface op, Value padded,
                            function_ref<Value(Value, Value)> combine) {
   ImageAxes axes = ImageAxes::of(op.getLayout());
   Indices loops = b.loops(axes.getRank() + 2);
-  Indices taps(ArrayRef(loops).take_back(2));
+  Indices taps(loops.end() - 2, loops.end());
   Access image = b.each(padded);
   for (auto [dim, axis, tap] : llvm::zip(axes.spatial, op.getWindow(), taps))
     image.indices[dim] = getTapIndex(axis, loops[dim], tap);
