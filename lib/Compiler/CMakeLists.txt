@@ -13,6 +13,7 @@ add_qops_library(QopsCompiler
 
 # Apart from the above, so that qops-opt and the plugin carry no JIT.
 add_qops_library(QopsExecution
+  AllocationSizes.cpp
   Assembly.cpp
   CommandLine.cpp
   Executable.cpp

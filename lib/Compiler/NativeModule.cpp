@@ -2,6 +2,7 @@
 
 #include "NativeModule.h"
 
+#include "AllocationSizes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/Pass/PassManager.h"
@@ -162,6 +163,7 @@ Expected<NativeModule> NativeModule::lower(SourceModule source,
         return success(native.ir != nullptr);
       }))
     return error;
+  saturateAllocationSizes(*native.ir);
   return native;
 }
 

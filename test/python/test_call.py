@@ -213,6 +213,18 @@ def test_an_absurd_size_raises():
       %x = linalg.fill ins(%one : i8) outs(%empty : tensor<?xi8>) -> tensor<?xi8>
       return %x : tensor<?xi8>
     }""")
-    with pytest.raises(qops.Error, match="out of memory"):
-        function(2**60)
+    for size in (2**60, -5):
+        with pytest.raises(qops.Error, match="out of memory"):
+            function(size)
     assert function(3).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("size", [2**30, 2**31, 2**32, 2**40])
+def test_a_size_that_overflows_raises(size):
+    function = qops.compile("""
+    func.func @main(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>) -> tensor<?x?xf32> {
+      %c = qops.matmul %a, %b : (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>
+      return %c : tensor<?x?xf32>
+    }""")
+    with pytest.raises(qops.Error, match=r"out of memory|dimension"):
+        function(np.empty((size, 0), np.float32), np.empty((0, size), np.float32))
