@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 # LLVM's warning flags are not meant for nanobind's own sources.
-add_compile_options(-Wno-cast-qual)
+add_compile_options(-Wno-cast-qual $<$<CXX_COMPILER_ID:Clang>:-Wno-covered-switch-default>)
 nanobind_add_module(QopsPython NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN qops
   bindings/Call.cpp
   bindings/Extension.cpp)
