@@ -211,8 +211,12 @@ Sizes OpLowering::broadcast(Access &lhs, Access &rhs, int64_t lhsSkip,
     size = size ? size : index(1);
   result = getResultSizes(result);
 
+  // A 1 that meets only 1s is not stretched, and must not look so to fusion.
   for (Side &side : sides)
-    side.access.indices.assign(side.declared.size(), getAffineConstantExpr(0));
+    for (size_t loop : llvm::seq(rank - side.declared.size(), rank))
+      side.access.indices.push_back(isOneInteger(result[loop])
+                                        ? getAffineDimExpr(loop)
+                                        : getAffineConstantExpr(0));
   forEachFullSize([&](Side &side, size_t dim, size_t loop) {
     side.sizes[dim] = result[loop];
     side.access.indices[dim] = getAffineDimExpr(loop);
