@@ -88,7 +88,11 @@ static void unifyTranspose(TransposeOp op, RewriterBase &rewriter) {
 static bool turnIntoReshape(ConvertLayoutOp op, RewriterBase &rewriter) {
   LayoutChange change = *LayoutChange::of(op);
   RankedTensorType type = op.getInput().getType();
-  if (!change.isReshape(type) ||
+  // Behind a `?`, the types do not show that channels are dropped.
+  bool mayDropChannels =
+      op.getChannels() &&
+      op.getType().isDynamicDim(ImageAxes::of(op.getTo()).channel);
+  if (mayDropChannels || !change.isReshape(type) ||
       change.apply(type).getShape() != op.getType().getShape())
     return false;
 
