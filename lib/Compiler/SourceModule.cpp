@@ -39,6 +39,8 @@ static Error collectErrors(MLIRContext *context,
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
       print(llvm::errs(), diagnostic, "warning: ");
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Remark)
+      print(llvm::errs(), diagnostic, "remark: ");
     if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
       return;
     print(os, diagnostic, "");

@@ -30,5 +30,5 @@ def import_onnx(model: str | os.PathLike[str] | onnx.ModelProto) -> Module:
     if not isinstance(model, onnx.ModelProto):
         model = _load(os.fspath(model))
     module = Module(translate(model))
-    module.run_passes("qops-fuse-qdq,canonicalize")
+    module.run_passes("qops-fuse-qdq{remarks=false},canonicalize")
     return module
