@@ -3,6 +3,7 @@ import os
 import platform
 import shlex
 import sys
+from pathlib import Path
 
 import lit.formats
 
@@ -17,6 +18,8 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.available_features.add(platform.machine())
 config.substitutions.append(("%libs", shlex.quote(os.path.join(config.qops_build_dir, "lib"))))
+runner_utils = Path(config.llvm_tools_dir).parent / "lib" / "libmlir_c_runner_utils.so"
+config.substitutions.append(("%mlir_runner_utils", shlex.quote(str(runner_utils))))
 
 # A test that imports qops or NumPy says `REQUIRES: python`.
 config.substitutions.append(("%python", shlex.quote(config.qops_python or sys.executable)))
@@ -24,6 +27,7 @@ if config.qops_python:
     config.available_features.add("python")
     config.environment["PYTHONPATH"] = os.path.join(config.qops_build_dir, "python")
 
-check_corners = os.path.join(config.test_source_root, "Integration", "Inputs", "check_corners.py")
-config.substitutions.append(("%check_corners", f'python3 "{check_corners}"'))
-config.substitutions.append(("%targets", "reference folded"))
+for script in ("check_corners", "check_random"):
+    path = Path(config.test_source_root, "Integration", "Inputs", f"{script}.py")
+    config.substitutions.append((f"%{script}", f'python3 "{path}"'))
+config.substitutions.append(("%targets", "reference folded host x86-64"))

@@ -1,0 +1,68 @@
+"""Constant weights that would saturate a 16-bit sum still give the exact accumulator."""
+
+import numpy as np
+import pytest
+from programs import Program, Quantized, as_list
+
+import qops
+
+#: Each repeats along the sum. With inputs of 255, a 16-bit lane holds weights that add up to 128.
+PATTERNS = [
+    [127],
+    [-128],
+    [127, -128],
+    [127, 127, -128, -128],
+    [64],
+    [64, 65],
+    [-64],
+    [-64, -65],
+    [127, 1],
+    [127, 2],
+    [32],
+    [32, 32, 32, 32, 32, 33],
+    [-32, -32, -32, -32, -33],
+    [0, 127, 127],
+]
+COLUMNS = 17
+X, W = Quantized("u8"), Quantized("i8")
+
+
+def make_weights(patterns, shape):
+    """Columns take the patterns in turn, and start them at different points."""
+    columns = [np.roll(patterns[n % len(patterns)], n // len(patterns)) for n in range(COLUMNS)]
+    return np.array([np.resize(column, shape) for column in columns], np.int8)
+
+
+def check(program, results, expected, target):
+    function = qops.compile(program.text(*results), target=target)
+    for got, wanted in zip(as_list(function(*program.inputs)), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+
+
+def make_inputs(shape):
+    """Two samples of 255 alone, and one that shows a weight paired with the wrong input."""
+    noise = np.random.default_rng(0).integers(0, 256, shape)
+    return np.array([np.full(shape, 255), noise, np.full(shape, 255)], np.uint8)
+
+
+# One column that is too large changes the packing of its neighbours, so each also goes alone.
+@pytest.mark.parametrize("patterns", [PATTERNS, *([one] for one in PATTERNS)], ids=str)
+def test_fully_connected(patterns):
+    program, results, expected = Program(), [], []
+    for depth in (7, 70):
+        x, w = make_inputs([depth]), make_weights(patterns, depth)
+        operands = [program.tensor(x, X), program.tensor(w, W, constant=True)]
+        results.append(program.op("fully_connected", operands, "i32", (3, COLUMNS)))
+        expected.append(x.astype(np.int64) @ w.T)
+    check(program, results, expected, "host")
+
+
+@pytest.mark.parametrize("channels", range(1, 10))
+def test_short_runs(channels, target):
+    """Dilation leaves only the channels of one tap contiguous."""
+    program = Program()
+    x, w = make_inputs([3, 5, channels]), make_weights(PATTERNS, (3, 3, channels))
+    operands = [program.tensor(x, X), program.tensor(w, W, constant=True)]
+    y = program.op("conv2d", operands, "i32", (3, 1, 1, COLUMNS), dilations=[1, 2], layout="nhwc")
+    expected = np.einsum("nhwc,ohwc->no", x[:, :, ::2].astype(np.int64), w)
+    check(program, [y], [expected.reshape(y.shape)], target)
