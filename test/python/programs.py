@@ -6,7 +6,9 @@ y = program.op("relu", [x], x.element, x.shape)
 (codes,) = program.run(y, "host")
 """
 
+import shutil
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -185,3 +187,8 @@ def quantize_rows(values, rowwise):
     program = Program()
     table = program.op("quantize", [program.tensor(values)], rowwise, values.shape)
     return program.run(table, "reference")
+
+
+def find_tool(name):
+    """The tool of the build tree that the package is in, or else the installed one."""
+    return shutil.which(name, path=Path(qops.__file__).parents[2] / "bin") or name

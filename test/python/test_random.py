@@ -5,13 +5,11 @@
 
 import os
 import re
-import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import as_list
+from programs import as_list, find_tool
 from random_programs import WEIGHTED_STEPS, Chain
 
 import qops
@@ -83,12 +81,6 @@ def test_random_program(seed, target):
             assert_same(actual, expected, None)
 
 
-def find_qops_run():
-    """The tool of the build tree that the package is in, or else the installed one."""
-    built = shutil.which("qops-run", path=Path(qops.__file__).parents[2] / "bin")
-    return built or "qops-run"
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program_on_vnni_schedules(seed, tmp_path):
     """`--emulate` runs a target's tiles and packed weights on a CPU without its instructions."""
@@ -98,7 +90,7 @@ def test_random_program_on_vnni_schedules(seed, tmp_path):
     expected = chain.program.run(chain.chain[-1], "reference")
 
     (tmp_path / "program.mlir").write_text(text)
-    command = [find_qops_run(), "program.mlir", "--emulate", f"--threads={chain.pick(1, 2)}"]
+    command = [find_tool("qops-run"), "program.mlir", "--emulate", f"--threads={chain.pick(1, 2)}"]
     command.append(f"--target={chain.pick('avx-vnni', 'avx512-vnni')}")
     for index, array in enumerate(chain.program.inputs):
         np.save(tmp_path / f"input{index}.npy", array)

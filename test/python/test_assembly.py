@@ -1,0 +1,138 @@
+"""The hot loops of each x86 target hold the right instruction, and no spill, reload or call."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from programs import ROW_FORMATS, Program, Quantized, find_tool
+
+X, W = Quantized("u8", 0.05, 120), Quantized("i8", 0.01)
+FORBIDDEN = re.compile(r"\bcall|%[xyz]mm.*# .*(Spill|Reload)")
+
+
+def find_innermost_loops(assembly):
+    """A loop runs from a label to a jump back to it."""
+    labels, previous_end = {}, -1
+    for line in re.finditer(r"^(?:(\.LBB\w+):|\tj\w+\t(\.LBB\w+))", assembly, re.M):
+        if line[1]:
+            labels[line[1]] = line.start()
+        elif line[2] in labels:
+            if labels[line[2]] > previous_end:
+                yield assembly[labels[line[2]] : line.end()].expandtabs(1)
+            previous_end = line.end()
+
+
+def check(text, cpu, instruction, tmp_path):
+    (tmp_path / "model.mlir").write_text(text)
+    command = [find_tool("qops-compile"), tmp_path / "model.mlir", "--target", cpu, "-o", "-"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (0, "")
+    loops = [loop for loop in find_innermost_loops(result.stdout) if re.search(instruction, loop)]
+    assert loops, f"no innermost loop has {instruction}"
+    for loop in loops:
+        assert not FORBIDDEN.search(loop), loop
+
+
+def weights(program, shape, constant):
+    """Bell-shaped, as trained weights are."""
+    values = np.random.default_rng(0).normal(0, 30, shape).clip(-127, 127)
+    return program.tensor(values.astype(np.int8), W, constant=constant)
+
+
+def codes(program, shape, hidden=()):
+    return program.tensor(np.zeros(shape, np.uint8), X, hidden=hidden)
+
+
+def image(side, channels):
+    return (1, side, side, channels)
+
+
+NHWC = {"layout": "nhwc"}
+SAME = {"padding": [1] * 4, **NHWC}
+STEM = {"padding": [3] * 4, "strides": [2, 2], **NHWC}
+#: The op, the shapes of its input, weights and result, and its clauses. 0 rows stand for `?`.
+CONTRACTIONS = {
+    "conv-3x3": ("conv2d", image(14, 64), (64, 3, 3, 64), image(14, 64), SAME),
+    "conv-1x1": ("conv2d", image(14, 64), (128, 1, 1, 64), image(14, 128), NHWC),
+    "stem": ("conv2d", image(64, 3), (64, 7, 7, 3), image(32, 64), STEM),
+    "per-sample": ("batch_conv2d", (2, 14, 14, 32), (2, 32, 3, 3, 32), (2, 14, 14, 32), SAME),
+    "matmul": ("matmul", (2, 48, 256), (2, 256, 64), (2, 48, 64), {}),
+    **{
+        f"fc-{rows or 'any'}": ("fully_connected", (rows, 256), (128, 256), (rows, 128), {})
+        for rows in (1, 16, 128, 0)
+    },
+}
+
+
+@pytest.mark.parametrize("name", CONTRACTIONS)
+@pytest.mark.parametrize(
+    ("cpu", "constant", "instruction"),
+    [
+        ("avx512-vnni", True, "vpdpbusd .*zmm"),
+        ("avx-vnni", True, "{vex} vpdpbusd .*ymm"),
+        ("avx-vnni", False, "{vex} vpdpbusd .*ymm"),
+        ("avx2", True, "vpmaddubsw .*ymm"),
+        ("avx2", False, "vpmaddwd .*ymm"),
+        ("x86-64", True, " pmaddwd "),
+    ],
+)
+def test_contraction(name, cpu, constant, instruction, tmp_path):
+    op, x, w, y, clauses = CONTRACTIONS[name]
+    program, hidden = Program(), () if x[0] else (0,)
+    operands = [codes(program, x, hidden), weights(program, w, constant)]
+    check(
+        program.text(program.op(op, operands, X, y, hidden, **clauses)), cpu, instruction, tmp_path
+    )
+
+
+def reals(program, shape, constant=False):
+    values = np.random.default_rng(0).normal(size=shape)
+    return program.tensor(values.astype(np.float32), constant=constant)
+
+
+def rounded_fc(p):
+    operands = [reals(p, (16, 256)), reals(p, (64, 256), constant=True)]
+    return p.op("fully_connected", operands, "f32", (16, 64), round_operands="f16")
+
+
+def depthwise(p):
+    operands = [codes(p, BIG), weights(p, (64, 3, 3, 1), constant=True)]
+    return p.op("conv2d", operands, X, BIG, groups=64, **SAME)
+
+
+def bag(rowwise):
+    def build(p):
+        table = p.tensor(np.zeros((100, 64), np.float32), rowwise)
+        ids, lengths = (p.tensor(np.zeros(1, np.int32), hidden=[0]) for _ in range(2))
+        return p.op("embedding_bag", [table, ids], "f32", (1, 64), [0], lengths=lengths)
+
+    return build
+
+
+BIG = image(28, 64)
+#: What builds the op, and a packed instruction that it needs.
+OTHERS = {
+    "rounded-fc": (rounded_fc, r"vfmadd\d+ps"),
+    "quantize": (lambda p: p.op("quantize", [reals(p, BIG)], X, BIG), "vdivps"),
+    "relu": (lambda p: p.op("relu", [codes(p, BIG)], X, BIG), "vpmaxub"),
+    "add": (lambda p: p.op("add", [codes(p, BIG), codes(p, BIG)], Quantized("u8"), BIG), "vfmadd"),
+    "max-pool": (
+        lambda p: p.op("max_pool2d", [codes(p, BIG)], X, BIG, kernel=[3, 3], **SAME),
+        "vpmaxub",
+    ),
+    "avg-pool": (
+        lambda p: p.op("avg_pool2d", [codes(p, BIG)], X, image(1, 64), text=" global", **NHWC),
+        "vpadd[wd]",
+    ),
+    "depthwise": (depthwise, r"(vpmaddwd|vpmulld|vpdpwssd|vfmadd\d+ps)"),
+    **{f"bag-{row.bits}-{row.format}": (bag(row), r"(vfmadd\d+ps|vmulps)") for row in ROW_FORMATS},
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+@pytest.mark.parametrize(("cpu", "register"), [("avx2", "ymm"), ("avx512-vnni", "zmm")])
+def test_packed(name, cpu, register, tmp_path):
+    build, instruction = OTHERS[name]
+    program = Program()
+    check(program.text(build(program)), cpu, f"{instruction}.*{register}", tmp_path)
