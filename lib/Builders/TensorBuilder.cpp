@@ -201,7 +201,7 @@ Value TensorBuilder::readBuffer(Value tensor) {
 Value TensorBuilder::adoptBuffer(Value buffer) {
   return bufferization::ToTensorOp::create(
       *this, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,
-      /*restrict=*/true, /*writable=*/true);
+      /*restrict=*/true, /*writable=*/false);
 }
 
 /// The dimensions below `rank`, alone but for `dim` and the next.

@@ -56,7 +56,8 @@ static void addTensorPasses(OpPassManager &pm,
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createTileContractionsPass({options.target}));
   pm.addPass(createLinalgGeneralizeNamedOpsPass());
-  addCleanUp(pm);
+  // No CSE from here to bufferization; see `TensorBuilder::readBuffer`.
+  pm.addPass(createCanonicalizerPass());
   pm.addNestedPass<func::FuncOp>(createNestReductionsPass());
   pm.addPass(createCanonicalizerPass());
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());

@@ -79,9 +79,11 @@ public:
   Value transpose(Value tensor, ArrayRef<int64_t> permutation);
 
   /// A dense buffer to read `tensor` from; a scalar stays as it is.
+  /// Bufferization takes the read to happen here, so no CSE may run before it.
   Value readBuffer(Value tensor);
 
-  /// The tensor in `buffer`, which nothing else may refer to from now on.
+  /// The tensor in `buffer`, which nothing may write from now on. Nor will any
+  /// op on the tensor: `readBuffer` of it folds, and so hides its reads.
   Value adoptBuffer(Value buffer);
 
   /// Merges dimension `dim` with the next one.

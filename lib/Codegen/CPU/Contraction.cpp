@@ -91,7 +91,9 @@ static std::optional<Factor> matchFactor(linalg::GenericOp op, Value value) {
   Factor factor;
   if (auto centered = value.getDefiningOp<arith::SubIOp>()) {
     std::optional<Access> zeroPoint = getSource(op, centered.getRhs());
-    if (!zeroPoint || !isByteSized(op, zeroPoint->value))
+    if (!zeroPoint || !isByteSized(op, zeroPoint->value) ||
+        (zeroPoint->indices.empty() &&
+         isa<TensorType>(zeroPoint->value.getType())))
       return std::nullopt;
     factor.zeroPoint = *zeroPoint;
     value = centered.getLhs();
@@ -159,8 +161,12 @@ static bool sortLoops(Contraction &c, unsigned parallelLoops) {
 }
 
 std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
-  if (!op.hasPureTensorSemantics() || op.getNumDpsInits() != 1 ||
-      op.getNumReductionLoops() == 0 || op.getNumParallelLoops() == 0)
+  if (!op.hasPureTensorSemantics() ||
+      !llvm::all_of(
+          *op.getBody(),
+          [](Operation &nested) { return isMemoryEffectFree(&nested); }) ||
+      op.getNumDpsInits() != 1 || op.getNumReductionLoops() == 0 ||
+      op.getNumParallelLoops() == 0)
     return std::nullopt;
   unsigned parallelLoops = op.getNumParallelLoops();
   Operation *product = matchProduct(op);

@@ -86,8 +86,11 @@ Value OperandPacker::stageInput() {
     return convertElement(b, operands, v[0], zeroPoint, c.input.isSigned,
                           /*wantsSigned=*/false);
   };
-  if (operands == DotOperands::S16 ||
-      (operands == DotOperands::U8S8 && c.input.isSigned))
+  bool converts = operands == DotOperands::S16 ||
+                  (operands == DotOperands::U8S8 && c.input.isSigned);
+  if (!converts && isZeroInteger(excess))
+    return c.input.data.value;
+  if (converts)
     source = b.map(b.sizes(source), element, b.each(source), convertInput);
   return b.pad(source, before, after,
                halo ? convertInput(halo) : b.constant(element, 0));

@@ -32,9 +32,10 @@ static linalg::GenericOp findEpilogue(const Contraction &c) {
       !op.getIndexingMapsArray().back().isIdentity() ||
       !op.getRegionOutputArgs().front().use_empty())
     return {};
-  // What it reads, it reads through its operands, a vector at a time.
+  // What it reads, it reads through its operands, a vector at a time; and it
+  // cannot trap on the lanes that a mask leaves out.
   bool isSelfContained = llvm::none_of(*op.getBody(), [](Operation &nested) {
-    return nested.getNumRegions() > 0 ||
+    return nested.getNumRegions() > 0 || !isPure(&nested) ||
            llvm::any_of(nested.getOperandTypes(), llvm::IsaPred<ShapedType>);
   });
   bool isContiguous = llvm::all_of(getAccesses(op), [&](const Access &access) {

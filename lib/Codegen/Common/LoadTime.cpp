@@ -23,7 +23,7 @@ LoadTimeAnalysis::LoadTimeAnalysis(func::FuncOp function) {
     if (function.getArgAttr(argument.getArgNumber(), kConstantAttrName))
       loadTime.insert(argument);
   if (!loadTime.empty())
-    visit(function.front());
+    visit(function.front(), /*isConditional=*/false);
 }
 
 static bool isMovable(Operation *op) {
@@ -34,18 +34,52 @@ static bool isMovable(Operation *op) {
           op->hasAttr(kPureAttrName));
 }
 
-void LoadTimeAnalysis::visit(Block &block) {
+/// Whether `op` is safe whatever its operands hold, so that it can move ahead
+/// of checks and out of code that may not run.
+static bool needsNoCheck(Operation *op) {
+  auto isDynamic = [](Type type) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    return shaped && !shaped.hasStaticShape();
+  };
+  auto isUnsafe = [&](Operation *nested) {
+    auto isVariableIndex = [](Value value) {
+      return value.getType().isIndex() && !getConstantIntValue(value);
+    };
+    bool touchesTensor =
+        llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<TensorType>);
+    return isa<cf::AssertOp, arith::DivSIOp, arith::RemSIOp>(nested) ||
+           llvm::any_of(nested->getOperandTypes(), isDynamic) ||
+           (touchesTensor &&
+            llvm::any_of(nested->getOperands(), isVariableIndex));
+  };
+  return op->hasAttr(kPureAttrName) || !op->walk([&](Operation *nested) {
+                                            return isUnsafe(nested)
+                                                       ? WalkResult::interrupt()
+                                                       : WalkResult::advance();
+                                          }).wasInterrupted();
+}
+
+void LoadTimeAnalysis::visit(Block &block, bool isConditional) {
   for (Operation &op : block) {
     SetVector<Value> used = getValuesUsedBy(&op);
-    bool isKnown = isMovable(&op) && llvm::all_of(used, [&](Value value) {
-                     return compileTime.contains(value) || isLoadTime(value);
-                   });
+    // Checks do not depend on each other, only on running at all.
+    bool mayMove = !isConditional && (!followsCheck || isa<cf::AssertOp>(op));
+    bool isKnown =
+        isMovable(&op) &&
+        llvm::all_of(used,
+                     [&](Value value) {
+                       return compileTime.contains(value) || isLoadTime(value);
+                     }) &&
+        (mayMove || needsNoCheck(&op));
     if (!isKnown) {
-      // Not into branches, whose conditions may be what makes an op safe.
-      if (auto loop = dyn_cast<scf::ForOp>(op))
-        visit(*loop.getBody());
-    } else if (llvm::any_of(used,
-                            [&](Value value) { return isLoadTime(value); })) {
+      followsCheck |= isa<cf::AssertOp>(op);
+      if (isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::IndexSwitchOp>(op))
+        for (Region &region : op.getRegions())
+          for (Block &nested : region)
+            visit(nested, /*isConditional=*/true);
+    } else if (isa<cf::AssertOp>(op) || llvm::any_of(used, [&](Value value) {
+                 return isLoadTime(value);
+               })) {
       loadTime.insert_range(op.getResults());
       ops.push_back(&op);
     } else {

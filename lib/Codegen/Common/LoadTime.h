@@ -18,11 +18,15 @@ public:
   /// Whether `value` is known then, and not before.
   bool isLoadTime(Value value) const { return loadTime.contains(value); }
 
-  /// The ops that can run then and not before, checks included, in order.
+  /// The ops that can run then and not before, and the checks that can run by
+  /// then, in order.
   ArrayRef<Operation *> getOps() const { return ops; }
 
 private:
-  void visit(Block &block);
+  void visit(Block &block, bool isConditional);
+
+  /// Whether a check that stays behind has been passed.
+  bool followsCheck = false;
 
   DenseSet<Value> compileTime, loadTime;
   SmallVector<Operation *> ops;

@@ -210,8 +210,8 @@ static bool fuseBias(AddOp op, PassReport &report) {
 
     producer->moveBefore(op);
     ImplicitLocOpBuilder b(op.getLoc(), producer);
-    producer = addBias(producer,
-                       reshape(b, other, type.clone(type.getNumElements())));
+    producer =
+        addBias(producer, reshape(b, other, type.clone(type.getNumElements())));
     setActivation(producer, op.getActivation());
     replaceAndErase(op, producer->getResult(0));
     if (auto flatten = producer.getBias().getDefiningOp<ReshapeOp>();
