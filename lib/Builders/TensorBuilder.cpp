@@ -165,6 +165,9 @@ Value TensorBuilder::extract(Value tensor, ValueRange indices) {
 }
 
 Value TensorBuilder::slice(Value tensor, ArrayRef<Value> sizes) {
+  // Upstream takes offset 0 of an empty dimension for out of bounds.
+  if (llvm::is_contained(getStaticShape(sizes), 0))
+    return empty(sizes, getElementTypeOrSelf(tensor));
   SmallVector<OpFoldResult> zeros(sizes.size(), getIndexAttr(0));
   SmallVector<OpFoldResult> ones(sizes.size(), getIndexAttr(1));
   return createOrFold<tensor::ExtractSliceOp>(tensor, zeros,

@@ -1,14 +1,16 @@
 add_qops_library(QopsCodegen
+  Common/Accesses.cpp
   Common/Boundaries.cpp
-  Common/DecomposeAggregates.cpp
   Common/DecomposePads.cpp
   Common/FuseElementwise.cpp
+  Common/Generalize.cpp
   Common/LoadTime.cpp
   Common/PlanMemory.cpp
   Common/SplitPrepare.cpp
   CPU/Contraction.cpp
   CPU/ContractionKernel.cpp
   CPU/DotInstructions.cpp
+  CPU/KernelCalls.cpp
   CPU/LaneEmitter.cpp
   CPU/NestReductions.cpp
   CPU/PackOperands.cpp
@@ -16,11 +18,12 @@ add_qops_library(QopsCodegen
   CPU/RoundingInstructions.cpp
   CPU/Schedule.cpp
   CPU/SelectInstructions.cpp
-  CPU/Threads.cpp
+  CPU/Tasks.cpp
   CPU/TileContractions.cpp
   CPU/TransposeKernel.cpp
   CPU/Vectorize.cpp
   CPU/VectorLoops.cpp
+  CPU/VectorPieces.cpp
   CPU/WeightMatrix.cpp
 
   PRECOMPILE

@@ -48,9 +48,7 @@ static void addGraphPasses(OpPassManager &pm) {
 /// vectorize.
 static void addTensorPasses(OpPassManager &pm,
                             const CpuPipelineOptions &options) {
-  pm.addNestedPass<func::FuncOp>(createDecomposeAggregatesPass());
-  pm.addPass(createConvertElementwiseToLinalgPass());
-  pm.addPass(createLinalgGeneralizeNamedOpsPass());
+  pm.addNestedPass<func::FuncOp>(createGeneralizePass());
   addCleanUp(pm);
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createCanonicalizerPass());

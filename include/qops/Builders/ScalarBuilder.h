@@ -9,7 +9,8 @@
 namespace mlir::qops {
 
 /// Builds `arith` ops, folding as it goes. Each method picks the integer or
-/// the float op from its operands' type, and treats integers as signed.
+/// the float op from its operands' type, and treats integers as signed unless
+/// it says otherwise.
 class ScalarBuilder : public ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;

@@ -23,8 +23,8 @@ class Qops_CodegenPass<string flag, string anchor = "func::FuncOp">
 defvar Qops_TargetOption = Option<"target", "target", "std::string",
     [{"host"}], "The CPU to generate code for">;
 
-def DecomposeAggregatesPass : Qops_CodegenPass<"qops-decompose-aggregates"> {
-  let summary = "Write linalg.softmax and math.clampf with simpler ops";
+def GeneralizePass : Qops_CodegenPass<"qops-generalize"> {
+  let summary = "Write upstream ops on tensors as linalg.generic";
 }
 
 def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {
@@ -36,7 +36,7 @@ def SplitPreparePass : Qops_CodegenPass<"qops-split-prepare", "ModuleOp"> {
 }
 
 def DecomposePadsPass : Qops_CodegenPass<"qops-decompose-pads"> {
-  let summary = "Write a padded tensor's halo and its interior once each";
+  let summary = "Write each part of a padded or joined tensor once";
 }
 
 def ProtectArgumentsPass : Qops_CodegenPass<"qops-protect-arguments"> {
@@ -44,7 +44,7 @@ def ProtectArgumentsPass : Qops_CodegenPass<"qops-protect-arguments"> {
 }
 
 def OwnResultsPass : Qops_CodegenPass<"qops-own-results"> {
-  let summary = "Make each returned buffer an allocation of its own";
+  let summary = "Copy the buffers that are returned but not owned, or cast but not dense";
 }
 
 def PlanMemoryPass : Qops_CodegenPass<"qops-plan-memory"> {

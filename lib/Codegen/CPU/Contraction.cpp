@@ -2,7 +2,6 @@
 
 #include "Contraction.h"
 
-#include "LaneEmitter.h"
 #include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Constants.h"
 
@@ -11,12 +10,6 @@ using namespace mlir::qops;
 
 Sizes qops::pick(ArrayRef<Value> values, ArrayRef<unsigned> dims) {
   return llvm::map_to_vector(dims, [&](unsigned dim) { return values[dim]; });
-}
-
-bool qops::moves(const Access &access, unsigned dim) {
-  return llvm::any_of(access.indices, [&](AffineExpr index) {
-    return index.isFunctionOfDim(dim);
-  });
 }
 
 /// None unless `index` is a sum of loops times positive constants.

@@ -1,5 +1,4 @@
-//===- Contraction.h - A linalg.generic seen as a matrix product -*- C++
-//-*-===//
+//===- Contraction.h - A linalg op as a matrix product ----------*- C++ -*-===//
 //
 // Conv, FC and matmul are one computation once their loops are sorted by which
 // operand they move. For a grouped NHWC conv:
@@ -16,8 +15,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_CONTRACTION_H
 #define QOPS_LIB_CODEGEN_CPU_CONTRACTION_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "qops/Builders/TensorBuilder.h"
+#include "../Common/Accesses.h"
 
 namespace mlir::qops {
 
@@ -55,9 +53,6 @@ struct Contraction {
 
 /// The values at `dims`.
 Sizes pick(ArrayRef<Value> values, ArrayRef<unsigned> dims);
-
-/// Whether `access` changes with loop `dim`.
-bool moves(const Access &access, unsigned dim);
 
 /// How far a step of loop `dim` moves each of the linear `indices`.
 SmallVector<int64_t> getCoefficients(ArrayRef<AffineExpr> indices,

@@ -4,7 +4,8 @@
 
 #include "DotInstructions.h"
 #include "LaneEmitter.h"
-#include "Threads.h"
+#include "Tasks.h"
+#include "VectorPieces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -7,7 +7,8 @@
 //       store epilogue(sums)
 //
 // The sums never reach memory. Remainders of rows and columns get smaller
-// tiles of their own, so the loop over steps has no mask and no branch.
+// tiles of their own, and `?` columns a mask on the terms and the epilogue, so
+// the loop over steps has no mask and no branch.
 //
 //===----------------------------------------------------------------------===//
 

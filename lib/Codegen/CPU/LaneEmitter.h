@@ -14,8 +14,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_LANEEMITTER_H
 #define QOPS_LIB_CODEGEN_CPU_LANEEMITTER_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "qops/Builders/TensorBuilder.h"
+#include "../Common/Accesses.h"
 
 namespace mlir::qops {
 
@@ -84,22 +83,6 @@ private:
   Value mask;
   DenseMap<Value, Lanes> values;
 };
-
-/// The operands of `op`, each with its indices.
-SmallVector<Access> getAccesses(linalg::GenericOp op);
-
-/// The size of each loop of `op`, where any operand shows it; or dynamic.
-SmallVector<int64_t> getStaticLoopSizes(linalg::GenericOp op);
-
-/// Whether `access` is uniform or contiguous along loop `dim`.
-bool isColumnwise(const Access &access, unsigned dim);
-
-/// `value`, a vector or one scalar, in vectors of `lanes`. The last one is
-/// filled up with copies of an element.
-SmallVector<Value> splitVector(ScalarBuilder &b, Value value, int64_t lanes);
-
-/// The first `width` elements of `pieces`, which are vectors of one type.
-Value joinVectors(ScalarBuilder &b, ArrayRef<Value> pieces, int64_t width);
 
 } // namespace mlir::qops
 

@@ -12,7 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../PassDialects.h"
-#include "LaneEmitter.h"
+
 #include "VectorLoops.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "qops/Dialect/IR/Constants.h"

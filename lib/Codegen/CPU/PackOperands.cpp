@@ -2,8 +2,6 @@
 
 #include "PackOperands.h"
 
-#include "LaneEmitter.h"
-
 #include "WeightMatrix.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

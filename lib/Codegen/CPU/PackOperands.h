@@ -1,5 +1,4 @@
-//===- PackOperands.h - A contraction's operands, ready for a kernel -*- C++
-//-*-===//
+//===- PackOperands.h - A kernel's operands ---------------------*- C++ -*-===//
 //
 // A kernel sums raw products, so the zero points go elsewhere. 16-bit operands
 // have them taken off. Bytes are moved into the ranges that the instruction

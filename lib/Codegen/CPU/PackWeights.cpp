@@ -3,7 +3,7 @@
 #include "PackWeights.h"
 
 #include "../Common/LoadTime.h"
-#include "Threads.h"
+#include "Tasks.h"
 #include "WeightMatrix.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -144,9 +144,9 @@ Value WeightPacker::emitPanels() {
       return access;
     Sizes before(access.indices.size(), b.index(0)), after;
     for (AffineExpr index : access.indices)
-      after.push_back(index.isFunctionOfDim(c.columnDim) ? spareColumns
-                      : index.isFunctionOfDim(runDim)    ? spareDepth
-                                                         : b.index(0));
+      after.push_back(
+          b.add(b.mul(spareColumns, index.isFunctionOfDim(c.columnDim)),
+                b.mul(spareDepth, index.isFunctionOfDim(runDim))));
     access.value = b.pad(access.value, before, after,
                          b.constant(getElementTypeOrSelf(access.value), 0));
     return replaceLoops(access, replacements);

@@ -11,7 +11,7 @@
 
 #include "RoundingInstructions.h"
 
-#include "LaneEmitter.h"
+#include "VectorPieces.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -7,7 +7,7 @@
 
 #include "Schedule.h"
 
-#include "Threads.h"
+#include "Tasks.h"
 #include "WeightMatrix.h"
 
 using namespace mlir;
@@ -81,13 +81,15 @@ static double estimateCycles(const Problem &p, const Candidate &candidate,
   const Schedule &s = candidate.schedule;
   auto getPanelCycles = [&](int64_t vectors) {
     int64_t rest = p.rows % s.rows;
-    auto tiles = static_cast<double>(p.rows / s.rows);
-    return tiles * getCyclesPerStep(candidate, s.rows, vectors) +
+    int64_t tiles = p.rows / s.rows;
+    return static_cast<double>(tiles) *
+               getCyclesPerStep(candidate, s.rows, vectors) +
            (rest ? getCyclesPerStep(candidate, rest, vectors) : 0);
   };
   int64_t vectors = llvm::divideCeilSigned(p.columns, s.lanes);
   int64_t rest = vectors % s.vectors;
-  auto panels = static_cast<double>(vectors / s.vectors);
+  int64_t fullPanels = vectors / s.vectors;
+  auto panels = static_cast<double>(fullPanels);
   double compute = candidate.steps * (panels * getPanelCycles(s.vectors) +
                                       (rest ? getPanelCycles(rest) : 0));
 

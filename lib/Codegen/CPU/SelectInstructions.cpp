@@ -3,6 +3,7 @@
 #include "../PassDialects.h"
 #include "DotInstructions.h"
 #include "RoundingInstructions.h"
+#include "TargetOption.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_SELECTINSTRUCTIONSPASS
@@ -18,11 +19,9 @@ struct SelectInstructionsPass
   using Base::Base;
 
   void runOnOperation() override {
-    llvm::Expected<CpuTarget> cpu = CpuTarget::lookup(target);
-    if (!cpu) {
-      getOperation().emitError(llvm::toString(cpu.takeError()));
+    FailureOr<CpuTarget> cpu = lookupTarget(target, getOperation());
+    if (failed(cpu))
       return signalPassFailure();
-    }
     selectDots(getOperation(), *cpu, emulate);
     if (cpu->isX86() && !emulate)
       selectX86Roundings(getOperation(), *cpu);

@@ -9,7 +9,7 @@
 #include "../PassDialects.h"
 #include "ContractionKernel.h"
 #include "LaneEmitter.h"
-#include "VectorLoops.h"
+#include "TargetOption.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_TILECONTRACTIONSPASS
@@ -76,11 +76,9 @@ struct TileContractionsPass
   using Base::Base;
 
   void runOnOperation() override {
-    llvm::Expected<CpuTarget> cpu = CpuTarget::lookup(target);
-    if (!cpu) {
-      getOperation().emitError(llvm::toString(cpu.takeError()));
+    FailureOr<CpuTarget> cpu = lookupTarget(target, getOperation());
+    if (failed(cpu))
       return signalPassFailure();
-    }
     SmallVector<linalg::GenericOp> reductions;
     getOperation().walk([&](linalg::GenericOp op) {
       if (op.getNumReductionLoops() > 0 && op->getParentOfType<func::FuncOp>())

@@ -15,10 +15,10 @@
 
 #include "TransposeKernel.h"
 
+#include "../Common/Accesses.h"
 #include "../Common/Transposes.h"
-#include "LaneEmitter.h"
-#include "Threads.h"
-#include "VectorLoops.h"
+#include "Tasks.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -92,7 +92,7 @@ LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
   Sizes sizes = getLoopSizes(b, op), counts = sizes;
   unsigned inner = along[shape[along[1]] <= shape[along[0]]];
   unsigned outer = along[0] + along[1] - inner;
-  counts[outer] = b.ceilDiv(sizes[outer], n);
+  counts[outer] = b.div(sizes[outer], n);
   counts[inner] = b.index(1);
   if (hasCells) {
     counts.pop_back();
@@ -102,31 +102,37 @@ LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
       side.indices.pop_back();
     }
   }
+  auto emitTile = [&](ArrayRef<Value> corner) {
+    auto getRow = [&](size_t side, int64_t row) {
+      auto indices =
+          llvm::map_to_vector(sides[side].indices, [&](AffineExpr index) {
+            unsigned dim = cast<AffineDimExpr>(index).getPosition();
+            return b.add(corner[dim], dim == along[1 - side] ? row : 0);
+          });
+      indices.back() = b.mul(indices.back(), cellSize);
+      return indices;
+    };
+    auto rows = llvm::map_to_vector(llvm::seq(n), [&](int64_t row) -> Value {
+      return vector::LoadOp::create(b, VectorType::get(n * cellSize, element),
+                                    sides[0].value, getRow(0, row));
+    });
+    for (auto [row, value] : llvm::enumerate(transposeTile(b, rows, cellSize)))
+      vector::StoreOp::create(b, value, sides[1].value, getRow(1, row));
+  };
   emitTasks(
       b, counts, "transpose", 4 * shape[inner], [&](ArrayRef<Value> task) {
+        // The last task also takes the tile that steps back over its own.
+        Value begin = b.mul(task[outer], n);
+        Value isLast = b.equal(b.add(task[outer], 1), counts[outer]);
         SmallVector<Value> corner(task);
-        corner[outer] = b.min(b.mul(task[outer], n), b.index(shape[outer] - n));
-        b.loop(b.index(0), sizes[inner], n, [&](Value start) {
-          corner[inner] = b.min(start, b.index(shape[inner] - n));
-          auto getRow = [&](size_t side, int64_t row) {
-            auto indices =
-                llvm::map_to_vector(sides[side].indices, [&](AffineExpr index) {
-                  unsigned dim = cast<AffineDimExpr>(index).getPosition();
-                  return b.add(corner[dim], dim == along[1 - side] ? row : 0);
-                });
-            indices.back() = b.mul(indices.back(), cellSize);
-            return indices;
-          };
-          auto rows =
-              llvm::map_to_vector(llvm::seq(n), [&](int64_t row) -> Value {
-                return vector::LoadOp::create(
-                    b, VectorType::get(n * cellSize, element), sides[0].value,
-                    getRow(0, row));
-              });
-          for (auto [row, value] :
-               llvm::enumerate(transposeTile(b, rows, cellSize)))
-            vector::StoreOp::create(b, value, sides[1].value, getRow(1, row));
-        });
+        b.loop(begin, b.select(isLast, sizes[outer], b.add(begin, n)), n,
+               [&](Value row) {
+                 corner[outer] = b.min(row, b.index(shape[outer] - n));
+                 b.loop(b.index(0), sizes[inner], n, [&](Value column) {
+                   corner[inner] = b.min(column, b.index(shape[inner] - n));
+                   emitTile(corner);
+                 });
+               });
       });
   return success();
 }

@@ -10,7 +10,7 @@
 #include "VectorLoops.h"
 
 #include "LaneEmitter.h"
-#include "Threads.h"
+#include "Tasks.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -24,21 +24,6 @@ constexpr int64_t kCyclesPerTask = 2000;
 
 /// The lanes of the loop that follows the widest one where a size is dynamic.
 constexpr int64_t kShortWidth = 8;
-
-Sizes qops::getLoopSizes(TensorBuilder &b, linalg::GenericOp op) {
-  Sizes sizes(op.getNumLoops());
-  for (const Access &access : getAccesses(op))
-    for (auto [position, index] : llvm::enumerate(access.indices)) {
-      auto dim = dyn_cast<AffineDimExpr>(index);
-      if (!dim)
-        continue;
-      Value &size = sizes[dim.getPosition()];
-      if (!size ||
-          !cast<ShapedType>(access.value.getType()).isDynamicDim(position))
-        size = linalg::createOrFoldDimOp(b, b.getLoc(), access.value, position);
-    }
-  return sizes;
-}
 
 /// The op that folds a new value into result `index`, if order does not matter
 /// to it; a float sum counts.
@@ -86,10 +71,8 @@ private:
     return ArrayRef(accesses).drop_front(op.getNumDpsInputs());
   }
   bool indexesOutput(unsigned dim) {
-    return llvm::any_of(getOutputs(), [&](const Access &output) {
-      return llvm::any_of(output.indices,
-                          [&](AffineExpr e) { return e.isFunctionOfDim(dim); });
-    });
+    return llvm::any_of(
+        getOutputs(), [&](const Access &output) { return moves(output, dim); });
   }
   int64_t getWidth(unsigned dim) const {
     return dim == lanes.dim ? lanes.width : 1;

@@ -1,11 +1,9 @@
-//===- VectorLoops.h - A linalg.generic as a nest of vector loops -*- C++
-//-*-===//
+//===- VectorLoops.h - A linalg op as vector loops --------------*- C++ -*-===//
 
 #ifndef QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H
 #define QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "qops/Builders/TensorBuilder.h"
+#include "../Common/Accesses.h"
 
 namespace mlir::qops {
 
@@ -15,9 +13,6 @@ struct LaneChoice {
   /// 1 for scalar code.
   int64_t width = 1;
 };
-
-/// The size of each loop of `op`, static where any operand's is.
-Sizes getLoopSizes(TensorBuilder &b, linalg::GenericOp op);
 
 /// The reduction loop along which the first input is contiguous, if every
 /// result may be combined in any order.

@@ -8,11 +8,11 @@
 
 #include "../PassDialects.h"
 #include "LaneEmitter.h"
-#include "Threads.h"
+#include "TargetOption.h"
+#include "Tasks.h"
 #include "TransposeKernel.h"
 #include "VectorLoops.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_VECTORIZEPASS
@@ -75,9 +75,8 @@ static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
   auto ops = static_cast<double>(op.getBody()->getOperations().size());
   double perLane = 0;
   for (const Access &access : getAccesses(op)) {
-    auto moves = [&](AffineExpr index) { return index.isFunctionOfDim(dim); };
     ops += 1;
-    if (llvm::any_of(access.indices, moves) && !moves(access.indices.back()))
+    if (moves(access, dim) && !access.indices.back().isFunctionOfDim(dim))
       perLane += 1;
   }
   // Where the body loads for itself, only its last loop is likely contiguous.
@@ -144,11 +143,9 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    llvm::Expected<CpuTarget> cpu = CpuTarget::lookup(target);
-    if (!cpu) {
-      getOperation().emitError(llvm::toString(cpu.takeError()));
+    FailureOr<CpuTarget> cpu = lookupTarget(target, getOperation());
+    if (failed(cpu))
       return signalPassFailure();
-    }
     IRRewriter rewriter(&getContext());
     getOperation().walk([&](memref::CopyOp copy) {
       if (!isa<MemRefType>(copy.getSource().getType()) ||

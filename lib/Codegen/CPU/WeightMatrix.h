@@ -1,5 +1,4 @@
-//===- WeightMatrix.h - Constant weights, as an instruction wants them -*- C++
-//-*-===//
+//===- WeightMatrix.h - Constant weights, as words --------------*- C++ -*-===//
 //
 // Whatever the element type, one step of one column is a 32-bit word: four
 // bytes, two halves or one float. A panel is a few vectors of columns, and

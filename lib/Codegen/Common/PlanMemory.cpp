@@ -3,11 +3,10 @@
 // Buffers whose lifetimes do not overlap share bytes, which also keeps a
 // network's activations in cache:
 //
-//   %a = memref.alloc : memref<64xi8>       %arena = memref.alloc :
-//   memref<128xi8> %b = memref.alloc : memref<16xf32>  =>  %a = memref.view
-//   %arena[0] (last use of %a)                        %b = memref.view
-//   %arena[64] %c = memref.alloc : memref<64xi8>       %c = memref.view
-//   %arena[0]
+//   %a = alloc 64 bytes           %arena = alloc 128 bytes
+//   %b = alloc 64 bytes    =>     %a = view %arena[0]
+//   (last use of %a)              %b = view %arena[64]
+//   %c = alloc 64 bytes           %c = view %arena[0]
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,7 +1,7 @@
 //===- SplitPrepare.cpp - Moving load-time work to its own function -------===//
 //
-// See Prepared.h. This runs once packing is explicit, so that it needs to know
-// nothing about what it moves.
+// See Prepared.h. This runs once packing is explicit, as ops on tensors like
+// any other; `LoadTimeAnalysis` says which may move.
 //
 //===----------------------------------------------------------------------===//
 

@@ -12,7 +12,7 @@ inline bool isTranspose(linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   return op.getNumDpsInputs() == 1 && maps.size() == 2 &&
          maps[0].isPermutation() && !maps[0].isIdentity() &&
-         maps[1].isIdentity() &&
+         op.getBody()->without_terminator().empty() && maps[1].isIdentity() &&
          op.getBody()->getTerminator()->getOperand(0) ==
              op.getBody()->getArgument(0);
 }

@@ -2,9 +2,8 @@
 //
 // A 1:N conversion, in which each quantized value becomes its parts:
 //
-//   func.func @f(%q: tensor<8x!qops.dynamic<u8>>)
-//     =>  func.func @f(%q: tensor<8xi8>, %scale: tensor<f32>, %zero:
-//     tensor<i32>)
+//   @f(%q: tensor<8x!qops.dynamic<u8>>)
+//     =>  @f(%q: tensor<8xi8>, %scale: tensor<f32>, %zero: tensor<i32>)
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,11 +1,15 @@
-//===- Threads.h - Loops that the thread pool shares out --------*- C++ -*-===//
+//===- Tasks.h - Loops that the thread pool shares out ----------*- C++ -*-===//
 
-#ifndef QOPS_LIB_CODEGEN_CPU_THREADS_H
-#define QOPS_LIB_CODEGEN_CPU_THREADS_H
+#ifndef QOPS_LIB_CODEGEN_CPU_TASKS_H
+#define QOPS_LIB_CODEGEN_CPU_TASKS_H
 
 #include "qops/Builders/ScalarBuilder.h"
 
 namespace mlir::qops {
+
+/// On a loop of tasks: the name of its kernel, and the cost of a task.
+constexpr StringLiteral kKernelAttrName = "qops.kernel";
+constexpr StringLiteral kCyclesAttrName = "qops.cycles_per_task";
 
 /// What cost estimates take a `?` size to be.
 constexpr int64_t kTypicalDynamicSize = 64;
@@ -25,4 +29,4 @@ SmallVector<Value> delinearize(ScalarBuilder &b, Value flat,
 
 } // namespace mlir::qops
 
-#endif // QOPS_LIB_CODEGEN_CPU_THREADS_H
+#endif // QOPS_LIB_CODEGEN_CPU_TASKS_H

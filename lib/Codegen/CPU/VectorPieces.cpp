@@ -1,0 +1,38 @@
+//===- VectorPieces.cpp - Wide vectors as registers -----------------------===//
+
+#include "VectorPieces.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+SmallVector<Value> qops::splitVector(ScalarBuilder &b, Value value,
+                                     int64_t lanes) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  if (!type)
+    return {vector::BroadcastOp::create(
+        b, VectorType::get(lanes, value.getType()), value)};
+  SmallVector<Value> pieces;
+  for (int64_t first = 0; first < type.getNumElements(); first += lanes) {
+    auto picks =
+        llvm::map_to_vector(llvm::seq(first, first + lanes), [&](int64_t lane) {
+          return std::min(lane, type.getNumElements() - 1);
+        });
+    pieces.push_back(b.createOrFold<vector::ShuffleOp>(value, value, picks));
+  }
+  return pieces;
+}
+
+Value qops::joinVectors(ScalarBuilder &b, ArrayRef<Value> pieces,
+                        int64_t width) {
+  int64_t lanes = cast<VectorType>(pieces.front().getType()).getNumElements();
+  auto picks = llvm::to_vector(llvm::seq(width));
+  if (pieces.size() <= 2)
+    return b.createOrFold<vector::ShuffleOp>(pieces.front(), pieces.back(),
+                                             picks);
+  SmallVector<Value> pairs;
+  for (size_t i = 0; i < pieces.size(); i += 2)
+    pairs.push_back(joinVectors(b, pieces.slice(i).take_front(2), 2 * lanes));
+  return joinVectors(b, pairs, width);
+}

@@ -1,0 +1,19 @@
+//===- VectorPieces.h - Wide vectors as registers ---------------*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_VECTORPIECES_H
+#define QOPS_LIB_CODEGEN_CPU_VECTORPIECES_H
+
+#include "qops/Builders/ScalarBuilder.h"
+
+namespace mlir::qops {
+
+/// `value`, a vector or one scalar, in vectors of `lanes`. The last one is
+/// filled up with copies of an element.
+SmallVector<Value> splitVector(ScalarBuilder &b, Value value, int64_t lanes);
+
+/// The first `width` elements of `pieces`, which are vectors of one type.
+Value joinVectors(ScalarBuilder &b, ArrayRef<Value> pieces, int64_t width);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_VECTORPIECES_H

@@ -1,0 +1,67 @@
+//===- Generalize.cpp - Upstream ops as linalg.generic --------------------===//
+//
+// The later passes know one form: a `linalg.generic` that depends only on what
+// it reads.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../PassDialects.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "qops/Builders/TensorBuilder.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_GENERALIZEPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static LogicalResult decomposeSoftmax(linalg::SoftmaxOp op,
+                                      PatternRewriter &rewriter) {
+  if (!op.hasPureTensorSemantics())
+    return rewriter.notifyMatchFailure(op, "is on buffers");
+  FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+  if (succeeded(results))
+    rewriter.replaceOp(op, *results);
+  return results;
+}
+
+/// Upstream's expansion of this op swaps the bounds.
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value belowMax = arith::MinimumFOp::create(rewriter, op.getLoc(),
+                                             op.getValue(), op.getMax());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, belowMax, op.getMin());
+  return success();
+}
+
+/// An output that is only overwritten would count as a use, and prevent fusion.
+static void forgetOverwritten(linalg::GenericOp op) {
+  if (!op.hasPureTensorSemantics())
+    return;
+  TensorBuilder b(op.getLoc(), op);
+  for (OpOperand &output : op.getDpsInitsMutable()) {
+    Value old = output.get();
+    if (op.payloadUsesValueFromOperand(&output) ||
+        old.getDefiningOp<tensor::EmptyOp>() ||
+        !op.getMatchingIndexingMap(&output).isPermutation())
+      continue;
+    output.set(b.createOrFold<tensor::CastOp>(
+        old.getType(), b.empty(b.sizes(old), getElementTypeOrSelf(old))));
+  }
+}
+
+namespace {
+struct GeneralizePass : qops::impl::GeneralizePassBase<GeneralizePass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add(decomposeSoftmax).add(expandClamp);
+    linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+    linalg::populateLinalgNamedOpsGeneralizationPatterns(patterns);
+    if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
+      return signalPassFailure();
+    getOperation().walk([](linalg::GenericOp op) { forgetOverwritten(op); });
+  }
+};
+} // namespace
