@@ -258,7 +258,8 @@ static llvm::Error replaceFile(StringRef path, const Tensor &tensor) {
     std::error_code error = fs::openFileForWrite(path, descriptor);
     if (!error) {
       error = printTo(descriptor, tensor);
-      fs::closeFile(descriptor);
+      if (std::error_code closing = fs::closeFile(descriptor); !error)
+        error = closing;
     }
     return llvm::errorCodeToError(error);
   }

@@ -314,3 +314,25 @@ func.func @main(%a: tensor<9x33xi8>, %b: tensor<33x20xi8>, %c: !c, %mask: tensor
   } -> !c
   return %y : !c
 }
+
+// -----
+// A zero point in a tensor of rank 0.
+func.func @main(%a: tensor<4x8xi8>, %b: tensor<8x8xi8>, %c: tensor<4x8xi32>) -> tensor<4x8xi32> {
+  %z = arith.constant dense<3> : tensor<i32>
+  %y = linalg.generic {indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
+      affine_map<(m, n, k) -> (k, n)>,
+      affine_map<(m, n, k) -> ()>,
+      affine_map<(m, n, k) -> (m, n)>],
+      iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %b, %z : tensor<4x8xi8>, tensor<8x8xi8>, tensor<i32>)
+      outs(%c : tensor<4x8xi32>) {
+  ^bb0(%x: i8, %w: i8, %zp: i32, %o: i32):
+    %0 = arith.extsi %x : i8 to i32
+    %1 = arith.subi %0, %zp : i32
+    %2 = arith.extsi %w : i8 to i32
+    %3 = arith.muli %1, %2 : i32
+    %4 = arith.addi %o, %3 : i32
+    linalg.yield %4 : i32
+  } -> tensor<4x8xi32>
+  return %y : tensor<4x8xi32>
+}

@@ -133,3 +133,13 @@ func.func @main(%x: !m, %w: tensor<32x32x!w>) -> !m {
   %y = qops.add %d, %t : (!m, !m) -> !m
   return %y : !m
 }
+
+// -----
+// Padding an empty batch.
+func.func @main(%x: tensor<0x7x5x6xf32>, %w: tensor<6x3x1x6xf32> {qops.constant}) -> tensor<0x9x7x6xf32> {
+  %0 = qops.conv2d %x, %w padding = [0, 1, 3, 0] layout = nhwc activation = relu6
+      : (tensor<0x7x5x6xf32>, tensor<6x3x1x6xf32>) -> tensor<0x8x6x6xf32>
+  %1 = qops.conv2d %0, %w padding = [0, 1, 3, 0] layout = nhwc
+      : (tensor<0x8x6x6xf32>, tensor<6x3x1x6xf32>) -> tensor<0x9x7x6xf32>
+  return %1 : tensor<0x9x7x6xf32>
+}
