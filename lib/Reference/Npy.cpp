@@ -252,8 +252,9 @@ static std::error_code printTo(int descriptor, const Tensor &tensor) {
 
 static llvm::Error replaceFile(StringRef path, const Tensor &tensor) {
   namespace fs = llvm::sys::fs;
-  // A device or a pipe is written to, not replaced.
-  if (fs::exists(path) && !fs::is_regular_file(path)) {
+  // A device, a pipe or a link is written through, not replaced.
+  if (fs::is_symlink_file(path) ||
+      (fs::exists(path) && !fs::is_regular_file(path))) {
     int descriptor = 0;
     std::error_code error = fs::openFileForWrite(path, descriptor);
     if (!error) {
