@@ -1,11 +1,9 @@
 //===- ConvertLayout.cpp - Move every conv and pool to one layout ---------===//
 //
-//   %y = qops.conv2d %x, %w            %0 = qops.convert_layout %x from nchw to
-//   nhwc %z = qops.relu %y           =>     %1 = qops.conv2d %0, %rearranged
-//   layout = nhwc
-//                                      %2 = qops.relu %1
-//                                      %z = qops.convert_layout %2 from nhwc to
-//                                      nchw
+//   %y = conv2d %x, %w          %0 = convert_layout %x from nchw to nhwc
+//   %z = relu %y          =>    %1 = conv2d %0, %rearranged layout = nhwc
+//                               %2 = relu %1
+//                               %z = convert_layout %2 from nhwc to nchw
 //
 // Assignment.h decides which ops move. Each of them is followed by a conversion
 // back, which the ops that move too look through and which goes if none is left
@@ -174,6 +172,15 @@ struct ConvertLayoutPass final
 
   void runOnOperation() override {
     PassReport report(*this, remarks);
+    // The conversions that a round makes, such as those of weights, can be
+    // worth moving in turn. Each round saves bytes, so few are needed.
+    constexpr int kMaxRounds = 4;
+    for (int round = 0; round < kMaxRounds && moveOps(report); ++round)
+      report.stopRemarking();
+  }
+
+  /// Returns whether any op moved.
+  bool moveOps(PassReport &report) {
     DenseMap<Operation *, Layout> moving =
         assignLayouts(getOperation(), to, report);
     Mover mover(to);
@@ -185,6 +192,7 @@ struct ConvertLayoutPass final
       }
     mover.eraseLeftovers();
     simplifyConversions(getOperation(), report);
+    return !moving.empty();
   }
 };
 } // namespace

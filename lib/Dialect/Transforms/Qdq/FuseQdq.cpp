@@ -1,9 +1,10 @@
 //===- FuseQdq.cpp - Dequantize, float op, quantize to the integer op -----===//
 //
-//   %a = qops.dequantize %x
-//   %b = qops.dequantize %w
-//   %c = qops.conv2d %a, %b       =>    %y = qops.conv2d %x, %w activation =
-//   relu %d = qops.relu %c %y = qops.quantize %d
+//   %a = dequantize %x
+//   %b = dequantize %w
+//   %c = conv2d %a, %b       =>    %y = conv2d %x, %w activation = relu
+//   %d = relu %c
+//   %y = quantize %d
 //
 // Upstream ops are first spelled as ours, so that Fusion.h has one form to
 // fuse. No folder runs: upstream's would erase a pair of casts.
