@@ -220,6 +220,13 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
     fail("%s", "a compiled function takes its inputs by position");
   const Function &function = *nb::inst_ptr<Function>(self);
   const QopsPrepared *prepared = findPrepared(arguments);
+  if (!prepared && !function.constantInputs.empty() &&
+      PyErr_WarnEx(
+          PyExc_RuntimeWarning,
+          "the qops.constant inputs are packed anew on this call, which is "
+          "slow; pass function.prepare(...) as the first argument",
+          1) < 0)
+    throw nb::python_error();
   Inputs inputs(arguments, prepared != nullptr,
                 prepared ? function.varyingInputs : function.inputs);
   size_t numOutputs = function.outputs.size();

@@ -30,6 +30,10 @@ def fc(rows, element=STATIC):
     return layer("fully_connected", [rows, 301], [37, 301], [rows, 37], element)
 
 
+def evaluate(text, *inputs):
+    return qops.compile(text.replace("{qops.constant}", ""), "reference")(*inputs)
+
+
 def draw(x_shape, w_shape, spread=35):
     rng = np.random.default_rng(7)
     w = np.clip(np.rint(rng.normal(0, spread, w_shape)), -128, 127).astype(np.int8)
@@ -52,9 +56,10 @@ def draw(x_shape, w_shape, spread=35):
 def test_gives_the_reference_bits(target, op, x, w, y, options, spread):
     text = layer(op, x, w, y, options=options)
     x, w, bias = draw(x, w, spread)
-    expected = qops.compile(text, "reference")(w, x, bias)
+    expected = evaluate(text, w, x, bias)
     function = qops.compile(text, target)
-    np.testing.assert_array_equal(function(w, x, bias), expected)
+    with pytest.warns(RuntimeWarning, match="packed anew"):
+        np.testing.assert_array_equal(function(w, x, bias), expected)
 
     prepared = function.prepare(w, bias)
     w[...] = bias[...] = 0
@@ -68,7 +73,7 @@ def test_takes_parameters_at_load_time(target, zero_point):
     zero_points = np.zeros(37, np.int32)
     zero_points[20] = zero_point
     reference = qops.compile(fc(9, DYNAMIC), "reference")
-    expected = reference(w, scales, zero_points, x, bias)
+    expected = evaluate(fc(9, DYNAMIC), w, scales, zero_points, x, bias)
     for function in (reference, qops.compile(fc(9, DYNAMIC), target)):
         prepared = function.prepare(w, scales, zero_points, bias)
         np.testing.assert_array_equal(function(prepared, x), expected)
@@ -85,7 +90,7 @@ def test_checks_constants_when_it_prepares(target):
 
 def test_is_shared_by_batch_sizes_and_threads(target):
     x, w, bias = draw([64, 301], [37, 301])
-    expected = qops.compile(fc(64), "reference")(w, x, bias)
+    expected = evaluate(fc(64), w, x, bias)
     prepared = qops.compile(fc(1), target).prepare(w, bias)
     calls = [(qops.compile(fc(rows), target), n) for rows, n in ((1, 1), (64, 64), ("?", 13))]
     with ThreadPoolExecutor(4) as pool:

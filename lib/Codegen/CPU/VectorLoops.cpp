@@ -293,7 +293,11 @@ void LoopNest::emit() {
       cycles *= steps;
       continue;
     }
-    counts.push_back(b.ceilDiv(sizes[dim], chunk));
+    // The other sizes of an empty tensor can be anything.
+    Value chunks = b.ceilDiv(sizes[dim], chunk);
+    for (unsigned inner : ArrayRef(parallel).drop_front(depth + 1))
+      chunks = b.select(b.equal(sizes[inner], b.index(0)), b.index(0), chunks);
+    counts.push_back(chunks);
     StringRef name = reductions.empty() ? "map" : "reduce";
     return emitTasks(
         b, counts, name, stepsPerTask * cycles, [&](ArrayRef<Value> task) {
