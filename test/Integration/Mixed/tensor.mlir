@@ -143,3 +143,10 @@ func.func @main(%x: tensor<0x7x5x6xf32>, %w: tensor<6x3x1x6xf32> {qops.constant}
       : (tensor<0x8x6x6xf32>, tensor<6x3x1x6xf32>) -> tensor<0x9x7x6xf32>
   return %1 : tensor<0x9x7x6xf32>
 }
+
+// -----
+// Dropping the padding channels of an empty batch.
+func.func @main(%x: tensor<0x2x2x3x4xf32>) -> tensor<0x7x2x3xf32> {
+  %y = qops.convert_layout %x from nchw4 to nchw : (tensor<0x2x2x3x4xf32>) -> tensor<0x7x2x3xf32>
+  return %y : tensor<0x7x2x3xf32>
+}
