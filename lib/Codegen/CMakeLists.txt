@@ -29,6 +29,7 @@ add_qops_library(QopsCodegen
   CPU/DepthwiseKernel.cpp
   CPU/DotInstructions.cpp
   CPU/HeldRows.cpp
+  CPU/InlineWork.cpp
   CPU/KernelCalls.cpp
   CPU/KernelChoice.cpp
   CPU/KernelRequests.cpp

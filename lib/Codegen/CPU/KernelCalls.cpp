@@ -11,7 +11,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Common/Regions.h"
 #include "../PassDialects.h"
+#include "InlineWork.h"
 #include "Tasks.h"
 #include "TimeSteps.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
@@ -62,37 +64,97 @@ func::FuncOp Kernels::intern(func::FuncOp kernel) {
   return candidates.emplace_back(kernel);
 }
 
-static void outline(scf::ForallOp loop, Kernels &kernels) {
-  SetVector<Value> used;
-  getUsedValuesDefinedAbove(loop.getRegion(), used);
-  SmallVector<Value> constants;
-  ScalarBuilder b(loop.getLoc(), loop);
-  SmallVector<Value> arguments = {b.index(0), loop.getUpperBound(b).front()};
+/// A private function for the work of `op`, and a call of it in front of that.
+/// It takes `leading` and then the values that `op` uses from outside, apart
+/// from constants, which it has its own of. `emitBody` returns its results.
+static func::CallOp outline(
+    Operation *op, StringRef name, ValueRange leading, ValueRange used,
+    Kernels &kernels,
+    function_ref<SmallVector<Value>(ScalarBuilder &, func::FuncOp, IRMapping &)>
+        emitBody) {
+  SmallVector<Value> constants, arguments(leading);
   for (Value value : used)
     (matchPattern(value, m_Constant()) ? constants : arguments)
         .push_back(value);
 
+  ScalarBuilder b(op->getLoc(), op);
   auto kernel = func::FuncOp::create(
-      loop.getLoc(), loop->getAttrOfType<StringAttr>(kKernelAttrName),
+      op->getLoc(), name,
       b.getFunctionType(ValueRange(arguments).getTypes(), {}));
   kernel.setPrivate();
-  kernel->setDiscardableAttr(kCyclesAttrName, loop->getAttr(kCyclesAttrName));
-
   b.setInsertionPointToStart(kernel.addEntryBlock());
   IRMapping mapping;
-  mapping.map(llvm::drop_begin(arguments, 2),
-              kernel.getArguments().drop_front(2));
+  mapping.map(llvm::drop_begin(arguments, leading.size()),
+              kernel.getArguments().drop_front(leading.size()));
   for (Value constant : constants)
     b.clone(*constant.getDefiningOp(), mapping);
-  b.loop(kernel.getArgument(0), kernel.getArgument(1), 1, [&](Value task) {
-    mapping.map(loop.getInductionVar(0), task);
-    for (Operation &op : loop.getBody()->without_terminator())
-      b.clone(op, mapping);
-  });
-  func::ReturnOp::create(b);
-  b.setInsertionPoint(loop);
-  func::CallOp::create(b, kernels.intern(kernel), arguments);
+  auto exit = func::ReturnOp::create(b, emitBody(b, kernel, mapping));
+  kernel.setType(
+      b.getFunctionType(kernel.getArgumentTypes(), exit.getOperandTypes()));
+  b.setInsertionPoint(op);
+  return func::CallOp::create(b, kernels.intern(kernel), arguments);
+}
+
+static void outlineTasks(scf::ForallOp loop, Kernels &kernels) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(loop.getRegion(), used);
+  ScalarBuilder outside(loop.getLoc(), loop);
+  Value range[] = {outside.index(0), loop.getUpperBound(outside).front()};
+  outline(loop, loop->getAttrOfType<StringAttr>(kKernelAttrName), range,
+          used.getArrayRef(), kernels,
+          [&](ScalarBuilder &b, func::FuncOp kernel, IRMapping &mapping) {
+            kernel->setDiscardableAttr(kCyclesAttrName,
+                                       loop->getAttr(kCyclesAttrName));
+            b.loop(kernel.getArgument(0), kernel.getArgument(1), 1,
+                   [&](Value task) {
+                     mapping.map(loop.getInductionVar(0), task);
+                     for (Operation &op : loop.getBody()->without_terminator())
+                       b.clone(op, mapping);
+                   });
+            return SmallVector<Value>();
+          });
   loop.erase();
+}
+
+static void outlineGroup(const OpGroup &group, Kernels &kernels) {
+  Block *block = group.front()->getBlock();
+  SetVector<Value> used;
+  SmallVector<Value> results;
+  for (Operation *op : group) {
+    for (Value value : getValuesUsedBy(op))
+      if (!group.contains(value.getDefiningOp()))
+        used.insert(value);
+    for (Value result : op->getResults())
+      if (llvm::any_of(result.getUsers(), [&](Operation *user) {
+            return !group.contains(block->findAncestorOpInBlock(*user));
+          }))
+        results.push_back(result);
+  }
+  func::CallOp call =
+      outline(group.back(), "loops", {}, used.getArrayRef(), kernels,
+              [&](ScalarBuilder &b, func::FuncOp callee, IRMapping &mapping) {
+                // The conversion to LLVM hands this on, and drops `no_inline`.
+                callee->setAttr("passthrough", b.getStrArrayAttr({"noinline"}));
+                for (Operation *op : group)
+                  b.clone(*op, mapping);
+                return llvm::map_to_vector(results, [&](Value result) {
+                  return mapping.lookup(result);
+                });
+              });
+  for (auto [result, returned] : llvm::zip(results, call.getResults()))
+    result.replaceAllUsesWith(returned);
+  for (Operation *op : llvm::reverse(group))
+    op->erase();
+}
+
+/// Work that is too small for tasks stays where it is, unless there is much of
+/// it: MLIR and LLVM both take the square of a function's length.
+static void outlineInlineWork(func::FuncOp function, Kernels &kernels) {
+  constexpr size_t kMostInlineGroups = 16;
+  std::vector<OpGroup> groups = findInlineWork(function);
+  if (groups.size() > kMostInlineGroups)
+    for (const OpGroup &group : groups)
+      outlineGroup(group, kernels);
 }
 
 /// Makes a function's static stack buffers once, as it starts. LLVM frees them
@@ -177,10 +239,13 @@ struct OutlineKernelsPass
       loops.push_back(loop);
       return WalkResult::skip();
     });
+    auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     for (scf::ForallOp loop : loops)
-      outline(loop, kernels);
+      outlineTasks(loop, kernels);
     getOperation().walk(hoistStackBuffers);
     listSteps(getOperation());
+    for (func::FuncOp function : functions)
+      outlineInlineWork(function, kernels);
   }
 };
 

@@ -61,12 +61,17 @@ struct ProtectArgumentsPass
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
-    for (BlockArgument argument : function.getArguments())
+    // All at once, since each change makes a new list of all the attributes.
+    SmallVector<DictionaryAttr> all;
+    for (BlockArgument argument : function.getArguments()) {
+      NamedAttrList attributes(
+          function.getArgAttrDict(argument.getArgNumber()));
       if (isa<TensorType>(argument.getType()))
-        function.setArgAttr(
-            argument.getArgNumber(),
-            bufferization::BufferizationDialect::kWritableAttrName,
-            BoolAttr::get(&getContext(), false));
+        attributes.set(bufferization::BufferizationDialect::kWritableAttrName,
+                       BoolAttr::get(&getContext(), false));
+      all.push_back(attributes.getDictionary(&getContext()));
+    }
+    function.setAllArgAttrs(all);
   }
 };
 

@@ -104,15 +104,27 @@ static void decompose(tensor::ConcatOp concat) {
   for (Value input : concat.getInputs().drop_front())
     sizes[axis] = b.add(sizes[axis], b.size(input, axis));
 
-  Value result = b.empty(sizes, concat.getType().getElementType());
+  // Each piece is written to a view of one buffer. As a chain of slices of one
+  // tensor, bufferization would compare every piece with every other.
+  Value buffer = memref::AllocOp::create(b, getAsOpFoldResult(sizes),
+                                         concat.getType().getElementType());
   Sizes offsets(sizes.size(), b.index(0));
+  SmallVector<OpFoldResult> steps(sizes.size(), b.getIndexAttr(1));
   for (Value input : concat.getInputs()) {
     sizes[axis] = b.size(input, axis);
-    result = writeBox(b, result, offsets, sizes,
-                      [&](Value box) { return writeInto(b, input, box); });
+    if (llvm::is_contained(getStaticShape(sizes), 0))
+      continue;
+    Value view = memref::SubViewOp::create(
+        b, buffer, getAsOpFoldResult(offsets), getAsOpFoldResult(sizes), steps);
+    Value box = bufferization::ToTensorOp::create(
+        b, memref::getTensorTypeFromMemRefType(view.getType()), view,
+        /*restrict=*/true, /*writable=*/true);
+    bufferization::MaterializeInDestinationOp::create(
+        b, /*result=*/Type(), writeInto(b, input, box), view,
+        /*restrict=*/false, /*writable=*/true);
     offsets[axis] = b.add(offsets[axis], sizes[axis]);
   }
-  replaceWith(b, concat, result);
+  replaceWith(b, concat, b.adoptBuffer(buffer));
 }
 
 namespace {

@@ -3,7 +3,11 @@
 #include "Entries.h"
 
 #include "qops/Codegen/Prepared.h"
+#include "llvm/Analysis/InstructionSimplify.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -49,10 +53,117 @@ static size_t countWords(const ArraySpec &spec) {
              : MemRef::getNumWords(static_cast<int64_t>(spec.shape.size()));
 }
 
-/// Exports the wrapper of a hidden function. It does not go through upstream's
-/// `_mlir_ciface_`, which puts all the results in memory as one value: taking
-/// that apart again costs LLVM the cube of their number.
-static Error addWrapper(llvm::Module &module, const Entry &function) {
+/// Word `index` of the table of slots, or of an input. Neither changes during a
+/// call.
+static llvm::Value *loadWord(llvm::IRBuilder<> &builder, llvm::Type *type,
+                             llvm::Value *words, size_t index) {
+  llvm::LoadInst *load = builder.CreateLoad(
+      type, builder.CreateConstGEP1_64(builder.getInt64Ty(), words, index));
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                    llvm::MDNode::get(builder.getContext(), {}));
+  return load;
+}
+
+/// Lets the users of a descriptor's fields use those directly.
+static void forwardFields(llvm::Function &function) {
+  llvm::SmallVector<llvm::WeakTrackingVH> unused;
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (auto *read = dyn_cast<llvm::ExtractValueInst>(&instruction))
+      if (llvm::Value *field = llvm::simplifyExtractValueInst(
+              read->getAggregateOperand(), read->getIndices(),
+              function.getDataLayout())) {
+        read->replaceAllUsesWith(field);
+        unused.emplace_back(read);
+      }
+  llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(unused);
+}
+
+/// Replaces each use of an argument of `callee`, in `entry`, by a load.
+static void loadInputsAtUses(llvm::Function &entry, llvm::Function &callee,
+                             const Signature &signature) {
+  llvm::IRBuilder<> builder(entry.getContext());
+  llvm::Argument *argument = callee.arg_begin();
+  for (auto [index, input] : llvm::enumerate(signature.inputs))
+    for (size_t word : llvm::seq(countWords(input))) {
+      // A phi must get one value from a block, however many edges come from it.
+      llvm::DenseMap<llvm::Instruction *, llvm::Value *> loads;
+      for (llvm::Use &use : llvm::make_early_inc_range(argument->uses())) {
+        auto *user = cast<llvm::Instruction>(use.getUser());
+        if (user->getFunction() != &entry)
+          continue;
+        if (auto *phi = dyn_cast<llvm::PHINode>(user))
+          user = phi->getIncomingBlock(use)->getTerminator();
+        llvm::Value *&load = loads[user];
+        builder.SetInsertPoint(user);
+        if (!load)
+          load = loadWord(
+              builder, argument->getType(),
+              loadWord(builder, builder.getPtrTy(), entry.getArg(0), index),
+              word);
+        use.set(load);
+      }
+      ++argument;
+    }
+}
+
+/// The outputs and then the status, out of the one value that `exit` returns.
+static SmallVector<llvm::Value *> unpackResults(llvm::ReturnInst &exit,
+                                                size_t numOutputs) {
+  llvm::Value *packed = exit.getReturnValue();
+  if (numOutputs == 0)
+    return {packed};
+  SmallVector<llvm::Value *> results(numOutputs + 1);
+  for (llvm::InsertValueInst *insert = nullptr;
+       (insert = dyn_cast<llvm::InsertValueInst>(packed)) &&
+       insert->getNumIndices() == 1;
+       packed = insert->getAggregateOperand())
+    if (llvm::Value *&result = results[insert->getIndices().front()]; !result)
+      result = insert->getInsertedValueOperand();
+  llvm::IRBuilder<> builder(&exit);
+  for (auto [index, result] : llvm::enumerate(results))
+    if (!result)
+      result = builder.CreateExtractValue(packed, index);
+  return results;
+}
+
+/// Makes each of `exits` return only the status. The first that computes an
+/// output stores it as soon as it is known; the others overwrite that.
+static void storeOutputs(llvm::Function &entry,
+                         ArrayRef<llvm::ReturnInst *> exits,
+                         const Signature &signature) {
+  llvm::IRBuilder<> builder(entry.getContext());
+  llvm::BitVector isStoredEarly(signature.outputs.size());
+  for (llvm::ReturnInst *exit : exits) {
+    SmallVector<llvm::Value *> results =
+        unpackResults(*exit, signature.outputs.size());
+    for (auto [index, output] : llvm::enumerate(llvm::drop_end(results))) {
+      if (isa<llvm::UndefValue>(output))
+        continue;
+      builder.SetInsertPoint(exit);
+      if (auto *definition = dyn_cast<llvm::Instruction>(output);
+          definition && !isStoredEarly[index]) {
+        builder.SetInsertPoint(*definition->getInsertionPointAfterDef());
+        isStoredEarly.set(index);
+      }
+      llvm::Value *slot = loadWord(builder, builder.getPtrTy(), entry.getArg(0),
+                                   signature.inputs.size() + index);
+      builder.CreateStore(output->getType()->isIntegerTy(1)
+                              ? builder.CreateZExt(output, builder.getInt8Ty())
+                              : output,
+                          slot);
+    }
+    llvm::Value *packed = exit->getReturnValue();
+    builder.SetInsertPoint(exit);
+    builder.CreateRet(results.back());
+    exit->eraseFromParent();
+    llvm::RecursivelyDeleteTriviallyDeadInstructions(packed);
+  }
+}
+
+/// Exports a copy of a hidden function that works on the slots. A wrapper would
+/// load all inputs at the start and store all outputs at the end, and LLVM
+/// takes the square of their number for that.
+static Error addEntry(llvm::Module &module, const Entry &function) {
   const Signature &signature = function.signature;
   llvm::Function *callee =
       module.getFunction((kHiddenPrefix + signature.name).str());
@@ -62,44 +173,33 @@ static Error addWrapper(llvm::Module &module, const Entry &function) {
                              signature.name);
 
   llvm::IRBuilder<> builder(module.getContext());
-  llvm::Type *pointerType = builder.getPtrTy();
   auto *entry = llvm::Function::Create(
-      llvm::FunctionType::get(builder.getInt32Ty(), pointerType, false),
+      llvm::FunctionType::get(builder.getInt32Ty(), builder.getPtrTy(), false),
       llvm::GlobalValue::ExternalLinkage, function.getSymbol(), module);
-  builder.SetInsertPoint(
-      llvm::BasicBlock::Create(module.getContext(), "", entry));
-  auto loadSlot = [&](size_t index) {
-    return builder.CreateLoad(
-        pointerType,
-        builder.CreateConstGEP1_64(pointerType, entry->getArg(0), index));
-  };
+  llvm::ValueToValueMapTy copies;
+  for (llvm::Argument &argument : callee->args())
+    copies[&argument] = &argument;
+  SmallVector<llvm::ReturnInst *> exits;
+  llvm::CloneFunctionBodyInto(*entry, *callee, copies,
+                              llvm::RF_NoModuleLevelChanges, exits);
+  forwardFields(*entry);
+  storeOutputs(*entry, exits, signature);
+  loadInputsAtUses(*entry, *callee, signature);
 
-  SmallVector<llvm::Value *> arguments;
-  for (auto [index, input] : llvm::enumerate(signature.inputs)) {
-    llvm::Value *slot = loadSlot(index);
-    for (size_t word : llvm::seq(countWords(input)))
-      arguments.push_back(builder.CreateLoad(
-          callee->getArg(arguments.size())->getType(),
-          builder.CreateConstGEP1_64(builder.getInt64Ty(), slot, word)));
-  }
-  llvm::Value *results = builder.CreateCall(callee, arguments);
-  unsigned numOutputs = signature.outputs.size();
-  for (unsigned index : llvm::seq(numOutputs)) {
-    llvm::Value *output = builder.CreateExtractValue(results, index);
-    if (output->getType()->isIntegerTy(1))
-      output = builder.CreateZExt(output, builder.getInt8Ty());
-    builder.CreateStore(output, loadSlot(signature.inputs.size() + index));
-  }
-  builder.CreateRet(numOutputs == 0
-                        ? results
-                        : builder.CreateExtractValue(results, numOutputs));
+  // LLVM would optimize these before it saw that nothing calls them.
+  for (llvm::Function *replaced :
+       {module.getFunction(
+            (kHiddenPrefix + "_mlir_ciface_" + signature.name).str()),
+        callee})
+    if (replaced && replaced->use_empty())
+      replaced->eraseFromParent();
   return Error::success();
 }
 
 Error qops::exportEntries(llvm::Module &module, ArrayRef<Entry> entries) {
   hideDefinitions(module);
   for (const Entry &entry : entries)
-    if (Error error = addWrapper(module, entry))
+    if (Error error = addEntry(module, entry))
       return error;
   return Error::success();
 }

@@ -16,7 +16,8 @@ func.func @pad(%x: tensor<8xf32>, %halo: f32) -> tensor<11xf32> {
 }
 
 // CHECK-LABEL: @concat(
-// CHECK: %[[PIECE:.+]] = tensor.extract_slice %{{.+}}[8] [8] [1]
+// CHECK: %[[VIEW:.+]] = memref.subview %{{.+}}[8] [8] [1]
+// CHECK: %[[PIECE:.+]] = bufferization.to_tensor %[[VIEW]]
 // CHECK: linalg.generic {{.*}} outs(%[[PIECE]]
 func.func @concat(%x: tensor<8xf32>) -> tensor<16xf32> {
   %0 = arith.negf %x : tensor<8xf32>
