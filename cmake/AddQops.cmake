@@ -4,6 +4,10 @@
 # may not fuse a multiply with an add.
 add_compile_options(-ffp-contract=off)
 
+if(QOPS_ENABLE_ASSERTIONS)
+  add_compile_options(-UNDEBUG)
+endif()
+
 # Every generated header; libraries that use MLIR wait for it.
 add_custom_target(QopsHeaders)
 
@@ -26,6 +30,27 @@ target_precompile_headers(QopsPrecompiled PRIVATE
   <mlir/Pass/Pass.h>
   <mlir/Transforms/DialectConversion.h>)
 
+# Compiles neighbouring files of a folder as one, which halves a cold build and
+# adds little to that of one changed file. Their local names must therefore
+# differ, and those that open LLVM's namespace stay apart.
+function(qops_group_sources target)
+  set(files_per_group 8)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} opens_llvm REGEX "^using namespace llvm;")
+    if(opens_llvm)
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in_${folder}" folder)
+    math(EXPR group "0${count_${folder}} / ${files_per_group}")
+    math(EXPR count_${folder} "0${count_${folder}} + 1")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
+  endforeach()
+endfunction()
+
 # add_qops_library(name sources... [PRECOMPILE headers...]
 #                  [LINK_LIBS libraries...])
 #
@@ -41,6 +66,7 @@ function(add_qops_library name)
   if(TARGET obj.${name})
     set(name obj.${name})
   endif()
+  qops_group_sources(${name})
   if(ARG_PRECOMPILE)
     target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
   else()
@@ -53,6 +79,7 @@ function(add_qops_tool name)
   cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
   add_llvm_executable(${name} ${ARG_UNPARSED_ARGUMENTS} DEPENDS QopsHeaders)
   target_link_libraries(${name} PRIVATE ${ARG_LINK_LIBS})
+  qops_group_sources(${name})
   # The precompiled header is -fPIC, from the directory's flags, and not -fPIE.
   set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE OFF)
   target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
