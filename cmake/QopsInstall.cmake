@@ -24,6 +24,7 @@ set(headers
   CudaRuntime/Buffer.h
   CudaRuntime/Driver.h
   Runtime/BlockCache.h
+  Runtime/CheckValues.h
   Runtime/Profile.h)
 foreach(header IN LISTS headers)
   cmake_path(GET header PARENT_PATH folder)

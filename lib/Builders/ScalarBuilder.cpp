@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 
@@ -202,16 +203,26 @@ void ScalarBuilder::when(Value condition, function_ref<void()> body) {
 
 Value ScalarBuilder::valueIf(Value condition, function_ref<Value()> compute,
                              Value otherwise) {
+  return branch(condition, compute, [&] { return otherwise; });
+}
+
+Value ScalarBuilder::branch(Value condition, function_ref<Value()> ifTrue,
+                            function_ref<Value()> ifFalse) {
   if (matchPattern(condition, m_One()))
-    return compute();
-  auto op = scf::IfOp::create(*this, otherwise.getType(), condition,
-                              /*withElseRegion=*/true);
-  InsertionGuard guard(*this);
-  setInsertionPointToStart(op.thenBlock());
-  scf::YieldOp::create(*this, compute());
-  setInsertionPointToStart(op.elseBlock());
-  scf::YieldOp::create(*this, otherwise);
-  return op.getResult(0);
+    return ifTrue();
+  Type type;
+  auto whenTrue = [&](OpBuilder &, Location) {
+    Value value = ifTrue();
+    type = value.getType();
+    scf::YieldOp::create(*this, value);
+  };
+  auto whenFalse = [&](OpBuilder &, Location) {
+    Value value = ifFalse();
+    if (value.getType() != type)
+      value = tensor::CastOp::create(*this, type, value);
+    scf::YieldOp::create(*this, value);
+  };
+  return scf::IfOp::create(*this, condition, whenTrue, whenFalse).getResult(0);
 }
 
 void ScalarBuilder::loop(Value begin, Value end, int64_t step,

@@ -9,12 +9,14 @@ add_qops_library(QopsCodegen
   Common/FuseElementwise.cpp
   Common/Generalize.cpp
   Common/Halo.cpp
+  Common/InlinePads.cpp
   Common/LaneEmitter.cpp
   Common/LoadTime.cpp
   Common/LoopForms.cpp
   Common/NestReductions.cpp
   Common/PlanMemory.cpp
   Common/Regions.cpp
+  Common/SplitLongSums.cpp
   Common/SplitPrepare.cpp
   Common/SumOfProducts.cpp
   Common/SymbolPasses.cpp

@@ -3,7 +3,7 @@
 #include "qops/Compiler/Pipelines.h"
 
 #include "CheckSizes.h"
-#include "CpuExtras.h"
+#include "PipelineExtras.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -50,15 +50,17 @@ static void addGraphPasses(OpPassManager &pm) {
 }
 
 /// To contractions and their epilogues, as `linalg.generic`s.
-static void addLinalgLowering(OpPassManager &pm) {
+static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues) {
   // Checks stay assertions until the end, so that they do not split the
   // function into regions that fusion and planning cannot see across.
-  pm.addPass(createLowerToLinalgPass({ErrorMode::Assert}));
+  pm.addPass(createLowerToLinalgPass(
+      {keepCheckValues ? ErrorMode::Values : ErrorMode::Assert}));
   pm.addNestedPass<func::FuncOp>(createGeneralizePass());
   pm.addNestedPass<func::FuncOp>(createExpandMathPass());
   addCleanUp(pm);
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createCanonicalizerPass());
+  pm.addNestedPass<func::FuncOp>(createSplitLongSumsPass());
 }
 
 /// For the linalg ops that are left once contractions are kernels. There is no
@@ -128,6 +130,7 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   pm.addPass(createTileContractionsPass(
       {options.target, extras.profile, options.remarks}));
   addReductionNesting(pm, /*keepLong=*/false);
+  pm.addNestedPass<func::FuncOp>(createInlinePadsPass({/*onlyHuge=*/true}));
   addBufferization(pm);
   if (extras.profile)
     pm.addPass(createTimeStepsPass());
@@ -149,7 +152,7 @@ static void addVectorLowering(OpPassManager &pm,
                               const CpuExtras &extras) {
   addGraphPasses(pm);
   pm.addPass(createConvertLayoutPass({Layout::NHWC, /*remarks=*/false}));
-  addLinalgLowering(pm);
+  addLinalgLowering(pm, extras.keepCheckValues);
   pm.addPass(createAroundForeignOpsPass(
       [&](OpPassManager &steps) { addCpuCodegen(steps, options, extras); }));
   pm.addPass(createEraseUnusedSymbolsPass());
@@ -183,7 +186,7 @@ static void addGpuCodegen(OpPassManager &pm,
                           const CudaPipelineOptions &options) {
   pm.addPass(createGpuTileGemmsPass({options.chip, options.dp4a}));
   addReductionNesting(pm, /*keepLong=*/true);
-  pm.addNestedPass<func::FuncOp>(createGpuInlinePadsPass());
+  pm.addNestedPass<func::FuncOp>(createInlinePadsPass());
   addBufferization(pm);
   pm.addNestedPass<func::FuncOp>(createGpuDistributePass());
   addCleanUp(pm);
@@ -199,20 +202,22 @@ static void addGpuCodegen(OpPassManager &pm,
   pm.addPass(createAssertToStatusPass());
 }
 
-void qops::buildQopsToGpuPipeline(OpPassManager &pm,
-                                  const CudaPipelineOptions &options) {
+static void addGpuLowering(OpPassManager &pm,
+                           const CudaPipelineOptions &options,
+                           bool keepCheckValues) {
   addGraphPasses(pm);
   pm.addPass(createGpuChooseLayoutPass({options.dp4a}));
-  addLinalgLowering(pm);
+  addLinalgLowering(pm, keepCheckValues);
   pm.addPass(createAroundForeignOpsPass(
       [&](OpPassManager &steps) { addGpuCodegen(steps, options); }));
   pm.addNestedPass<func::FuncOp>(createGpuAllocateOnDevicePass());
   pm.addPass(createEraseUnusedSymbolsPass());
 }
 
-void qops::buildQopsToNvvmPipeline(OpPassManager &pm,
-                                   const CudaPipelineOptions &options) {
-  buildQopsToGpuPipeline(pm, options);
+void qops::buildCudaPipeline(OpPassManager &pm,
+                             const CudaPipelineOptions &options,
+                             bool keepCheckValues) {
+  addGpuLowering(pm, options, keepCheckValues);
   pm.addNestedPass<gpu::GPUModuleOp>(createGpuSelectInstructionsPass());
   addLoopLowering(pm);
   pm.addPass(createGpuFlattenArgumentsPass());
@@ -229,4 +234,14 @@ void qops::buildQopsToNvvmPipeline(OpPassManager &pm,
   pm.addPass(createGpuCallRuntimePass());
   pm.addPass(createConvertMathToFuncs());
   addHostLowering(pm, /*usesRuntimeHeap=*/false);
+}
+
+void qops::buildQopsToGpuPipeline(OpPassManager &pm,
+                                  const CudaPipelineOptions &options) {
+  addGpuLowering(pm, options, /*keepCheckValues=*/false);
+}
+
+void qops::buildQopsToNvvmPipeline(OpPassManager &pm,
+                                   const CudaPipelineOptions &options) {
+  buildCudaPipeline(pm, options, /*keepCheckValues=*/false);
 }

@@ -1,5 +1,6 @@
 add_qops_library(QopsConversion
   AssertToStatus/AssertToStatus.cpp
+  QopsToLinalg/Assertions.cpp
   QopsToLinalg/ElementwiseOps.cpp
   QopsToLinalg/EmbeddingOps.cpp
   QopsToLinalg/OpLowering.cpp

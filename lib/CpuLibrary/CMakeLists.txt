@@ -2,6 +2,7 @@
 # architecture. They are built here only to be checked.
 set(sources
   include/qops/CpuLibrary/Library.h
+  include/qops/Runtime/CheckValues.h
   include/qops/Runtime/Chunks.h
   include/qops/Runtime/FloatModes.h
   include/qops/Runtime/Parameters.h
@@ -18,6 +19,7 @@ set(sources
   lib/CpuLibrary/Threads.h
   lib/CpuLibrary/Workers.c
   lib/CpuLibrary/Workers.h
+  lib/Runtime/CheckValues.c
   lib/Runtime/MemRefCopy.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(QopsCpuLibrary OBJECT ${sources})

@@ -2,6 +2,7 @@
 
 #include "Call.h"
 
+#include "qops/Runtime/CheckValues.h"
 #include "qops/Runtime/FloatModes.h"
 
 // NOLINTBEGIN(performance-no-int-to-ptr): descriptors hold pointers as words.
@@ -11,13 +12,15 @@ static const size_t kTooManyBytes = (size_t)1 << 56;
 
 _Thread_local Call *currentCall;
 
+/// The thread's last message. It has room for a long path in a location.
+static _Thread_local char lastError[4096];
+
 const char *formatError(const char *text, ...) {
-  static _Thread_local char message[256];
   va_list arguments;
   va_start(arguments, text);
-  vsnprintf(message, sizeof(message), text, arguments);
+  vsnprintf(lastError, sizeof(lastError), text, arguments);
   va_end(arguments);
-  return message;
+  return lastError;
 }
 
 void abandonCall(const char *error) {
@@ -161,8 +164,12 @@ static const char *runUntilAbandoned(Call *call, int32_t (*code)(void **)) {
   uint32_t status = code(call->slots);
   if (status == 0)
     return NULL;
-  return status < call->target->numMessages ? call->target->messages[status]
-                                            : "failed with no message";
+  if (status >= call->target->numMessages)
+    return "failed with no message";
+  QopsCheckValues values = qopsTakeCheckValues();
+  qopsFormatCheck(lastError, sizeof(lastError), call->target->messages[status],
+                  &values);
+  return lastError;
 }
 
 /// Leaves every block free, and the results in the slots.

@@ -3,6 +3,7 @@ add_library(QopsCudaLibrary STATIC
   Frame.cpp
   Library.cpp
   Placement.cpp
+  $<TARGET_OBJECTS:QopsCheckValues>
   $<TARGET_OBJECTS:QopsCudaRuntime>
   )
 target_compile_options(QopsCudaLibrary PRIVATE -fno-exceptions -fno-rtti)

@@ -63,6 +63,7 @@ static void run(Frame *frame, const Word *words, Failure &failure) {
   // An error is left to the real run, where a check on the device may be first.
   bool knowsShapes = !frame->function.readsDevice && runDry(*frame) == 0 &&
                      frame->measureOutputs(failure);
+  (void)qopsTakeCheckValues();
   if (failure)
     return;
   if (knowsShapes)
@@ -84,15 +85,15 @@ static void run(Frame *frame, const Word *words, Failure &failure) {
 static void getShapes(Frame *frame, const Word *words, Failure &failure) {
   auto hasShape = [](const Value &output) { return output.array.rank != 0; };
   const Values &outputs = frame->outputs;
-  const ModuleDescription::Strings &messages = qopsLibraryModule.messages;
   if (frame->function.readsDevice) {
     void *stream =
         words[std::count_if(outputs.begin(), outputs.end(), hasShape)].pointer;
     LibraryCall call(stream, failure);
     runPlaced(*frame, call);
-  } else if (uint32_t status = runDry(*frame)) {
-    failure.report("%s", status < messages.size ? messages.items[status]
-                                                : "failed with no message");
+  } else {
+    int32_t status = runDry(*frame);
+    reportStatus(failure, status, qopsLibraryModule.messages,
+                 qopsTakeCheckValues());
   }
   if (failure || !frame->measureOutputs(failure))
     return;

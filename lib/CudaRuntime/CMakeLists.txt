@@ -10,4 +10,4 @@ add_library(QopsCudaRuntime STATIC
   Symbols.cpp
   )
 target_compile_options(QopsCudaRuntime PRIVATE -fno-exceptions -fno-rtti)
-target_link_libraries(QopsCudaRuntime PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(QopsCudaRuntime PUBLIC QopsCheckValues ${CMAKE_DL_LIBS})

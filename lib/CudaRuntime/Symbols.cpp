@@ -12,6 +12,8 @@
 #include "qops/Runtime/FloatEnvironment.h"
 
 #include <csetjmp>
+#include <cstdlib>
+#include <cstring>
 
 using namespace mlir::qops::cuda;
 
@@ -30,20 +32,14 @@ struct HostCode {
       std::longjmp(end, 1);
   }
 
-  void report(int32_t status, const ModuleDescription::Strings &messages) {
-    if (status != 0 && static_cast<uint32_t>(status) < messages.size)
-      scope.driver.failure.report("%s", messages.items[status]);
-    else if (status != 0)
-      scope.driver.failure.report("failed with status %d", status);
-  }
-
   /// Waits for the stream, and reports a check that has failed on the device.
   void waitAndCheck() {
-    int32_t status = 0;
+    QopsDeviceStatus failed{};
     if (deviceStatus)
-      scope.download(&status, deviceStatus, sizeof(status));
+      scope.download(&failed, deviceStatus, sizeof(failed));
     if (scope.wait())
-      report(status, module.description.deviceMessages);
+      reportStatus(scope.driver.failure, failed.status,
+                   module.description.deviceMessages, failed.values);
   }
 
   StreamScope &scope;
@@ -55,6 +51,23 @@ struct HostCode {
 
 static thread_local HostCode *current = nullptr;
 
+void mlir::qops::cuda::reportStatus(Failure &failure, int32_t status,
+                                    const ModuleDescription::Strings &messages,
+                                    const QopsCheckValues &values) {
+  if (status == 0)
+    return;
+  if (static_cast<uint32_t>(status) >= messages.size) {
+    failure.report("failed with status %d", status);
+    return;
+  }
+  size_t size = std::strlen(messages.items[status]) + kQopsCheckValuesLength;
+  auto *text = static_cast<char *>(std::malloc(size));
+  if (text)
+    qopsFormatCheck(text, size, messages.items[status], &values);
+  failure.report("%s", text ? text : messages.items[status]);
+  std::free(text);
+}
+
 bool Call::run(Entry entry, void **slots) {
   if (failure)
     return false;
@@ -63,9 +76,10 @@ bool Call::run(Entry entry, void **slots) {
   current = &code;
   int32_t status = code.run(entry, slots);
   current = nullptr;
+  QopsCheckValues values = qopsTakeCheckValues();
   if (!failure && code.deviceStatus)
     code.waitAndCheck();
-  code.report(status, loaded->description.messages);
+  reportStatus(failure, status, loaded->description.messages, values);
   return !failure;
 }
 
@@ -81,9 +95,10 @@ void *qopsCudaGetConstants() { return toPointer(current->module.constants); }
 
 void *qopsCudaGetStatus() {
   if (!current->deviceStatus) {
-    current->deviceStatus = qopsCudaAllocate(sizeof(int32_t));
-    current->scope.driver.cuMemsetD32Async(toAddress(current->deviceStatus), 0,
-                                           1, current->scope.queue());
+    current->deviceStatus = qopsCudaAllocate(sizeof(QopsDeviceStatus));
+    current->scope.driver.cuMemsetD32Async(
+        toAddress(current->deviceStatus), 0,
+        sizeof(QopsDeviceStatus) / sizeof(int32_t), current->scope.queue());
     current->endOnFailure();
   }
   return current->deviceStatus;

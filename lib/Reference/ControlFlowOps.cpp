@@ -3,6 +3,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "Evaluator.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "qops/Dialect/IR/Checks.h"
+#include "qops/Dialect/IR/Ops.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -24,6 +26,15 @@ static FailureOr<Parts> run(Evaluator &evaluator, cf::AssertOp op) {
   if (!evaluator.getScalar(op.getArg()))
     return evaluator.fail("failed: {0}", op.getMsg());
   return Parts();
+}
+
+static FailureOr<Parts> run(Evaluator &evaluator, AssertOp op) {
+  if (evaluator.getScalar(op.getCondition()))
+    return Parts();
+  return evaluator.fail("failed: {0}",
+                        getCheckMessage(op).format([&](Value value) {
+                          return evaluator.getScalar(value);
+                        }));
 }
 
 static FailureOr<Parts> run(Evaluator &evaluator, scf::IfOp op) {
@@ -83,7 +94,7 @@ static FailureOr<Parts> run(Evaluator &evaluator, scf::WhileOp op) {
 
 Outcome reference::evaluateControlFlowOp(Evaluator &evaluator, Operation *op) {
   return TypeSwitch<Operation *, Outcome>(op)
-      .Case<func::CallOp, cf::AssertOp, scf::IfOp, scf::IndexSwitchOp,
+      .Case<func::CallOp, AssertOp, cf::AssertOp, scf::IfOp, scf::IndexSwitchOp,
             scf::ForOp, scf::WhileOp>([&](auto typed) {
         FailureOr<Parts> results = run(evaluator, typed);
         return failed(results) ? failure()

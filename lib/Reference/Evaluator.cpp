@@ -193,7 +193,8 @@ LogicalResult Evaluator::dispatch(Operation *op) {
       return fail("has a result of type {0}, which the reference cannot hold",
                   type);
   bool isOurs = isa_and_present<QopsDialect>(op->getDialect());
-  if (isOurs && !isa<WrapOp, UnwrapOp>(op) && failed(checkOperands(*this, op)))
+  if (isOurs && !isa<AssertOp, WrapOp, UnwrapOp>(op) &&
+      failed(checkOperands(*this, op)))
     return failure();
   for (auto family : {evaluateControlFlowOp, evaluateQuantizeOp,
                       evaluateWeightedOp, evaluateElementwiseOp, evaluatePoolOp,

@@ -51,11 +51,23 @@ struct Access {
     return position;
   }
 
+  /// Ends a step that yields `value` for this output.
+  void store(Evaluator &evaluator, Value value) {
+    if (!term)
+      return storeElement(tensor, position, evaluator.getScalar(value));
+    sums[position] += decodeFloat(evaluator.getScalar(term), term.getType());
+    storeElement(tensor, position, encodeFloat(sums[position], term.getType()));
+  }
+
   Tensor tensor;
   AffineMap map;
   /// Null if the body has no argument for this operand.
   Value argument;
   int64_t position = 0;
+  /// For a float sum, what each step adds. It is added in `f64`, so that it
+  /// does not drift.
+  Value term = nullptr;
+  std::vector<double> sums = {};
 };
 } // namespace
 
@@ -103,6 +115,20 @@ static FailureOr<SmallVector<Access>> getAccesses(Evaluator &evaluator,
   return accesses;
 }
 
+/// What each step of a reduction adds to output `index`, if that is a float sum
+/// that nothing else in the body reads; else null.
+static Value findFloatTerm(linalg::LinalgOp op, unsigned index) {
+  Value carried = op.getRegionOutputArgs()[index];
+  auto sum = op.getBlock()
+                 ->getTerminator()
+                 ->getOperand(index)
+                 .getDefiningOp<arith::AddFOp>();
+  if (op.getNumReductionLoops() == 0 || !sum || !sum.getType().isF32() ||
+      !sum->hasOneUse() || !carried.hasOneUse() || *carried.user_begin() != sum)
+    return {};
+  return sum.getLhs() == carried ? sum.getRhs() : sum.getLhs();
+}
+
 static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
   FailureOr<SmallVector<Access>> accesses = getAccesses(evaluator, op);
   if (failed(accesses))
@@ -113,6 +139,9 @@ static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
   auto outputs = MutableArrayRef(*accesses).take_back(op.getNumDpsInits());
   Block &body = *op.getBlock();
   auto indexOps = llvm::to_vector(body.getOps<linalg::IndexOp>());
+  for (auto [index, output] : llvm::enumerate(outputs))
+    if ((output.term = findFloatTerm(op, index)))
+      llvm::append_range(output.sums, output.tensor.getElements<float>());
 
   if (failed(tryEachIndex(*loops, [&](ArrayRef<int64_t> point) {
         for (Access &access : *accesses) {
@@ -133,8 +162,7 @@ static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
           return failure();
         for (auto [output, value] :
              llvm::zip(outputs, body.getTerminator()->getOperands()))
-          storeElement(output.tensor, output.position,
-                       evaluator.getScalar(value));
+          output.store(evaluator, value);
         return success();
       })))
     return failure();

@@ -28,6 +28,16 @@ struct Integers {
   }
 };
 
+/// For `wide_sums`.
+struct WideIntegers {
+  using Factor = int16_t;
+  using Accumulator = int64_t;
+  using Sum = int64_t;
+  static Type getSumType(MLIRContext *context) {
+    return IntegerType::get(context, 64);
+  }
+};
+
 /// The products are exact, so the sum hardly depends on its order.
 struct Floats {
   using Factor = float;
@@ -358,7 +368,9 @@ LogicalResult Epilogue::run() {
     return setAccumulators();
   return setResult(evaluator, op, shape, [&](int64_t i, float sy) {
     int64_t channel = getChannel(i);
-    auto acc = static_cast<float>(sums.values.getElements<int32_t>()[i]);
+    float acc = sums.values.getElementType().isInteger(64)
+                    ? static_cast<float>(sums.values.getElements<int64_t>()[i])
+                    : static_cast<float>(sums.values.getElements<int32_t>()[i]);
     float m = getAccumulatorScale(channel) / sy;
     return hasFloatBias ? std::fma(acc, m, getFloatBias(channel) / sy)
                         : acc * m;
@@ -369,8 +381,11 @@ Outcome reference::evaluateWeightedOp(Evaluator &evaluator, Operation *op) {
   auto weighted = dyn_cast<WeightedOpInterface>(op);
   if (!weighted)
     return std::nullopt;
+  auto matmul = dyn_cast<MatmulOp>(op);
   FailureOr<Sums> sums = weighted.getInput().getType().getElementType().isF32()
                              ? getSums<Floats>(evaluator, weighted)
+                         : matmul && matmul.getWideSums()
+                             ? getSums<WideIntegers>(evaluator, weighted)
                              : getSums<Integers>(evaluator, weighted);
   if (failed(sums))
     return failure();

@@ -73,6 +73,11 @@ public:
   Value valueIf(Value condition, function_ref<Value()> compute,
                 Value otherwise);
 
+  /// An `scf.if` that gives the value of one of two computations. If they give
+  /// tensors, the second is cast to the type of the first.
+  Value branch(Value condition, function_ref<Value()> ifTrue,
+               function_ref<Value()> ifFalse);
+
   using LoopBody = function_ref<SmallVector<Value>(Value, ValueRange)>;
 
   /// An `scf.for`. `body` gets the induction variable and the carried values,

@@ -43,6 +43,10 @@ def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {
   let summary = "Fuse chains of elementwise ops, keeping epilogues simple";
 }
 
+def SplitLongSumsPass : Qops_CodegenPass<"qops-split-long-sums"> {
+  let summary = "Add up in 32 bits where a sum is short, and in 64 where not";
+}
+
 def AroundForeignOpsPass
     : Qops_CodegenPass<"qops-around-foreign-ops", "ModuleOp"> {
   let summary = "Run steps with the ops that they cannot handle hidden as calls";
@@ -56,6 +60,14 @@ def NestReductionsPass : Qops_CodegenPass<"qops-nest-reductions"> {
   let options = [
     Option<"keepLong", "keep-long", "bool", "false",
            "Leave long reductions to few results, for many threads to share">
+  ];
+}
+
+def InlinePadsPass : Qops_CodegenPass<"qops-inline-pads"> {
+  let summary = "Test for padding at each read, in place of a padded copy";
+  let options = [
+    Option<"onlyHuge", "only-huge", "bool", "false",
+           "Leave all padding but that which dwarfs its source">
   ];
 }
 

@@ -9,13 +9,14 @@
 namespace mlir::qops {
 
 /// How lowered code reports what only the data can show to be wrong.
-enum class ErrorMode { Assert, Status, None };
+enum class ErrorMode { Assert, Values, Status, None };
 
 /// The module attribute that holds the message of each status.
 constexpr StringLiteral kMessagesAttrName = "qops.messages";
 
-/// Marks a `linalg.generic` of `(x - zx) * (w - zw)` whose zero points lie in
-/// the range of their bytes, so that the differences fit 16 bits.
+/// Marks a `linalg.generic` that sums `x - zx` or `(x - zx) * (w - zw)`, whose
+/// zero points lie in the range of their bytes, so that the differences fit 16
+/// bits.
 constexpr StringLiteral kByteZeroPointsAttrName = "qops.byte_zero_points";
 
 /// The work of `--qops-assert-to-status`.

@@ -17,11 +17,13 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
     tensors, those that only move elements (slices, reshapes, `arith.select`)
     move the storage.
 
-    [Bad data](arithmetic.md#run-time-errors) fails a `cf.assert`. `status` then
-    runs `--qops-assert-to-status`, and `none` trusts the inputs. In every mode:
+    [Bad data](arithmetic.md#run-time-errors) fails a `cf.assert`, whose message
+    has a `?` for each run-time value. `values` keeps those in a `qops.assert`,
+    the one qops op that it leaves. `status` runs `--qops-assert-to-status`, and
+    `none` trusts the inputs. In every mode:
 
     - A check that is known to fail is a compile-time error.
-    - A `cf.assert` in the input stays. Its message gains its location, as in
+    - An assertion in the input stays. Its message gains its location, as in
       the reference: `layer: 'cf.assert' op failed: bad`.
   }];
   let options = [
@@ -30,6 +32,8 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
            [{::llvm::cl::values(
              clEnumValN(::mlir::qops::ErrorMode::Assert, "assert",
                         "with cf.assert"),
+             clEnumValN(::mlir::qops::ErrorMode::Values, "values",
+                        "with qops.assert, whose messages hold run-time values"),
              clEnumValN(::mlir::qops::ErrorMode::Status, "status",
                         "with an i32 result, as --qops-assert-to-status"),
              clEnumValN(::mlir::qops::ErrorMode::None, "none",
@@ -38,7 +42,7 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
     "math::MathDialect", "scf::SCFDialect", "tensor::TensorDialect",
-    "ub::UBDialect"
+    "ub::UBDialect", "QopsDialect"
   ];
 }
 
@@ -49,6 +53,9 @@ def AssertToStatusPass : Pass<"qops-assert-to-status", "ModuleOp"> {
     else the index of the first failed `cf.assert`'s message in the module's
     `qops.messages` array. Nothing runs after a failure, and the other results
     are then undefined. It needs structured control flow.
+
+    A `qops.assert` that fails first passes its values to the runtime's
+    `qopsSetCheckValues`.
   }];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
                            "scf::SCFDialect", "tensor::TensorDialect",

@@ -31,6 +31,9 @@ struct QopsToLinalgOptions {
   /// A check that is known to fail emits an error, and its op stays. With this,
   /// the op is lowered and this is set instead, so that there is one error.
   bool *sawFailingCheck = nullptr;
+  /// Whether a check with run-time values in its message is a `qops.assert`,
+  /// which the conversion's target must then allow.
+  bool keepCheckValues = false;
 };
 
 /// Adds patterns for qops and `quant` ops, and for the `func`, `scf` and

@@ -4,6 +4,7 @@
 #define QOPS_CUDARUNTIME_MODULE_H
 
 #include "qops/CudaRuntime/Driver.h"
+#include "qops/Runtime/CheckValues.h"
 
 #include <cstdint>
 #include <pthread.h>
@@ -34,6 +35,11 @@ struct ModuleDescription {
   /// What each status of the host code means, and each of the device.
   Strings messages, deviceMessages;
 };
+
+/// Reports the message of `status` with its values, unless the status is 0.
+void reportStatus(Failure &failure, int32_t status,
+                  const ModuleDescription::Strings &messages,
+                  const QopsCheckValues &values);
 
 /// Loads itself into each context that it is called in. Any number of threads
 /// may call it at once.

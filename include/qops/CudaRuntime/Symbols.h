@@ -8,9 +8,19 @@
 #ifndef QOPS_CUDARUNTIME_SYMBOLS_H
 #define QOPS_CUDARUNTIME_SYMBOLS_H
 
+#include "qops/Runtime/CheckValues.h"
+
 #include <cstdint>
 
 extern "C" {
+
+/// What a check that fails on the device leaves there.
+struct QopsDeviceStatus {
+  /// The index of its message; 0 if none has failed.
+  int32_t status;
+  /// Kernels take every buffer to be aligned so.
+  alignas(16) QopsCheckValues values;
+};
 
 /// Device memory that is aligned to 256 bytes, and not null even for no bytes.
 /// A size that overflowed arrives as `UINT64_MAX`.
@@ -22,10 +32,10 @@ void qopsCudaFree(void *pointer);
 /// The device's copy of the module's constants.
 void *qopsCudaGetConstants();
 
-/// An `i32` on the device, which is 0 when a call first asks for it. The first
-/// check that fails there stores the index of its message, and later kernels do
-/// nothing. A call that has asked ends by waiting for it, and reports it ahead
-/// of the host code's own status.
+/// A `QopsDeviceStatus` on the device, all 0 when a call first asks for it. The
+/// first check that fails there fills it in, and later kernels do nothing. A
+/// call that has asked ends by waiting for it, and reports it ahead of the host
+/// code's own status.
 void *qopsCudaGetStatus();
 
 /// Runs the module's kernel number `kernel` on a one-dimensional grid, which

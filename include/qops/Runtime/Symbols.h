@@ -8,6 +8,8 @@
 #ifndef QOPS_RUNTIME_SYMBOLS_H
 #define QOPS_RUNTIME_SYMBOLS_H
 
+#include "qops/Runtime/CheckValues.h"
+
 #include <cstddef>
 #include <cstdint>
 

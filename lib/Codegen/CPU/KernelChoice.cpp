@@ -2,6 +2,7 @@
 
 #include "KernelChoice.h"
 
+#include "../Common/Halo.h"
 #include "AmxKernel.h"
 #include "ContractionKernel.h"
 #include "DepthwiseKernel.h"
@@ -89,7 +90,8 @@ std::vector<KernelChoice> qops::rankKernels(const SumOfProducts &products,
       choices.push_back(offer(*depthwise, pixels));
   size_t depthwiseCount = choices.size();
   std::optional<Contraction> c = Contraction::match(products);
-  if (!c)
+  // The other kernels read their input from a padded copy.
+  if (!c || hasHugePadding(products.input.data.value))
     return choices;
   c->hasLoadTimeWeights = hasLoadTimeWeights;
   c->lengthenRun();

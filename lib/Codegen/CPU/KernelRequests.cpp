@@ -12,22 +12,28 @@ qops::getRequests(func::FuncOp function) {
   Attribute attribute = function->getDiscardableAttr(kCpuScheduleAttrName);
   auto all = dyn_cast_if_present<StringAttr>(attribute);
   SmallVector<KernelRequest, 0> requests;
+  size_t count = 0;
   function.walk([&](linalg::GenericOp op) {
-    if (std::optional<SumOfProducts> products = SumOfProducts::match(op))
-      requests.push_back({*products, all ? all.getValue() : ""});
+    std::optional<SumOfProducts> products = SumOfProducts::match(op);
+    if (!products)
+      return;
+    bool isUsers = !op->hasAttr(kSumBlockAttrName);
+    count += isUsers;
+    requests.push_back({*products, all && isUsers ? all.getValue() : ""});
   });
   if (all || !attribute)
     return requests;
   auto each = dyn_cast<ArrayAttr>(attribute);
-  if (!each || each.size() != requests.size() ||
+  if (!each || each.size() != count ||
       !llvm::all_of(each, llvm::IsaPred<StringAttr>))
     return emitError(function.getLoc())
            << kCpuScheduleAttrName << " is " << attribute
-           << ", expected a string, or a list of " << requests.size()
+           << ", expected a string, or a list of " << count
            << ": one for each contraction";
-  for (auto [request, schedule] :
-       llvm::zip(requests, each.getAsValueRange<StringAttr>()))
-    request.schedule = schedule;
+  auto schedule = each.getAsValueRange<StringAttr>().begin();
+  for (KernelRequest &request : requests)
+    if (!request.products.op->hasAttr(kSumBlockAttrName))
+      request.schedule = *schedule++;
   return requests;
 }
 

@@ -7,7 +7,6 @@
 #include "WeightMatrix.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qops/Dialect/IR/Constants.h"
 
 using namespace mlir;
@@ -45,22 +44,6 @@ private:
   std::optional<WeightMatrix> constant;
 };
 } // namespace
-
-/// An `scf.if` of the first tensor's type, which must hold for the second too.
-static Value chooseTensor(TensorBuilder &b, Value condition,
-                          function_ref<Value()> ifTrue,
-                          function_ref<Value()> ifFalse) {
-  Type type;
-  auto whenTrue = [&](OpBuilder &, Location) {
-    Value tensor = ifTrue();
-    type = tensor.getType();
-    scf::YieldOp::create(b, tensor);
-  };
-  auto whenFalse = [&](OpBuilder &, Location) {
-    scf::YieldOp::create(b, b.createOrFold<tensor::CastOp>(type, ifFalse()));
-  };
-  return scf::IfOp::create(b, condition, whenTrue, whenFalse).getResult(0);
-}
 
 /// Converts the input and gives its last run room, inside any padding that it
 /// has, so that all of this is one pass.
@@ -146,8 +129,8 @@ Access OperandPacker::sumRows(Value factor) {
   for (unsigned dim : llvm::seq(c.columnDim))
     if (moves(c.input.data, dim))
       rows.push_back(sizes[dim]);
-  sums.value = chooseTensor(
-      b, isZero, [&] { return b.fill(rows, b.i32(0)); },
+  sums.value = b.branch(
+      isZero, [&] { return b.fill(rows, b.i32(0)); },
       [&] { return (sums = sumWindows()).value; });
   return sums;
 }

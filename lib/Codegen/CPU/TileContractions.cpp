@@ -71,20 +71,21 @@ LogicalResult TileContractionsPass::tileAll(func::FuncOp function,
   for (auto [request, hasLoadTimeWeights] : llvm::zip(*requests, areLoadTime)) {
     linalg::GenericOp op = request.products.op;
     bool isRequested = !request.schedule.empty();
+    bool isListed = remarks && !op->hasAttr(kSumBlockAttrName);
     // Matched again, since the kernels before it have replaced its operands.
     std::optional<SumOfProducts> products = SumOfProducts::match(op);
     std::vector<KernelChoice> ranked;
     if (products)
       ranked = rankKernels(*products, hasLoadTimeWeights, isRequested, cpu);
     if (ranked.empty() && !isRequested) {
-      if (remarks)
+      if (isListed)
         emitRemark(op.getLoc()) << "no schedule: runs as plain vector loops";
       continue;
     }
     FailureOr<KernelChoice> choice = chooseKernel(request, ranked, cpu);
     if (failed(choice) || !products)
       return failure();
-    if (remarks)
+    if (isListed)
       emitRemark(op.getLoc())
           << "schedule \"" << choice->name
           << (choice->taskSize ? "/" + std::to_string(choice->taskSize) : "")

@@ -21,6 +21,7 @@
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "qops/Dialect/IR/Checks.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_AROUNDFOREIGNOPSPASS
@@ -36,7 +37,7 @@ static bool isForeign(Operation *op) {
   if (isa<ModuleOp>(op) ||
       isa_and_present<ml_program::MLProgramDialect>(op->getDialect()))
     return true;
-  return !isa<bufferization::BufferizableOpInterface>(op) &&
+  return !isa<bufferization::BufferizableOpInterface>(op) && !isCheck(op) &&
          !isa_and_present<
              affine::AffineDialect, arith::ArithDialect, BuiltinDialect,
              bufferization::BufferizationDialect, cf::ControlFlowDialect,
@@ -96,8 +97,8 @@ static bool needsNoSteps(func::FuncOp function) {
   FunctionType type = function.getFunctionType();
   return !function.isExternal() &&
          llvm::none_of(type.getInputs(), llvm::IsaPred<TensorType>) &&
-         !involvesTensors(function) &&
-         !anyOpIn(function, llvm::IsaPred<cf::AssertOp, func::CallOp>);
+         !involvesTensors(function) && !anyOpIn(function, isCheck) &&
+         !anyOpIn(function, llvm::IsaPred<func::CallOp>);
 }
 
 /// The functions that are named where no status can be added.

@@ -13,6 +13,29 @@ tensor::PadOp qops::findUniformPad(Value tensor) {
   return value && value.getParentBlock() != pad.getBody() ? pad : nullptr;
 }
 
+bool qops::hasHugePadding(Value tensor) {
+  constexpr double kLargestCopyBytes = 8 << 20, kLargestGrowth = 16;
+  // A `?` counts as one sample, or as the side of a large image.
+  constexpr double kLargeSide = 1024;
+  auto pad = tensor.getDefiningOp<tensor::PadOp>();
+  if (!pad || !pad.getType().getElementType().isIntOrIndexOrFloat())
+    return false;
+  double bytes = static_cast<double>(getElementBytes(pad)), growth = 1;
+  for (auto [size, low, high] :
+       llvm::zip(pad.getSourceType().getShape(), pad.getMixedLowPad(),
+                 pad.getMixedHighPad())) {
+    double added = static_cast<double>(getConstantIntValue(low).value_or(0)) +
+                   static_cast<double>(getConstantIntValue(high).value_or(0));
+    double side = ShapedType::isStatic(size)
+                      ? static_cast<double>(std::max<int64_t>(size, 1))
+                  : added == 0 ? 1
+                               : kLargeSide;
+    bytes *= side + added;
+    growth *= 1 + added / side;
+  }
+  return bytes > kLargestCopyBytes && growth > kLargestGrowth;
+}
+
 Halo qops::findHalo(TensorBuilder &b, Value tensor, unsigned contiguousDim) {
   Halo halo{tensor, {}, Sizes(cast<ShapedType>(tensor.getType()).getRank())};
   tensor::PadOp pad = findUniformPad(tensor);

@@ -12,6 +12,10 @@ namespace mlir::qops {
 /// outside it; else null.
 tensor::PadOp findUniformPad(Value tensor);
 
+/// Whether `tensor` is a padded one that is too large to make: its padding
+/// takes megabytes, and many times more room than its source.
+bool hasHugePadding(Value tensor);
+
 /// A tensor without its padding, for a kernel that tests for that instead.
 struct Halo {
   Value source;

@@ -3,9 +3,10 @@
 #include "LoadTime.h"
 
 #include "Regions.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qops/Codegen/Prepared.h"
+#include "qops/Dialect/IR/Checks.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -24,8 +25,21 @@ static bool isMovable(Operation *op) {
   return !op->hasTrait<OpTrait::IsTerminator>() &&
          llvm::none_of(op->getResultTypes(),
                        llvm::IsaPred<BaseMemRefType, VectorType>) &&
-         (isMemoryEffectFree(op) || isa<cf::AssertOp>(op) ||
-          op->hasAttr(kPureAttrName));
+         (isMemoryEffectFree(op) || isCheck(op) || op->hasAttr(kPureAttrName));
+}
+
+/// Whether `op` reads a tensor at the counters of loops that stay inside it.
+static bool readsWithinBounds(Operation *op) {
+  auto read = dyn_cast<tensor::ExtractOp>(op);
+  return read &&
+         llvm::equal(read.getIndices(), read.getTensor().getType().getShape(),
+                     [](Value index, int64_t size) {
+                       scf::ForOp loop = scf::getForInductionVarOwner(index);
+                       return loop ? isZeroInteger(loop.getLowerBound()) &&
+                                         isConstantIntValue(
+                                             loop.getUpperBound(), size)
+                                   : isZeroInteger(index) && size > 0;
+                     });
 }
 
 /// Whether `op` is safe whatever its operands hold, so that it can move ahead
@@ -41,10 +55,10 @@ static bool needsNoCheck(Operation *op) {
     };
     bool touchesTensor =
         llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<TensorType>);
-    return isa<cf::AssertOp, arith::DivSIOp, arith::RemSIOp>(nested) ||
+    return isCheck(nested) || isa<arith::DivSIOp, arith::RemSIOp>(nested) ||
            llvm::any_of(nested->getOperandTypes(), isDynamic) ||
            llvm::any_of(nested->getResultTypes(), isDynamic) ||
-           (touchesTensor &&
+           (touchesTensor && !readsWithinBounds(nested) &&
             llvm::any_of(nested->getOperands(), isVariableIndex));
   };
   return op->hasAttr(kPureAttrName) || !anyOpIn(op, isUnsafe);
@@ -54,7 +68,7 @@ void LoadTimeAnalysis::visit(Block &block, bool isConditional) {
   for (Operation &op : block) {
     SetVector<Value> used = getValuesUsedBy(&op);
     // Checks do not depend on each other, only on running at all.
-    bool mayMove = !isConditional && (!followsCheck || isa<cf::AssertOp>(op));
+    bool mayMove = !isConditional && (!followsCheck || isCheck(&op));
     bool isKnown =
         isMovable(&op) &&
         llvm::all_of(used,
@@ -63,12 +77,12 @@ void LoadTimeAnalysis::visit(Block &block, bool isConditional) {
                      }) &&
         (mayMove || needsNoCheck(&op));
     if (!isKnown) {
-      followsCheck |= isa<cf::AssertOp>(op);
+      followsCheck |= isCheck(&op);
       if (isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::IndexSwitchOp>(op))
         for (Region &region : op.getRegions())
           for (Block &nested : region)
             visit(nested, /*isConditional=*/true);
-    } else if (isa<cf::AssertOp>(op) || llvm::any_of(used, [&](Value value) {
+    } else if (isCheck(&op) || llvm::any_of(used, [&](Value value) {
                  return isLoadTime(value);
                })) {
       loadTime.insert_range(op.getResults());

@@ -122,6 +122,17 @@ std::optional<unsigned> qops::findReducedLanes(linalg::GenericOp op) {
   return std::nullopt;
 }
 
+bool qops::runsAcrossLanes(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (!findReducedLanes(op))
+    return false;
+  if (maps.back().getNumResults() == 0)
+    return true;
+  auto last = dyn_cast<AffineDimExpr>(maps.back().getResults().back());
+  return !last ||
+         !maps.front().getResults().back().isFunctionOfDim(last.getPosition());
+}
+
 Value qops::getPartialStart(ScalarBuilder &b, Operation *combiner,
                             Value initial) {
   // A minimum or a maximum can meet its initial value many times.

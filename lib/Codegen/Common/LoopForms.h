@@ -31,6 +31,9 @@ Value getPartialStart(ScalarBuilder &b, Operation *combiner, Value initial);
 /// result may be combined in any order.
 std::optional<unsigned> findReducedLanes(linalg::GenericOp op);
 
+/// Whether the lanes are better spent on that loop than on the results.
+bool runsAcrossLanes(linalg::GenericOp op);
+
 } // namespace mlir::qops
 
 #endif // QOPS_LIB_CODEGEN_COMMON_LOOPFORMS_H

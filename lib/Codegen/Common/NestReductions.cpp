@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../PassDialects.h"
+#include "Halo.h"
 #include "LoopForms.h"
 #include "Regions.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -24,6 +25,11 @@ namespace mlir::qops {
 
 using namespace mlir;
 using namespace mlir::qops;
+
+/// Only a nested reduction can test for padding at each read.
+static bool readsHugePadding(linalg::GenericOp op) {
+  return llvm::any_of(op.getInputs(), hasHugePadding);
+}
 
 static bool shouldNest(linalg::GenericOp op) {
   if (!op.hasPureTensorSemantics() || op.getNumReductionLoops() == 0 ||
@@ -38,10 +44,7 @@ static bool shouldNest(linalg::GenericOp op) {
   bool hasNestedIndex = anyOpIn(op, [&](Operation *nested) {
     return isa<linalg::IndexOp>(nested) && nested->getParentOp() != op;
   });
-  unsigned last = outputs[0].getDimPosition(outputs[0].getNumResults() - 1);
-  return !hasNestedIndex &&
-         (maps[0].getResults().back().isFunctionOfDim(last) ||
-          !findReducedLanes(op));
+  return !hasNestedIndex && (!runsAcrossLanes(op) || readsHugePadding(op));
 }
 
 /// Whether many threads could share each result, and there is more of that work
@@ -168,7 +171,8 @@ struct NestReductionsPass
 
   void runOnOperation() override {
     getOperation().walk([&](linalg::GenericOp op) {
-      if (shouldNest(op) && !(keepLong && isLongAndNarrow(op)))
+      if (shouldNest(op) &&
+          !(keepLong && isLongAndNarrow(op) && !readsHugePadding(op)))
         nest(op);
     });
   }

@@ -8,8 +8,8 @@
 #include "../PassDialects.h"
 #include "LoadTime.h"
 #include "Regions.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "qops/Codegen/Prepared.h"
+#include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SHA256.h"
@@ -57,7 +57,7 @@ static std::string getKey(func::FuncOp function) {
     print(op->getResults());
     for (Region &region : op->getRegions())
       print(region.getArguments());
-    if (isa<cf::AssertOp>(op))
+    if (isCheck(op))
       return;
     for (NamedAttribute attribute : op->getAttrDictionary()) {
       if (std::optional<ConstantData> data =
@@ -127,8 +127,11 @@ static func::FuncOp split(func::FuncOp function,
                                     ValueRange(results).getTypes()));
 
   b.setInsertionPointToStart(&function.front());
-  for (auto [index, value, result] : llvm::enumerate(packed, results)) {
-    (void)function.insertArgument(index, result.getType(), {}, value.getLoc());
+  (void)function.insertArguments(
+      SmallVector<unsigned>(packed.size(), 0), ValueRange(results).getTypes(),
+      /*argAttrs=*/{},
+      llvm::map_to_vector(packed, [](Value value) { return value.getLoc(); }));
+  for (auto [index, value] : llvm::enumerate(packed)) {
     Value argument = function.getArgument(index);
     if (argument.getType() != value.getType())
       argument = tensor::ExtractOp::create(b, argument, ValueRange());

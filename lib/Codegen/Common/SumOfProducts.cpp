@@ -30,7 +30,7 @@ static bool isByteSized(linalg::GenericOp op, Value zeroPoint) {
          llvm::all_of(data->getElements<int32_t>(), fits);
 }
 
-static std::optional<Factor> matchFactor(linalg::GenericOp op, Value value) {
+std::optional<Factor> qops::matchFactor(linalg::GenericOp op, Value value) {
   Factor factor;
   if (auto centered = value.getDefiningOp<arith::SubIOp>()) {
     std::optional<Access> zeroPoint = getSource(op, centered.getRhs());

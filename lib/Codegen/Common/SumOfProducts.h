@@ -7,6 +7,10 @@
 
 namespace mlir::qops {
 
+/// Marks a contraction that stands in for another where that one's sums turn
+/// out to be long. The schedules that a user asks for are not meant for it.
+constexpr StringLiteral kSumBlockAttrName = "qops.sum_block";
+
 /// One side of the product: `f32`, or `extend(byte) - zeroPoint`.
 struct Factor {
   /// The number that a stored byte stands for.
@@ -19,6 +23,9 @@ struct Factor {
   /// An `i32` scalar or tensor; null for none.
   Access zeroPoint;
 };
+
+/// What `value`, in the body of `op`, is as a factor; none if it is not one.
+std::optional<Factor> matchFactor(linalg::GenericOp op, Value value);
 
 /// A `linalg.generic` on tensors that adds `input * weights` to its result. The
 /// result's loops come first, in order, and none is known to be empty.

@@ -10,7 +10,6 @@ add_qops_library(QopsGpuCodegen
   GemmOperands.cpp
   GemmSchedule.cpp
   GemmView.cpp
-  InlinePads.cpp
   Launches.cpp
   MapKernel.cpp
   MmaInstructions.cpp

@@ -9,6 +9,7 @@
 #include "Descriptors.h"
 #include "Launches.h"
 #include "PassDialects.h"
+#include "qops/CudaRuntime/Symbols.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qops {
@@ -154,10 +155,15 @@ void RuntimeCaller::lower(gpu::LaunchFuncOp op) {
 void RuntimeCaller::lower(memref::GetGlobalOp op) {
   if (op.getName() == kStatusName)
     return replaceByDense(op, call("qopsCudaGetStatus", pointerType), {});
-  Value constants = call("qopsCudaGetConstants", pointerType);
-  Value offset = getWord(b.index(constantOffsets.lookup(op.getName())));
+  bool isBesideStatus = op.getName() == kCheckValuesName;
+  Value block =
+      call(isBesideStatus ? "qopsCudaGetStatus" : "qopsCudaGetConstants",
+           pointerType);
+  Value offset = getWord(
+      b.index(isBesideStatus ? int64_t{offsetof(QopsDeviceStatus, values)}
+                             : constantOffsets.lookup(op.getName())));
   replaceByDense(
-      op, LLVM::GEPOp::create(b, pointerType, b.getI8Type(), constants, offset),
+      op, LLVM::GEPOp::create(b, pointerType, b.getI8Type(), block, offset),
       getSizes(op.getType(), {}));
 }
 

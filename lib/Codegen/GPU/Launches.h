@@ -27,6 +27,8 @@ constexpr int64_t kScalarBytes = 8;
 
 /// The global that says which check has failed on the device, if any.
 constexpr StringLiteral kStatusName = "qops.status";
+/// The global that holds the values of that check's message.
+constexpr StringLiteral kCheckValuesName = "qops.check_values";
 
 struct LaunchShape {
   Value blocks;

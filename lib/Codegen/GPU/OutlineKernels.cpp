@@ -144,7 +144,7 @@ static LogicalResult checkHostCode(ModuleOp module) {
           "cannot be compiled for a GPU: an external function cannot take or "
           "return a tensor on the device");
     if (global && global.getName() != kStatusName &&
-        !global.getConstantInitValue())
+        global.getName() != kCheckValuesName && !global.getConstantInitValue())
       return op->emitOpError(
           "cannot be compiled for a GPU: a global must be constant");
     auto kernels = dyn_cast<gpu::GPUModuleOp>(op);

@@ -18,7 +18,8 @@
 #include "../Common/Regions.h"
 #include "Launches.h"
 #include "PassDialects.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "qops/Dialect/IR/Checks.h"
+#include "qops/Runtime/CheckValues.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_GPUPLACESCALARSPASS
@@ -33,14 +34,14 @@ constexpr size_t kLongestStretch = 96;
 
 /// Whether `op` can run in a kernel: it launches, allocates and calls nothing.
 static bool isScalarCode(Operation *op) {
-  if (isa<cf::AssertOp>(op))
+  if (isCheck(op))
     return true;
   auto isStorable = [](Type type) {
     return type.isIntOrIndexOrFloat() || isa<VectorType, ComplexType>(type);
   };
   auto isHostOnly = [](Operation *nested) {
-    return isa<gpu::LaunchOp, cf::AssertOp, CallOpInterface, vector::PrintOp>(
-               nested) ||
+    return isCheck(nested) ||
+           isa<gpu::LaunchOp, CallOpInterface, vector::PrintOp>(nested) ||
            hasEffect<MemoryEffects::Allocate>(nested) ||
            hasEffect<MemoryEffects::Free>(nested);
   };
@@ -50,7 +51,7 @@ static bool isScalarCode(Operation *op) {
 }
 
 static bool touchesMemory(Operation *op) {
-  return !isa<cf::AssertOp>(op) && !isMemoryEffectFree(op);
+  return !isCheck(op) && !isMemoryEffectFree(op);
 }
 
 /// Whether `loop`, which the host has to run, is one over single elements.
@@ -62,6 +63,11 @@ static bool isSerialOverMemory(Operation *loop) {
 static Value getStatus(ScalarBuilder &b) {
   return memref::GetGlobalOp::create(b, MemRefType::get({}, b.getI32Type()),
                                      kStatusName);
+}
+
+/// That of a `QopsCheckValues`.
+static MemRefType getRecordType(Builder &b) {
+  return MemRefType::get({1 + kQopsMostCheckValues}, b.getI64Type());
 }
 
 /// What `cell` holds after `kernel`, on the host.
@@ -78,14 +84,17 @@ namespace {
 class ScalarPlacer {
 public:
   explicit ScalarPlacer(MLIRContext *context) {
-    messages.insert(StringAttr::get(context, "success"));
+    statuses.try_emplace(StringAttr::get(context, "success"), 0);
   }
 
   void place(Block &block);
   void readCells();
   void skipAfterFailure(func::FuncOp function, bool mayHaveFailed);
 
-  llvm::SetVector<Attribute> messages;
+  /// The status of each message.
+  llvm::MapVector<Attribute, int64_t> statuses;
+  /// Whether any of them has values.
+  bool keepsValues = false;
 
 private:
   using Stretch = llvm::SetVector<Operation *>;
@@ -133,8 +142,14 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
         cells[result] =
             memref::AllocOp::create(b, MemRefType::get({}, result.getType()));
 
-  bool checks = llvm::any_of(stretch, llvm::IsaPred<cf::AssertOp>);
+  bool checks = llvm::any_of(stretch, isCheck);
   Value status = checks ? getStatus(b) : Value();
+  Value record;
+  if (llvm::any_of(stretch, [](Operation *op) {
+        return isCheck(op) && !getCheckMessage(op).values.empty();
+      }))
+    record = memref::GetGlobalOp::create(b, getRecordType(b), kCheckValuesName);
+  keepsValues |= static_cast<bool>(record);
   gpu::LaunchOp kernel = findBlockBefore(before, stretch);
   if (kernel) {
     kernel->moveBefore(before);
@@ -152,18 +167,20 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
   if (checks)
     checkers.insert(kernel);
   for (Operation *op : stretch) {
-    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      messages.insert(assertion.getMsgAttr());
+    if (isCheck(op)) {
+      CheckMessage message = getCheckMessage(op);
       auto holds =
-          scf::IfOp::create(b, assertion.getArg(), /*withElseRegion=*/true);
+          scf::IfOp::create(b, op->getOperand(0), /*withElseRegion=*/true);
       b.setInsertionPointToStart(holds.elseBlock());
-      memref::StoreOp::create(
-          b,
-          b.i32(llvm::find(messages, assertion.getMsgAttr()) -
-                messages.begin()),
-          status, ValueRange());
+      auto entry =
+          statuses.try_emplace(b.getStringAttr(message.text), statuses.size());
+      memref::StoreOp::create(b, b.i32(entry.first->second), status,
+                              ValueRange());
+      if (!message.values.empty())
+        for (auto [index, word] : llvm::enumerate(emitCheckValues(b, message)))
+          memref::StoreOp::create(b, word, record, b.index(index));
       b.setInsertionPointToStart(holds.thenBlock());
-      assertion.erase();
+      op->erase();
       continue;
     }
     if (isa<LoopLikeOpInterface>(op))
@@ -217,8 +234,8 @@ void ScalarPlacer::place(Block &block) {
       continue;
     }
     // A stretch may pass what cannot tell, so that it grows as long as it can.
-    bool isPassable = isa<cf::AssertOp>(op)
-                          ? llvm::none_of(stretch, llvm::IsaPred<cf::AssertOp>)
+    bool isPassable = isCheck(&op)
+                          ? llvm::none_of(stretch, isCheck)
                           : isa<memref::AllocOp>(op) || isMemoryEffectFree(&op);
     if (continues || !isPassable || isa<gpu::LaunchOp>(op) ||
         op.hasTrait<OpTrait::IsTerminator>())
@@ -273,18 +290,24 @@ struct GpuPlaceScalarsPass
         placer.place(block);
       placer.readCells();
     }
-    if (placer.messages.size() == 1)
+    if (placer.statuses.size() == 1)
       return;
 
     for (auto function : module.getOps<func::FuncOp>())
       placer.skipAfterFailure(function, /*mayHaveFailed=*/!isFlat);
     auto b = OpBuilder::atBlockBegin(module.getBody());
-    memref::GlobalOp::create(
-        b, module.getLoc(), kStatusName, b.getStringAttr("private"),
-        MemRefType::get({}, b.getI32Type()), /*initial_value=*/Attribute(),
-        /*constant=*/false, /*alignment=*/nullptr);
+    auto declare = [&](StringRef name, MemRefType type) {
+      memref::GlobalOp::create(b, module.getLoc(), name,
+                               b.getStringAttr("private"), type,
+                               /*initial_value=*/Attribute(),
+                               /*constant=*/false, /*alignment=*/nullptr);
+    };
+    declare(kStatusName, MemRefType::get({}, b.getI32Type()));
+    if (placer.keepsValues)
+      declare(kCheckValuesName, getRecordType(b));
     module->setAttr(kDeviceMessagesAttrName,
-                    b.getArrayAttr(placer.messages.getArrayRef()));
+                    b.getArrayAttr(llvm::to_vector(
+                        llvm::make_first_range(placer.statuses))));
   }
 };
 } // namespace

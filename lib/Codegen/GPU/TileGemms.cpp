@@ -27,7 +27,7 @@ static FailureOr<GemmSchedule> chooseSchedule(const Gemm &g,
   Attribute wanted =
       g.op->getParentOfType<func::FuncOp>()->getAttr(kGpuScheduleAttrName);
   for (const GemmSchedule &schedule : ranked)
-    if (!wanted ||
+    if (!wanted || g.op->hasAttr(kSumBlockAttrName) ||
         wanted == StringAttr::get(g.op->getContext(), schedule.getName()))
       return schedule;
   return emitError(g.op->getLoc())

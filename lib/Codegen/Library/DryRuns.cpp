@@ -17,9 +17,9 @@
 #include "../Common/DeallocHelper.h"
 #include "../Common/Regions.h"
 #include "../PassDialects.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qops/Codegen/Library.h"
+#include "qops/Dialect/IR/Checks.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -93,9 +93,9 @@ static bool touchesData(Operation *op) {
   if (auto call = dyn_cast<func::CallOp>(op))
     return call.getCallee() != kKeepName;
   if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-      op->hasTrait<OpTrait::IsTerminator>() ||
-      isa<cf::AssertOp, memref::AllocOp, memref::AllocaOp, memref::DeallocOp,
-          func::FuncOp>(op))
+      op->hasTrait<OpTrait::IsTerminator>() || isCheck(op) ||
+      isa<memref::AllocOp, memref::AllocaOp, memref::DeallocOp, func::FuncOp>(
+          op))
     return false;
   return isa<memref::ReshapeOp>(op) || !isMemoryEffectFree(op);
 }
@@ -135,7 +135,9 @@ static void dropDataChecks(func::FuncOp function) {
     for (Region &region : op->getRegions())
       unknown.insert_range(region.getArguments());
   });
-  function.walk([&](cf::AssertOp op) {
+  function.walk([&](Operation *op) {
+    if (!isCheck(op))
+      return;
     bool stays = isKnown(op->getOperands());
     for (Operation *parent = op->getParentOp(); parent != function;
          parent = parent->getParentOp())
@@ -143,7 +145,7 @@ static void dropDataChecks(func::FuncOp function) {
                (isa<scf::IfOp>(parent) ||
                 anyOpIn(parent, llvm::IsaPred<memref::AllocOp>));
     if (!stays)
-      op.erase();
+      op->erase();
   });
 }
 

@@ -4,6 +4,7 @@
 #include "LinkedCode.h"
 #include "qops/Compiler/Pipelines.h"
 #include "qops/Runtime/CallContext.h"
+#include "qops/Runtime/CheckValues.h"
 #include "qops/Runtime/CpuCount.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -16,6 +17,16 @@ using llvm::Expected;
 
 static bool usesGuardPages() {
   return runtime::getGuardedSide() != runtime::GuardedSide::None;
+}
+
+/// The error of the check that has just failed on this thread.
+static Error describeFailure(int32_t status, ArrayRef<std::string> messages) {
+  QopsCheckValues values = qopsTakeCheckValues();
+  if (static_cast<size_t>(status) >= messages.size())
+    return createStringError("failed with status %d", status);
+  std::vector<char> text(messages[status].size() + kQopsCheckValuesLength);
+  qopsFormatCheck(text.data(), text.size(), messages[status].c_str(), &values);
+  return createStringError(Twine(text.data()));
 }
 
 namespace {
@@ -90,11 +101,8 @@ Error CpuCompiled::callOn(runtime::GuardedHeap *heap, const Entry &entry,
   if (!status)
     return createStringError("out of memory allocating %zu bytes",
                              context->getRefusedBytes());
-  const std::vector<std::string> &messages = code->getImage().messages;
   if (*status != 0)
-    return static_cast<size_t>(*status) < messages.size()
-               ? createStringError(messages[*status])
-               : createStringError("failed with status %d", *status);
+    return describeFailure(*status, code->getImage().messages);
 
   for (auto [index, spec] : llvm::enumerate(entry.signature.outputs)) {
     Expected<ArrayView> result = slots.getOutput(index);

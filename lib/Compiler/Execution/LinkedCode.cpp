@@ -30,6 +30,7 @@ class HostSymbols : public orc::DefinitionGenerator {
   if (name == #symbol)                                                         \
   return reinterpret_cast<void *>(&(symbol))
     QOPS_BIND(qopsParallelFor);
+    QOPS_BIND(qopsSetCheckValues);
     QOPS_BIND(qopsBeginStep);
     QOPS_BIND(qopsEndStep);
     QOPS_BIND(_mlir_memref_to_llvm_alloc);

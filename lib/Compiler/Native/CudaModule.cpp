@@ -77,7 +77,7 @@ Expected<CudaModule> CudaModule::lower(SourceModule source,
   options.chip = chip.name.str();
   options.dp4a = dp4a;
   auto buildPipeline = [&](OpPassManager &pm) {
-    buildQopsToNvvmPipeline(pm, options);
+    buildCudaPipeline(pm, options, /*keepCheckValues=*/true);
   };
   CudaModule result{std::move(*host), {}, {}, {}, {}};
   std::unique_ptr<llvm::Module> kernels;

@@ -110,7 +110,8 @@ LogicalResult NativeModule::translate(ModuleOp module) {
 Expected<NativeModule> NativeModule::lower(SourceModule source,
                                            const CpuTarget &machine,
                                            const CpuPipelineOptions &options,
-                                           const CpuExtras &extras) {
+                                           CpuExtras extras) {
+  extras.keepCheckValues = true;
   Expected<NativeModule> native = create(machine);
   if (!native)
     return native;

@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_COMPILER_NATIVE_NATIVEMODULE_H
 #define QOPS_LIB_COMPILER_NATIVE_NATIVEMODULE_H
 
-#include "../CpuExtras.h"
+#include "../PipelineExtras.h"
 #include "qops/Compiler/Signature.h"
 #include "qops/Compiler/SourceModule.h"
 #include "qops/Runtime/BlockCache.h"
@@ -37,7 +37,7 @@ struct NativeModule {
   static llvm::Expected<NativeModule> lower(SourceModule source,
                                             const CpuTarget &machine,
                                             const CpuPipelineOptions &options,
-                                            const CpuExtras &extras = {});
+                                            CpuExtras extras = {});
 
   /// The two ends of `lower`: a module with no code yet, and the translation of
   /// what a pipeline has left.

@@ -23,6 +23,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "qops/Builders/ScalarBuilder.h"
 #include "qops/Conversion/Passes.h"
+#include "qops/Dialect/IR/Checks.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_ASSERTTOSTATUSPASS
@@ -50,7 +51,8 @@ private:
   }
 
   bool canFail(Operation *op) const;
-  Value getStatusOf(cf::AssertOp op);
+  int64_t getStatusOf(Operation *check);
+  void passValues(Operation *check);
   Value getUndefined(Type type);
   void guardRest(Block::iterator first, Value isOk, Value status);
   Block *addFailingExit(Block &block);
@@ -61,7 +63,8 @@ private:
   ModuleOp module;
   SymbolTable symbols;
   ScalarBuilder b;
-  llvm::SetVector<Attribute> messages;
+  /// The status of each message.
+  llvm::MapVector<Attribute, int64_t> statuses;
 };
 
 struct AssertToStatusPass
@@ -77,17 +80,35 @@ bool StatusThreader::canFail(Operation *op) const {
   return op
       ->walk([&](Operation *nested) {
         auto call = dyn_cast<func::CallOp>(nested);
-        return isa<cf::AssertOp>(nested) ||
-                       (call && gainsStatus(call.getCallee()))
+        return isCheck(nested) || (call && gainsStatus(call.getCallee()))
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       })
       .wasInterrupted();
 }
 
-Value StatusThreader::getStatusOf(cf::AssertOp op) {
-  messages.insert(op.getMsgAttr());
-  return b.i32(llvm::find(messages, op.getMsgAttr()) - messages.begin());
+int64_t StatusThreader::getStatusOf(Operation *check) {
+  Attribute message = b.getStringAttr(getCheckMessage(check).text);
+  return statuses.try_emplace(message, statuses.size()).first->second;
+}
+
+/// Hands the runtime the values of the message, if `check` fails.
+void StatusThreader::passValues(Operation *check) {
+  constexpr StringLiteral kCallee = "qopsSetCheckValues";
+  CheckMessage message = getCheckMessage(check);
+  if (message.values.empty())
+    return;
+  b.when(b.equal(check->getOperand(0), b.boolean(false)), [&] {
+    SmallVector<Value> words = emitCheckValues(b, message);
+    if (!symbols.lookup(kCallee)) {
+      auto callee = func::FuncOp::create(
+          module.getLoc(), kCallee,
+          b.getFunctionType(ValueRange(words).getTypes(), {}));
+      callee.setPrivate();
+      symbols.insert(callee);
+    }
+    func::CallOp::create(b, kCallee, TypeRange(), words);
+  });
 }
 
 /// Bufferization knows `tensor.empty`, but not a poison tensor.
@@ -205,8 +226,8 @@ LogicalResult StatusThreader::threadBlock(Block &block, Value incoming) {
       fallible.push_back(&op);
   // Statuses are numbered in program order, but guards nest from the inside.
   for (Operation *op : fallible)
-    if (auto assertion = dyn_cast<cf::AssertOp>(op))
-      messages.insert(assertion.getMsgAttr());
+    if (isCheck(op))
+      getStatusOf(op);
 
   Block *exit =
       fallible.size() > kMostNestedGuards && isFunctionOnBuffers(block)
@@ -223,9 +244,10 @@ LogicalResult StatusThreader::threadBlock(Block &block, Value incoming) {
     Block::iterator rest = std::next(op->getIterator());
     b.setLoc(op->getLoc());
     b.setInsertionPoint(op);
-    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      guard(rest, assertion.getArg(), getStatusOf(assertion));
-      assertion.erase();
+    if (isCheck(op)) {
+      passValues(op);
+      guard(rest, op->getOperand(0), b.i32(getStatusOf(op)));
+      op->erase();
       continue;
     }
     FailureOr<Value> status = threadOp(op);
@@ -246,7 +268,7 @@ LogicalResult StatusThreader::run() {
   if (module->hasAttr(kMessagesAttrName))
     return module.emitError() << "this module already returns statuses; lower "
                                  "it with errors=assert to compile it further";
-  messages.insert(b.getStringAttr("success"));
+  statuses.try_emplace(b.getStringAttr("success"), 0);
   WalkResult escapes = module.walk([&](func::ConstantOp op) {
     return gainsStatus(op.getValue())
                ? WalkResult(op.emitOpError() << "takes the address of a "
@@ -275,7 +297,8 @@ LogicalResult StatusThreader::run() {
                                      {})))
       return failure();
   }
-  module->setAttr(kMessagesAttrName, b.getArrayAttr(messages.getArrayRef()));
+  module->setAttr(kMessagesAttrName, b.getArrayAttr(llvm::to_vector(
+                                         llvm::make_first_range(statuses))));
   return success();
 }
 

@@ -11,18 +11,21 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+/// In a longer bag, the roundings of an `f32` total would add up to a drift.
+constexpr int64_t kLongestShortBag = 65536;
+
 static void requireIndices(OpLowering &b, Value indices, Value rows) {
   Type type = getElementTypeOrSelf(indices);
-  if (type.isInteger(32))
-    rows = b.min(rows, b.index(int64_t(INT32_MAX) + 1));
-  Value limit = b.convert(rows, type);
+  Value limit = b.convert(
+      type.isInteger(32) ? b.min(rows, b.index(int64_t(INT32_MAX) + 1)) : rows,
+      type);
   // As an unsigned number, a negative index is too large.
   b.requireAll(
       indices,
       [&](ValueRange v) -> Value {
         return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, v[0], limit);
       },
-      "index is outside the table");
+      "index {0} is outside the table's {1} rows", rows);
 }
 
 static Value gatherRows(OpLowering &b, Value table, Value indices) {
@@ -52,48 +55,85 @@ static Parts lowerGather(OpLowering &b, GatherOp op) {
   return withParametersOf(gatherRows(b, table.data, indices), table);
 }
 
+namespace {
+/// What one bag's length or offset says, and the range that it must be in.
+struct BagStep {
+  Value given, lowest, highest;
+  /// Where the bag starts, and where all lengths up to its own end.
+  Value start, end;
+  Value isValid;
+};
+} // namespace
+
+/// `end` is that of the step before.
+static BagStep readBag(OpLowering &b, Value given, bool areLengths, Value count,
+                       Value bag, Value end) {
+  Value value = b.toIndex(b.extract(given, bag)), zero = b.index(0);
+  auto isBetween = [&](Value low, Value position, Value high) {
+    Value isRising = b.lessEqual(low, position);
+    return b.both(isRising, b.lessEqual(position, high));
+  };
+  if (areLengths) {
+    // A sum that wraps is below `end`, as a negative length's is.
+    Value next = b.add(end, value);
+    return {value, zero, b.sub(count, end),
+            end,   next, isBetween(end, next, count)};
+  }
+  // Read again rather than carried, so that only sums chain the steps.
+  Value isFirst = b.equal(bag, zero);
+  Value previous = b.select(
+      isFirst, zero, b.toIndex(b.extract(given, b.max(b.add(bag, -1), zero))));
+  Value limit = b.select(isFirst, zero, count);
+  return {value, previous, limit,
+          value, end,      isBetween(previous, value, limit)};
+}
+
 /// The `bags + 1` positions among `count` indices at which bags meet, checked.
 static Value getBagBounds(OpLowering &b, Value given, bool areLengths,
                           Value count) {
   Value bags = b.size(given, 0), zero = b.index(0);
   Value bounds = b.empty(b.add(bags, 1), b.getIndexType());
-  SmallVector<Value> start = {bounds, zero, b.constant(b.getI1Type(), 1)};
-  SmallVector<Value> end =
-      b.loop(zero, bags, 1, start, [&](Value bag, ValueRange carried) {
-        Value value = b.toIndex(b.extract(given, bag)), previous = carried[1];
-        // Read again rather than carried, so that only sums chain the steps.
-        if (!areLengths)
-          previous = b.select(
-              b.equal(bag, zero), zero,
-              b.toIndex(b.extract(given, b.max(b.add(bag, -1), zero))));
-        // A sum that wraps is below `previous`, as a negative length's is.
-        Value next = areLengths ? b.add(previous, value) : value;
-        Value limit =
-            areLengths ? count : b.select(b.equal(bag, zero), zero, count);
-        Value isRising = b.lessEqual(previous, next);
-        Value isValid = b.both(isRising, b.lessEqual(next, limit));
-        return SmallVector<Value>{
-            tensor::InsertOp::create(b, areLengths ? previous : next,
-                                     carried[0], bag),
-            areLengths ? next : carried[1], b.both(carried[2], isValid)};
-      });
+  SmallVector<Value> last =
+      b.loop(zero, bags, 1, {bounds, zero, b.boolean(true)},
+             [&](Value bag, ValueRange carried) -> SmallVector<Value> {
+               BagStep step =
+                   readBag(b, given, areLengths, count, bag, carried[1]);
+               return {tensor::InsertOp::create(b, step.start, carried[0], bag),
+                       step.end, b.both(carried[2], step.isValid)};
+             });
 
-  if (areLengths) {
-    b.require(b.both(end[2], b.equal(end[1], count)),
-              "lengths are negative or do not add up to the number of indices");
-  } else {
-    Value hasBags = b.less(zero, bags);
-    b.require(b.both(end[2], b.either(hasBags, b.equal(count, zero))),
-              "offsets do not rise from 0 to at most the number of indices");
-  }
-  return tensor::InsertOp::create(b, count, end[0], bags);
+  SmallVector<Value> none(4, zero), start = {zero, b.boolean(true)};
+  start.append(none);
+  auto keepFirstInvalid = [&](Value bag, ValueRange carried) {
+    BagStep step = readBag(b, given, areLengths, count, bag, carried[0]);
+    SmallVector<Value> next = {step.end, b.both(carried[1], step.isValid)};
+    Value values[] = {bag, step.given, step.lowest, step.highest};
+    for (auto [value, kept] : llvm::zip(values, carried.drop_front(2)))
+      next.push_back(b.select(carried[1], value, kept));
+    return next;
+  };
+  b.require(last[2],
+            Twine(areLengths ? "length" : "offset") +
+                " of bag {0} is {1}, expected {2} to {3}",
+            b.findCulprit(last[2], none, [&] {
+              return SmallVector<Value>(llvm::drop_begin(
+                  b.loop(zero, bags, 1, start, keepFirstInvalid), 2));
+            }));
+  if (areLengths)
+    b.unify(last[1], count, "lengths add up to {0}, expected the {1} indices");
+  else
+    b.require(b.either(b.less(zero, bags), b.equal(count, zero)),
+              "has no offsets for its {0} indices", count);
+  return tensor::InsertOp::create(b, count, last[0], bags);
 }
 
 /// The sum at `column` of the rows that `indices` name from `begin` to `end`.
 /// Biases are the same in every column, so they are summed apart. They would
 /// cancel more and more of the other sum, so the two meet after each block.
+/// The blocks are added up in `total`, a float type.
 static Value sumRows(OpLowering &b, RowReader &table, Value indices,
-                     Value weights, Value begin, Value end, Value column) {
+                     Value weights, Value begin, Value end, Value column,
+                     Type total) {
   // An `f32` holds the sum of 32 bytes times an `f16` scale exactly.
   int64_t blockRows = table.hasHalfParameters() && !weights ? 32 : 16;
   auto addRow = [&](Value i, ValueRange sums) -> SmallVector<Value> {
@@ -110,14 +150,17 @@ static Value sumRows(OpLowering &b, RowReader &table, Value indices,
             addTimes(sums[1], bias, weight)};
   };
   Value zero = b.f32(0);
-  return b.loop(begin, end, blockRows, zero, [&](Value first, ValueRange sum) {
+  auto addBlock = [&](Value first, ValueRange sum) {
     // Without overflow, LLVM can see that no block is empty.
     Value next = arith::AddIOp::create(b, first, b.index(blockRows),
                                        arith::IntegerOverflowFlags::nsw);
     SmallVector<Value> block =
         b.loop(first, b.min(next, end), 1, {zero, zero}, addRow);
-    return SmallVector<Value>{b.add(sum[0], b.add(block[0], block[1]))};
-  })[0];
+    return SmallVector<Value>{
+        b.add(sum[0], b.convert(b.add(block[0], block[1]), total))};
+  };
+  return b.toF32(
+      b.loop(begin, end, blockRows, b.constant(total, 0), addBlock)[0]);
 }
 
 static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
@@ -127,7 +170,7 @@ static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
   if (op.getWeights()) {
     weights = b.read(op.getWeights()).data;
     b.unify(count, b.size(weights, 0),
-            "weights and indices disagree in dimension 0");
+            "indices and weights disagree in dimension 0: {0} and {1}");
   }
   Value given =
       b.read(op.getLengths() ? op.getLengths() : op.getOffsets()).data;
@@ -139,10 +182,19 @@ static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
     Value bag = b.position(0), column = b.position(1);
     Value begin = b.extract(bounds, bag),
           end = b.extract(bounds, b.add(bag, 1));
-    Value sum = sumRows(b, table, indices, weights, begin, end, column);
+    Value length = b.sub(end, begin);
+    auto sumIn = [&](Type total) {
+      return sumRows(b, table, indices, weights, begin, end, column, total);
+    };
+    bool areAllShort =
+        getConstantIntValue(count).value_or(INT64_MAX) <= kLongestShortBag;
+    Value sum = b.branch(
+        areAllShort ? b.boolean(true)
+                    : b.lessEqual(length, b.index(kLongestShortBag)),
+        [&] { return sumIn(b.getF32Type()); },
+        [&] { return sumIn(b.getF64Type()); });
     if (op.getMode() == BagMode::Sum)
       return sum;
-    Value length = b.sub(end, begin);
     return b.div(sum, b.toF32(b.max(length, b.index(1))));
   };
   return {b.map({b.size(given, 0), table.getSizes()[1]}, b.getF32Type(), {},

@@ -2,11 +2,9 @@
 
 #include "OpLowering.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "qops/Dialect/IR/Constants.h"
-#include "qops/Dialect/IR/Locations.h"
 
 #include <cfloat>
 
@@ -67,8 +65,7 @@ Operand OpLowering::withParameters(Type type, Value data, ArrayRef<Value> sizes,
   if (!operand.quantization)
     return operand;
   const Quantization &q = *operand.quantization;
-  StringRef miscounted =
-      "parameters are not as many as the slices along their axis";
+  StringRef miscounted = "has {1} parameters for an axis of {0} slices";
   Sizes refined(sizes);
 
   if (q.isStatic()) {
@@ -97,7 +94,7 @@ Operand OpLowering::withParameters(Type type, Value data, ArrayRef<Value> sizes,
           Value isNormal = lessEqual(f32(FLT_MIN), v[0]);
           return both(isNormal, lessEqual(v[0], f32(FLT_MAX)));
         },
-        "scale is not positive and normal");
+        "scale is not positive and normal: {0}");
     if (q.is8Bit())
       requireAll(
           operand.zeroPoint,
@@ -105,51 +102,12 @@ Operand OpLowering::withParameters(Type type, Value data, ArrayRef<Value> sizes,
             Value isAbove = lessEqual(i32(q.min), v[0]);
             return both(isAbove, lessEqual(v[0], i32(q.max)));
           },
-          "zero point that goes with the scale is outside the storage range");
+          "zero point beside a scale is {0}, expected " + Twine(q.min) +
+              " to " + Twine(q.max));
   }
   if (data)
     operand.data = refine(data, refined);
   return operand;
-}
-
-void OpLowering::require(Value condition, const Twine &problem) {
-  if (matchPattern(condition, m_One()))
-    return;
-  if (matchPattern(condition, m_Zero())) {
-    if (!std::exchange(state.sawFailingCheck, true))
-      op->emitOpError(problem);
-    return;
-  }
-  if (state.emitsChecks)
-    cf::AssertOp::create(*this, condition,
-                         (getLocationPrefix(op->getLoc()) + "'" +
-                          op->getName().getStringRef() + "' op " + problem)
-                             .str());
-}
-
-void OpLowering::requireAll(ValueRange operands, Body holds,
-                            const Twine &problem) {
-  if (llvm::none_of(operands.getTypes(), llvm::IsaPred<TensorType>))
-    return require(holds(operands), problem);
-  if (!state.emitsChecks)
-    return;
-  // A flag as wide as the data keeps the vectorized loop free of packing.
-  Type flag = getIntegerType(
-      getElementTypeOrSelf(operands.front()).getIntOrFloatBitWidth());
-  Value failures =
-      reduce(llvm::map_to_vector(operands, [&](Value v) { return each(v); }),
-             {fill({}, constant(flag, 0)), {}}, [&](ValueRange v) {
-               Value isOk = holds(v.drop_back());
-               Value zero = constant(flag, 0);
-               return either(v.back(), select(isOk, zero, constant(flag, -1)));
-             });
-  Value any = extract(failures);
-  require(equal(any, like(any, 0)), problem);
-}
-
-Value OpLowering::unify(Value lhs, Value rhs, const Twine &problem) {
-  require(equal(lhs, rhs), problem);
-  return getConstantIntValue(lhs) || !getConstantIntValue(rhs) ? lhs : rhs;
 }
 
 // Not a `tensor.cast`: upstream folds that into the producer, which would then
@@ -174,8 +132,8 @@ Sizes OpLowering::getResultSizes(Sizes sizes, Type type) {
   for (auto [dim, size] : llvm::enumerate(sizes))
     if (!declared.isDynamicDim(dim))
       size = unify(size, index(declared.getDimSize(dim)),
-                   "result dimension " + Twine(dim) + " is not " +
-                       Twine(declared.getDimSize(dim)) + ", as its type says");
+                   "result dimension " + Twine(dim) +
+                       " is {0}, expected {1} as its type says");
   return sizes;
 }
 
@@ -202,10 +160,11 @@ Sizes OpLowering::broadcast(Access &lhs, Access &rhs, int64_t lhsSkip,
           visit(side, dim, dim + rank - side.declared.size());
   };
   forEachFullSize([&](Side &side, size_t dim, size_t loop) {
-    result[loop] = !result[loop] ? side.sizes[dim]
-                                 : unify(result[loop], side.sizes[dim],
-                                         "operands disagree in dimension " +
-                                             Twine(loop) + " of the result");
+    result[loop] = !result[loop]
+                       ? side.sizes[dim]
+                       : unify(result[loop], side.sizes[dim],
+                               "operands disagree in dimension " + Twine(loop) +
+                                   " of the result: {0} and {1}");
   });
   for (Value &size : result)
     size = size ? size : index(1);
@@ -261,7 +220,7 @@ public:
     if (failed(checkQuantizedTypes(op)))
       return failure();
     bool *sawFailingCheck = options.sawFailingCheck;
-    LoweringState state{options.emitChecks,
+    LoweringState state{options.emitChecks, options.keepCheckValues,
                         sawFailingCheck && *sawFailingCheck};
     OpLowering b(op, operands, rewriter, state);
     Parts parts = lower(b);

@@ -36,6 +36,7 @@ LogicalResult checkQuantizedTypes(Operation *op);
 /// What becomes of the checks of one op.
 struct LoweringState {
   bool emitsChecks = true;
+  bool keepsCheckValues = false;
   bool sawFailingCheck = false;
 };
 
@@ -59,15 +60,24 @@ public:
   Operand withParameters(Type type, Value data, ArrayRef<Value> sizes,
                          Parts parameters);
 
-  /// Stops with `problem` unless `condition` holds.
-  void require(Value condition, const Twine &problem);
+  /// Stops with `problem` unless `condition` holds. As in `qops.assert`, `{0}`
+  /// and so on stand for `values`.
+  void require(Value condition, const Twine &problem, ValueRange values = {});
 
   /// Stops with `problem` unless `holds` for every element of `operands`, which
-  /// are scalars or tensors of one shape.
-  void requireAll(ValueRange operands, Body holds, const Twine &problem);
+  /// are scalars or tensors of one shape. The message's values are the first
+  /// elements that fail, and then `others`.
+  void requireAll(ValueRange operands, Body holds, const Twine &problem,
+                  ValueRange others = {});
 
-  /// Checks that two sizes agree, and returns the one that is better known.
+  /// Checks that two sizes, `{0}` and `{1}`, agree, and returns the one that is
+  /// better known.
   Value unify(Value lhs, Value rhs, const Twine &problem);
+
+  /// What `find` gives for a message, computed only if `isOk` is false, so that
+  /// good data pays nothing for it. Otherwise the values are `placeholders`.
+  SmallVector<Value> findCulprit(Value isOk, ValueRange placeholders,
+                                 function_ref<SmallVector<Value>()> find);
 
   /// `tensor`, whose sizes are checked to be `sizes`, with a type that says so.
   Value refine(Value tensor, ArrayRef<Value> sizes);

@@ -2,24 +2,85 @@
 
 #include "Output.h"
 #include "Windows.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qops/Conversion/Passes.h"
 
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Folds each window of `padded` into an element of `initial`. As in upstream's
-/// pooling ops, an operand that is never read gives the loops over the window
-/// their `kernel` sizes.
-static Value reduceWindows(OpLowering &b, WindowOpInterface op, Value padded,
-                           ArrayRef<Value> kernel, Value initial,
-                           function_ref<Value(Value, Value)> combine) {
+using Combiner = function_ref<Value(Value, Value)>;
+
+/// How many taps of the window at `output` lie before `limit`, a position in
+/// the padded input.
+static Value countTapsBefore(OpLowering &b, const WindowAxis &axis,
+                             Value output, Value limit) {
+  Value distance = b.sub(limit, b.mul(output, axis.stride));
+  Value taps = b.ceilDiv(b.max(distance, b.index(0)), axis.dilation);
+  return b.min(taps, b.index(axis.kernel));
+}
+
+/// `reduceWindows` for windows that reach far into the padding, and so would
+/// spend their time there. It visits only the taps inside `image`.
+static Value reduceClippedWindows(OpLowering &b, WindowOpInterface op,
+                                  Value image, ArrayRef<Value> sizes,
+                                  Value start, Combiner combine) {
   ImageAxes axes = ImageAxes::of(op.getLayout());
+  Window window = op.getWindow();
+  Sizes imageSizes = b.sizes(image);
+  return b.map(sizes, start.getType(), {}, [&](ValueRange) {
+    auto position =
+        llvm::map_to_vector(llvm::seq(axes.getRank()),
+                            [&](int64_t dim) { return b.position(dim); });
+    auto sweep = [&](size_t i, Value carried, function_ref<Value(Value)> step) {
+      const WindowAxis &axis = window[i];
+      int64_t dim = axes.spatial[i];
+      Value output = position[dim], before = b.index(axis.padBefore);
+      Value origin = b.sub(b.mul(output, axis.stride), before);
+      Value first = countTapsBefore(b, axis, output, before);
+      Value end =
+          countTapsBefore(b, axis, output, b.add(before, imageSizes[dim]));
+      return b.loop(first, end, 1, carried, [&](Value tap, ValueRange inner) {
+        position[dim] = b.add(origin, b.mul(tap, axis.dilation));
+        return SmallVector<Value>{step(inner[0])};
+      })[0];
+    };
+    Type type = start.getType();
+    // These windows can be of any length, and `f32` would drift.
+    Type wide = type.isF32() ? b.getF64Type() : type;
+    auto visit = [&](Value carried) {
+      Value next = b.extract(image, position);
+      return combine(carried, type.isF32() ? b.convert(next, wide) : next);
+    };
+    return b.convert(sweep(0, b.convert(start, wide),
+                           [&](Value row) { return sweep(1, row, visit); }),
+                     type);
+  });
+}
+
+/// Folds each window of `image`, from `start`, into a result of `sizes`.
+/// `padding` is the element that changes nothing. As in upstream's pooling ops,
+/// an operand that is never read gives the loops over the window their `kernel`
+/// sizes.
+static Value reduceWindows(OpLowering &b, WindowOpInterface op, Value image,
+                           Value padding, ArrayRef<Value> kernel,
+                           ArrayRef<Value> sizes, Value start,
+                           Combiner combine) {
+  constexpr int64_t kLargestCopiedPadding = 32;
+  ImageAxes axes = ImageAxes::of(op.getLayout());
+  Window window = op.getWindow();
+  if (llvm::any_of(window, [](const WindowAxis &axis) {
+        return std::max(axis.padBefore, getReachAfter(axis)) >
+               kLargestCopiedPadding;
+      }))
+    return reduceClippedWindows(b, op, image, sizes, start, combine);
+
   Indices loops = b.loops(axes.getRank() + 2);
   Indices taps(loops.end() - 2, loops.end());
-  Access image = b.each(padded);
-  for (auto [dim, axis, tap] : llvm::zip(axes.spatial, op.getWindow(), taps))
-    image.indices[dim] = getTapIndex(axis, loops[dim], tap);
-  return b.reduce({image, {b.empty(kernel, b.getI8Type()), taps}},
-                  b.each(initial),
+  Access padded = b.each(padForWindows(b, image, axes, window, padding));
+  for (auto [dim, axis, tap] : llvm::zip(axes.spatial, window, taps))
+    padded.indices[dim] = getTapIndex(axis, loops[dim], tap);
+  Access initial = b.each(b.fill(sizes, start));
+  return b.reduce({padded, {b.empty(kernel, b.getI8Type()), taps}}, initial,
                   [&](ValueRange v) { return combine(v[2], v[0]); });
 }
 
@@ -36,10 +97,8 @@ static Parts lowerMaxPool(OpLowering &b, MaxPool2DOp op) {
   Value lowest = x.quantization
                      ? b.convert(b.i32(x.quantization->min), b.getI8Type())
                      : b.f32(-INFINITY);
-  Value padded = padForWindows(b, x.data, axes, window, lowest);
-  Value y = reduceWindows(b, op, padded, getKernelSizes(b, window),
-                          b.fill(sizes, lowest),
-                          [&](Value best, Value next) -> Value {
+  Value y = reduceWindows(b, op, x.data, lowest, getKernelSizes(b, window),
+                          sizes, lowest, [&](Value best, Value next) -> Value {
                             if (!x.quantization)
                               return arith::MaximumFOp::create(b, best, next);
                             if (x.quantization->isSigned())
@@ -52,16 +111,11 @@ static Parts lowerMaxPool(OpLowering &b, MaxPool2DOp op) {
 /// How many taps of the window at `output` count, on an axis of `size`.
 static Value countTaps(OpLowering &b, const WindowAxis &axis, Value output,
                        Value size, bool countsPadding) {
-  Value start = b.mul(output, axis.stride);
-  auto tapsBefore = [&](Value limit) {
-    Value distance = b.sub(limit, start);
-    Value taps = b.ceilDiv(b.max(distance, b.index(0)), axis.dilation);
-    return b.min(taps, b.index(axis.kernel));
-  };
   Value end = b.add(size, axis.padBefore + (countsPadding ? axis.padAfter : 0));
-  Value taps = tapsBefore(end);
+  Value taps = countTapsBefore(b, axis, output, end);
   return countsPadding ? taps
-                       : b.sub(taps, tapsBefore(b.index(axis.padBefore)));
+                       : b.sub(taps, countTapsBefore(b, axis, output,
+                                                     b.index(axis.padBefore)));
 }
 
 /// `factor` of the `f32` count of each window; a scalar if all count the same.
@@ -110,15 +164,23 @@ static Parts lowerAvgPool(OpLowering &b, AvgPool2DOp op) {
     if (!llvm::is_contained(axes.spatial, dim))
       inputSizes[dim] = sizes[dim];
 
-  Value padded = padForWindows(b, b.refine(x.data, inputSizes), axes, window,
-                               b.getRealZero(x));
-  Value zero = x.quantization ? b.i32(0) : b.f32(0);
+  // Each term is within 255 of 0.
+  bool fitsI32 = getConstantIntValue(b.product(kernel)).value_or(INT64_MAX) <=
+                 INT32_MAX / UINT8_MAX;
+  Type accumulator = x.quantization ? Type(b.getIntegerType(fitsI32 ? 32 : 64))
+                                    : b.getF32Type();
+  Value image = b.refine(x.data, inputSizes), padding = b.getRealZero(x);
   Value sums = reduceWindows(
-      b, op, padded, kernel, b.fill(sizes, zero), [&](Value sum, Value next) {
-        return b.add(sum, x.quantization ? b.centerInteger(next, x.zeroPoint,
-                                                           *x.quantization)
-                                         : next);
+      b, op, image, padding, kernel, sizes, b.constant(accumulator, 0),
+      [&](Value sum, Value next) {
+        if (x.quantization)
+          next = b.convert(b.centerInteger(next, x.zeroPoint, *x.quantization),
+                           accumulator);
+        return b.add(sum, next);
       });
+  if (auto loops = sums.getDefiningOp<linalg::GenericOp>();
+      loops && accumulator.isInteger(64))
+    loops->setDiscardableAttr(kByteZeroPointsAttrName, b.getUnitAttr());
   Access factors =
       mapCounts(b, op, inputSizes, kernel, sizes, [&](Value count) {
         return x.quantization ? b.div(x.scale, b.mul(output.getScale(), count))

@@ -22,6 +22,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Iterators.h"
 #include "qops/Conversion/Passes.h"
+#include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/Locations.h"
 #include "llvm/Support/Regex.h"
 
@@ -99,10 +100,20 @@ LogicalResult qops::checkQuantizedTypes(Operation *op) {
 
 /// Gives an assertion of the input the message that the reference does. One
 /// from an earlier lowering names its op already.
-static void locateAssertion(cf::AssertOp op) {
-  if (!llvm::Regex("(^|: )'[a-z]+\\.[a-z0-9_]+' op ").match(op.getMsg()))
-    op.setMsg(getLocationPrefix(op.getLoc()) +
-              "'cf.assert' op failed: " + op.getMsg().str());
+static void locateAssertion(Operation *op) {
+  auto withValues = dyn_cast<AssertOp>(op);
+  auto plain = dyn_cast<cf::AssertOp>(op);
+  if (!withValues && !plain)
+    return;
+  std::string message(plain ? plain.getMsg() : withValues.getMessage());
+  if (llvm::Regex("(^|: )'[a-z]+\\.[a-z0-9_]+' op ").match(message))
+    return;
+  std::string subject = getLocationPrefix(op->getLoc()) + "'" +
+                        op->getName().getStringRef().str() + "' op failed: ";
+  if (plain)
+    plain.setMsg(subject + message);
+  else
+    withValues.setMessage(CheckMessage::escape(subject) + message);
 }
 
 /// Folding leaves constants behind, and `errors=none` the checks' conditions.
@@ -126,6 +137,12 @@ static ArrayAttr spreadOverParts(ArrayAttr attributes, TypeRange types,
     spread.append(parts.size(), dictionary);
   }
   return ArrayAttr::get(attributes.getContext(), spread);
+}
+
+static LogicalResult dropCheckValues(AssertOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<cf::AssertOp>(op, op.getCondition(),
+                                            getCheckMessage(op).text);
+  return success();
 }
 
 namespace {
@@ -225,6 +242,8 @@ void qops::populateQopsToLinalgPatterns(const TypeConverter &converter,
   addShapeLowerings(lowerings);
   addWeightedLowerings(lowerings);
   patterns.add<MoveStorage, SpreadSignature>(converter, patterns.getContext());
+  if (!options.keepCheckValues)
+    patterns.add(dropCheckValues);
   populateCallOpTypeConversionPattern(patterns, converter);
   populateReturnOpTypeConversionPattern(patterns, converter);
   scf::populateSCFStructuralTypeConversions(converter, patterns);
@@ -243,11 +262,14 @@ LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
 
   ConversionTarget target(getContext());
   target.markUnknownOpDynamicallyLegal(isLoweredToLinalg);
+  if (errors == ErrorMode::Values)
+    target.addLegalOp<AssertOp>();
   QopsTypeConverter converter;
   RewritePatternSet patterns(&getContext());
   bool sawFailingCheck = false;
   populateQopsToLinalgPatterns(converter, patterns,
-                               {errors != ErrorMode::None, &sawFailingCheck});
+                               {errors != ErrorMode::None, &sawFailingCheck,
+                                errors == ErrorMode::Values});
 
   // Upstream's folders would erase a `quant.qcast` and `quant.dcast` pair.
   ConversionConfig config;

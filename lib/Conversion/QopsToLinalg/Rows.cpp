@@ -21,13 +21,15 @@ RowReader::RowReader(OpLowering &b, Value value)
     return;
   if (type.isFused()) {
     b.require(b.lessEqual(b.index(type.getTrailerBytes()), sizes.back()),
-              "row dimension is too small to hold a scale and a bias");
+              "row dimension is {0} bytes, too few to hold a scale and a bias",
+              sizes.back());
   } else {
     Sizes parameterSizes = b.sizes(parts[1]);
     for (size_t dim : llvm::seq(sizes.size() - 1))
-      parameterSizes[dim] = sizes[dim] = b.unify(
-          sizes[dim], parameterSizes[dim],
-          "rows and their parameters disagree in dimension " + Twine(dim));
+      parameterSizes[dim] = sizes[dim] =
+          b.unify(sizes[dim], parameterSizes[dim],
+                  "rows and their parameters disagree in dimension " +
+                      Twine(dim) + ": {0} and {1}");
     parts = {b.refine(parts[0], sizes), b.refine(parts[1], parameterSizes)};
   }
   codeBytes = b.add(sizes.back(), -type.getTrailerBytes());
@@ -195,10 +197,10 @@ Parts qops::quantizeRows(OpLowering &b, Value tensor, RowwiseType type) {
   Value width = b.sizes(tensor).back();
   Value spare = b.rem(width, b.index(type.getCodesPerByte()));
   b.require(b.equal(spare, b.index(0)),
-            "row dimension does not fill whole bytes");
+            "row dimension is {0}, which does not fill whole bytes", width);
   b.requireAll(
       tensor, [&](ValueRange v) { return b.isFinite(v[0]); },
-      "row holds a value that is not finite");
+      "row holds a value that is not finite: {0}");
   RowParameters parameters = chooseRowParameters(b, tensor, type);
   b.requireAll(
       {parameters.scale, parameters.bias},
@@ -206,7 +208,7 @@ Parts qops::quantizeRows(OpLowering &b, Value tensor, RowwiseType type) {
         Value isScaleFinite = b.isFinite(v[0]);
         return b.both(isScaleFinite, b.isFinite(v[1]));
       },
-      "row's scale or bias is not finite in the stored format");
+      "row's scale or bias is not finite in the stored format: {0} and {1}");
 
   Parts parts = {packCodes(b, tensor, type, parameters),
                  packParameters(b, type, parameters)};

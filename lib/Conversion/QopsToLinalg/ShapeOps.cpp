@@ -4,6 +4,7 @@
 #include "Windows.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qops/Dialect/IR/Limits.h"
+#include "qops/Runtime/CheckValues.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -16,10 +17,10 @@ static Parts lowerConcat(OpLowering &b, ConcatOp op) {
   Sizes sizes = b.sizes(inputs.front().data);
   for (const Operand &input : llvm::drop_begin(inputs))
     for (auto [dim, size] : llvm::enumerate(b.sizes(input.data)))
-      sizes[dim] = dim == axis
-                       ? b.add(sizes[dim], size)
-                       : b.unify(sizes[dim], size,
-                                 "inputs disagree in dimension " + Twine(dim));
+      sizes[dim] = dim == axis ? b.add(sizes[dim], size)
+                               : b.unify(sizes[dim], size,
+                                         "inputs disagree in dimension " +
+                                             Twine(dim) + ": {0} and {1}");
   Output output(b, sizes);
 
   Type element = op.getType().getElementType();
@@ -62,7 +63,7 @@ static Sizes getReshapedSizes(OpLowering &b, ReshapeOp op, Value count) {
     Value shape = b.read(op.getShape()).data;
     int64_t rank = op.getType().getRank();
     b.unify(b.size(shape, 0), b.index(rank),
-            "shape does not hold one size for each dimension");
+            "shape holds {0} sizes, expected one for each of {1} dimensions");
     for (int64_t dim : llvm::seq(rank))
       sizes.push_back(b.toIndex(b.extract(shape, b.index(dim))));
     sizes = b.getResultSizes(sizes);
@@ -76,8 +77,21 @@ static Sizes getReshapedSizes(OpLowering &b, ReshapeOp op, Value count) {
                           ? b.index(size)
                           : b.div(count, std::max<int64_t>(known, 1)));
   }
+  // A message has room for the count and three sizes.
+  SmallVector<Value> values = {count};
+  auto spell = [&](Value size) -> std::string {
+    if (std::optional<int64_t> known = getConstantIntValue(size))
+      return std::to_string(*known);
+    if (values.size() == kQopsMostCheckValues)
+      return "?";
+    values.push_back(size);
+    return "{" + std::to_string(values.size() - 1) + "}";
+  };
+  std::string shape = llvm::join(llvm::map_to_vector(sizes, spell), ", ");
   b.require(b.equal(multiplyUntrusted(b, sizes), count),
-            "result dimensions do not hold the input's elements");
+            "result has dimensions [" + shape +
+                "], expected ones that hold the input's {0} elements",
+            values);
   return sizes;
 }
 
@@ -193,7 +207,9 @@ static Parts lowerConvertLayout(OpLowering &b, ConvertLayoutOp op) {
     if (int64_t kept = op.getKeptChannels(); ShapedType::isStatic(kept)) {
       Sizes sizes = b.sizes(image);
       b.require(b.lessEqual(b.index(kept), sizes[to.channel]),
-                "input has fewer channels than the result keeps");
+                "input has {0} channels, fewer than the " + Twine(kept) +
+                    " that the result keeps",
+                sizes[to.channel]);
       sizes[to.channel] = b.index(kept);
       image = b.slice(image, sizes);
     }

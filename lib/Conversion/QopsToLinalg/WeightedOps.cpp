@@ -81,7 +81,7 @@ static void requireAccumulatorScale(OpLowering &b, const Operand &declared,
         return b.lessEqual(error,
                            b.mul(b.f32(kAccumulatorScaleTolerance), v[0]));
       },
-      name + " scale is not the input's times the weights'");
+      name + " scale is {0}, expected the input's times the weights', {1}");
 }
 
 /// The parts of an `i32` result, whose `scale` is `sx * sw`.
@@ -130,16 +130,17 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
       terms.push_back(overResultScale(bias.data));
   }
 
+  auto matmul = dyn_cast<MatmulOp>(b.getOp());
+  Type accumulator = b.getIntegerType(matmul && matmul.getWideSums() ? 64 : 32);
   Value initial =
-      getInitial(b, hasFloatBias ? Value() : bias.data, b.getI32Type(), loops);
-  Value sums =
-      b.reduce({loops.input, loops.weights, perChannel(w.zeroPoint, loops)},
-               b.each(initial), [&](ValueRange v) {
-                 Value input =
-                     b.centerInteger(v[0], x.zeroPoint, *x.quantization);
-                 Value weight = b.centerInteger(v[1], v[2], *w.quantization);
-                 return b.add(v[3], b.mul(input, weight));
-               });
+      getInitial(b, hasFloatBias ? Value() : bias.data, accumulator, loops);
+  Value sums = b.reduce(
+      {loops.input, loops.weights, perChannel(w.zeroPoint, loops)},
+      b.each(initial), [&](ValueRange v) {
+        Value input = b.centerInteger(v[0], x.zeroPoint, *x.quantization);
+        Value weight = b.centerInteger(v[1], v[2], *w.quantization);
+        return b.add(v[3], b.convert(b.mul(input, weight), accumulator));
+      });
   if (!isScaleStatic && sums != initial)
     sums.getDefiningOp()->setDiscardableAttr(kByteZeroPointsAttrName,
                                              b.getUnitAttr());
@@ -171,10 +172,10 @@ static Operand readBias(OpLowering &b, WeightedOpInterface op) {
   Operand bias = b.read(op.getBias());
   int64_t channels =
       op.getWeights().getType().getDimSize(*op.getWeightChannelAxis());
-  bias.data =
-      b.refine(bias.data,
-               b.unify(b.size(bias.data, 0), b.index(channels),
-                       "bias dimension is not the number of output channels"));
+  bias.data = b.refine(
+      bias.data,
+      b.unify(b.size(bias.data, 0), b.index(channels),
+              "bias dimension is {0}, expected the {1} output channels"));
   return bias;
 }
 
@@ -188,15 +189,17 @@ static Sizes checkConv(OpLowering &b, ConvOpInterface op, Operand &x,
   ImageAxes axes = ImageAxes::of(op.getLayout());
   FilterShape filter = op.getFilterShape();
   Sizes input = b.sizes(x.data), weights = b.sizes(w.data);
-  StringRef problem = "input channels do not match the weights";
-  input[axes.channel] =
-      b.unify(input[axes.channel],
-              b.index(filter.getInputChannels() / axes.block), problem);
+  input[axes.channel] = b.unify(
+      input[axes.channel], b.index(filter.getInputChannels() / axes.block),
+      "input's channel dimension is {0}, expected {1} for the weights");
   if (axes.isBlocked())
-    input.back() = b.unify(input.back(), b.index(axes.block), problem);
+    input.back() = b.unify(
+        input.back(), b.index(axes.block),
+        "input's last dimension is {0}, expected blocks of {1} channels");
   if (filter.perSample)
-    input[0] = b.unify(input[0], weights[0],
-                       "input and weights disagree in the batch dimension");
+    input[0] = b.unify(
+        input[0], weights[0],
+        "input and weights disagree in the batch dimension: {0} and {1}");
 
   Sizes result = getWindowedSizes(b, input, axes, op.getWindow());
   result[axes.channel] = b.index(filter.getOutputChannels() / axes.block);
@@ -294,7 +297,7 @@ static Value roundOperand(OpLowering &b, Value tensor, HalfFormat format) {
 }
 
 static constexpr StringLiteral kDepthProblem =
-    "input and weights disagree in the dimension that is summed";
+    "input and weights disagree in the dimension that is summed: {0} and {1}";
 
 static Parts lowerFullyConnected(OpLowering &b, FullyConnectedOp op) {
   Operand x = b.read(op.getInput()), w = b.read(op.getWeights());

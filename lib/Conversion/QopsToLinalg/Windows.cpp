@@ -5,8 +5,7 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// How far the last window may reach beyond the input.
-static int64_t getReachAfter(const WindowAxis &axis) {
+int64_t qops::getReachAfter(const WindowAxis &axis) {
   return axis.padAfter + (axis.ceilMode ? axis.stride - 1 : 0);
 }
 
@@ -16,7 +15,10 @@ static Value countWindows(OpLowering &b, Value size, const WindowAxis &axis) {
       b.add(size, axis.padBefore + getReachAfter(axis) - axis.getExtent());
   Value fits = b.lessEqual(zero, slack);
   b.require(b.either(fits, b.equal(size, zero)),
-            "input dimension is smaller than the window");
+            "input dimension is {0} with its padding, expected at least the "
+            "window's " +
+                Twine(axis.getExtent()),
+            b.add(size, axis.padBefore + axis.padAfter));
   Value last = b.div(b.max(slack, zero), axis.stride);
   Value count = b.add(last, 1);
   if (axis.ceilMode) {
@@ -30,8 +32,9 @@ Value qops::requireBlocks(OpLowering &b, Value image, const ImageAxes &axes) {
   if (!axes.isBlocked())
     return image;
   Sizes sizes = b.sizes(image);
-  sizes.back() = b.unify(sizes.back(), b.index(axes.block),
-                         "input's last dimension is not a block of channels");
+  sizes.back() =
+      b.unify(sizes.back(), b.index(axes.block),
+              "input's last dimension is {0}, expected blocks of {1} channels");
   return b.refine(image, sizes);
 }
 

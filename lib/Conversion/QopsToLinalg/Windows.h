@@ -7,6 +7,9 @@
 
 namespace mlir::qops {
 
+/// How far the last window may reach beyond the input.
+int64_t getReachAfter(const WindowAxis &axis);
+
 /// `image`, once its last dimension is checked to be a block, if it has blocks.
 Value requireBlocks(OpLowering &b, Value image, const ImageAxes &axes);
 

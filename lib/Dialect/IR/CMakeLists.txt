@@ -1,4 +1,7 @@
 add_qops_library(QopsDialect
+  AttributeNames.cpp
+  Bytecode.cpp
+  Checks.cpp
   Constants.cpp
   Dialect.cpp
   ElementwiseOps.cpp

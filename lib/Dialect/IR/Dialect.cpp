@@ -1,16 +1,27 @@
 //===- Dialect.cpp - Registration and generated op code -------------------===//
 
-#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
-#include "qops/Dialect/IR/AttributeNames.h"
 #include "qops/Dialect/IR/Ops.h"
 
 using namespace mlir;
 using namespace mlir::qops;
+
+/// A name that an op knows is among its properties once they are `kept`.
+static LogicalResult
+verifyPropertyNames(Attribute given, Attribute kept,
+                    function_ref<InFlightDiagnostic()> emitError) {
+  auto known = dyn_cast_if_present<DictionaryAttr>(kept);
+  for (NamedAttribute property : cast<DictionaryAttr>(given))
+    // MLIR reads this older spelling too.
+    if (property.getName() != "operand_segment_sizes" &&
+        !(known && known.contains(property.getName())))
+      return emitError() << "it has no attribute '"
+                         << property.getName().getValue() << "'";
+  return success();
+}
 
 namespace {
 struct Inliner final : DialectInlinerInterface {
@@ -21,75 +32,40 @@ struct Inliner final : DialectInlinerInterface {
   }
 };
 
-/// Stamps bytecode with a version, so that a later release knows what to
-/// upgrade and an earlier one what to refuse.
-struct Bytecode final : BytecodeDialectInterface {
-  explicit Bytecode(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
+/// Registers as `Op`, but refuses an unknown name in the `<{...}>` of the
+/// generic syntax, which the generated code would skip.
+template <typename Op>
+struct WithStrictProperties : Op {
+  using Op::Op;
 
-  static constexpr uint64_t kVersion = 1;
+  static TypeID resolveTypeID() { return TypeID::get<Op>(); }
 
-  void writeVersion(DialectBytecodeWriter &writer) const final {
-    writer.writeVarInt(kVersion);
-  }
-
-  std::unique_ptr<DialectVersion>
-  readVersion(DialectBytecodeReader &reader) const final {
-    uint64_t version = 0;
-    if (failed(reader.readVarInt(version)))
-      return nullptr;
-    if (version > kVersion) {
-      reader.emitError() << "this file has version " << version
-                         << " of the qops dialect, but this release reads up "
-                            "to version "
-                         << kVersion;
-      return nullptr;
-    }
-    return std::make_unique<DialectVersion>();
+  template <typename Properties>
+  static LogicalResult
+  setPropertiesFromAttr(Properties &properties, Attribute given,
+                        function_ref<InFlightDiagnostic()> emitError) {
+    if (failed(Op::setPropertiesFromAttr(properties, given, emitError)))
+      return failure();
+    return verifyPropertyNames(
+        given, Op::getPropertiesAsAttr(given.getContext(), properties),
+        emitError);
   }
 };
+
+template <typename... Ops>
+void addStrictOperations(Dialect &dialect) {
+  (RegisteredOperationName::insert<WithStrictProperties<Ops>>(dialect), ...);
+}
 } // namespace
 
 void QopsDialect::initialize() {
   registerTypes();
-  addOperations<
+  addStrictOperations<
 #define GET_OP_LIST
 #include "qops/Dialect/IR/Ops.cpp.inc"
-      >();
-  addInterfaces<Bytecode, Inliner>();
-}
-
-// An attribute that is misplaced or misspelt would be ignored without a word.
-LogicalResult QopsDialect::verifyOperationAttribute(Operation *op,
-                                                    NamedAttribute attribute) {
-  StringRef name = attribute.getName();
-  if (name == kConstantAttrName)
-    return op->emitError() << name << " belongs on a function's argument";
-  if (name == kNameAttrName)
-    return op->emitError() << name << " belongs on a function's result";
-  if ((name == kCpuScheduleAttrName || name == kGpuScheduleAttrName) &&
-      !isa<FunctionOpInterface>(op))
-    return op->emitError() << name << " belongs on a function";
-  return success();
-}
-
-LogicalResult QopsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                    unsigned index,
-                                                    NamedAttribute attribute) {
-  if (attribute.getName() == kConstantAttrName)
-    return success();
-  return op->emitError() << "argument " << index << " has "
-                         << attribute.getName().getValue() << ", expected "
-                         << kConstantAttrName;
-}
-
-LogicalResult QopsDialect::verifyRegionResultAttribute(
-    Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
-  if (attribute.getName() == kNameAttrName &&
-      isa<StringAttr>(attribute.getValue()))
-    return success();
-  return op->emitError() << "result " << index << " has "
-                         << attribute.getName().getValue() << ", expected "
-                         << kNameAttrName << " with a string";
+      >(*this);
+  addInterfaces<Inliner>();
+  registerBytecode();
 }
 
 #include "qops/Dialect/IR/Dialect.cpp.inc"

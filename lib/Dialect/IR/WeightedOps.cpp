@@ -297,6 +297,13 @@ LogicalResult MatmulOp::verify() {
     shape->push_back(a[a.size() - 2]);
   if (b.size() > 1)
     shape->push_back(b.back());
+  if (getWideSums() && input.type.getElementType().isF32())
+    return check.error(input)
+           << "is f32, expected a quantized one to go with wide_sums";
+  if (getWideSums() &&
+      getElementTypeOrSelf(getPartTypes(getType()).front()).isInteger(32))
+    return check.error(check.result())
+           << "is the i32 accumulator, which cannot hold wide_sums";
   return success(succeeded(verifyDepth(*this, b[getBatch(b).size()])) &&
                  check.hasShape(check.result(), *shape) &&
                  succeeded(verifyArithmetic(*this)));

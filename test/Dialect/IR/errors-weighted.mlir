@@ -215,3 +215,20 @@ func.func @accumulator_float_bias(%x: tensor<1x2x!u>, %w: tensor<2x2x!s>, %b: te
       : (tensor<1x2x!u>, tensor<2x2x!s>, tensor<2xf32>) -> tensor<1x2xi32>
   return
 }
+
+// -----
+
+func.func @wide_floats(%x: tensor<?xf32>) {
+  // expected-error @+1 {{input is f32, expected a quantized one to go with wide_sums}}
+  %y = qops.matmul %x, %x wide_sums : (tensor<?xf32>, tensor<?xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+!x = tensor<?x!quant.uniform<u8:f32, 1.0>>
+func.func @wide_accumulator(%x: !x) {
+  // expected-error @+1 {{result is the i32 accumulator, which cannot hold wide_sums}}
+  %y = qops.matmul %x, %x wide_sums : (!x, !x) -> tensor<i32>
+  return
+}

@@ -4,7 +4,7 @@
 
 // -----
 // CHECK:      ins(%arg0 : tensor<?x64xf32>)
-// CHECK:      cf.assert {{.*}} parameters are not as many
+// CHECK:      cf.assert {{.*}} parameters for an axis of
 // in: f32 empty(0, 64); f32 [1, 1]; i32 [0, 0]
 // error: axis
 !rows = !qops.dynamic<i8, axis = 0>

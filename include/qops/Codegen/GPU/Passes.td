@@ -36,10 +36,6 @@ def GpuTileGemmsPass : Qops_GpuPass<"tile-gemms"> {
   let options = [Qops_ChipOption, Qops_Dp4aOption];
 }
 
-def GpuInlinePadsPass : Qops_GpuPass<"inline-pads", "func::FuncOp"> {
-  let summary = "Read through padding instead of copying";
-}
-
 def GpuDistributePass : Qops_GpuPass<"distribute", "func::FuncOp"> {
   let summary = "Turn linalg ops and running sums on buffers into kernels";
 }

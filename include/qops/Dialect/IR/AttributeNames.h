@@ -20,6 +20,9 @@ constexpr llvm::StringLiteral kCpuScheduleAttrName = "qops.cpu_schedule";
 /// On a function: the name of the schedule that its GEMMs are to take on a GPU.
 constexpr llvm::StringLiteral kGpuScheduleAttrName = "qops.schedule";
 
+/// On an op that is to stay float: a unit, or the names that excluded it.
+constexpr llvm::StringLiteral kKeepFloatAttrName = "qops.keep_float";
+
 } // namespace mlir::qops
 
 #endif // QOPS_DIALECT_IR_ATTRIBUTENAMES_H

@@ -62,6 +62,7 @@ def Qops_Dialect : Dialect {
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
   private:
+    void registerBytecode();
     void registerTypes();
   }];
 }

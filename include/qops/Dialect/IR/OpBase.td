@@ -10,9 +10,15 @@ include "qops/Dialect/IR/Types.td"
 // Element types are left to the verifiers, whose messages can be specific.
 defvar Qops_Tensor = AnyRankedTensor;
 
+// Refuses an attribute that is neither the op's own nor some dialect's.
+def Qops_KnownAttributes : NativeOpTrait<"KnownAttributes"> {
+  let cppNamespace = "::mlir::qops";
+}
+
 // Ops may fail on bad data, so they can be erased but not speculated.
 class Qops_Op<string mnemonic, string syntax, list<Trait> traits = []>
-    : Op<Qops_Dialect, mnemonic, traits # [NoMemoryEffect]> {
+    : Op<Qops_Dialect, mnemonic,
+         traits # [Qops_KnownAttributes, NoMemoryEffect]> {
   let assemblyFormat =
       syntax # " attr-dict `:` functional-type(operands, results)";
   let results = (outs Qops_Tensor:$result);

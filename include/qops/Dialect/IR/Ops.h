@@ -11,6 +11,21 @@
 #include "qops/Dialect/IR/Quantization.h"
 #include "qops/Dialect/IR/Types.h"
 
+namespace mlir::qops {
+
+LogicalResult verifyAttributeNames(Operation *op);
+
+/// Refuses an attribute that is neither the op's own nor some dialect's, since
+/// a misspelt one would leave its default in force.
+template <typename Op>
+struct KnownAttributes : OpTrait::TraitBase<Op, KnownAttributes> {
+  static LogicalResult verifyTrait(Operation *op) {
+    return verifyAttributeNames(op);
+  }
+};
+
+} // namespace mlir::qops
+
 #include "qops/Dialect/IR/Interfaces.h.inc"
 
 #define GET_OP_CLASSES

@@ -39,7 +39,8 @@ def Qops_AvgPool2DOp : Qops_QuantizingOp<"avg_pool2d", "$input",
     `sat(rne(f32(sum(q - z)) * (s / (sy * f32(count)))) + zy)`, over the windows
     of `max_pool2d`, or with `global` over the whole image. `count` is the
     number of the window's positions inside the input; with `count_padding`,
-    inside the padded input. A `ceil_mode` overhang never counts.
+    inside the padded input. A `ceil_mode` overhang never counts. The sum is
+    exact at every size.
 
     ```mlir
     %y = qops.avg_pool2d %x global layout = nhwc

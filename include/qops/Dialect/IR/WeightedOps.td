@@ -96,13 +96,18 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
                        (ins OptionalAttr<Qops_HalfFormat>:$round_operands));
 }
 
-def Qops_MatmulOp : Qops_WeightedOp<"matmul", [Qops_ParamsSyntax]> {
+def Qops_MatmulOp : Qops_WeightedOp<"matmul",
+    [Qops_ParamsSyntax, "`wide_sums` $wide_sums"]> {
   let summary = "Matrix product with NumPy batching";
   let description = [{
     `[..., M, K]` times `[..., K, N]`, with the arithmetic of `conv2d`. Batch
     dimensions broadcast and a vector counts as one row or column, as in NumPy.
     Every dimension may be `?`, and a `?` never broadcasts. The second operand
     may be quantized along its last axis.
+
+    With `wide_sums`, `acc` is an `i64`, and so never wraps. Passes that make an
+    integer matmul of a float one set it where `K` is `?`. Such an op has no
+    `i32` result.
 
     ```mlir
     %y = qops.matmul %a, %b
@@ -111,7 +116,9 @@ def Qops_MatmulOp : Qops_WeightedOp<"matmul", [Qops_ParamsSyntax]> {
     ```
   }];
   let arguments = !con((ins Qops_Tensor:$input, Qops_Tensor:$weights),
-                       Qops_Params);
+                       Qops_Params, (ins UnitAttr:$wide_sums));
+  // Bytecode has `wide_sums` only from version 2 of the dialect on.
+  let useCustomPropertiesEncoding = 1;
   let extraClassDeclaration = Qops_NoActivation # channelAxes # [{
     Value getBias() { return {}; }
   }];

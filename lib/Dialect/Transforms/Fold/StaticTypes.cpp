@@ -237,7 +237,7 @@ void StaticTypes::visit(Operation *op) {
     rewriteUnwrap(unwrap);
   else if (isa<tensor::CastOp, tensor::DimOp>(op) ||
            (isa_and_present<QopsDialect>(op->getDialect()) &&
-            !isa<WrapOp, ChooseParamsOp>(op)))
+            !isa<AssertOp, WrapOp, ChooseParamsOp>(op)))
     rewriteOp(op);
 }
 

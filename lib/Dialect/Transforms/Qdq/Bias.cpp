@@ -28,9 +28,10 @@ static void setConstantBias(WeightedOpInterface op, Type element,
 
 bool qops::canTakeBias(WeightedOpInterface op) {
   RankedTensorType weights = op.getWeights().getType();
+  auto matmul = dyn_cast<MatmulOp>(op.getOperation());
   return !op.getBias() && op.getActivation() == Activation::None &&
-         (!isa<MatmulOp>(op) ||
-          (weights.getRank() == 2 && weights.hasStaticShape()));
+         (!matmul || (weights.getRank() == 2 && weights.hasStaticShape() &&
+                      !matmul.getWideSums()));
 }
 
 WeightedOpInterface qops::addBias(WeightedOpInterface op, Value bias) {

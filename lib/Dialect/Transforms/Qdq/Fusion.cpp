@@ -140,8 +140,10 @@ static std::string computeOnCodes(Operation *op) {
     quantizeZero(cast<AddOp>(op));
   for (OpOperand &operand : getArithmeticOperands(op))
     skipDequantize(operand);
-  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+  if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
     useIntegerBias(weighted);
+    preventWrapping(weighted);
+  }
 
   // Joining codes that share their parameters is a selection too.
   Type element = getElementTypeOrSelf(op->getOperand(0));

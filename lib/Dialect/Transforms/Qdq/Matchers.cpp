@@ -113,6 +113,12 @@ int64_t qops::getDepth(WeightedOpInterface op) {
   return isa<MatmulOp>(op) ? shape.take_back(2).front() : shape.back();
 }
 
+void qops::preventWrapping(WeightedOpInterface op) {
+  // Only a matmul can have a depth that is not static.
+  if (ShapedType::isDynamic(getDepth(op)))
+    cast<MatmulOp>(op).setWideSums(true);
+}
+
 std::string qops::findProductObstacle(Value input, Value weights,
                                       std::optional<int64_t> channelAxis,
                                       int64_t depth) {

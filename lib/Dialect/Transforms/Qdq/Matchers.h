@@ -3,12 +3,10 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_QDQ_MATCHERS_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_QDQ_MATCHERS_H
 
+#include "qops/Dialect/IR/AttributeNames.h"
 #include "qops/Dialect/IR/Ops.h"
 
 namespace mlir::qops {
-
-/// Marks a float twin that is to stay one, with the names that excluded it.
-constexpr StringLiteral kKeepFloatAttrName = "qops.keep_float";
 
 bool isFloatTensor(Value value);
 
@@ -56,6 +54,10 @@ double getLargestSum(Type input, Type weights, int64_t depth);
 
 /// The number of products in each of `op`'s sums.
 int64_t getDepth(WeightedOpInterface op);
+
+/// For an integer op that stands in for a float one, and whose depth is `?`, so
+/// that `findProductObstacle` could not rule out an overflow.
+void preventWrapping(WeightedOpInterface op);
 
 /// Why a float sum of `depth` products of two dequantized operands cannot be an
 /// integer one; empty if it can.

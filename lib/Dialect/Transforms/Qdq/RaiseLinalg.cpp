@@ -300,6 +300,9 @@ void Product::replace(ImplicitLocOpBuilder &b, Value x, Value w) {
                                  /*scale=*/Value(), /*zero_point=*/Value());
   }
 
+  if (isFloatTensor(init))
+    preventWrapping(product);
+
   Value bias;
   if (std::optional<int64_t> axis = product.getResultChannelAxis();
       axis && canTakeBias(product) &&

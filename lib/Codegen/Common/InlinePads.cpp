@@ -1,7 +1,8 @@
 //===- InlinePads.cpp - Reading through padding ---------------------------===//
 //
-// A copy with a halo costs a launch and a pass over memory, and a comparison
-// costs a thread next to nothing:
+// On a GPU, a copy with a halo costs a launch and a pass over memory, and a
+// comparison costs a thread next to nothing. A CPU does this only where the
+// copy would be huge.
 //
 //   %p = tensor.pad %x low[1]           scf.if (%i - 1 is within %x)
 //   tensor.extract %p[%i]         =>      tensor.extract %x[%i - 1]
@@ -11,13 +12,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "PassDialects.h"
+#include "../PassDialects.h"
+#include "Halo.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "qops/Builders/TensorBuilder.h"
 
 namespace mlir::qops {
-#define GEN_PASS_DEF_GPUINLINEPADSPASS
-#include "qops/Codegen/GPU/Passes.h.inc"
+#define GEN_PASS_DEF_INLINEPADSPASS
+#include "qops/Codegen/Passes.h.inc"
 } // namespace mlir::qops
 
 using namespace mlir;
@@ -75,11 +77,15 @@ static void inlinePad(tensor::PadOp pad) {
 }
 
 namespace {
-struct GpuInlinePadsPass
-    : qops::impl::GpuInlinePadsPassBase<GpuInlinePadsPass> {
+struct InlinePadsPass : qops::impl::InlinePadsPassBase<InlinePadsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     SmallVector<tensor::PadOp> pads;
-    getOperation().walk([&](tensor::PadOp pad) { pads.push_back(pad); });
+    getOperation().walk([&](tensor::PadOp pad) {
+      if (!onlyHuge || hasHugePadding(pad))
+        pads.push_back(pad);
+    });
     // From the last, so that a pad of a pad is read through twice.
     for (tensor::PadOp pad : llvm::reverse(pads))
       inlinePad(pad);

@@ -1,7 +1,7 @@
-//===- CpuExtras.h - What only our back ends ask for ------------*- C++ -*-===//
+//===- PipelineExtras.h - What only our back ends ask for -------*- C++ -*-===//
 
-#ifndef QOPS_LIB_COMPILER_CPUEXTRAS_H
-#define QOPS_LIB_COMPILER_CPUEXTRAS_H
+#ifndef QOPS_LIB_COMPILER_PIPELINEEXTRAS_H
+#define QOPS_LIB_COMPILER_PIPELINEEXTRAS_H
 
 #include "qops/Compiler/Pipelines.h"
 
@@ -16,12 +16,18 @@ struct CpuExtras {
   bool addDryRuns = false, liftWeights = false;
   /// Without an arena, each temporary can have guard pages; see GuardedHeap.h.
   bool useArena = true;
+  /// Pass the values of a failed check to the runtime; see CheckValues.h.
+  bool keepCheckValues = false;
 };
 
 /// `buildQopsToLLVMPipeline`, with extras.
 void buildCpuPipeline(OpPassManager &pm, const CpuPipelineOptions &options,
                       const CpuExtras &extras);
 
+/// `buildQopsToNvvmPipeline`, with the one extra that it has.
+void buildCudaPipeline(OpPassManager &pm, const CudaPipelineOptions &options,
+                       bool keepCheckValues);
+
 } // namespace mlir::qops
 
-#endif // QOPS_LIB_COMPILER_CPUEXTRAS_H
+#endif // QOPS_LIB_COMPILER_PIPELINEEXTRAS_H
