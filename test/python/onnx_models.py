@@ -34,6 +34,12 @@ class Model:
         self.feeds[name] = np.asarray(array)
         return name
 
+    def symbolic(self, *shape, dtype=np.float32):
+        """A graph input with no feed. A string in `shape` is the name of a symbolic size."""
+        name, code = f"x{len(self.inputs)}", helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.inputs.append(helper.make_tensor_value_info(name, code, shape))
+        return name
+
     def constant(self, array):
         name = f"c{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(np.asarray(array), name))
@@ -62,13 +68,17 @@ class Model:
         return run_onnx_runtime(self.proto(*outputs), self.feeds)
 
 
-def run_onnx_runtime(model, feeds):
+def open_session(model):
     """What the nodes mean one by one: ONNX Runtime's fused kernels can saturate."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def run_onnx_runtime(model, feeds):
+    return open_session(model).run(None, feeds)
 
 
 def qops_in(module):

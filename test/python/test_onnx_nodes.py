@@ -95,9 +95,8 @@ def prepare(name, form):
             model.graph.initializer.append(numpy_helper.from_array(array, info.name))
             continue
         if form == "symbolic" and not feeds:
-            for dim in info.type.tensor_type.shape.dim:
-                if dim.dim_value != 1:  # A symbolic size never broadcasts.
-                    dim.dim_param = "n"
+            for number, dim in enumerate(info.type.tensor_type.shape.dim):
+                dim.dim_param = f"n{number}"
         feeds.append(array)
     return model, feeds
 

@@ -2,6 +2,7 @@
 
 #include "qops/Compiler/SourceModule.h"
 
+#include "RemarkGroups.h"
 #include "SavedMagic.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
@@ -40,18 +41,18 @@ Error SourceModule::collectErrors(function_ref<LogicalResult()> work,
                                   MLIRContext *source) const {
   std::string errors;
   llvm::raw_string_ostream os(errors);
-  auto report = [&](const Diagnostic &diagnostic, StringRef severity) {
-    size_t start = remarks->size();
-    llvm::raw_string_ostream log(*remarks);
-    print(log, diagnostic, severity);
-    llvm::errs() << StringRef(*remarks).drop_front(start);
+  auto report = [&](const std::string &lines) {
+    *remarks += lines;
+    llvm::errs() << lines;
   };
+  RemarkGroups groups;
   ScopedDiagnosticHandler handler(
       source ? source : context.get(), [&](Diagnostic &diagnostic) {
         if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
-          report(diagnostic, "warning: ");
+          report(getLocationPrefix(diagnostic.getLocation()) +
+                 "warning: " + diagnostic.str() + "\n");
         if (diagnostic.getSeverity() == DiagnosticSeverity::Remark)
-          report(diagnostic, "remark: ");
+          groups.add(diagnostic);
         if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
           return;
         print(os, diagnostic, "");
@@ -59,7 +60,9 @@ Error SourceModule::collectErrors(function_ref<LogicalResult()> work,
           print(os, note, "note: ");
       });
   runtime::DefaultFloatEnvironment environment;
-  if (succeeded(work()) && errors.empty())
+  LogicalResult result = work();
+  report(groups.format());
+  if (succeeded(result) && errors.empty())
     return Error::success();
   return createStringError(errors.empty() ? "a pass failed without saying why"
                                           : StringRef(errors).rtrim());

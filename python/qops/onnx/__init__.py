@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
@@ -16,10 +17,21 @@ from qops.onnx.graph import translate
 __all__ = ["import_onnx"]
 
 
+def _has_room_for(size: int) -> bool:
+    """Older releases of protobuf give a failed allocation the same error as a damaged file."""
+    try:
+        np.empty(size, np.uint8)
+    except MemoryError:
+        return False
+    return True
+
+
 def _parse(contents: bytes, path: Path) -> onnx.ModelProto:
     try:
         return onnx.load_model_from_string(contents, format="protobuf")
-    except (DecodeError, ValueError) as error:
+    except (DecodeError, MemoryError, ValueError) as error:
+        if isinstance(error, MemoryError) or not _has_room_for(len(contents)):
+            raise Error(f"out of memory while reading {path}") from error
         raise Error(f"{path} is not an ONNX model: {error}") from error
 
 

@@ -5,16 +5,14 @@ converter may ask for what it needs without looking, and may replace what earlie
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from qops.onnx.ir import BOOL, Array, DType, Quantization, Refusal, TensorType, Value
-from qops.onnx.sizes import Shape, Size, Symbol, divide_exactly, is_nonnegative, terms_of
+from qops.onnx.ir import BOOL, Array, DType, Quantization, TensorType, Value
+from qops.onnx.size_builder import SizeBuilder
+from qops.onnx.sizes import Shape, Symbol
 
 Clause = Value | tuple[Value, Value] | list[int] | str | int | bool | None
-Predicate = Literal["eq", "slt", "sle"]
 
 #: Stands for an op's location inside its region.
 SAME_LOCATION = "loc(*)"
@@ -30,6 +28,7 @@ class Op:
     #: Of a qops op only.
     mnemonic: str = ""
     operands: Sequence[Value] = ()
+    clauses: Mapping[str, Clause] = field(default_factory=dict)
 
 
 def _quote(text: str | bytes) -> str:
@@ -60,40 +59,40 @@ def _format_clause(keyword: str, clause: Clause) -> str:
     return f" {keyword} = {clause}"
 
 
-def _decide(predicate: Predicate, lhs: Size, rhs: Size) -> bool | None:
-    if predicate == "eq":
-        differ = _decide("slt", lhs, rhs) or _decide("slt", rhs, lhs)
-        return True if lhs == rhs else False if differ else None
-    room = rhs - lhs - (predicate == "slt")
-    return True if is_nonnegative(room) else False if is_nonnegative(-room - 1) else None
-
-
-class Builder:
+class Builder(SizeBuilder):
     """Writes `@main`, an op at a time. Each op is located at the name in `location`."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.location = ""
+        #: By location.
+        self.remarks: dict[str, str] = {}
         self._arguments: list[str] = []
         self._ops: dict[str, Op] = {}
         self._names: dict[str, str] = {}
-        self._checked: set[str] = set()
+        self._named_sizes: dict[str, Symbol] = {}
         self._blobs: dict[str, Array] = {}
         #: By the identity of an array, which `_blobs` keeps alive.
         self._blob_keys: dict[int, str] = {}
 
-    def argument(self, name: str, sizes: Sequence[int | None], dtype: DType) -> Value:
-        """An argument, with a symbol of its own for each size that is `None`."""
+    def argument(self, name: str, sizes: Sequence[int | str], dtype: DType) -> Value:
+        """An argument, with a symbol for each size that is a name, even an empty one."""
         self.location, argument = name, f"%arg{len(self._arguments)}"
-        shape = tuple(Symbol.of("", True) if size is None else size for size in sizes)
+        shape = tuple(Symbol.of("", True) if isinstance(size, str) else size for size in sizes)
         type = TensorType.of_numbers(shape, dtype)
         declared = type.format("i1") if dtype == BOOL else str(type)
         self._arguments.append(f"{argument}: {declared} loc({_quote(name)})")
 
-        def measure(dim: int) -> Symbol:
-            size = self.emit(f"tensor.dim {argument}, {self.index(dim)} : {declared}")
-            return Symbol.of(size, True)
+        def measure(dim: int, label: str) -> Symbol:
+            size = Symbol.of(
+                self.emit(f"tensor.dim {argument}, {self.index(dim)} : {declared}"), True
+            )
+            if label and (first := self._named_sizes.setdefault(label, size)) != size:
+                self.facts.declared.add(size, first)
+            return size
 
-        type = type.with_shape([measure(dim) if n is None else n for dim, n in enumerate(sizes)])
+        measured = [measure(dim, n) if isinstance(n, str) else n for dim, n in enumerate(sizes)]
+        type = type.with_shape(measured)
         if dtype != BOOL:
             return Value(argument, type)
         bare = TensorType(type.shape, BOOL)
@@ -101,7 +100,6 @@ class Builder:
         return self.reinterpret(widened, Quantization())
 
     def emit(self, text: str, results: int = 1) -> str:
-        """Appends the text of an op, and returns the name of its results."""
         return self._append(Op(text, self.location, results))
 
     def tensor(self, text: str, type: TensorType) -> Value:
@@ -116,7 +114,7 @@ class Builder:
         typed = [*operands, *(value for clause in clauses.values() for value in _values_in(clause))]
         types = ", ".join(str(operand.type) for operand in typed)
         text = f"qops.{mnemonic} {names}{syntax} : ({types}) -> {result}"
-        return Value(self._append(Op(text, self.location, 1, mnemonic, operands)), result)
+        return Value(self._append(Op(text, self.location, 1, mnemonic, operands, clauses)), result)
 
     def constant(self, array: Array, name: str) -> Value:
         """An `arith.constant`, whose bytes go in a resource named after `name`."""
@@ -147,56 +145,12 @@ class Builder:
         type = replace(value.type, quantization=quantization)
         return self.tensor(f"quant.scast {value.name} : {value.type} to {type}", type)
 
-    def index(self, size: Size) -> str:
-        """`size` as an SSA value."""
-        if isinstance(size, int):
-            return self.emit(f"arith.constant {(size + 2**63) % 2**64 - 2**63} : index")
+    def emit_assert(self, condition: str, message: str, values: Sequence[str]) -> None:
+        self.emit(f"cf.assert {condition}, {_quote(message)}", results=0)
 
-        def combine(op: str, names: list[str]) -> str:
-            return reduce(lambda a, b: self.emit(f"arith.{op} {a}, {b} : index"), names)
-
-        terms = [
-            combine("muli", [*(unknown.name for unknown in unknowns), self.index(coefficient)])
-            for coefficient, unknowns in terms_of(size)
-        ]
-        return combine("addi", terms)
-
-    def maximum(self, lhs: Size, rhs: Size) -> Size:
-        if is_nonnegative(lhs - rhs) or is_nonnegative(rhs - lhs):
-            return lhs if is_nonnegative(lhs - rhs) else rhs
-        return Symbol.of(self._on_sizes("maxsi", lhs, rhs), any(map(is_nonnegative, (lhs, rhs))))
-
-    def minimum(self, lhs: Size, rhs: Size) -> Size:
-        if is_nonnegative(lhs - rhs) or is_nonnegative(rhs - lhs):
-            return rhs if is_nonnegative(lhs - rhs) else lhs
-        return Symbol.of(self._on_sizes("minsi", lhs, rhs), all(map(is_nonnegative, (lhs, rhs))))
-
-    def quotient(self, lhs: Size, rhs: Size) -> Size:
-        """Rounded toward zero. `rhs` must not be 0."""
-        if (exact := divide_exactly(lhs, rhs)) is not None:
-            return exact
-        if isinstance(lhs, int) and isinstance(rhs, int):
-            return lhs // rhs + ((lhs < 0) != (rhs < 0))
-        return Symbol.of(self._on_sizes("divsi", lhs, rhs), all(map(is_nonnegative, (lhs, rhs))))
-
-    def compare(self, predicate: Predicate, lhs: Size, rhs: Size) -> Size:
-        """1 or 0."""
-        if (holds := _decide(predicate, lhs, rhs)) is not None:
-            return int(holds)
-        condition = self._on_sizes(f"cmpi {predicate},", lhs, rhs)
-        return Symbol.of(self.emit(f"arith.index_castui {condition} : i1 to index"), True)
-
-    def require(self, predicate: Predicate, lhs: Size, rhs: Size, message: str) -> None:
-        """Checks at import if that can tell, and else at run time."""
-        holds = _decide(predicate, lhs, rhs)
-        if holds is False:
-            raise Refusal(message)
-        if holds:
-            return
-        condition = self._on_sizes(f"cmpi {predicate},", lhs, rhs)
-        if condition not in self._checked:
-            self._checked.add(condition)
-            self.emit(f"cf.assert {condition}, {_quote(message)}", results=0)
+    def definition(self, value: Value) -> Op:
+        """The op that gives `value`; one with no text for an argument or one of several results."""
+        return self._ops.get(value.name) or Op("", "")
 
     def needed(self, names: Sequence[str]) -> dict[str, Op]:
         """In order, the ops that the values `names` or a check depend on."""
@@ -236,9 +190,6 @@ class Builder:
         name = self._names.setdefault(op.text, f"%{len(self._ops)}")
         self._ops.setdefault(name, op)
         return name
-
-    def _on_sizes(self, op: str, lhs: Size, rhs: Size) -> str:
-        return self.emit(f"arith.{op} {self.index(lhs)}, {self.index(rhs)} : index")
 
     def _as_result(self, value: Value) -> tuple[str, str]:
         if value.dtype != BOOL:

@@ -50,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             write_file(Path(options.output), text)
     except Error as error:
         parser.error(str(error))
+    except MemoryError:
+        parser.error("out of memory")
     except OSError as error:
         parser.error(f"cannot write {options.output}: {error.strerror}")
     return 0

@@ -12,6 +12,7 @@ import numpy as np
 from qops.onnx.builder import Builder
 from qops.onnx.ir import (
     F32,
+    I32,
     I64,
     SIGNLESS_NAMES,
     Array,
@@ -27,8 +28,13 @@ from qops.onnx.sizes import Size, Symbol, as_static, product
 _SMALL = 4096
 
 
+def is_good_scale(scales: Array) -> Array:
+    """Which of them a quantized type can hold."""
+    return np.asarray((scales >= np.finfo(F32).tiny) & (scales <= np.finfo(F32).max))
+
+
 def find_bad_scale(scales: Array) -> float | None:
-    is_good = (scales >= np.finfo(F32).tiny) & (scales <= np.finfo(F32).max)
+    is_good = is_good_scale(scales)
     return None if is_good.all() else float(scales[~is_good].flat[0])
 
 
@@ -56,7 +62,8 @@ class Constant:
         if self.quantization is None:
             return self.array
         scales, zero_points = self.quantization.as_arrays(self.array.ndim)
-        return np.asarray((self.array - zero_points).astype(F32) * scales)
+        with np.errstate(over="ignore"):
+            return np.asarray((self.array - zero_points).astype(F32) * scales)
 
     def transposed(self, permutation: Sequence[int]) -> "Constant":
         axis = None if self.axis is None else permutation.index(self.axis)
@@ -180,3 +187,24 @@ def as_value(builder: Builder, tensor: Tensor) -> Value:
 def as_storage(builder: Builder, tensor: Tensor) -> Value:
     """An operand for an upstream op, which takes no quantized type."""
     return builder.reinterpret(as_value(builder, tensor), None)
+
+
+def per_tensor_value(builder: Builder, tensor: Tensor) -> Value:
+    """An operand for an op that moves elements, which cannot carry a quantized axis along.
+
+    In ONNX the parameters belong to the nodes around a tensor, so dropping them loses nothing.
+    """
+    value = as_value(builder, tensor)
+    if value.type.quantization is not None and value.type.quantization.axis is not None:
+        return builder.reinterpret(value, Quantization())
+    return value
+
+
+def unwrap(builder: Builder, x: Value) -> list[Value]:
+    """The integers, the scale and the zero point of a `!qops.dynamic` tensor."""
+    axis = x.type.quantization.axis if x.type.quantization else None
+    shape = () if axis is None else (x.shape[axis],)
+    types = TensorType(x.shape, x.dtype), TensorType(shape, F32), TensorType(shape, I32)
+    text = f"qops.unwrap {x.name} : ({x.type}) -> ({', '.join(map(str, types))})"
+    name = builder.emit(text, results=len(types))
+    return [as_numbers(builder, Value(f"{name}#{i}", type)) for i, type in enumerate(types)]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qops.onnx.builder import SAME_LOCATION, Builder
-from qops.onnx.ir import BOOL, F32, I64, INDICES, SIGNLESS_NAMES, Array, DType, Value
+from qops.onnx.ir import BOOL, F32, I32, I64, INDICES, SIGNLESS_NAMES, Array, DType, Value
 from qops.onnx.sizes import Size
 
 
@@ -36,16 +36,25 @@ def _divide(lhs: Array, rhs: Array) -> Any:
     return lhs / rhs if lhs.dtype.kind == "f" else (lhs - np.fmod(lhs, rhs)) // rhs
 
 
+def _maximum(lhs: Array, rhs: Array) -> Any:
+    """As `arith.maximumf`, for which -0 is less than 0."""
+    return np.where(lhs == rhs, np.where(np.signbit(lhs), rhs, lhs), np.maximum(lhs, rhs))
+
+
+def _minimum(lhs: Array, rhs: Array) -> Any:
+    return np.where(lhs == rhs, np.where(np.signbit(lhs), lhs, rhs), np.minimum(lhs, rhs))
+
+
 _PRIMITIVES = {
     "add": _Primitive(np.add, "arith.addf", "arith.addi", "", lambda _, a, b: a + b),
     "subtract": _Primitive(np.subtract, "arith.subf", "arith.subi", "", lambda _, a, b: a - b),
     "multiply": _Primitive(np.multiply, "arith.mulf", "arith.muli", "", lambda _, a, b: a * b),
     "divide": _Primitive(_divide, "arith.divf", "arith.divsi", "arith.divui", Builder.quotient),
     "maximum": _Primitive(
-        np.maximum, "arith.maximumf", "arith.maxsi", "arith.maxui", Builder.maximum
+        _maximum, "arith.maximumf", "arith.maxsi", "arith.maxui", Builder.maximum
     ),
     "minimum": _Primitive(
-        np.minimum, "arith.minimumf", "arith.minsi", "arith.minui", Builder.minimum
+        _minimum, "arith.minimumf", "arith.minsi", "arith.minui", Builder.minimum
     ),
     "equal": _Primitive(
         np.equal, "arith.cmpf oeq,", "arith.cmpi eq,", "", lambda ir, a, b: ir.compare("eq", a, b)
@@ -141,6 +150,10 @@ def position(dim: int) -> Formula:
     return Formula("position", I64, payload=dim)
 
 
+def size_of(builder: Builder, size: Size) -> Formula:
+    return Formula("size", I64, payload=builder.index(size))
+
+
 def load(storage: Value, indices: Sequence[Formula]) -> Formula:
     """An element of a tensor. Nothing checks the indices."""
     return Formula("load", storage.dtype, tuple(convert(i, I64) for i in indices), storage)
@@ -172,11 +185,14 @@ def convert(x: Formula, dtype: DType) -> Formula:
         return x
     if dtype == BOOL:
         return ~call("equal", x, 0)
-    if x.dtype == F32:
-        limits = np.iinfo(dtype)
-        largest = np.nextafter(np.float32(limits.max + 1), np.float32(0))
-        x = where(call("equal", x, x), clamp(x, limits.min, float(largest)), 0)
-    return Formula("convert", dtype, (x,))
+    if x.dtype != F32:
+        return Formula("convert", dtype, (x,))
+    # No f32 equals the largest int32 or int64, so a clamp alone would stop short of it.
+    limits = np.iinfo(dtype)
+    beyond = float(limits.max + 1)
+    inside = where(x < beyond, call("maximum", x, limits.min), 0)
+    is_beyond = (x > beyond) | call("equal", x, beyond)
+    return where(is_beyond, limits.max, Formula("convert", dtype, (inside,)))
 
 
 def evaluate(formula: Formula, arguments: Sequence[Array]) -> Array:
@@ -198,14 +214,15 @@ def evaluate_sizes(builder: Builder, formula: Formula, arguments: Sequence[Size]
     if formula.op in ("argument", "literal"):
         return arguments[formula.payload] if formula.op == "argument" else int(formula.payload)
     operands = [evaluate_sizes(builder, operand, arguments) for operand in formula.operands]
-    if formula.op == "convert":
-        return operands[0]
     if formula.op == "where":
-        condition, if_true, if_false = operands
-        return if_false + condition * (if_true - if_false)
-    on_sizes = _PRIMITIVES[formula.op].on_sizes
-    assert on_sizes, "every primitive on integers takes sizes"
-    return on_sizes(builder, *operands)
+        return builder.select(*operands)
+    if formula.op == "convert":
+        result = operands[0]
+    else:
+        on_sizes = _PRIMITIVES[formula.op].on_sizes
+        assert on_sizes, "every primitive on integers takes sizes"
+        result = on_sizes(builder, *operands)
+    return builder.wrapped(result, 32 if formula.dtype == I32 else 64)
 
 
 def _scalar_type(dtype: DType) -> str:
@@ -247,6 +264,8 @@ class _Body:
         if op == "position":
             index = self.emit(f"linalg.index {payload} : index")
             return self.emit(f"arith.index_cast {index} : index to i64")
+        if op == "size":
+            return self.emit(f"arith.index_cast {payload} : index to i64")
         if op == "load":
             indices = ", ".join(self.emit(f"arith.index_cast {i} : i64 to index") for i in operands)
             element = self.emit(f"tensor.extract {payload.name}[{indices}] : {payload.type}")

@@ -1,29 +1,14 @@
-"""The shapes that broadcasts, ranges and sliding windows give."""
+"""The shapes that ranges and sliding windows give."""
 
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from qops.onnx.builder import Builder, Clause
-from qops.onnx.ir import Refusal
+from qops.onnx.ir import Mismatch, Refusal
 from qops.onnx.node import Node
-from qops.onnx.sizes import Shape, Size, Symbol, may_be_equal
+from qops.onnx.sizes import Shape, Size, Symbol, is_nonnegative
 
 #: Of a 1-D or 2-D signal, with its batch and channels.
 SIGNAL_RANKS = range(3, 5)
-
-
-def better_known(lhs: Size, rhs: Size) -> Size:
-    """Of two sizes that have to be equal."""
-    return rhs if isinstance(lhs, Symbol) and isinstance(rhs, int) else lhs
-
-
-def broadcast(lhs: Shape, rhs: Shape) -> Shape:
-    sizes = []
-    for left, right in zip_longest(reversed(lhs), reversed(rhs), fillvalue=1):
-        if 1 not in (left, right) and not may_be_equal(left, right):
-            raise Refusal(f"shapes {list(lhs)} and {list(rhs)} do not broadcast")
-        sizes.append(left * right if 1 in (left, right) else better_known(left, right))
-    return tuple(reversed(sizes))
 
 
 def count_steps(builder: Builder, start: Size, end: Size, step: int) -> Size:
@@ -98,8 +83,14 @@ class Window:
         before, after = self.padding[axis::2]
         # The last place at which a window may start.
         last = before + size + after - extent + (stride - 1 if ceil_mode else 0)
+        padded = before + size + after
         if isinstance(last, int) and last < 0:
-            raise Refusal(f"a window of {extent} does not fit in {before + size + after}")
+            raise Mismatch(f"a window of {extent} does not fit in {padded}")
+        if not is_nonnegative(last + 1 - size):
+            # An empty image may fit no window, and then gives an empty result.
+            room = builder.select(builder.compare("eq", size, 0), 0, last)
+            message = f"a window of {extent} does not fit in a dimension of {{0}}"
+            builder.require("sle", 0, room, message, padded)
         if ceil_mode:
             last = builder.minimum(last, before + size - 1)
         return builder.quotient(builder.maximum(last + stride, 0), stride)

@@ -16,7 +16,8 @@ from qops._progress import track
 from qops.onnx.constants import Constant, Tensor, as_value
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
-from qops.onnx.ir import I64, Refusal, Value, check_dtype
+from qops.onnx.ir import I64, Mismatch, Refusal, Value, check_dtype
+from qops.onnx.messages import Failure, format_failures, format_remarks
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
 from qops.onnx.remarks import find_float_products
@@ -57,6 +58,20 @@ def _check_fixed_sizes(graph: onnx.GraphProto, sizes: Mapping[str, int]) -> None
             raise Error(f"size {name!r} is {size!r}, expected an integer from 0 to {2**31 - 1}")
 
 
+def _read_size_name(name: str | bytes) -> str:
+    """Empty for what exporters write in place of a name, which declares no two sizes equal."""
+    return "" if name in ("?", "*", "-1", "None") else str(name)
+
+
+def _find_live_tensors(graph: onnx.GraphProto) -> set[str]:
+    """The names of those that the graph's outputs depend on."""
+    live = {info.name for info in graph.output}
+    for node in reversed(graph.node):
+        if not live.isdisjoint(node.output):
+            live.update(name for name in node.input if name)
+    return live
+
+
 class _Translator:
     def __init__(self, model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> None:
         self.model = model
@@ -69,36 +84,42 @@ class _Translator:
         self.schemas.opset_imports = dict.fromkeys(_DEFAULT_DOMAINS, self.graph.opset)
         #: `None` stands for a tensor that a refusal has left unknown.
         self.tensors: dict[str, Tensor | None] = {}
-        self.refusals: list[str] = []
+        self.failures: list[Failure] = []
+        self.live = _find_live_tensors(model.graph)
 
     def translate(self) -> Translation:
         graph = self.model.graph
+        used = {name for node in graph.node for name in node.input} | self.live
         for tensor in graph.initializer:
-            with self.defining(f"initializer {tensor.name!r}", [tensor.name]):
-                array = read_tensor(tensor, self.graph.path)
-                self.tensors[tensor.name] = Constant(tensor.name, array)
+            with self.defining("initializer", tensor.name, [tensor.name]):
+                if tensor.name in used:
+                    array = read_tensor(tensor, self.graph.path)
+                    self.tensors[tensor.name] = Constant(tensor.name, array)
         for info in graph.input:
             if info.name not in self.tensors:
-                with self.defining(f"input {info.name!r}", [info.name]):
+                with self.defining("input", info.name, [info.name]):
                     self.tensors[info.name] = self.declare(info)
         for node in track(graph.node, "importing", "node", delay=0.2):
             self.builder.location = node.name or next(iter(node.output), "")
             op_type = node.op_type
             if node.domain not in _DEFAULT_DOMAINS:
                 op_type = f"{node.domain}.{op_type}"
-            with self.defining(f"node {self.builder.location!r} ({op_type})", list(node.output)):
+            with self.defining("node", self.builder.location, list(node.output), op_type):
                 self.convert(node, op_type)
 
         self.builder.location = graph.name
         results, labels = [], []
         for info in graph.output:
-            with self.defining(f"output {info.name!r}", []):
+            with self.defining("output", info.name, []):
                 if result := self.look_up(info.name):
                     results.append(as_value(self.builder, result))
                     labels.append(info.name)
-        if self.refusals:
-            raise Error("\n  ".join(["cannot import the ONNX model:", *self.refusals]))
-        remarks = find_float_products(self.builder.needed([result.name for result in results]))
+        if self.failures:
+            raise Error(
+                "\n  ".join(["cannot import the ONNX model:", *format_failures(self.failures)])
+            )
+        ops = self.builder.needed([result.name for result in results])
+        remarks = format_remarks([*self.builder.remarks.items(), *find_float_products(ops)])
         return Translation(self.builder.finish(results, labels), remarks)
 
     def declare(self, info: onnx.ValueInfoProto) -> Value:
@@ -111,10 +132,10 @@ class _Translator:
         sizes = [
             dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
-            else self.fixed_sizes.get(dim.dim_param)
+            else self.fixed_sizes.get(dim.dim_param, _read_size_name(dim.dim_param))
             for dim in tensor.shape.dim
         ]
-        require_sizes(self.builder, tuple(size for size in sizes if size is not None))
+        require_sizes(self.builder, tuple(size for size in sizes if isinstance(size, int)))
         return self.builder.argument(info.name, sizes, dtype)
 
     def convert(self, proto: onnx.NodeProto, op_type: str) -> None:
@@ -137,10 +158,10 @@ class _Translator:
         for index, name in enumerate(proto.output):
             if name in self.tensors:
                 raise Refusal(f"its output {name!r} is already defined")
-            if name and index >= len(results):
-                raise Refusal(f"its output {name!r} is not supported")
-            if name:
+            if name and index < len(results):
                 self.tensors[name], self.graph.producers[name] = results[index], node
+            elif name and name in self.live:
+                raise Refusal(f"its output {name!r} is not supported")
 
     def look_up(self, name: str) -> Tensor | None:
         if name not in self.tensors:
@@ -148,15 +169,19 @@ class _Translator:
         return self.tensors[name]
 
     @contextmanager
-    def defining(self, subject: str, outputs: list[str]) -> Iterator[None]:
+    def defining(
+        self, kind: str, name: str, outputs: list[str], op_type: str = ""
+    ) -> Iterator[None]:
         """Records a refusal and goes on, so that one error can list them all."""
+        is_needed = kind in ("input", "output") or not self.live.isdisjoint(outputs)
         try:
             yield
         except Refusal as refusal:
-            self.refusals.append(f"{subject}: {refusal}")
-        for name in outputs:
-            if name and name not in self.tensors:
-                self.tensors[name] = self.stand_in(name)
+            if is_needed or isinstance(refusal, Mismatch):
+                self.failures.append(Failure(kind, name, op_type, str(refusal)))
+        for output in outputs:
+            if output and output not in self.tensors:
+                self.tensors[output] = self.stand_in(output) if output in self.live else None
 
     def stand_in(self, name: str) -> Value | None:
         """A value for a refused node's output, so that the nodes after it are checked too."""
@@ -173,4 +198,7 @@ class _Translator:
 
 def translate(model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> Translation:
     """`path` is the model's file, and `sizes` fixes symbolic sizes by name."""
-    return _Translator(model, path, sizes).translate()
+    try:
+        return _Translator(model, path, sizes).translate()
+    except MemoryError as error:
+        raise Error("out of memory while importing the ONNX model") from error

@@ -31,6 +31,10 @@ class Refusal(Exception):
     """Why one node or tensor cannot be imported. The importer adds its name."""
 
 
+class Mismatch(Refusal):
+    """Sizes or indices that break ONNX's rules, which is an error even in a node that is unused."""
+
+
 def check_dtype(what: str, dtype: DType, expected: Sequence[DType] = DTYPES) -> None:
     if dtype not in expected:
         raise Refusal(f"{what} is {dtype}, expected {' or '.join(map(str, expected))}")
@@ -118,6 +122,8 @@ class Value:
     name: str
     type: TensorType
     table: Table | None = field(default=None, compare=False)
+    #: The same values before infinities became the largest f32, which a quantize may take instead.
+    with_infinities: "Value | None" = field(default=None, compare=False)
 
     @property
     def shape(self) -> Shape:

@@ -4,31 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qops.onnx.broadcast import stretch
 from qops.onnx.builder import Builder
 from qops.onnx.constants import (
     Tensor,
     as_numbers,
     as_storage,
-    as_value,
     is_worth_folding,
     known,
     of_sizes,
+    per_tensor_value,
 )
 from qops.onnx.formula import Formula, load, position
-from qops.onnx.glue import emit_map, emit_slice
-from qops.onnx.ir import Quantization, Value
+from qops.onnx.glue import emit_map
+from qops.onnx.ir import Value
 from qops.onnx.sizes import Shape, Size, Symbol, as_static, product
-
-
-def per_tensor_value(builder: Builder, tensor: Tensor) -> Value:
-    """An operand for an op that moves elements, which cannot carry a quantized axis along.
-
-    In ONNX the parameters belong to the nodes around a tensor, so dropping them loses nothing.
-    """
-    value = as_value(builder, tensor)
-    if value.type.quantization is not None and value.type.quantization.axis is not None:
-        return builder.reinterpret(value, Quantization())
-    return value
+from qops.onnx.upstream import emit_slice
 
 
 def emit_transpose(builder: Builder, x: Tensor, permutation: list[int]) -> Tensor:
@@ -60,7 +51,8 @@ def from_image(builder: Builder, image: Tensor, rank: int) -> Tensor:
 
 
 def emit_broadcast(builder: Builder, x: Tensor, shape: Shape) -> Tensor:
-    """`shape` is what `x` broadcasts to."""
+    """`shape` is what `x` is known to broadcast to."""
+    x = stretch(builder, x, shape)
     if shape == x.shape:
         return x
     static = as_static(shape)

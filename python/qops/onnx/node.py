@@ -11,8 +11,8 @@ from onnx import helper
 
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Constant, Tensor, as_value
-from qops.onnx.ir import DTYPES, F32, INDICES, Array, DType, Refusal, Value, check_dtype
-from qops.onnx.sizes import Size
+from qops.onnx.ir import DTYPES, F32, INDICES, Array, DType, Mismatch, Refusal, Value, check_dtype
+from qops.onnx.sizes import Size, may_be_equal, product
 
 T = TypeVar("T")
 
@@ -105,10 +105,12 @@ class Node:
     def scalar(self, index: int, *dtypes: DType) -> Tensor:
         """An input that has one element."""
         tensor = self.input(index, *dtypes)
-        if any(size != 1 for size in tensor.shape):
-            raise Refusal(
+        if not all(may_be_equal(size, 1) for size in tensor.shape):
+            raise Mismatch(
                 f"{self._describe(index)} has shape {list(tensor.shape)}, expected one value"
             )
+        message = f"input {index} has dimensions of {{0}} values, expected one"
+        self.builder.require("eq", product(tensor.shape), 1, message)
         return tensor
 
     def floats(self, index: int) -> Value:
@@ -135,7 +137,13 @@ class Node:
                 f"{self._describe(index)} depends on data, expected it to follow from constants "
                 "and shapes"
             )
-        return list(tensor.evaluate().ravel().tolist())
+        return [self._without_overflow(size) for size in tensor.evaluate().ravel().tolist()]
+
+    def _without_overflow(self, size: Size) -> Size:
+        """Sizes that passed through int32 cancel only once they are checked to have fitted."""
+        exact = self.builder.facts.without_overflow.apply(size)
+        self.builder.require("eq", exact, size, "a dimension of {0} has overflowed int32 to {1}")
+        return exact
 
     def _describe(self, index: int) -> str:
         return f"input {self.input_names[index]!r}"

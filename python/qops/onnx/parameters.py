@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qops.onnx.broadcast import require_one_or
 from qops.onnx.builder import Builder, Clause
-from qops.onnx.constants import Constant, Tensor, as_numbers, as_storage, as_value, find_bad_scale
-from qops.onnx.formula import load
-from qops.onnx.geometry import better_known
-from qops.onnx.glue import emit_cast, emit_map
+from qops.onnx.constants import Constant, Tensor, as_storage, as_value, find_bad_scale, unwrap
+from qops.onnx.formula import Formula, call, convert, load, where
+from qops.onnx.glue import Function, apply, emit_cast, emit_map
 from qops.onnx.ir import (
     BYTES,
     F32,
     I32,
+    I64,
     U8,
     Array,
     DType,
@@ -29,7 +30,8 @@ from qops.onnx.ir import (
 )
 from qops.onnx.moves import emit_broadcast, emit_reshape
 from qops.onnx.node import Node
-from qops.onnx.sizes import Shape, may_be_equal
+from qops.onnx.scales import repair_scales
+from qops.onnx.sizes import Shape, as_static
 
 #: The scale of an op that takes only zero points.
 ONE = Constant("one", np.ones((), F32))
@@ -61,22 +63,32 @@ class Parameters:
         if chooser := node.producer(zero_point_index, "DynamicQuantizeLinear", output=2):
             zero_point = quantize_dynamically(builder, chooser.input(0))[2]
 
-        vectors = [x.shape for x in (scale, zero_point) if any(size != 1 for size in x.shape)]
-        if not vectors:
-            scale, zero_point = (emit_reshape(builder, x, ()) for x in (scale, zero_point))
-            return Parameters(storage, scale, zero_point)
-        count = better_known(vectors[0][0], vectors[-1][0])
-        if axis is None or any(len(v) > 1 or not may_be_equal(v[0], count) for v in vectors):
+        if isinstance(scale, Constant) and not np.isfinite(scale.evaluate()).all():
+            raise Refusal(f"scale {np.abs(scale.evaluate()).max():g} is not finite")
+
+        vectors = [x for x in (scale, zero_point) if any(size != 1 for size in x.shape)]
+        is_static = any(as_static(x.shape) is not None for x in vectors)
+        if any(len(x.shape) > 1 for x in vectors) or (axis is None and is_static):
             expected = "scalars" if axis is None else "scalars or equal vectors"
             raise Refusal(
                 f"the scale has shape {list(scale.shape)} and the zero point "
                 f"{list(zero_point.shape)}, expected {expected}"
             )
-        if count == 0 or not may_be_equal(shape[axis], count):
-            raise Refusal(f"it has {count} scales, expected {shape[axis]} for axis {axis}")
+        # A vector of one value is for the whole tensor, even if its size is symbolic.
+        count = 1 if axis is None else shape[axis]
+        for x in vectors:
+            message = "it has {0} scales or zero points, expected {1}"
+            message += "" if axis is None else f" for axis {axis}"
+            require_one_or(builder, x.shape[0], count, message, x.shape[0], count)
+            count = x.shape[0] if isinstance(x.shape[0], int) else count
+        if not vectors or count == 1:
+            scale, zero_point = (emit_reshape(builder, x, ()) for x in (scale, zero_point))
+            return Parameters(storage, scale, zero_point)
+        if count == 0:
+            return Parameters(storage, ONE, Constant("zero_point", np.zeros((), storage)))
         scale, zero_point = (
             emit_broadcast(
-                builder, x if x.shape in vectors else emit_reshape(builder, x, ()), (count,)
+                builder, x if len(x.shape) == 1 else emit_reshape(builder, x, ()), (count,)
             )
             for x in (scale, zero_point)
         )
@@ -88,20 +100,43 @@ class Parameters:
         x = node.input(index, *BYTES)
         return Parameters.read(node, x.dtype, node.input(index + 1, F32), index + 2, x.shape, axis)
 
-    def unchecked(self) -> Quantization | None:
+    def static(self) -> Quantization | None:
         """The parameters as a type, if they are constant."""
         if not (isinstance(self.scale, Constant) and isinstance(self.zero_point, Constant)):
             return None
         scales, zero_points = (x.evaluate().ravel().tolist() for x in (self.scale, self.zero_point))
         return Quantization(tuple(scales), tuple(zero_points), self.axis)
 
-    def static(self) -> Quantization | None:
-        """The same, refusing a constant scale that no type can hold."""
-        if isinstance(self.scale, Constant):
-            bad = find_bad_scale(self.scale.evaluate())
-            if bad is not None:
-                raise Refusal(f"scale {bad:g} is not positive and normal")
-        return self.unchecked()
+    def find_bad_scale(self) -> float | None:
+        """A constant scale that neither a type nor a `!qops.dynamic` value may have."""
+        return find_bad_scale(self.scale.evaluate()) if isinstance(self.scale, Constant) else None
+
+    def repair(self, x: Tensor) -> "tuple[Parameters, Tensor] | None":
+        """Parameters with no bad scale, and integers that mean under them what `x` does here."""
+        if self.find_bad_scale() is None:
+            return self, x
+        quantization = self.static()
+        if not (quantization and isinstance(x, Constant)):
+            return None
+        repaired = repair_scales(Constant(x.name, x.array, quantization))
+        if not (repaired and repaired.quantization):
+            return None
+        shape = () if self.axis is None else (-1,)
+        scales = np.array(repaired.quantization.scales, F32).reshape(shape)
+        zero_points = np.array(repaired.quantization.zero_points, self.storage).reshape(shape)
+        parameters = replace(
+            self, scale=Constant("scale", scales), zero_point=Constant("zero_point", zero_points)
+        )
+        return parameters, Constant(x.name, repaired.array)
+
+    def in_float(self, builder: Builder, function: Function, x: Tensor) -> Tensor:
+        """`function` of each element with its scale and zero point, for want of a valid type."""
+        builder.remarks[builder.location] = "stays float: a scale is zero, subnormal or negative"
+        ones = () if self.axis is None else (1,) * (len(x.shape) - self.axis - 1)
+        parameters = (
+            emit_reshape(builder, p, p.shape + ones) for p in (self.scale, self.zero_point)
+        )
+        return apply(builder, function, x, *parameters)
 
     def attach(self, builder: Builder, x: Tensor) -> Value:
         """The integers `x`, as an operand that knows these parameters."""
@@ -124,26 +159,17 @@ class Parameters:
             return builder.qops(mnemonic, operands, type, **clauses)
         type = TensorType(shape, self.storage, Dynamic(self.axis))
         result = builder.qops(mnemonic, operands, type, **clauses, params=self._operands(builder))
-        return _unwrap(builder, result)[0]
+        return unwrap(builder, result)[0]
 
     def _operands(self, builder: Builder) -> tuple[Value, Value]:
         zero_point = emit_cast(builder, self.zero_point, I32)
         return as_value(builder, self.scale), as_value(builder, zero_point)
 
 
-def _unwrap(builder: Builder, x: Value) -> list[Value]:
-    axis = x.type.quantization.axis if x.type.quantization else None
-    shape = () if axis is None else (x.shape[axis],)
-    types = TensorType(x.shape, x.dtype), TensorType(shape, F32), TensorType(shape, I32)
-    text = f"qops.unwrap {x.name} : ({x.type}) -> ({', '.join(map(str, types))})"
-    name = builder.emit(text, results=len(types))
-    return [as_numbers(builder, Value(f"{name}#{i}", type)) for i, type in enumerate(types)]
-
-
 def quantize_dynamically(builder: Builder, x: Tensor) -> list[Value]:
     """To u8 over the range of `x`: the codes, their scale, and their zero point in i32."""
     type = TensorType(x.shape, U8, Dynamic())
-    return _unwrap(builder, builder.qops("quantize", [as_value(builder, x)], type))
+    return unwrap(builder, builder.qops("quantize", [as_value(builder, x)], type))
 
 
 def _quantize_array(reals: Array, quantization: Quantization, storage: DType) -> Array:
@@ -153,12 +179,32 @@ def _quantize_array(reals: Array, quantization: Quantization, storage: DType) ->
     return np.asarray(np.clip(codes, np.iinfo(storage).min, np.iinfo(storage).max), storage)
 
 
+def _quantize_element(x: Formula, scale: Formula, zero_point: Formula) -> Formula:
+    steps = call("round", x / scale)
+    code = where(call("equal", steps, steps), steps, 0) + convert(zero_point, F32)
+    return convert(code, zero_point.dtype)
+
+
+def _dequantize_element(code: Formula, scale: Formula, zero_point: Formula) -> Formula:
+    wide = I64 if code.dtype == I32 else I32
+    return convert(convert(code, wide) - convert(zero_point, wide), F32) * scale
+
+
+def _saturates_when_finite(quantization: Quantization) -> bool:
+    """Whether the largest f32 gets the same code as infinity."""
+    return max(quantization.scales) * 256 < float(np.finfo(F32).max)
+
+
 def emit_quantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor:
     """Where `x` is an elementwise function of one tensor of bytes, this is a lookup."""
     quantization, storage = parameters.static(), parameters.storage
     if quantization and isinstance(x, Constant):
         return Constant(x.name, _quantize_array(x.evaluate(), quantization, storage))
+    if parameters.find_bad_scale() is not None:
+        return parameters.in_float(builder, _quantize_element, x)
     x = as_value(builder, x)
+    if quantization and x.with_infinities and _saturates_when_finite(quantization):
+        x = x.with_infinities
     if not (quantization and quantization.axis is None and x.table and x.table.replaces_glue):
         return parameters.produce(builder, "quantize", [x], x.shape)
 
@@ -171,12 +217,18 @@ def emit_quantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor
 
 
 def emit_dequantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor:
-    if isinstance(x, Constant) and (unchecked := parameters.unchecked()):
-        # A bias's scale is a product, which underflows on a dead channel. No type holds such a
-        # scale, but the integer ops take a float bias as well.
-        if x.dtype == I32 and find_bad_scale(np.array(unchecked.scales, F32)) is not None:
-            return Constant(x.name, Constant(x.name, x.array, unchecked).evaluate())
-        return Constant(x.name, x.array, parameters.static())
+    repaired = parameters.repair(x)
+    parameters, x = repaired or (parameters, x)
+    if isinstance(x, Constant) and (quantization := parameters.static()):
+        reals = Constant(x.name, x.array, quantization)
+        if repaired:
+            return reals
+        # A bias's scale is a product, which underflows on a dead channel. That costs nothing, as
+        # the integer ops take a float bias as well.
+        if x.dtype == I32:
+            return Constant(x.name, reals.evaluate())
+    if not repaired:
+        return parameters.in_float(builder, _dequantize_element, x)
     result = builder.qops("dequantize", [parameters.attach(builder, x)], TensorType(x.shape))
     quantization = parameters.static()
     if not (

@@ -14,20 +14,22 @@ _PRODUCTS = ("conv2d", "fully_connected", "matmul")
 _SELECTIONS = ("gather", "max_pool2d", "relu", "reshape", "transpose")
 
 
-def find_float_products(ops: Mapping[str, Op]) -> list[str]:
-    """A remark for each; none if nothing is quantized."""
+def find_float_products(ops: Mapping[str, Op]) -> list[tuple[str, str]]:
+    """The location and the remark of each; none if nothing is quantized."""
+    dequantized: set[str] = set()
 
     def is_quantized(value: Value) -> bool:
-        while (op := ops.get(value.name)) and op.mnemonic in _SELECTIONS:
-            value = op.operands[0]
-        return value.dtype != F32 or (op is not None and op.mnemonic == "dequantize")
+        return value.dtype != F32 or value.name in dequantized
+
+    for name, op in ops.items():
+        is_selection = op.mnemonic in _SELECTIONS and is_quantized(op.operands[0])
+        if is_selection or op.mnemonic == "dequantize":
+            dequantized.add(name)
 
     products = [op for op in ops.values() if op.mnemonic in _PRODUCTS]
     floats = [op for op in products if not any(map(is_quantized, op.operands))]
-    if floats == products and not any(op.mnemonic.endswith("quantize") for op in ops.values()):
+    is_float_model = not any(op.mnemonic.endswith("quantize") for op in ops.values())
+    if is_float_model and len(floats) == len(products):
         return []
-    return [
-        f"{op.location}: remark: 'qops.{op.mnemonic}' op stays float: the model quantizes neither "
-        "of its operands"
-        for op in floats
-    ]
+    cause = "stays float: the model quantizes neither of its operands"
+    return [(op.location, f"'qops.{op.mnemonic}' op {cause}") for op in floats]

@@ -74,6 +74,10 @@ def _sum(terms: Iterable[Term]) -> Size:
     return Symbol(tuple((totals[key], key) for key in kept)) if any(kept) else totals[()]
 
 
+def total(sizes: Iterable[Size]) -> Size:
+    return _sum(term for size in sizes for term in terms_of(size))
+
+
 def product(sizes: Iterable[Size]) -> Size:
     result: Size = 1
     for size in sizes:

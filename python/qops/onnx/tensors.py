@@ -12,7 +12,11 @@ from qops.onnx.ir import Array, DType, Refusal
 def read_dtype(code: int) -> DType:
     if code not in helper.get_all_tensor_dtypes():
         raise Refusal(f"element type {code} is unknown")
-    return helper.tensor_dtype_to_np_dtype(code)
+    dtype = helper.tensor_dtype_to_np_dtype(code)
+    # A type that shares its dtype with another would be read as that one.
+    if helper.np_dtype_to_tensor_dtype(dtype) != code:
+        raise Refusal(f"element type {onnx.TensorProto.DataType.Name(code)} is not supported")
+    return dtype
 
 
 def _find_file(location: str, model: Path) -> Path:

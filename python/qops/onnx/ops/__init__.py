@@ -8,6 +8,7 @@ from qops.onnx.ops import (  # noqa: F401
     qlinear,
     quantize,
     reduction,
+    reshape,
     shape,
     slices,
     sources,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -33,24 +34,35 @@ def _relu6(node: Node) -> Tensor:
     return apply(node.builder, lambda x: clamp(x, 0, 6), node.input(0), twin=twin)
 
 
-def _read_bound(node: Node, index: int, name: str) -> Tensor | None:
+def _read_bound(node: Node, index: int, name: str, default: float) -> Tensor | None:
     """A bound of Clip: an input since opset 11, and an attribute before."""
     dtype = node.input(0).dtype
     if node.has_input(index):
         return emit_reshape(node.builder, node.scalar(index, dtype), ())
-    bound = node.attribute(name, None)
+    bound = node.attribute(name, default if dtype == F32 else None)
     return None if bound is None else Constant(name, np.array(bound, node.input(0, F32).dtype))
+
+
+def _get_number(bound: Tensor | None) -> float | None:
+    return bound.evaluate().item() if isinstance(bound, Constant) else None
 
 
 @converts("Clip", f"relu or relu6 where it is one, or else {GENERIC}")
 def clip(node: Node) -> Tensor:
     x = node.input(0, *NUMBERS)
-    low, high = _read_bound(node, 1, "min"), _read_bound(node, 2, "max")
-    if x.dtype == F32 and isinstance(low, Constant) and low.evaluate() == 0:
-        if high is None or (isinstance(high, Constant) and high.evaluate() >= _LARGEST):
-            return relu(node)
-        if isinstance(high, Constant) and high.evaluate() == 6:
+    # A bound that is left out is the largest finite number, so even then no infinity stays.
+    low, high = _read_bound(node, 1, "min", -_LARGEST), _read_bound(node, 2, "max", _LARGEST)
+    if x.dtype == F32 and _get_number(low) == 0:
+        if _get_number(high) == 6:
             return _relu6(node)
+        if _get_number(high) == math.inf:
+            return relu(node)
+        if _get_number(high) == _LARGEST:
+            rectified = relu(node)
+            y = apply(node.builder, lambda x: call("minimum", x, _LARGEST), rectified)
+            if isinstance(y, Value) and isinstance(rectified, Value):
+                return replace(y, with_infinities=rectified)
+            return y
     for primitive, bound in (("maximum", low), ("minimum", high)):
         if bound is not None:
             x = apply(node.builder, partial(call, primitive), x, bound)

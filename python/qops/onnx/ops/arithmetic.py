@@ -7,11 +7,12 @@ import numpy as np
 
 from qops.onnx.constants import Constant, Tensor
 from qops.onnx.formula import Formula, call, convert, where
-from qops.onnx.glue import Function, apply, emit_add, emit_cast, require_none
+from qops.onnx.glue import Function, apply, emit_add, emit_cast, find_extreme
 from qops.onnx.ir import BOOL, BYTES, DTYPES, F32, I8, INDICES, NUMBERS, DType, check_dtype
 from qops.onnx.node import Node
 from qops.onnx.ops.integer import fuse_scaling
 from qops.onnx.registry import GENERIC, converts
+from qops.onnx.sizes import product
 from qops.onnx.tensors import read_dtype
 
 
@@ -79,8 +80,12 @@ def _divide_without_trap(a: Formula, b: Formula) -> Formula:
 
 def _apply_division(node: Node, function: Function) -> Tensor:
     a, b = node.alike(*BYTES, *INDICES)
-    require_none(node.builder, lambda b: call("equal", b, 0), b, message="it divides by zero")
-    return apply(node.builder, function, a, b)
+    builder, result = node.builder, apply(node.builder, function, a, b)
+    has_zero = find_extreme(builder, "maximum", b, lambda b: call("equal", b, 0))
+    # With an empty result, nothing is divided.
+    is_empty = builder.compare("eq", product(result.shape), 0)
+    builder.require("sle", builder.select(is_empty, 0, has_zero), 0, "it divides by zero")
+    return result
 
 
 @converts("Div", GENERIC)
@@ -103,6 +108,13 @@ def modulo(node: Node) -> Tensor:
     return _apply_division(node, remainder)
 
 
+def _integer_power(x: Formula, y: Formula) -> Formula:
+    """The sign is found apart, since a large odd exponent is even in f32."""
+    magnitude = call("power", call("abs", x), convert(y, F32))
+    is_negative = (x < 0) | (1 / x < 0)
+    return where(is_negative & ~call("equal", y / 2 * 2, y), -magnitude, magnitude)
+
+
 @converts("Pow", GENERIC, "a float32 base")
 def power(node: Node) -> Tensor:
     base, exponent = node.input(0, F32), node.input(1, *NUMBERS)
@@ -114,8 +126,12 @@ def power(node: Node) -> Tensor:
         if number in (2, 3):
             return x * x if number == 2 else x * x * x
         if number in (0.5, -0.5):
-            return call("sqrt", x) if number > 0 else 1 / call("sqrt", x)
-        return 1 / x if number == -1 else call("power", x, convert(y, F32))
+            # Unlike a square root, a power is positive at -0 and at minus infinity.
+            root = where(call("equal", x, -np.inf), np.inf, call("abs", call("sqrt", x)))
+            return root if number > 0 else 1 / root
+        if number == -1:
+            return 1 / x
+        return call("power", x, y) if y.dtype == F32 else _integer_power(x, y)
 
     return apply(node.builder, raised, base, exponent)
 

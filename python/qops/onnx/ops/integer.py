@@ -1,5 +1,6 @@
 """Convs and matmuls of integers, each as one quantized op."""
 
+from qops.onnx.broadcast import stretch_one_way
 from qops.onnx.constants import Constant, Tensor, find_bad_scale
 from qops.onnx.geometry import SIGNAL_RANKS
 from qops.onnx.glue import emit_add
@@ -50,7 +51,7 @@ def qlinear_matmul(node: Node) -> Tensor:
 @converts(
     "com.microsoft.QGemm",
     "`qops.fully_connected`",
-    "`B` of a static shape; one `C` for each column; a positive `alpha`",
+    "`B` of a static shape; one `C` for each column",
 )
 def qgemm(node: Node) -> Tensor:
     builder = node.builder
@@ -140,7 +141,10 @@ def fuse_scaling(node: Node, shape: Shape) -> Tensor | None:
 
 
 def _add_bias(node: Node, y: Tensor, index: int) -> Tensor:
-    return emit_add(node.builder, y, node.input(index, F32, rank=1)) if node.has_input(index) else y
+    if not node.has_input(index):
+        return y
+    bias = stretch_one_way(node.builder, node.input(index, F32, rank=1), y.shape, "the bias")
+    return emit_add(node.builder, y, bias)
 
 
 @converts("com.microsoft.MatMulIntegerToFloat", *_MATMUL)

@@ -1,10 +1,10 @@
 """MaxPool, AveragePool and GlobalAveragePool."""
 
 from qops.onnx.builder import Clause
-from qops.onnx.constants import Tensor, as_value
+from qops.onnx.constants import Tensor, as_value, per_tensor_value
 from qops.onnx.geometry import SIGNAL_RANKS, Window, image_shape
 from qops.onnx.ir import BYTES, F32, Refusal, TensorType
-from qops.onnx.moves import emit_reshape, from_image, per_tensor_value
+from qops.onnx.moves import emit_reshape, from_image
 from qops.onnx.node import Node
 from qops.onnx.registry import converts
 

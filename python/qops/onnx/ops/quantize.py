@@ -8,7 +8,7 @@ from qops.onnx.ir import BYTES, F32, I32, U8, DType, Refusal, check_dtype
 from qops.onnx.node import Node
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize, quantize_dynamically
 from qops.onnx.registry import converts
-from qops.onnx.sizes import Shape
+from qops.onnx.sizes import Shape, as_static
 from qops.onnx.tensors import read_dtype
 
 _QUANTIZE = "`qops.quantize`", "to int8 or uint8; per tensor or per axis"
@@ -19,10 +19,10 @@ def _read_parameters(node: Node, shape: Shape, storage: DType) -> Parameters:
     if node.attribute("block_size", 0) != 0:
         raise Refusal("blocked quantization is not supported")
     scale, axis = node.input(1, F32), None
-    if any(size != 1 for size in scale.shape):
+    # A scale of symbolic size has to be a single one if the tensor has no such axis.
+    has_axis = -len(shape) <= node.attribute("axis", 1) < len(shape)
+    if any(size != 1 for size in scale.shape) and (has_axis or as_static(scale.shape)):
         axis = node.axis(1, len(shape))
-    else:
-        node.attribute("axis", 1)
     return Parameters.read(node, storage, scale, 2, shape, axis)
 
 

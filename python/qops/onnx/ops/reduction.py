@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
+from qops.onnx.broadcast import stretch_one_way
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Tensor, as_value, of_sizes
 from qops.onnx.formula import Formula, call, convert, where
-from qops.onnx.glue import Function, apply, emit_empty, emit_reduce
+from qops.onnx.glue import Function, apply, emit_reduce
 from qops.onnx.ir import DTYPES, F32, I64, INDICES, DType, Refusal, Value, check_dtype
 from qops.onnx.moves import emit_range, emit_reshape
 from qops.onnx.node import Node, check_axes
 from qops.onnx.ops.pool import global_average_pool
 from qops.onnx.registry import GENERIC, converts
-from qops.onnx.sizes import may_be_equal, product
+from qops.onnx.sizes import product
 from qops.onnx.tensors import read_dtype
+from qops.onnx.upstream import emit_empty
 
 _SUMMABLE = (F32, *INDICES)
 # A longer vector is not a shape.
@@ -125,12 +127,6 @@ def _emit_inverse_deviation(node: Node, variance: Tensor) -> Tensor:
     return apply(node.builder, lambda variance: 1 / call("sqrt", variance + epsilon), variance)
 
 
-def _check_same_shape(result: Tensor, x: Tensor) -> Tensor:
-    if len(result.shape) != len(x.shape) or not all(map(may_be_equal, result.shape, x.shape)):
-        raise Refusal(f"its parameters would stretch {list(x.shape)} to {list(result.shape)}")
-    return result
-
-
 @converts("LayerNormalization", GENERIC, "float32")
 def layer_normalization(node: Node) -> list[Tensor]:
     builder, x = node.builder, node.input(0, F32)
@@ -139,23 +135,31 @@ def layer_normalization(node: Node) -> list[Tensor]:
     mean = _emit_mean(builder, x, axes)
     centered = apply(builder, Formula.__sub__, x, mean)
     inverse = _emit_inverse_deviation(node, _emit_mean(builder, centered, axes, _square))
-    y = apply(builder, lambda x, a, b: x * a * b, centered, inverse, node.input(1, F32))
+    scale = stretch_one_way(builder, node.input(1, F32), x.shape, "the scale")
+    y = apply(builder, lambda x, a, b: x * a * b, centered, inverse, scale)
     if node.has_input(2):
-        y = apply(builder, Formula.__add__, y, node.input(2, F32))
-    return [_check_same_shape(y, x), mean, inverse]
+        bias = stretch_one_way(builder, node.input(2, F32), x.shape, "the bias")
+        y = apply(builder, Formula.__add__, y, bias)
+    return [y, mean, inverse]
 
 
 @converts("BatchNormalization", GENERIC, "float32; inference")
 def batch_normalization(node: Node) -> Tensor:
     builder, x = node.builder, node.input(0, F32)
+    if not x.shape:
+        raise Refusal("its input has rank 0, expected at least 1")
     node.attribute("momentum", 0.9)  # It is for training.
-    if node.attribute("training_mode", 0) or not node.attribute("spatial", 1):
+    # Before opset 14, asking for the statistics is what selects training.
+    is_training = node.attribute("training_mode", 0) or any(node.proto.output[1:])
+    if is_training or not node.attribute("spatial", 1):
         raise Refusal("only inference, with statistics for each channel, is supported")
-    vectors = (node.input(index, F32, rank=1) for index in (1, 2, 3, 4))
+    vectors = [node.input(index, F32, rank=1) for index in (1, 2, 3, 4)]
+    for vector in vectors:
+        message = "a parameter has a dimension of {0}, expected one value for each of {1} channels"
+        builder.require("eq", vector.shape[0], x.shape[1] if len(x.shape) > 1 else 1, message)
     scale, bias, mean, variance = (
         emit_reshape(builder, vector, vector.shape + (1,) * (len(x.shape) - 2))
         for vector in vectors
     )
     gain = apply(builder, Formula.__mul__, scale, _emit_inverse_deviation(node, variance))
-    y = apply(builder, lambda x, mean, gain, bias: (x - mean) * gain + bias, x, mean, gain, bias)
-    return _check_same_shape(y, x)
+    return apply(builder, lambda x, mean, gain, bias: (x - mean) * gain + bias, x, mean, gain, bias)

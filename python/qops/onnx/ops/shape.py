@@ -1,13 +1,13 @@
 """The ops that keep every element, and change only the shape."""
 
+from qops.onnx.broadcast import broadcast
 from qops.onnx.constants import Tensor
-from qops.onnx.geometry import broadcast
 from qops.onnx.glue import require_sizes
 from qops.onnx.ir import BOOL, Refusal
 from qops.onnx.moves import emit_broadcast, emit_reshape, emit_transpose
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
-from qops.onnx.sizes import Size, Symbol, divide_exactly, may_be_equal, product
+from qops.onnx.sizes import Symbol, product
 
 _RESHAPE = "`qops.reshape`"
 
@@ -44,34 +44,6 @@ def flatten(node: Node) -> Tensor:
     return emit_reshape(node.builder, x, (product(x.shape[:axis]), product(x.shape[axis:])))
 
 
-@converts("Reshape", _RESHAPE)
-def reshape(node: Node) -> Tensor:
-    builder, x, sizes = node.builder, node.input(0), node.sizes(1)
-    zero_copies = not node.attribute("allowzero", 0)
-    copied = [dim for dim, size in enumerate(sizes) if size == 0 and zero_copies]
-    mismatch = Refusal(f"shape {list(x.shape)} cannot be reshaped to {sizes}")
-    least = min((size for size in sizes if isinstance(size, int)), default=0)
-    if least < -1 or sizes.count(-1) > 1 or max(copied, default=-1) >= len(x.shape):
-        raise mismatch
-
-    # Copied dimensions cancel out, even those that are 0.
-    rest = product(size for dim, size in enumerate(x.shape) if dim not in copied)
-    given = product(size for dim, size in enumerate(sizes) if size != -1 and dim not in copied)
-    inferred: Size | None = None
-    if -1 in sizes:
-        inferred = divide_exactly(rest, given)
-        if inferred is None and given != 0 and Symbol in (type(rest), type(given)):
-            # The op checks that this leaves no remainder.
-            inferred = builder.quotient(rest, builder.maximum(given, 1))
-        if inferred is None:
-            raise mismatch
-        sizes[sizes.index(-1)] = inferred
-    elif not (may_be_equal(rest, given) or (given == 0 and 0 in x.shape)):
-        raise mismatch
-    shape = tuple(x.shape[dim] if dim in copied else size for dim, size in enumerate(sizes))
-    return emit_reshape(builder, x, shape)
-
-
 @converts("Squeeze", _RESHAPE, "with a symbolic size, `axes` must be given")
 def squeeze(node: Node) -> Tensor:
     x = node.input(0)
@@ -80,7 +52,7 @@ def squeeze(node: Node) -> Tensor:
         raise Refusal(f"it has no axes, so the result's rank would depend on {list(x.shape)}")
     axes = axes or [dim for dim, size in enumerate(x.shape) if size == 1]
     for axis in axes:
-        node.builder.require("eq", x.shape[axis], 1, f"dimension {axis} is not 1")
+        node.builder.require("eq", x.shape[axis], 1, f"dimension {axis} is {{0}}, expected 1")
     shape = tuple(size for dim, size in enumerate(x.shape) if dim not in axes)
     return emit_reshape(node.builder, x, shape)
 
@@ -96,7 +68,8 @@ def unsqueeze(node: Node) -> Tensor:
 
 @converts("Expand", GENERIC)
 def expand(node: Node) -> Tensor:
-    x = node.input(0)
-    shape = broadcast(x.shape, tuple(node.sizes(1)))
+    x, sizes = node.input(0), tuple(node.sizes(1))
+    require_sizes(node.builder, sizes)
+    shape = broadcast(node.builder, x.shape, sizes)
     require_sizes(node.builder, shape)
     return emit_broadcast(node.builder, x, shape)

@@ -1,7 +1,7 @@
 """The ops that pick some elements, or join tensors."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,15 +15,17 @@ from qops.onnx.constants import (
     is_worth_folding,
     known,
     of_sizes,
+    per_tensor_value,
 )
 from qops.onnx.formula import Formula, convert, load, position, where
-from qops.onnx.geometry import better_known, count_steps
-from qops.onnx.glue import apply, emit_map, require_none, require_shape, require_sizes
+from qops.onnx.geometry import count_steps
+from qops.onnx.glue import apply, emit_map, find_extreme, require_sizes
 from qops.onnx.ir import I64, INDICES, SIGNLESS_NAMES, Quantization, Refusal, Value
-from qops.onnx.moves import emit_range, emit_reshape, per_tensor_value, replace_at
+from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
-from qops.onnx.sizes import ENDLESS, Size, may_be_equal
+from qops.onnx.sizes import ENDLESS, Size, total
+from qops.onnx.upstream import require_shape
 
 _SLICE = "`tensor.extract_slice`"
 
@@ -34,11 +36,13 @@ def concat(node: Node) -> Tensor:
     axis = node.axis(0, len(first.shape))
     parts = [node.input(i, first.dtype, rank=len(first.shape)) for i in range(len(node.inputs))]
     shape = list(first.shape)
-    for part in parts[1:]:
-        for dim, (so_far, size) in enumerate(zip(shape, part.shape, strict=True)):
-            if dim != axis and not may_be_equal(so_far, size):
-                raise Refusal(f"its inputs differ in dimension {dim}: {so_far} and {size}")
-            shape[dim] = so_far + size if dim == axis else better_known(so_far, size)
+    for dim in range(len(shape)):
+        sizes = [part.shape[dim] for part in parts]
+        if dim == axis:
+            shape[dim] = builder.shortened(total(sizes))
+            continue
+        message = f"its inputs differ in dimension {dim}: {{0}} and {{1}}"
+        shape[dim] = reduce(partial(builder.unify, message=message), sizes)
 
     is_quantized = any(isinstance(part, Constant) and part.quantization for part in parts)
     if is_worth_folding(shape, *parts) and not is_quantized:
@@ -99,14 +103,18 @@ def split(node: Node) -> list[Tensor]:
     if len(lengths) != count or may_be_uneven not in (0, count):
         raise Refusal(f"it has {count} outputs, expected one for each part")
     require_sizes(builder, tuple(lengths))
-    starts = list(accumulate(lengths, initial=0))
-    builder.require("eq", starts[-1], size, f"the lengths do not add up to dimension {axis}")
+    starts: list[Size] = [0]
+    for length in lengths:
+        starts.append(builder.shortened(starts[-1] + length))
+    message = f"the lengths do not add up to dimension {axis}: they give {{0}}, expected {{1}}"
+    builder.require("eq", starts[-1], size, message)
     return [emit_range(builder, x, axis, *part) for part in zip(starts, lengths, strict=False)]
 
 
 def _from_start(index: Formula, size: Formula) -> Formula:
+    """An index that is out of range stays as it is, for the error to show."""
     index = convert(index, I64)
-    return where(index < 0, index + size, index)
+    return where((index < 0) & ~(index < -size), index + size, index)
 
 
 @converts("Gather", f"`qops.gather` along axis 0, or else {GENERIC}")
@@ -120,8 +128,10 @@ def gather(node: Node) -> Tensor:
         table = per_tensor_value(builder, x)
         return builder.qops("gather", [table, indices], table.type.with_shape(shape))
 
-    message = f"an index is outside dimension {axis}"
-    require_none(builder, lambda i, size: (i < 0) | ~(i < size), indices, size, message=message)
+    message = f"index {{0}} is outside dimension {axis}, of size {{1}}"
+    lowest, highest = (find_extreme(builder, end, node.input(1)) for end in ("minimum", "maximum"))
+    builder.require("sle", -x.shape[axis], lowest, message, lowest, x.shape[axis])
+    builder.require("slt", highest, x.shape[axis], message)
     if not isinstance(x, Value) and isinstance(indices, Constant) and is_worth_folding(shape, x):
         return emit_reshape(builder, x.taken(indices.array.ravel(), axis), shape)
     if not isinstance(indices, Value) and indices.array.size == 1:
@@ -171,6 +181,7 @@ def pad(node: Node) -> Tensor:
         x = _emit_pad(builder, x, [max(n, 0) for n in low], [max(n, 0) for n in high], filler)
     for axis in axes:
         kept = x.shape[axis] + min(low[axis], 0) + min(high[axis], 0)
-        builder.require("sle", 0, kept, f"it cuts off more than dimension {axis} has")
+        message = f"it cuts off more than dimension {axis} has, which is {{0}}"
+        builder.require("sle", 0, kept, message, x.shape[axis])
         x = emit_range(builder, x, axis, max(-low[axis], 0), kept)
     return x

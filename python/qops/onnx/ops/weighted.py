@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qops.onnx.broadcast import broadcast, stretch, stretch_one_way
 from qops.onnx.builder import Builder, Clause
 from qops.onnx.constants import Constant, Tensor, as_value
-from qops.onnx.geometry import SIGNAL_RANKS, Window, broadcast, image_shape
+from qops.onnx.formula import convert
+from qops.onnx.geometry import SIGNAL_RANKS, Window, image_shape
 from qops.onnx.glue import apply, emit_add
-from qops.onnx.ir import F32, DType, Refusal, TensorType, Value
+from qops.onnx.ir import F32, DType, Mismatch, Refusal, TensorType, Value
 from qops.onnx.moves import emit_reshape, emit_transpose, from_image
 from qops.onnx.node import Node
-from qops.onnx.parameters import Parameters
+from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize
 from qops.onnx.registry import converts
 from qops.onnx.sizes import Shape, Size, as_static, may_be_equal
 
@@ -29,15 +31,33 @@ class Scaling:
         mnemonic: str,
         tensors: tuple[Tensor, Tensor],
         shape: Shape,
+        bias: Tensor | None = None,
         **clauses: Clause,
-    ) -> Value:
-        if self.operands is None:
-            operands = [as_value(builder, x) for x in tensors]
-        else:
-            operands = [p.attach(builder, x) for p, x in zip(self.operands, tensors, strict=True)]
-        if isinstance(self.result, Parameters):
+    ) -> Tensor:
+        operands, bias = self._attach(builder, tensors, bias)
+        clauses["bias"] = as_value(builder, bias) if bias else None
+        if not isinstance(self.result, Parameters):
+            return builder.qops(mnemonic, operands, TensorType(shape, self.result), **clauses)
+        if operands[0].dtype != F32 and self.result.find_bad_scale() is None:
             return self.result.produce(builder, mnemonic, operands, shape, **clauses)
-        return builder.qops(mnemonic, operands, TensorType(shape, self.result), **clauses)
+        reals = builder.qops(mnemonic, operands, TensorType(shape), **clauses)
+        return emit_quantize(builder, reals, self.result)
+
+    def _attach(
+        self, builder: Builder, tensors: tuple[Tensor, Tensor], bias: Tensor | None
+    ) -> tuple[list[Value], Tensor | None]:
+        """The op's operands and bias. They are floats if a bad scale cannot be repaired."""
+        if self.operands is None:
+            return [as_value(builder, x) for x in tensors], bias
+        if bias and any(p.find_bad_scale() is not None for p in self.operands):
+            # An integer bias counts in units of the scales as they were.
+            scales = (p.scale for p in self.operands)
+            bias = apply(builder, lambda b, x, w: convert(b, F32) * (x * w), bias, *scales)
+        pairs = list(zip(self.operands, tensors, strict=True))
+        repaired = [pair for p, x in pairs if (pair := p.repair(x))]
+        if len(repaired) == len(pairs):
+            return [p.attach(builder, x) for p, x in repaired], bias
+        return [as_value(builder, emit_dequantize(builder, x, p)) for p, x in pairs], bias
 
 
 def emit_conv(
@@ -51,18 +71,21 @@ def emit_conv(
         raise Refusal(f"kernel_shape is {declared}, expected the weights' {kernel}")
     groups = node.attribute("group", 1)
     if groups < 1 or outputs % groups or not may_be_equal(x.shape[1], groups * inputs_per_group):
-        raise Refusal(
+        raise Mismatch(
             f"weights of shape {list(sizes)} in {groups} groups do not fit the channels of an "
             f"input of shape {list(x.shape)}"
         )
-    if bias and not may_be_equal(bias.shape[0], outputs):
-        raise Refusal(f"the bias has {bias.shape[0]} values, expected {outputs}")
+    message = "its input has {0} channels, expected {1}"
+    builder.require("eq", x.shape[1], groups * inputs_per_group, message)
+    if bias:
+        message = "the bias has a dimension of {0}, expected {1}"
+        builder.require("eq", bias.shape[0], outputs, message)
     window = Window.read(node, x.shape, kernel)
     image = emit_reshape(builder, x, window.image)
     filters = emit_reshape(builder, weights, image_shape(sizes))
     shape = window.result_shape(builder, outputs)
-    clauses = {"bias": as_value(builder, bias) if bias else None, "groups": groups}
-    result = scaling.emit(builder, "conv2d", (image, filters), shape, **clauses, **window.clauses())
+    clauses = {"groups": groups, **window.clauses()}
+    result = scaling.emit(builder, "conv2d", (image, filters), shape, bias, **clauses)
     return from_image(builder, result, len(x.shape))
 
 
@@ -74,18 +97,18 @@ def conv(node: Node) -> Tensor:
     return emit_conv(node, x, weights, bias, Scaling())
 
 
-def _check_depth(lhs: Size, rhs: Size) -> None:
-    if not may_be_equal(lhs, rhs):
-        raise Refusal(f"it multiplies rows of {lhs} by columns of {rhs}")
+def _check_depth(builder: Builder, lhs: Size, rhs: Size) -> None:
+    builder.require("eq", lhs, rhs, "its inner dimensions differ: rows of {0} by columns of {1}")
 
 
-def emit_matmul(builder: Builder, a: Tensor, b: Tensor, scaling: Scaling) -> Value:
+def emit_matmul(builder: Builder, a: Tensor, b: Tensor, scaling: Scaling) -> Tensor:
     if not a.shape or not b.shape:
         raise Refusal("an input has rank 0, expected at least 1")
-    _check_depth(a.shape[-1], b.shape[-2:][0])
+    _check_depth(builder, a.shape[-1], b.shape[-2:][0])
     columns = b.shape[-1:] if len(b.shape) > 1 else ()
-    shape = (*broadcast(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns)
-    return scaling.emit(builder, "matmul", (a, b), shape)
+    batch = broadcast(builder, a.shape[:-2], b.shape[:-2])
+    a, b = (stretch(builder, x, (*batch, *x.shape[-2:])) for x in (a, b))
+    return scaling.emit(builder, "matmul", (a, b), (*batch, *a.shape[-2:-1], *columns))
 
 
 @converts("MatMul", "`qops.matmul`", "float32")
@@ -95,11 +118,11 @@ def matmul(node: Node) -> Tensor:
 
 def emit_fully_connected(
     builder: Builder, x: Tensor, weights: Tensor, bias: Tensor | None, scaling: Scaling
-) -> Value:
+) -> Tensor:
     """`weights` is a static `[N, K]`."""
-    _check_depth(x.shape[-1], weights.shape[1])
-    shape, value = (*x.shape[:-1], weights.shape[0]), as_value(builder, bias) if bias else None
-    return scaling.emit(builder, "fully_connected", (x, weights), shape, bias=value)
+    _check_depth(builder, x.shape[-1], weights.shape[1])
+    shape = (*x.shape[:-1], weights.shape[0])
+    return scaling.emit(builder, "fully_connected", (x, weights), shape, bias)
 
 
 def read_matrix(node: Node, x: Tensor, attribute: str, flip: bool = False) -> Tensor:
@@ -147,7 +170,4 @@ def gemm(node: Node) -> Tensor:
         y, bias = emit_matmul(builder, x, weights, Scaling()), None
     if c is None or bias is not None:
         return y
-    total = emit_add(builder, y, c)
-    if not all(map(may_be_equal, total.shape, y.shape)):
-        raise Refusal(f"C has shape {list(c.shape)}, more than {list(y.shape)}")
-    return total
+    return emit_add(builder, y, stretch_one_way(builder, c, y.shape, "C"))
