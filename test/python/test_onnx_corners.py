@@ -138,8 +138,13 @@ def test_bad_scales_of_activations(m, runner):
 
 @pytest.mark.parametrize(
     ("input_scale", "kind", "result_scale", "is_integer"),
-    [(0.5, "dead", 64, True), (0.5, "dead", -64, True), (-0.5, "dead", 64, False)]
-    + [(0, "dead", 64, False), (0.5, "subnormal", 64, False)],
+    [
+        (0.5, "dead", 64, True),
+        (0.5, "dead", -64, True),
+        (-0.5, "dead", 64, False),
+        (0, "dead", 64, False),
+        (0.5, "subnormal", 64, False),
+    ],
 )
 def test_bad_scales_of_integer_products(m, runner, input_scale, kind, result_scale, is_integer):
     (w, zero_points), scales = weights_with_extremes(m, i8), SCALES[kind]

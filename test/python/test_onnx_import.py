@@ -2,14 +2,17 @@
 
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
 import pytest
+from google.protobuf.message import DecodeError
 from onnx_models import Model
 
 import qops
 from qops.onnx.cli import main
+from qops.onnx.graph import translate
 
 f32 = np.float32
 
@@ -70,6 +73,83 @@ def test_every_unsupported_node_is_listed(m):
         "node 'custom' (org.example.Mystery): this op is not supported",
         "node 't5' (Hardmax): this op is not supported",
     ]
+
+
+def test_errors_of_one_cause_are_counted(m):
+    x = m.input(m.floats(2, 3))
+    outputs = [m.node("Atan", x) for _ in range(211)]
+    outputs += [m.node("Add", x, np.ones(3, dtype)) for dtype in ("f2", "f8", "f2")]
+    assert refusals(m.proto(*outputs)) == [
+        "node 't0' (Atan): this op is not supported (the first of 211 such nodes)",
+        "node 't211' (Add): input 'c0' is float16, expected float32 (the first of 2 such nodes)",
+        "node 't212' (Add): input 'c1' is float64, expected float32",
+    ]
+
+
+def test_remarks_of_one_cause_are_counted(m, capfd):
+    raw = m.input(m.floats(4, 4))
+    operands = [raw] * 3 + [m.qdq(raw, 0.03, np.uint8(128))] * 2
+    qops.import_onnx(m.proto(*(m.node("MatMul", x, m.floats(4, 4)) for x in operands)))
+    assert capfd.readouterr().err.replace("remark: 'qops.matmul' op stays float: ", "") == (
+        "t2: the model quantizes neither of its operands (the first of 3 such ops)\n"
+        "t5: its weight tensor does not come from a dequantize (the first of 2 such ops)\n"
+    )
+
+
+def test_run_time_error_gives_the_sizes(m):
+    function = qops.compile(
+        qops.import_onnx(m.proto(m.node("Add", m.symbolic("a"), m.symbolic("b"))))
+    )
+    with pytest.raises(qops.Error, match="dimension 0 is 37 in one operand and 41 in the other"):
+        function(m.floats(37), m.floats(41))
+
+
+@pytest.mark.parametrize("failure", [MemoryError(), DecodeError("Error parsing message")], ids=repr)
+def test_lack_of_memory_is_not_blamed_on_the_model(model_file, monkeypatch, failure):
+    monkeypatch.setattr(onnx, "load_model_from_string", Mock(side_effect=failure))
+    monkeypatch.setattr(np, "empty", Mock(side_effect=MemoryError))
+    with pytest.raises(qops.Error, match=r"^out of memory"):
+        qops.import_onnx(model_file)
+
+
+def test_what_no_output_needs_may_be_unsupported(m):
+    x = m.input(m.floats(1, 1, 4))
+    y, mask = m.node("Dropout", x, outputs=2)
+    y, _ = m.node("MaxPool", y, kernel_shape=[2], outputs=2)
+    m.node("Add", m.node("Atan", x), m.node("Cast", mask, to=1))
+    m.node("Mystery", m.floats(3), np.float16(1), domain="org.example")
+    m.constant(m.floats(3))
+    m.initializers[0].raw_data = m.initializers[2].raw_data = bytes(5)
+    # Old models list each initializer as an input too.
+    m.inputs.append(onnx.helper.make_tensor_value_info("c2", 1, [3]))
+    function = qops.compile(qops.import_onnx(m.proto(y)), target="reference")
+    assert function(f32([[[1, 5, 2, 3]]])).tolist() == [[[5, 5, 3]]]
+
+
+@pytest.mark.parametrize(("name", "convs"), [("squeezenet", 26), ("vgg19", 16)])
+def test_model_zoo_with_unused_masks(name, convs):
+    path = Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx"
+    assert str(qops.import_onnx(path)).count("qops.conv2d") == convs
+
+
+@pytest.mark.parametrize("type", ["BFLOAT16", "INT4", "UINT4", "FLOAT8E4M3FN"])
+def test_narrow_types_are_never_read_as_others(m, type):
+    code = getattr(onnx.TensorProto, type)
+    m.initializers.append(onnx.helper.make_tensor("w", code, [2], [1, 2]))
+    m.inputs.append(onnx.helper.make_tensor_value_info("x", code, [2]))
+    lines = refusals(m.proto(m.node("Cast", "w", to=1), "x"))
+    assert [type.lower()[:6] in line.lower() for line in lines] == [True, True]
+
+
+def test_text_grows_linearly_with_a_chain_of_concats():
+    def count_lines(count):
+        m = Model()
+        y = m.symbolic("n")
+        for number in range(count):
+            y = m.node("Neg", m.node("Concat", m.symbolic(f"n{number}"), y, axis=0))
+        return translate(m.proto(y), None, {}).text.count("\n")
+
+    assert count_lines(400) < 4.4 * count_lines(100)
 
 
 W = np.ones((4, 3, 3, 3), f32)

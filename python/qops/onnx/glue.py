@@ -13,6 +13,7 @@ from qops.onnx.broadcast import broadcast, stretch
 from qops.onnx.builder import Builder
 from qops.onnx.constants import (
     Constant,
+    SizeTensor,
     Tensor,
     as_numbers,
     as_storage,
@@ -185,15 +186,18 @@ def find_extreme(builder: Builder, primitive: str, x: Tensor, term: Function = l
 
     That of an empty one is the other end of int64, which passes a check against any bound.
     """
-    terms = apply(builder, lambda x: convert(term(x), I64), x)
-    if not isinstance(terms, Value):
-        if isinstance(terms, Constant):
-            extreme = np.minimum if primitive == "minimum" else np.maximum
-            return int(extreme.reduce(terms.array, None, initial=_identity(primitive, I64)))
+
+    def widened(x: Formula) -> Formula:
+        return convert(term(x), I64)
+
+    terms = None if isinstance(x, Value) else _fold(builder, widened, [x])
+    if isinstance(terms, Constant):
+        extreme = np.minimum if primitive == "minimum" else np.maximum
+        return int(extreme.reduce(terms.array, None, initial=_identity(primitive, I64)))
+    if isinstance(terms, SizeTensor):
         pick = builder.minimum if primitive == "minimum" else builder.maximum
         return reduce(pick, list[Size](terms.array.flat))
-    axes = range(len(x.shape))
-    found = emit_reduce(builder, primitive, x, axes, lambda x: convert(term(x), I64), False)
+    found = emit_reduce(builder, primitive, x, range(len(x.shape)), widened, keep_dims=False)
     element = builder.emit(f"tensor.extract {found.name}[] : {found.type}")
     return Symbol.of(builder.emit(f"arith.index_cast {element} : i64 to index"), False)
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# What differs between two reports of one cause: the names of tensors and nodes, shapes and numbers.
+# What differs between two reports of one cause: names, shapes and numbers.
 _PARTICULARS = re.compile(
-    r"(?:input|output|constant|tensor) '.*?'|Node ?\(.*?\)|\[.*?\]|(?<![\w'])-?\d+\b"
+    r"(?:input|output|constant|tensor|data) '.*?'|Node ?\(.*?\)|\[.*?\]|(?<![\w'])-?\d+\b"
 )
 
 

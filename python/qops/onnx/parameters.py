@@ -1,6 +1,7 @@
 """Scales and zero points, which ONNX passes beside a tensor and qops keeps with it.
 
-Constant ones go in a `!quant.uniform` type, and any others in a `!qops.dynamic` value.
+Constant ones go in a `!quant.uniform` type, and any others in a `!qops.dynamic` value. Neither
+holds a bad scale (see `scales.py`), so one that cannot be repaired is applied in float.
 """
 
 from collections.abc import Sequence
