@@ -101,13 +101,13 @@ list_sanitizer_packages() {
   [[ -n ${CXX:-} || -f ${runtimes[0]} ]] || ! has apt-get || echo libclang-rt-22-dev
 }
 
-# install_python_packages FILE: the requirements in scripts/FILE, into build/venv.
+# install_python_packages FILE [PIP_FLAG...]: the requirements in scripts/FILE, into build/venv.
 install_python_packages() {
   if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
     "$(find_python)" -m venv --clear "$venv"
   fi
   cmp -s "scripts/$1" "$venv/$1" && return
   say "installing into build/venv: $(grep -v '^#' "scripts/$1" | tr '\n' ' ')"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "scripts/$1"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "scripts/$1" "${@:2}"
   cp "scripts/$1" "$venv/$1"
 }

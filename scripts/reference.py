@@ -68,6 +68,8 @@ def spell_argument(records: Records, name: str, argument: Record) -> str:
     if "Attr" not in argument["!superclasses"]:
         return f"%{name}, ..." if "Variadic" in argument["!superclasses"] else f"%{name}"
     base = records.follow(argument["baseAttr"]) if argument["baseAttr"] else argument
+    if base["!name"] == "StrAttr":
+        return '"..."'
     if base["!name"] == "UnitAttr":
         return ""
     if "enumerants" in base:
@@ -87,6 +89,10 @@ def spell_syntax(records: Records, op: Record) -> str:
         return "`" + re.sub(r" ?\( ", "(", re.sub(r" ([,)])", r"\1", text)) + "`"
 
     syntax = op["assemblyFormat"].partition(" attr-dict")[0]
+    if "oilist" not in syntax and "type(" in syntax:
+        # The types are part of its one optional clause.
+        head = spell(f"qops.{op['opName']} " + syntax.partition(" (")[0])
+        return f"{head}, with `(%values, ... : types)`"
     group = re.search(r"(?:oilist| )\(((?:`[^`]*`|[^`)])*)\)\??", syntax)
     required = spell(f"qops.{op['opName']} " + (syntax.replace(group[0], "") if group else syntax))
     if not group:
@@ -104,9 +110,10 @@ def describe_dialect() -> Iterator[str]:
     ops = records.of_class("Op")
     yield "## Ops"
     yield (
-        "Every op ends in `: (operand types) -> result types`. The clauses after *with* may be\n"
-        "left out, and come in any order. One that is left out has the value shown, or the first\n"
-        "of its choices, unless the op says otherwise."
+        "Every op but `assert` ends in `: (operand types) -> result types`. The clauses after\n"
+        "*with* may be left out, and come in any order. One that is left out has the value shown,\n"
+        "or the first of its choices, unless the op says otherwise. Any other attribute is an\n"
+        "error, unless its name has the prefix of another dialect."
     )
     yield make_table(
         ["op", "does"], [[get_anchor(f"qops.{o['opName']}"), o["summary"]] for o in ops]

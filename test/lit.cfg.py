@@ -21,6 +21,8 @@ folders = [Path(config.qops_build_dir, "bin"), config.llvm_tools_dir, llvm / "li
 config.environment["PATH"] = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 config.environment["QOPS_CACHE_DIR"] = "off"
 config.available_features.add(platform.machine())
+if "QOPS_FULL_TESTS" in os.environ:
+    config.available_features.add("full")
 config.substitutions.append(("%libs", shlex.quote(os.path.join(config.qops_build_dir, "lib"))))
 runner_utils = llvm / "lib" / f"libmlir_c_runner_utils.so.{config.llvm_version}"
 config.substitutions.append(("%mlir_runner_utils", shlex.quote(str(runner_utils))))

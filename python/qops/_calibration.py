@@ -105,7 +105,7 @@ def _find_extremes(probe: Probe, batches: Batches) -> dict[str, Range]:
 def _count_magnitudes(
     probe: Probe, batches: Batches, peaks: dict[str, float], *, with_zeros: bool
 ) -> dict[str, NDArray[np.int64]]:
-    counts = {name: np.zeros(_BINS, np.int64) for name in peaks}
+    counts: dict[str, NDArray[np.int64]] = {name: np.zeros(_BINS, np.int64) for name in peaks}
     for batch in track(as_batches(batches), "Counting values"):
         for name, values in probe(batch).items():
             kept = values[np.isfinite(values) & (with_zeros | (values != 0))]

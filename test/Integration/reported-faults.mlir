@@ -1,8 +1,10 @@
 // Faults that users have reported against other tools, each with its right result, on every target.
 // A scale is 1 and a zero point 0 unless the case gives another.
 
-// RUN: %check_corners %s %targets avx2 avx512 avx-vnni avx512-vnni amx
-// RUN: %if qemu-aarch64 %{ %check_corners %s library:aarch64 library:aarch64-dotprod library:aarch64-i8mm %}
+// RUN: %check_corners %s %targets avx2 amx
+// RUN: %if qemu-aarch64 %{ %check_corners %s library:aarch64-i8mm %}
+// RUN: %if full %{ %check_corners %s avx512 avx-vnni avx512-vnni %}
+// RUN: %if full && qemu-aarch64 %{ %check_corners %s library:aarch64 library:aarch64-dotprod %}
 
 !i8 = !quant.uniform<i8:f32, 1.0>
 !u8 = !quant.uniform<u8:f32, 1.0>

@@ -12,6 +12,14 @@ os.environ["QOPS_CACHE_DIR"] = "off"
 # The tools of the build tree that the package is in come first.
 os.environ["PATH"] = f"{Path(qops.__file__).parents[2] / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
+
+def pytest_collection_modifyitems(config, items):
+    if "QOPS_FULL_TESTS" not in os.environ:
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 _IDENTITY = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
 
 

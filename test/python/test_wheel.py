@@ -46,6 +46,7 @@ def wheel(tmp_path_factory):
     build.write_index(folder / "index.json")
     # With the settings of the build under test, most of its objects serve this one too.
     shared = r"MLIR_DIR|CMAKE_BUILD_TYPE|CMAKE_(C|CXX)_(COMPILER|FLAGS\w*)|LLVM_USE_LINKER"
+    shared += "|QOPS_ENABLE_ASSERTIONS"
     options = [
         f"--config-settings=cmake.define.{name}={value}"
         for name, value in build.settings.items()
