@@ -5,7 +5,7 @@ import pytest
 from programs import TO_LAYOUT, Program, Quantized
 
 FAR = 2**22
-X, W = Quantized("u8", 0.1, 7), Quantized("i8", 0.01)
+X, W = Quantized("u8", 0.1, 7), Quantized("i8", 0.01, 3)
 TARGETS = pytest.mark.parametrize("target", ["host", "cuda-sim"])
 
 
@@ -33,10 +33,11 @@ def check(program, y, target):
 @TARGETS
 def test_conv(quantized, groups, layout, hidden, far, size, target):
     program, arrange = Program(), TO_LAYOUT[layout]
+    channels = 3 if groups == 1 else 8
     x, w = (X, W) if quantized else (None, None)
     operands = [
-        program.tensor(arrange(draw((1, 8, 5, 5), x)), x, hidden=hidden),
-        program.tensor(arrange(draw((8, 8 // groups, 3, 3), w)), w, constant=True),
+        program.tensor(arrange(draw((1, channels, 5, 5), x)), x, hidden=hidden),
+        program.tensor(arrange(draw((8, channels // groups, 3, 3), w)), w, constant=True),
     ]
     shape = arrange(np.empty((1, 8, size, size))).shape
     clauses = {far: [FAR, FAR], "padding": [FAR] * 4, "groups": groups, "layout": layout}

@@ -2,6 +2,7 @@
 
 #include "Gemm.h"
 
+#include "../Common/Halo.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "qops/Numerics/HalfFloats.h"
 
@@ -67,7 +68,8 @@ static bool holdsOnly(Value tensor, Type half) {
 
 std::optional<Gemm> Gemm::match(linalg::GenericOp op) {
   std::optional<SumOfProducts> products = SumOfProducts::match(op);
-  if (!products)
+  // Some schedules stage their input in a padded copy.
+  if (!products || hasHugePadding(products->input.data.value))
     return std::nullopt;
   Gemm g(*products);
   for (unsigned dim : llvm::seq(g.columnDim + 1))

@@ -32,7 +32,7 @@
 // CHECK-NEXT: [[HASH]]
 // CHECK-NEXT: [[HASH]]
 // CHECK-NEXT: [[STATUS:[0-9]+]]
-// CHECK: [[STATUS]] "{{.*}} 'qops.gather' op index is outside the table"{{.*}}
+// CHECK: [[STATUS]] "{{.*}} 'qops.gather' op index ? is outside the table{{.*}}"{{.*}}
 //
 // RUN: qops-opt %s --qops-lower-to-linalg | FileCheck %s --check-prefix=UPSTREAM \
 // RUN:   --implicit-check-not="{{[ !]qops\.|quant\.|unrealized}}"

@@ -244,8 +244,8 @@ def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
     | quantize of slices, pads, broadcasts, concats or lookups of dequantized tensors, all of one per-tensor `!quant.uniform` type | the same ops on the codes, with the same bits; a pad's value must be constant |
 
     An op stays float, with a remark, if an operand is not 8-bit, has scales
-    along any axis but the weights' output channel, or if its sum could overflow
-    `i32`.
+    along any axis but the weights' output channel, or if a sum of static length could
+    overflow `i32`. A matmul whose depth is `?` gets `wide_sums`.
 
     ### Upstream ops
 
