@@ -69,7 +69,11 @@ void Context::release() {
   }
   // There is nobody to tell, and at exit the driver may have shut down first.
   Failure ignored;
-  ContextScope(*this, ignored).emptyPool();
+  {
+    ContextScope scope(*this, ignored);
+    scope.drain();
+    scope.trim();
+  }
   if (holdsPrimary)
     CheckedDriver{api, ignored}.cuDevicePrimaryCtxRelease(device);
   destroy(this);
@@ -79,13 +83,16 @@ ContextScope::ContextScope(Context &context, Failure &failure)
     : context(context), driver{context.api, failure} {
   uint64_t id = 0;
   Handle current = nullptr;
-  if (!driver.checkProcess() || !driver.cuCtxGetId(context.handle, &id) ||
-      !driver.cuCtxGetCurrent(&current))
+  if (!driver.checkProcess())
     return;
-  if (id != context.id) {
+  Result result = driver.api.cuCtxGetId(context.handle, &id);
+  if (result == kInvalidContext || (result == kSuccess && id != context.id)) {
+    driver.isContextLost = true;
     failure.report("the CUDA context has been destroyed or reset");
     return;
   }
+  if (!driver.check("cuCtxGetId", result) || !driver.cuCtxGetCurrent(&current))
+    return;
   isPushed =
       current != context.handle && driver.cuCtxPushCurrent(context.handle);
   isEntered = (isPushed || current == context.handle) &&
@@ -100,7 +107,16 @@ ContextScope::~ContextScope() {
     driver.cuCtxPopCurrent(&popped);
 }
 
-void ContextScope::emptyPool() {
-  Deferred::runAll(context.pool.drain(getDriver()));
-  context.pool.trim(getDriver());
+bool ContextScope::drain() {
+  if (!isEntered && !driver.isContextLost)
+    return false;
+  Deferred *due = nullptr;
+  bool isDrained = context.pool.drain(driver, due);
+  Deferred::runAll(due);
+  return isDrained;
+}
+
+void ContextScope::trim() {
+  if (isEntered || driver.isContextLost)
+    context.pool.trim(getDriver());
 }

@@ -46,8 +46,12 @@ public:
     return isEntered ? &driver : nullptr;
   }
 
-  /// Gives back the pool's memory, after the work that holds on to some.
-  void emptyPool();
+  /// Waits for the work of all calls, and does what was deferred until then.
+  /// Returns false if some of that work may still be running.
+  bool drain();
+
+  /// Gives back the pool's idle memory.
+  void trim();
 
   Context &context;
   const CheckedDriver driver;

@@ -28,7 +28,15 @@ const char *CheckedDriver::describe(Result result) const {
              : "the driver does not say why";
 }
 
+static bool endsContext(Result result) {
+  return result == kDeinitialized || result == kIllegalAddress ||
+         result == kLaunchTimeout || result == kContextIsDestroyed ||
+         result == kFailedAssertion ||
+         (result >= kFirstKernelFault && result <= kLastKernelFault);
+}
+
 bool CheckedDriver::check(const char *name, Result result) const {
+  isContextLost |= endsContext(result);
   return result == kSuccess || failure.report("%s failed with error %d: %s",
                                               name, result, describe(result));
 }

@@ -36,7 +36,6 @@ using Address = uint64_t;
   X(cuCtxGetId, "", Handle, uint64_t *)                                        \
   X(cuCtxPushCurrent, "_v2", Handle)                                           \
   X(cuCtxPopCurrent, "_v2", Handle *)                                          \
-  X(cuCtxSynchronize, "", void)                                                \
   X(cuThreadExchangeStreamCaptureMode, "", int *)                              \
   X(cuModuleLoadDataEx, "", Handle *, const void *, unsigned, int *, void **)  \
   X(cuModuleUnload, "", Handle)                                                \
@@ -58,6 +57,7 @@ using Address = uint64_t;
   X(cuEventCreate, "", Handle *, unsigned)                                     \
   X(cuEventDestroy, "_v2", Handle)                                             \
   X(cuEventRecord, "", Handle, Handle)                                         \
+  X(cuEventRecordWithFlags, "", Handle, Handle, unsigned)                      \
   X(cuEventQuery, "", Handle)                                                  \
   X(cuEventSynchronize, "", Handle)
 
@@ -65,8 +65,16 @@ using Address = uint64_t;
 #define QOPS_CUDA_CONSTANTS(X)                                                 \
   X(kSuccess, 0, CUDA_SUCCESS)                                                 \
   X(kOutOfMemory, 2, CUDA_ERROR_OUT_OF_MEMORY)                                 \
+  X(kDeinitialized, 4, CUDA_ERROR_DEINITIALIZED)                               \
   X(kNoDevice, 100, CUDA_ERROR_NO_DEVICE)                                      \
+  X(kInvalidContext, 201, CUDA_ERROR_INVALID_CONTEXT)                          \
   X(kNotReady, 600, CUDA_ERROR_NOT_READY)                                      \
+  X(kIllegalAddress, 700, CUDA_ERROR_ILLEGAL_ADDRESS)                          \
+  X(kLaunchTimeout, 702, CUDA_ERROR_LAUNCH_TIMEOUT)                            \
+  X(kContextIsDestroyed, 709, CUDA_ERROR_CONTEXT_IS_DESTROYED)                 \
+  X(kFailedAssertion, 710, CUDA_ERROR_ASSERT)                                  \
+  X(kFirstKernelFault, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                   \
+  X(kLastKernelFault, 719, CUDA_ERROR_LAUNCH_FAILED)                           \
   X(kDeviceMaxBlocks, 5, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)                   \
   X(kDeviceMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)            \
   X(kDeviceMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)            \
@@ -83,6 +91,7 @@ using Address = uint64_t;
   X(kPointerRangeSize, 12, CU_POINTER_ATTRIBUTE_RANGE_SIZE)                    \
   X(kDeviceMemory, 2, CU_MEMORYTYPE_DEVICE)                                    \
   X(kEventWithoutTiming, 2, CU_EVENT_DISABLE_TIMING)                           \
+  X(kRecordOnReplay, 1, CU_EVENT_RECORD_EXTERNAL)                              \
   X(kNotCapturing, 0, CU_STREAM_CAPTURE_STATUS_NONE)                           \
   X(kRelaxedCapture, 2, CU_STREAM_CAPTURE_MODE_RELAXED)
 
@@ -140,6 +149,9 @@ struct CheckedDriver {
 
   DriverApi &api;
   Failure &failure;
+  /// Whether an error has said that the context will run nothing more. After
+  /// any other, its queued work may still be running.
+  mutable bool isContextLost = false;
 };
 
 } // namespace mlir::qops::cuda

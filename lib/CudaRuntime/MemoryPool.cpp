@@ -26,21 +26,11 @@ void MemoryPool::drop(Fence *&fence) {
   fence = nullptr;
 }
 
-/// Waits for the context, after which no idle block is in use. It holds the
-/// lock meanwhile, so that none can arrive whose work was queued later.
-bool MemoryPool::settle(const CheckedDriver &driver) {
-  if (!driver.cuCtxSynchronize())
-    return false;
-  for (Buffer *block = idle; block; block = block->next) {
-    block->stream = kNoStream;
-    drop(block->fence);
-  }
-  return true;
-}
-
-void MemoryPool::freeIdle(const CheckedDriver *driver, uint64_t usedBefore) {
+/// The driver waits for the work that still uses a block.
+template <typename Predicate>
+void MemoryPool::freeIdle(const CheckedDriver *driver, Predicate matches) {
   for (Buffer **link = &idle; *link;) {
-    if ((*link)->lastCall >= usedBefore) {
+    if (!matches(**link)) {
       link = &(*link)->next;
       continue;
     }
@@ -74,10 +64,11 @@ Buffer *MemoryPool::reuse(const CheckedDriver &driver, size_t capacity,
       heldUp += block->capacity == capacity && block->stream == kManyStreams;
       anyIsStale |= block->lastCall < staleBefore;
     }
-    if ((heldUp >= kMostHeldUp || anyIsStale) && settle(driver)) {
-      found = take([](Buffer &) { return true; });
-      freeIdle(&driver, staleBefore);
-    }
+    // Once there is a wait, the others cost little.
+    if (heldUp >= kMostHeldUp || anyIsStale)
+      freeIdle(&driver, [&](Buffer &block) {
+        return block.stream == kManyStreams || block.lastCall < staleBefore;
+      });
   }
   if (found) {
     drop(found->fence);
@@ -102,7 +93,8 @@ bool MemoryPool::release(Buffer &buffer) {
   return std::exchange(buffer.isResult, false);
 }
 
-Fence *MemoryPool::record(const CheckedDriver &driver, Handle stream) {
+Fence *MemoryPool::record(const CheckedDriver &driver, Handle stream,
+                          bool isCapturing) {
   Lock lock(mutex);
   Fence *fence = pop(idleFences);
   if (!fence) {
@@ -114,9 +106,40 @@ Fence *MemoryPool::record(const CheckedDriver &driver, Handle stream) {
   }
   fence->references = 1;
   fence->isReached = false;
-  if (!driver.cuEventRecord(fence->event, stream))
+  fence->isReplayed = isCapturing;
+  if (!(isCapturing ? driver.cuEventRecordWithFlags(fence->event, stream,
+                                                    kRecordOnReplay)
+                    : driver.cuEventRecord(fence->event, stream)))
     drop(fence);
   return fence;
+}
+
+void MemoryPool::finishCapture(Buffer *blocks, Fence *fence) {
+  Lock lock(mutex);
+  for (Buffer *block = blocks; block; block = block->next) {
+    block->stream = kManyStreams;
+    if (block->isResult && fence) {
+      block->fence = fence;
+      ++fence->references;
+    }
+  }
+  drop(fence);
+}
+
+void MemoryPool::noteLatest(const CheckedDriver &driver, Fence &fence,
+                            uint64_t stream) {
+  Fence *earlier =
+      popIf(latestFences, [&](Fence &other) { return other.stream == stream; });
+  // Only a new stream makes the list grow, so that is when it is pruned.
+  if (!earlier)
+    while (Fence *reached = popIf(latestFences, [&](Fence &other) {
+             return isReached(driver, other);
+           }))
+      drop(reached);
+  drop(earlier);
+  fence.stream = stream;
+  ++fence.references;
+  push(latestFences, &fence);
 }
 
 Deferred *MemoryPool::finishCall(const CheckedDriver &driver, Buffer *blocks,
@@ -133,6 +156,8 @@ Deferred *MemoryPool::finishCall(const CheckedDriver &driver, Buffer *blocks,
   if (!pending)
     pendingEnd = &pending;
 
+  if (fence)
+    noteLatest(driver, *fence, stream);
   auto share = [&] {
     if (fence)
       ++fence->references;
@@ -153,12 +178,13 @@ Deferred *MemoryPool::finishCall(const CheckedDriver &driver, Buffer *blocks,
 }
 
 bool MemoryPool::findWait(const CheckedDriver &driver, Buffer &buffer,
-                          uint64_t stream, Handle &event) {
+                          uint64_t stream, const Fence *&fence) {
   Lock lock(mutex);
   bool isOwn = buffer.stream == stream && stream != kManyStreams;
-  event = !isOwn && buffer.fence && !isReached(driver, *buffer.fence)
-              ? buffer.fence->event
-              : nullptr;
+  bool isPending =
+      !isOwn && buffer.fence &&
+      (buffer.fence->isReplayed || !isReached(driver, *buffer.fence));
+  fence = isPending ? buffer.fence : nullptr;
   return isOwn;
 }
 
@@ -167,22 +193,32 @@ void MemoryPool::noteShared(Buffer &buffer) {
   buffer.stream = kManyStreams;
 }
 
-Deferred *MemoryPool::drain(const CheckedDriver *driver) {
+/// Returns whether the work ahead of `fence` will run no further.
+static bool waitUntilReached(const CheckedDriver &driver, Fence &fence) {
+  fence.isReached = fence.isReached || driver.isContextLost ||
+                    driver.cuEventSynchronize(fence.event) ||
+                    driver.isContextLost;
+  return fence.isReached;
+}
+
+bool MemoryPool::drain(const CheckedDriver &driver, Deferred *&due) {
   Lock lock(mutex);
-  // If the wait fails then so has the context, and it runs nothing more.
-  if (driver)
-    settle(*driver);
-  for (Deferred *deferred = pending; deferred; deferred = deferred->next)
-    drop(deferred->fence);
-  pendingEnd = &pending;
-  return std::exchange(pending, nullptr);
+  while (latestFences && waitUntilReached(driver, *latestFences)) {
+    Fence *reached = pop(latestFences);
+    drop(reached);
+  }
+  while (pending && waitUntilReached(driver, *pending->fence)) {
+    drop(pending->fence);
+    push(due, pop(pending));
+  }
+  if (!pending)
+    pendingEnd = &pending;
+  return !latestFences && !pending;
 }
 
 void MemoryPool::trim(const CheckedDriver *driver) {
   Lock lock(mutex);
-  if (driver && idle)
-    settle(*driver);
-  freeIdle(driver, UINT64_MAX);
+  freeIdle(driver, [](Buffer &) { return true; });
   while (Fence *fence = pop(idleFences)) {
     if (driver)
       driver->cuEventDestroy(fence->event);

@@ -6,10 +6,12 @@
 //
 //   to the same stream     at once, since the stream orders the work;
 //   to another stream      when the event after that work has been reached;
-//   otherwise              after a wait for the whole context.
+//   otherwise              never: it goes back to the driver.
 //
 // The last is for results, on which their owner may have queued more work. An
-// event cannot be put after that: the stream may be gone by then.
+// event cannot be put after that, since the stream may be gone by then. Nor may
+// we wait for the whole context: that ends every capture of a graph in it, in
+// any capture mode.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,6 +27,10 @@ struct Fence {
   Handle event = nullptr;
   int references = 0;
   bool isReached = false;
+  /// Part of a graph, each launch of which records it anew.
+  bool isReplayed = false;
+  /// The id of the stream whose latest fence it is, if it is.
+  uint64_t stream = 0;
   Fence *next = nullptr;
 };
 
@@ -64,7 +70,7 @@ public:
   /// A block that this many calls have not used is freed when the pool grows.
   static constexpr uint64_t kIdleCalls = 256;
   /// So many blocks of one size may be held up by unknown streams before a call
-  /// waits for them.
+  /// frees them, which waits.
   static constexpr int kMostHeldUp = 8;
 
   /// An idle block that `stream` can use, with one reference; or else null.
@@ -76,7 +82,11 @@ public:
   bool release(Buffer &buffer);
 
   /// Puts a fence after the work on `stream`; null on failure.
-  Fence *record(const CheckedDriver &driver, Handle stream);
+  Fence *record(const CheckedDriver &driver, Handle stream, bool isCapturing);
+
+  /// Gives a captured call's `fence`, which it takes over, to the results among
+  /// `blocks`.
+  void finishCapture(Buffer *blocks, Fence *fence);
 
   /// Notes that a call's work on `blocks` is queued on `stream`, before `fence`
   /// if there is one, and takes over both `fence` and `deferred`. Returns the
@@ -84,30 +94,34 @@ public:
   Deferred *finishCall(const CheckedDriver &driver, Buffer *blocks,
                        uint64_t stream, Fence *fence, Deferred *deferred);
 
-  /// Sets `event` to what a stream must wait for before it reads `buffer`,
+  /// Sets `fence` to what a stream must wait for before it reads `buffer`,
   /// which is null if nothing. Returns whether the buffer is that stream's own.
   bool findWait(const CheckedDriver &driver, Buffer &buffer, uint64_t stream,
-                Handle &event);
+                const Fence *&fence);
 
   /// Notes that any stream may use `buffer` from now on.
   void noteShared(Buffer &buffer);
 
-  /// Waits for the context, and returns all deferred work. With a null `driver`
-  /// the context is gone, here and below.
-  Deferred *drain(const CheckedDriver *driver);
+  /// Waits for the work of all calls, and adds their deferred work to `due`.
+  /// Returns false if some may still be running, whose deferred work stays.
+  bool drain(const CheckedDriver &driver, Deferred *&due);
 
-  /// Frees the idle blocks and events.
+  /// Frees the idle blocks and events. With a null `driver` the context is
+  /// gone.
   void trim(const CheckedDriver *driver);
 
 private:
-  bool settle(const CheckedDriver &driver);
-  void freeIdle(const CheckedDriver *driver, uint64_t usedBefore);
+  template <typename Predicate>
+  void freeIdle(const CheckedDriver *driver, Predicate matches);
+  void noteLatest(const CheckedDriver &driver, Fence &fence, uint64_t stream);
   void drop(Fence *&fence);
 
   /// Guards all of this, and the fields of blocks and fences that change.
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   Buffer *idle = nullptr;
   Fence *idleFences = nullptr;
+  /// The last one of each stream that may be busy.
+  Fence *latestFences = nullptr;
   /// Oldest first.
   Deferred *pending = nullptr, **pendingEnd = &pending;
   uint64_t calls = 0;

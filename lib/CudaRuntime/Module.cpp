@@ -51,7 +51,7 @@ static bool uploadConstants(StreamScope &scope, LoadedModule &loaded) {
          scope.wait();
 }
 
-/// With a null `driver` the context is gone.
+/// With a null `driver`, what is on the device stays there.
 static void discard(const CheckedDriver *driver, LoadedModule *loaded) {
   if (driver && loaded->constants)
     driver->cuMemFree(loaded->constants);
@@ -105,10 +105,12 @@ void Module::unload() {
       // There is nobody to tell, and at exit the driver may have shut down.
       Failure ignored;
       ContextScope scope(context, ignored);
-      Deferred::runAll(context.pool.drain(scope.getDriver()));
-      Deferred::runAll(next->captured);
-      discard(scope.getDriver(), next);
-      context.pool.trim(scope.getDriver());
+      // It is better to leak than to free what a kernel may still read.
+      bool isIdle = scope.drain();
+      if (isIdle)
+        Deferred::runAll(next->captured);
+      discard(isIdle ? scope.getDriver() : nullptr, next);
+      scope.trim();
     }
     context.release();
   }

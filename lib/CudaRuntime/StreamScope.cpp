@@ -46,7 +46,8 @@ Address StreamScope::allocateFromDriver(size_t bytes) {
       block->stream = id;
       release(block);
     }
-    emptyPool();
+    drain();
+    trim();
     result = driver.api.cuMemAlloc(&address, bytes);
   }
   if (result == kOutOfMemory)
@@ -121,43 +122,54 @@ bool StreamScope::wait() {
 }
 
 bool StreamScope::waitFor(Buffer &buffer, bool &isOwn) {
-  Handle event = nullptr;
-  isOwn = context.pool.findWait(driver, buffer, id, event);
-  if (driver.failure || !event)
+  const Fence *fence = nullptr;
+  isOwn = context.pool.findWait(driver, buffer, id, fence);
+  if (driver.failure || !fence)
     return !driver.failure;
-  // A graph cannot depend on work outside it.
-  return isCapturing ? driver.cuEventSynchronize(event)
-                     : driver.cuStreamWaitEvent(queue(), event, 0);
+  if (!isCapturing)
+    return driver.cuStreamWaitEvent(queue(), fence->event, 0);
+  // A graph cannot depend on work outside it. What a graph writes is ordered by
+  // that graph, or by whoever launches the two.
+  return fence->isReplayed || driver.cuEventSynchronize(fence->event);
 }
 
 void StreamScope::whenDone(void (*callback)(void *), void *argument) {
   if (auto *node = create<Deferred>(driver.failure, callback, argument))
     return push(deferred, node);
-  wait();
-  callback(argument);
+  if (wait() || driver.isContextLost)
+    callback(argument);
 }
 
 void StreamScope::releaseWhenDone(Buffer &buffer) {
   whenDone([](void *held) { release(static_cast<Buffer *>(held)); }, &buffer);
 }
 
+Deferred *StreamScope::finishCapture() {
+  bool hasResults = false;
+  for (Buffer *block = used; block; block = block->next)
+    hasResults |= block->isResult;
+  context.pool.finishCapture(
+      used,
+      hasResults ? context.pool.record(driver, stream, isCapturing) : nullptr);
+  while (Buffer *block = pop(used))
+    releaseWhenDone(*block);
+  return std::exchange(deferred, nullptr);
+}
+
 Deferred *StreamScope::finish() {
   while (Buffer *block = pop(freed))
     push(used, block);
-  if (isCapturing) {
-    while (Buffer *block = pop(used)) {
-      block->stream = kManyStreams;
-      releaseWhenDone(*block);
-    }
-    return std::exchange(deferred, nullptr);
-  }
+  if (isCapturing)
+    return finishCapture();
 
-  Fence *fence = nullptr;
-  if (!isIdle && (used || deferred || usesHostMemory)) {
-    if (!usesHostMemory)
-      fence = context.pool.record(driver, stream);
-    if (!fence)
-      wait();
+  if (usesHostMemory)
+    wait();
+  Fence *fence =
+      isIdle ? nullptr : context.pool.record(driver, stream, isCapturing);
+  if (!fence && !wait() && !driver.isContextLost) {
+    // Nothing can tell when the work is done, so what it reads is never let go.
+    while (Deferred *stranded = pop(deferred))
+      destroy(stranded);
   }
   Deferred *due = context.pool.finishCall(driver, used, id, fence,
                                           std::exchange(deferred, nullptr));

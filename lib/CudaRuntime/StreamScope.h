@@ -49,6 +49,8 @@ public:
   Deferred *finish();
 
 private:
+  Deferred *finishCapture();
+
   const Handle stream;
   uint64_t id = kManyStreams;
   bool isCapturing = false, isIdle = false, usesHostMemory = false;

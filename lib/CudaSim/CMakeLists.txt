@@ -13,6 +13,7 @@ add_library(QopsCudaSim STATIC
   Driver.cpp
   FloatOps.cpp
   Floats.cpp
+  GraphCalls.cpp
   IntegerOps.cpp
   KernelCalls.cpp
   Launch.cpp
@@ -25,6 +26,7 @@ add_library(QopsCudaSim STATIC
   Settings.cpp
   SharedMemory.cpp
   Statement.cpp
+  StreamCalls.cpp
   Symbols.cpp
   Warp.cpp
   )

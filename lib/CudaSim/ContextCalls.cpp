@@ -1,7 +1,8 @@
-//===- ContextCalls.cpp - Devices, contexts, streams and events -----------===//
+//===- ContextCalls.cpp - Devices and contexts ----------------------------===//
 
 #include "System.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -11,9 +12,6 @@ using namespace mlir::qops::sim;
 /// destroyed.
 static thread_local std::array<Handle, 64> contextStack;
 static thread_local unsigned contextDepth = 0;
-
-/// 0, `CU_STREAM_LEGACY` and then `CU_STREAM_PER_THREAD`.
-constexpr Handle kPerThreadStream = 2;
 
 void System::enter(const char *name, Needs needs) {
   if (settings.traces)
@@ -27,8 +25,11 @@ void System::enter(const char *name, Needs needs) {
 }
 
 std::string System::describeLiveObjects() const {
+  auto numStreams =
+      std::count_if(streams.begin(), streams.end(),
+                    [](const auto &stream) { return stream.second.isCreated; });
   return concat(memory.getCount(), " allocations, ", modules.size(),
-                " modules, ", streams.size(), " streams, ", events.size(),
+                " modules, ", numStreams, " streams, ", events.size(),
                 " events");
 }
 
@@ -125,6 +126,10 @@ void System::cuDevicePrimaryCtxRelease_v2(int device) {
   destroy(modules);
   destroy(events);
   destroy(streams);
+  destroy(graphs);
+  // From the end, or a long chain would be destroyed by recursion.
+  while (!state.queued.empty())
+    state.queued.pop_back();
   memory.freeAll(device);
   state.fault.reset();
 }
@@ -190,97 +195,9 @@ void System::cuCtxGetId(Handle context, uint64_t *id) {
       devices[context ? getLiveContext(context) : getCurrentDevice()].contextId;
 }
 
-void System::cuCtxSynchronize() {}
-
-int System::getStreamDevice(Handle stream) {
-  int device = stream <= kPerThreadStream
-                   ? getCurrentDevice()
-                   : find(streams, stream, "stream").device;
-  throwFault(device);
-  return device;
-}
-
-void System::checkStream(Handle stream) {
-  if (getStreamDevice(stream) != getCurrentDevice())
-    fail(Result::InvalidHandle, "the stream belongs to another context");
-}
-
-void System::cuStreamCreate(Handle *stream, unsigned flags) {
-  checkFlags(flags, /*NON_BLOCKING*/ 1);
-  dereference(stream) = makeHandle();
-  streams[*stream] = {getCurrentDevice()};
-}
-
-void System::cuStreamDestroy_v2(Handle stream) {
-  find(streams, stream, "stream");
-  streams.erase(stream);
-}
-
-void System::cuStreamSynchronize(Handle stream) { getStreamDevice(stream); }
-
-void System::cuStreamQuery(Handle stream) { getStreamDevice(stream); }
-
-void System::cuStreamWaitEvent(Handle stream, Handle event, unsigned flags) {
-  checkFlags(flags, 0);
-  getStreamDevice(stream);
-  find(events, event, "event");
-}
-
-void System::cuStreamGetCtx(Handle stream, Handle *context) {
-  dereference(context) = devices[getStreamDevice(stream)].context;
-}
-
-void System::cuStreamGetId(Handle stream, uint64_t *id) {
-  static thread_local uint64_t threadId = makeHandle();
-  uint64_t defaultId = devices[getStreamDevice(stream)].defaultStreamId;
-  dereference(id) = stream > kPerThreadStream    ? stream
-                    : stream == kPerThreadStream ? threadId << 32 | defaultId
-                                                 : defaultId;
-}
-
-void System::cuStreamIsCapturing(Handle stream, int *status) {
-  getStreamDevice(stream);
-  dereference(status) = /*NONE*/ 0;
-}
-
-void System::cuThreadExchangeStreamCaptureMode(int *mode) {
-  static thread_local int current = /*GLOBAL*/ 0;
-  if (unsigned(dereference(mode)) > /*RELAXED*/ 2)
-    fail(Result::InvalidValue, "the capture mode ", *mode, " is invalid");
-  std::swap(current, *mode);
-}
-
-void System::cuEventCreate(Handle *event, unsigned flags) {
-  constexpr unsigned kBlockingSync = 1, kDisableTiming = 2;
-  checkFlags(flags, kBlockingSync | kDisableTiming);
-  dereference(event) = makeHandle();
-  events[*event] = {getCurrentDevice(), !(flags & kDisableTiming), {}};
-}
-
-void System::cuEventDestroy_v2(Handle event) {
-  find(events, event, "event");
-  events.erase(event);
-}
-
-void System::cuEventRecord(Handle event, Handle stream) {
-  Event &state = find(events, event, "event");
-  if (state.device != getStreamDevice(stream))
-    fail(Result::InvalidHandle, "the event and the stream are of two contexts");
-  state.time = std::chrono::steady_clock::now();
-}
-
-void System::cuEventSynchronize(Handle event) { find(events, event, "event"); }
-
-void System::cuEventQuery(Handle event) { find(events, event, "event"); }
-
-void System::cuEventElapsedTime(float *milliseconds, Handle start, Handle end) {
-  auto getTime = [&](Handle event) {
-    const Event &state = find(events, event, "event");
-    if (!state.isTimed || !state.time)
-      fail(Result::InvalidHandle, "the event has recorded no time");
-    return *state.time;
-  };
-  dereference(milliseconds) =
-      std::chrono::duration<float, std::milli>(getTime(end) - getTime(start))
-          .count();
+void System::cuCtxSynchronize() {
+  int device = getCurrentDevice();
+  refuseCaptures(Result::CaptureUnsupported, "a wait for the whole context",
+                 [&](const Stream &stream) { return stream.device == device; });
+  completeDevice(device);
 }

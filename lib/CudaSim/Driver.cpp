@@ -87,6 +87,13 @@ Result api::cuGetErrorName(Result result, const char **name) {
       {Result::MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS"},
       {Result::LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED"},
       {Result::NotSupported, "CUDA_ERROR_NOT_SUPPORTED"},
+      {Result::IllegalState, "CUDA_ERROR_ILLEGAL_STATE"},
+      {Result::NotReady, "CUDA_ERROR_NOT_READY"},
+      {Result::CaptureUnsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"},
+      {Result::CaptureInvalidated, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"},
+      {Result::CaptureIsolation, "CUDA_ERROR_STREAM_CAPTURE_ISOLATION"},
+      {Result::CaptureImplicit, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT"},
+      {Result::CapturedEvent, "CUDA_ERROR_CAPTURED_EVENT"},
       {Result::Unknown, "CUDA_ERROR_UNKNOWN"}};
   if (!name)
     return Result::InvalidValue;

@@ -160,7 +160,6 @@ void System::cuLaunchKernel(Handle function, unsigned gridX, unsigned gridY,
   };
   if (state.device != getCurrentDevice())
     fail(Result::InvalidHandle, "the function belongs to another context");
-  checkStream(stream);
   Dim3 grid = {gridX, gridY, gridZ}, block = {blockX, blockY, blockZ};
   checkSize(kernel, "grid", grid, kMaxGrid);
   checkSize(kernel, "block", block, kMaxBlock);
@@ -186,6 +185,15 @@ void System::cuLaunchKernel(Handle function, unsigned gridX, unsigned gridY,
                 parameters.data() + kernel.parameters[i].offset);
   }
 
+  queue(stream, [=, parameters = std::move(parameters)] {
+    runKernel(function, grid, block, sharedBytes, parameters);
+  });
+}
+
+void System::runKernel(Handle function, Dim3 grid, Dim3 block,
+                       uint32_t sharedBytes, std::vector<uint8_t> parameters) {
+  const Function &state = find(functions, function, "function");
+  const Kernel &kernel = *state.kernel;
   Launch launch = {*state.program, kernel,      grid,
                    block,          sharedBytes, std::move(parameters),
                    memory,         state.device};

@@ -12,6 +12,7 @@ void System::cuMemGetInfo_v2(size_t *free, size_t *total) {
 }
 
 void System::cuMemAlloc_v2(uint64_t *address, size_t bytes) {
+  checkCaptureModes("an allocation");
   dereference(address);
   if (!bytes)
     fail(Result::InvalidValue, "an allocation cannot be empty");
@@ -33,16 +34,19 @@ void System::release(uint64_t address, bool isHost) {
   memory.free(address);
 }
 
-void System::cuMemFree_v2(uint64_t address) { release(address, false); }
+void System::cuMemFree_v2(uint64_t address) {
+  checkCaptureModes("freeing memory");
+  completeDevice(getCurrentDevice());
+  release(address, false);
+}
 
 void System::cuMemAllocAsync(uint64_t *address, size_t bytes, Handle stream) {
-  checkStream(stream);
+  queue(stream, [] {});
   cuMemAlloc_v2(address, bytes);
 }
 
 void System::cuMemFreeAsync(uint64_t address, Handle stream) {
-  checkStream(stream);
-  cuMemFree_v2(address);
+  queue(stream, [this, address] { release(address, false); });
 }
 
 void System::cuMemAllocHost_v2(void **pointer, size_t bytes) {
@@ -130,68 +134,88 @@ static T *checkHost(T *pointer) {
   return pointer;
 }
 
-void System::cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
-  if (bytes)
-    std::memmove(getDeviceBytes(to, bytes), checkHost(from), bytes);
-}
-
-void System::cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
-  if (bytes)
-    std::memmove(checkHost(to), getDeviceBytes(from, bytes), bytes);
-}
-
-void System::cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t bytes) {
-  if (!bytes)
-    return;
-  uint8_t *target = getDeviceBytes(to, bytes);
-  const uint8_t *source = getDeviceBytes(from, bytes);
-  if (to != from && to < from + bytes && from < to + bytes)
-    fail(Result::InvalidValue, "the ranges of a copy overlap");
-  std::memmove(target, source, bytes);
-}
-
 void System::cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t bytes,
                                   Handle stream) {
-  checkStream(stream);
-  cuMemcpyHtoD_v2(to, from, bytes);
+  if (!bytes)
+    return queue(stream, [] {});
+  getDeviceBytes(to, bytes);
+  const auto *source = static_cast<const uint8_t *>(checkHost(from));
+  // Pageable memory has been read by the time that the call returns.
+  std::vector<uint8_t> staged;
+  if (settings.isLazy && !memory.find(reinterpret_cast<uint64_t>(from)))
+    staged.assign(source, source + bytes);
+  queue(stream, [=, staged = std::move(staged)] {
+    std::memmove(getDeviceBytes(to, bytes),
+                 staged.empty() ? source : staged.data(), bytes);
+  });
 }
 
 void System::cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes,
                                   Handle stream) {
-  checkStream(stream);
-  cuMemcpyDtoH_v2(to, from, bytes);
+  if (!bytes)
+    return queue(stream, [] {});
+  checkHost(to);
+  getDeviceBytes(from, bytes);
+  queue(stream, [=] { std::memmove(to, getDeviceBytes(from, bytes), bytes); });
 }
 
 void System::cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes,
                                   Handle stream) {
-  checkStream(stream);
-  cuMemcpyDtoD_v2(to, from, bytes);
-}
-
-void System::cuMemsetD8_v2(uint64_t to, uint8_t value, size_t count) {
-  if (count)
-    std::memset(getDeviceBytes(to, count), value, count);
-}
-
-void System::cuMemsetD32_v2(uint64_t to, uint32_t value, size_t count) {
-  if (to % sizeof(value) || count > SIZE_MAX / sizeof(value))
-    fail(Result::InvalidValue, "cannot fill ", count, " words at ",
-         memory.describe(to));
-  if (!count)
-    return;
-  uint8_t *data = getDeviceBytes(to, count * sizeof(value));
-  for (size_t i = 0; i < count; ++i)
-    std::memcpy(data + i * sizeof(value), &value, sizeof(value));
+  if (!bytes)
+    return queue(stream, [] {});
+  getDeviceBytes(to, bytes);
+  getDeviceBytes(from, bytes);
+  if (to != from && to < from + bytes && from < to + bytes)
+    fail(Result::InvalidValue, "the ranges of a copy overlap");
+  queue(stream, [=] {
+    std::memmove(getDeviceBytes(to, bytes), getDeviceBytes(from, bytes), bytes);
+  });
 }
 
 void System::cuMemsetD8Async(uint64_t to, uint8_t value, size_t count,
                              Handle stream) {
-  checkStream(stream);
-  cuMemsetD8_v2(to, value, count);
+  if (!count)
+    return queue(stream, [] {});
+  getDeviceBytes(to, count);
+  queue(stream, [=] { std::memset(getDeviceBytes(to, count), value, count); });
 }
 
 void System::cuMemsetD32Async(uint64_t to, uint32_t value, size_t count,
                               Handle stream) {
-  checkStream(stream);
-  cuMemsetD32_v2(to, value, count);
+  if (to % sizeof(value) || count > SIZE_MAX / sizeof(value))
+    fail(Result::InvalidValue, "cannot fill ", count, " words at ",
+         memory.describe(to));
+  if (!count)
+    return queue(stream, [] {});
+  getDeviceBytes(to, count * sizeof(value));
+  queue(stream, [=] {
+    uint8_t *data = getDeviceBytes(to, count * sizeof(value));
+    for (size_t i = 0; i < count; ++i)
+      std::memcpy(data + i * sizeof(value), &value, sizeof(value));
+  });
+}
+
+// The rest use the legacy default stream. Only a copy from or to the host
+// waits.
+
+void System::cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
+  cuMemcpyHtoDAsync_v2(to, from, bytes, 0);
+  completeStream(0);
+}
+
+void System::cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
+  cuMemcpyDtoHAsync_v2(to, from, bytes, 0);
+  completeStream(0);
+}
+
+void System::cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t bytes) {
+  cuMemcpyDtoDAsync_v2(to, from, bytes, 0);
+}
+
+void System::cuMemsetD8_v2(uint64_t to, uint8_t value, size_t count) {
+  cuMemsetD8Async(to, value, count, 0);
+}
+
+void System::cuMemsetD32_v2(uint64_t to, uint32_t value, size_t count) {
+  cuMemsetD32Async(to, value, count, 0);
 }

@@ -36,6 +36,7 @@ Settings Settings::readEnvironment() {
   settings.devices = readNumber("QOPS_CUDA_SIM_DEVICES", 1, 64);
   settings.failingCall = readNumber("QOPS_CUDA_SIM_FAIL", 0, UINT32_MAX);
   settings.profiles = readNumber("QOPS_CUDA_SIM_PROFILE", 0, 1);
+  settings.isLazy = readNumber("QOPS_CUDA_SIM_LAZY", 0, 1);
   settings.traces = readNumber("QOPS_CUDA_SIM_TRACE", 0, 1);
 
   std::string_view name = read("QOPS_CUDA_SIM_CHIP");

@@ -4,6 +4,7 @@ add_executable(qops-cuda-runtime-test
   CallTest.cpp
   ContextsTest.cpp
   FailuresTest.cpp
+  GraphsTest.cpp
   Harness.cpp
   StreamsTest.cpp
   )

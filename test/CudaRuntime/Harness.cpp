@@ -3,7 +3,6 @@
 #include "Harness.h"
 
 #include <algorithm>
-#include <dlfcn.h>
 #include <mutex>
 
 Spy spy;
@@ -17,8 +16,8 @@ int Spy::count(const std::string &name) const {
 }
 
 int Spy::countWaits() const {
-  return count("cuStreamSynchronize") + count("cuCtxSynchronize") +
-         count("cuEventSynchronize") + count("cuMemFree");
+  return count("cuStreamSynchronize") + count("cuEventSynchronize") +
+         count("cuMemFree");
 }
 
 bool Spy::isBalanced() const {
@@ -37,7 +36,7 @@ static Result observe(const std::string &name, Forward forward) {
   bool fails = false;
   {
     std::scoped_lock<std::mutex> lock(spyMutex);
-    fails = spy.calls.size() == spy.failAt;
+    fails = spy.calls.size() == spy.failAt || name == spy.failing;
     spy.calls.push_back(name);
   }
   // Nobody could make up for a step of cleaning up that does not happen.
@@ -66,11 +65,6 @@ static void installSpy(DriverApi &api) {
     Result result = kSpied.cuEventQuery(event);
     return result == kSuccess && spy.isBusy ? kNotReady : result;
   };
-  api.cuStreamIsCapturing = [](Handle stream, int *status) {
-    Result result = kSpied.cuStreamIsCapturing(stream, status);
-    *status = stream && stream == spy.capturingStream;
-    return result;
-  };
   api.cuLaunchKernel = [](Handle kernel, unsigned gridX, unsigned gridY,
                           unsigned gridZ, unsigned x, unsigned y, unsigned z,
                           unsigned bytes, Handle stream, void **arguments,
@@ -86,11 +80,20 @@ static void installSpy(DriverApi &api) {
 const DriverApi &getDriver() { return driver; }
 
 Handle createStream() {
-  auto create = reinterpret_cast<Result (*)(Handle *, unsigned)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamCreate"));
   Handle stream = nullptr;
-  EXPECT(create(&stream, /*non-blocking*/ 1) == kSuccess);
+  EXPECT(callDriver("cuStreamCreate", &stream, /*non-blocking*/ 1) == kSuccess);
   return stream;
+}
+
+Handle capture(Handle stream, const std::function<void()> &queue) {
+  Handle graph = nullptr, executable = nullptr;
+  EXPECT(callDriver("cuStreamBeginCapture_v2", stream, /*global*/ 0) ==
+         kSuccess);
+  queue();
+  EXPECT(callDriver("cuStreamEndCapture", stream, &graph) == kSuccess);
+  EXPECT(callDriver("cuGraphInstantiateWithFlags", &executable, graph,
+                    uint64_t(0)) == kSuccess);
+  return executable;
 }
 
 PrimaryContext::PrimaryContext(int device) : device(device) {
@@ -228,11 +231,10 @@ OnDevice addOnDevice(Module &module, const OnDevice &input, Handle stream) {
 }
 
 int main(int argc, char **argv) {
-  const std::map<std::string, void (*)()> groups = {{"calls", testCalls},
-                                                    {"contexts", testContexts},
-                                                    {"failures", testFailures},
-                                                    {"memory", testMemory},
-                                                    {"streams", testStreams}};
+  const std::map<std::string, void (*)()> groups = {
+      {"calls", testCalls},       {"contexts", testContexts},
+      {"failures", testFailures}, {"graphs", testGraphs},
+      {"memory", testMemory},     {"streams", testStreams}};
   EXPECT(argc == 2 && groups.count(argv[1]));
   Failure failure;
   DriverApi *api = Driver::getSystem().load(failure);

@@ -1,8 +1,8 @@
 //===- Harness.h - What the CUDA runtime's tests share ----------*- C++ -*-===//
 //
 // They load the stand-in libcuda.so.1 as a real one is loaded, and put a spy in
-// front of each function. The stand-in does its work at once, so it is the spy
-// that makes work look queued, and streams look captured.
+// front of each function. Unless the stand-in is lazy it does its work at once,
+// and it is the spy that makes work look queued.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +14,7 @@
 #include "qops/CudaRuntime/Call.h"
 #include "qops/CudaRuntime/Symbols.h"
 
+#include <dlfcn.h>
 #include <functional>
 #include <map>
 #include <memory>
@@ -37,7 +38,8 @@ struct Spy {
   size_t failAt = SIZE_MAX;
   /// Whether no event has been reached yet.
   bool isBusy = false;
-  Handle capturingStream = nullptr;
+  /// Makes every call of one function fail.
+  std::string failing;
   /// That of the last launch.
   Handle launchStream = nullptr;
 };
@@ -45,7 +47,19 @@ extern Spy spy;
 
 /// The driver itself, behind the spy's back.
 const DriverApi &getDriver();
+
+/// Calls a function of the driver's that the runtime does not use.
+template <typename... Arguments>
+Result callDriver(const char *name, Arguments... arguments) {
+  return reinterpret_cast<Result (*)(Arguments...)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), name))(arguments...);
+}
+
 Handle createStream();
+
+/// Captures what `queue` puts on `stream`, in the strictest mode, and returns a
+/// graph to launch.
+Handle capture(Handle stream, const std::function<void()> &queue);
 
 /// Makes a device's primary context current, as PyTorch does.
 class PrimaryContext {
@@ -109,6 +123,7 @@ inline bool contains(const std::string &text, const std::string &part) {
 void testCalls();
 void testContexts();
 void testFailures();
+void testGraphs();
 void testMemory();
 void testStreams();
 

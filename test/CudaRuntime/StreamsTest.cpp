@@ -91,8 +91,8 @@ static void holdsUpSharedResults(Handle first, Handle second) {
   EXPECT(spy.countWaits() == 0);
   spy.reset();
   for (int count = 0; count < 10 * MemoryPool::kMostHeldUp; ++count)
-    shareOne(second);
-  EXPECT(spy.count("cuMemAlloc") == 0 && spy.count("cuCtxSynchronize") == 10);
+    EXPECT(++uses[shareOne(second)] == 1);
+  EXPECT(spy.count("cuMemFree") == spy.count("cuMemAlloc"));
 }
 
 static void defersUntilDone(Handle stream) {
@@ -119,23 +119,22 @@ static void canBeCaptured(Handle stream) {
   OnDevice input = upload(module, stream);
   void *temporary = takeTemporary(module, stream);
   spy.isBusy = false;
-  spy.capturingStream = stream;
   spy.reset();
-  void *captured = takeTemporary(module, stream);
-  void *result = addOnDevice(module, input, stream).data;
-  EXPECT(spy.countWaits() == 0 && spy.count("cuEventRecord") == 0);
-
   auto refuses = [&](Module &callee, const std::function<void(Call &)> &body) {
     return contains(call(callee, body, stream),
                     "cannot be captured in a CUDA graph");
   };
-  EXPECT(refuses(cold, [](Call &) {}));
-  EXPECT(refuses(module, [](Call &call) { call.upload(&kAddend, 4); }));
-  EXPECT(refuses(module, [](Call &call) { run(call, complain); }));
-  EXPECT(spy.countWaits() == 0);
+  void *captured = nullptr, *result = nullptr;
+  capture(stream, [&] {
+    captured = takeTemporary(module, stream);
+    result = addOnDevice(module, input, stream).data;
+    EXPECT(refuses(cold, [](Call &) {}));
+    EXPECT(refuses(module, [](Call &call) { call.upload(&kAddend, 4); }));
+    EXPECT(refuses(module, [](Call &call) { run(call, complain); }));
+  });
+  EXPECT(spy.countWaits() == 0 && spy.count("cuEventRecord") == 0);
 
   // Each launch of the graph will use that memory again.
-  spy.capturingStream = nullptr;
   EXPECT(captured != temporary && takeTemporary(module, stream) == temporary);
   void *address = input.data;
   input.buffer.reset();
