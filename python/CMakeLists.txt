@@ -8,7 +8,8 @@ add_compile_options(-Wno-cast-qual $<$<CXX_COMPILER_ID:Clang>:-Wno-covered-switc
 nanobind_add_module(QopsPython NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN qops
   bindings/Call.cpp
   bindings/DeviceArray.cpp
-  bindings/Extension.cpp)
+  bindings/Extension.cpp
+  bindings/Interruptible.cpp)
 target_link_libraries(QopsPython PRIVATE QopsCAPI Python::NumPy)
 target_compile_definitions(QopsPython PRIVATE QOPS_VERSION="${PROJECT_VERSION}")
 # Another extension in the process may hold another copy of our libraries.

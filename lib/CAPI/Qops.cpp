@@ -2,11 +2,14 @@
 
 #include "qops-c/Qops.h"
 
-#include "Origins.h"
+#include "Internal.h"
 #include "mlir/CAPI/IR.h"
 #include "qops-c/Dialect.h"
 #include "qops/Compiler/Executable.h"
+#include "qops/Compiler/StopRequest.h"
 #include "qops/Dialect/Transforms/Freeze.h"
+#include "qops/Files/Drafts.h"
+#include "qops/Files/OutputNames.h"
 
 #include <mutex>
 
@@ -235,16 +238,6 @@ static QopsError *compile(const QopsModule *module, const char *target,
   return toC(Executable::compile(module->source, options), function);
 }
 
-QopsError *mlir::qops::compileOrLoad(const QopsModule *module,
-                                     const CompileOptions &options,
-                                     QopsFunction **function) {
-  if (module)
-    return compile(module, nullptr, nullptr, options, function);
-  std::unique_ptr<Executable> found = Executable::load(options);
-  *function = found ? new QopsFunction{std::move(found)} : nullptr;
-  return nullptr;
-}
-
 QopsError *qopsCompile(const QopsModule *module, const char *target,
                        const char *entry, int threads,
                        QopsFunction **function) {
@@ -269,10 +262,6 @@ QopsError *qopsFunctionSave(const QopsFunction *function, const char *path) {
 QopsError *qopsFunctionLoad(const char *path, int threads,
                             QopsFunction **function) {
   return toC(Executable::loadFile(path, threads), function);
-}
-
-bool mlir::qops::usesDevice(const QopsFunction *function) {
-  return function->executable->usesDevice();
 }
 
 void qopsFunctionDestroy(QopsFunction *function) { delete function; }
@@ -403,4 +392,72 @@ QopsError *qopsArrayDownload(const QopsArray *output, void *host) {
   return onBuffer(*output, [&](cuda::Buffer &buffer, cuda::Failure &failure) {
     return cuda::download(buffer, view.data, host, view.getNumBytes(), failure);
   });
+}
+
+//===----------------------------------------------------------------------===//
+// For the Python package
+//===----------------------------------------------------------------------===//
+
+void qops::heedStopRequest(const std::atomic<bool> *request) {
+  currentStopRequest = request;
+}
+
+QopsError *qops::resolveOptions(CompileOptions &options) {
+  return toC(resolveChip(options));
+}
+
+QopsError *qops::compileOrLoad(std::shared_ptr<const QopsModule> module,
+                               const CompileOptions &options,
+                               QopsFunction **function) {
+  if (!module) {
+    std::unique_ptr<Executable> found = Executable::load(options);
+    *function = found ? new QopsFunction{std::move(found)} : nullptr;
+    return nullptr;
+  }
+  std::unique_lock<std::mutex> lock(module->mutex);
+  auto letGo = [&] {
+    lock.unlock();
+    module.reset();
+  };
+  return toC(Executable::compile(module->source, options, letGo), function);
+}
+
+QopsError *qops::defineResource(QopsModule *module, const char *key,
+                                const void *bytes, size_t size) {
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  return toC(module->source.defineResource(
+      key, {static_cast<const char *>(bytes), size}));
+}
+
+QopsError *qops::writeFile(const char *path, const char *extension,
+                           const char *bytes, size_t size) {
+  if (Error error = checkExtension(path, extension))
+    return toC(std::move(error));
+  return toC(
+      writeFileOrDevice(path, [&](raw_ostream &os) { os.write(bytes, size); }));
+}
+
+QopsError *qops::writeModule(const QopsModule *module, const char *path,
+                             bool asBytecode) {
+  if (Error error = checkExtension(path, asBytecode ? ".mlirbc" : ".mlir"))
+    return toC(std::move(error));
+  std::scoped_lock<std::mutex> lock(module->mutex);
+  if (!asBytecode)
+    return toC(writeFileOrDevice(
+        path, [&](raw_ostream &os) { module->source.printText(os); }));
+  std::string bytecode;
+  llvm::raw_string_ostream kept(bytecode);
+  if (Error error = module->source.writeBytecode(kept))
+    return toC(std::move(error));
+  return toC(writeFileOrDevice(path, [&](raw_ostream &os) { os << bytecode; }));
+}
+
+bool qops::usesDevice(const QopsFunction *function) {
+  return function->executable->usesDevice();
+}
+
+QopsError *qops::waitForStream(const QopsFunction *function,
+                               const QopsPlacement *placement) {
+  return toC(
+      function->executable->wait({placement->device, placement->stream}));
 }

@@ -17,6 +17,8 @@ add_qops_library(QopsCompiler
 # Apart from the above, so that qops-opt and the plugin carry no JIT.
 add_qops_library(QopsExecution
   CpuFeatures.cpp
+  Source/Blobs.cpp
+  Source/PipelineText.cpp
   Source/Signature.cpp
   Source/SourceModule.cpp
   Native/AllocationSizes.cpp

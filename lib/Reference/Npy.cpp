@@ -239,14 +239,11 @@ static void printNpy(raw_ostream &os, const Tensor &tensor) {
      << StringRef(tensor.getBytes().data(), tensor.getBytes().size());
 }
 
-llvm::Error qops::writeNpy(StringRef path, const Tensor &tensor) {
+llvm::Error qops::writeNpy(Drafts &drafts, StringRef path,
+                           const Tensor &tensor) {
   if (getTypeCode(tensor.getElementType()).empty() ||
       tensor.getShape().size() > kLargestRank)
     return createStringError(formatv("{0} cannot be written: NumPy has no {1}",
                                      path, tensor.getType()));
-  Drafts drafts;
-  if (llvm::Error error =
-          drafts.write(path, [&](raw_ostream &os) { printNpy(os, tensor); }))
-    return error;
-  return drafts.commit();
+  return drafts.write(path, [&](raw_ostream &os) { printNpy(os, tensor); });
 }

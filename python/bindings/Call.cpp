@@ -253,11 +253,17 @@ python::Prepared *python::Function::prepare(const nb::args &constants,
                                             nb::handle stream) const {
   std::optional<Placement> placement = place(*this, stream);
   Inputs given(constants.ptr(), 0, constantInputs, placement);
-  QopsPrepared *prepared = nullptr;
-  callUnlocked(qopsFunctionPrepareOn, handle.get(), handOver(placement),
-               given.arrays.data(), given.count, &prepared);
+  auto result =
+      std::make_unique<Prepared>(Prepared{{nullptr, qopsPreparedDestroy}});
+  callUnlocked([&, where = handOver(placement)] {
+    QopsPrepared *prepared = nullptr;
+    QopsError *error = qopsFunctionPrepareOn(
+        handle.get(), where, given.arrays.data(), given.count, &prepared);
+    result->handle.reset(prepared);
+    return placement ? placement->finish(handle.get(), error) : error;
+  });
   Placement::dropReadInputs();
-  return new Prepared{{prepared, qopsPreparedDestroy}};
+  return result.release();
 }
 
 nb::object python::Function::toDevice(nb::handle array,
@@ -319,6 +325,12 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
   QopsError *error = qopsFunctionRunOn(function.handle.get(), where, prepared,
                                        inputs.arrays.data(), inputs.count,
                                        outputs.data(), numOutputs);
+  if (placement) {
+    bool hasOutputs = !error;
+    error = placement->finish(function.handle.get(), error);
+    for (size_t index = 0; error && hasOutputs && index < numOutputs; ++index)
+      qopsArrayRelease(outputs[index].owner);
+  }
   PyEval_RestoreThread(state);
   if (placement)
     Placement::dropReadInputs();

@@ -2,6 +2,7 @@
 
 #include "DeviceArray.h"
 
+#include "../../lib/CAPI/Internal.h"
 #include "DLPack.h"
 
 #include <nanobind/stl/optional.h>
@@ -124,7 +125,7 @@ static bool isOnCuda(nb::handle value) {
          type.equal(nb::int_(dlpack::kCudaManaged));
 }
 
-Placement::Placement(nb::handle stream) {
+Placement::Placement(nb::handle stream) : isStreamChosen(!stream.is_none()) {
   placement.device = QOPS_CURRENT_DEVICE;
   placement.stream = getStream(stream);
 }
@@ -137,7 +138,9 @@ bool Placement::addInput(nb::handle value, QopsArray &array) {
   int device = 0;
   if (nb::isinstance<DeviceArray>(value) && nb::inst_ready(value)) {
     // The runtime orders and keeps its own outputs, and at less cost.
-    array = *nb::inst_ptr<DeviceArray>(value)->array;
+    const DeviceArray &own = *nb::inst_ptr<DeviceArray>(value);
+    array = *own.array;
+    readsForeignMemory |= own.isExported;
     device = qopsArrayGetDevice(&array);
   } else {
     try {
@@ -151,6 +154,7 @@ bool Placement::addInput(nb::handle value, QopsArray &array) {
     const dlpack::Tensor &tensor = getTensor(held.capsules.back(), index);
     describe(tensor, index, array);
     device = tensor.device;
+    readsForeignMemory = true;
   }
   if (!std::exchange(placement.outputsOnDevice, 1))
     placement.device = device;
@@ -171,6 +175,18 @@ const QopsPlacement *Placement::handOver() {
     }
   };
   return &placement;
+}
+
+QopsError *Placement::finish(const QopsFunction *function,
+                             QopsError *error) const {
+  if (isStreamChosen || !readsForeignMemory)
+    return error;
+  // Even a call that has failed may have queued work.
+  QopsError *failure = mlir::qops::waitForStream(function, &placement);
+  if (!error)
+    return failure;
+  qopsErrorDestroy(failure);
+  return error;
 }
 
 void Placement::dropReadInputs() {
@@ -251,7 +267,7 @@ static nb::object makeCapsule(const DeviceArray &self) {
   return nb::steal(capsule);
 }
 
-static nb::object toDLPack(const DeviceArray &self, nb::handle stream,
+static nb::object toDLPack(DeviceArray &self, nb::handle stream,
                            std::optional<std::pair<int, int>> maxVersion,
                            std::optional<Device> device,
                            std::optional<bool> copy) {
@@ -264,6 +280,7 @@ static nb::object toDLPack(const DeviceArray &self, nb::handle stream,
         "a DeviceArray is exported in place, or as a copy on the CPU");
   if (!stream.equal(nb::int_(dlpack::kNoStream)))
     check(qopsArrayShare(self.array.get(), getStream(stream)));
+  self.isExported = true;
   return maxVersion && maxVersion->first >= 1
              ? makeCapsule<dlpack::Versioned>(self)
              : makeCapsule<dlpack::Managed>(self);

@@ -16,6 +16,8 @@ struct DeviceArray {
   static nanobind::object adopt(QopsArray &output);
 
   std::shared_ptr<const QopsArray> array;
+  /// Whether another library has taken it, and so may write to it.
+  bool isExported = false;
 };
 
 /// The handle of `stream`: None, a number, or an object that has one.
@@ -33,6 +35,12 @@ public:
   /// done and `dropReadInputs` is next called.
   const QopsPlacement *handOver();
 
+  /// Follows that call, without the GIL, and passes its `error` on. DLPack puts
+  /// our reads after a producer's writes, but not its next writes after our
+  /// reads, and does not name its stream. So unless the caller has chosen a
+  /// stream, this waits until other libraries' inputs have been read.
+  QopsError *finish(const QopsFunction *function, QopsError *error) const;
+
   /// Needs the GIL, which the C API's callback cannot count on.
   static void dropReadInputs();
 
@@ -43,6 +51,7 @@ public:
 
 private:
   QopsPlacement placement{};
+  bool isStreamChosen, readsForeignMemory = false;
   std::vector<unsigned char> onDevice;
   HeldInputs held;
 };

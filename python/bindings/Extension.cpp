@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../lib/CAPI/Origins.h"
+#include "../../lib/CAPI/Internal.h"
 #include "DeviceArray.h"
+#include "Interruptible.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -18,15 +19,86 @@ using namespace qops::python;
 
 namespace {
 struct Module {
-  std::unique_ptr<QopsModule, decltype(&qopsModuleDestroy)> handle;
+  /// Raises if `compile` has taken it.
+  const std::shared_ptr<QopsModule> &get() const {
+    if (!handle)
+      fail("the module has been compiled, and is gone");
+    return handle;
+  }
+
+  /// Work that has been interrupted may still hold it.
+  std::shared_ptr<QopsModule> handle;
 };
 } // namespace
 
-template <typename Parser, typename... Arguments>
-static Module *parse(Parser parser, Arguments... arguments) {
-  QopsModule *module = nullptr;
-  callUnlocked(parser, arguments..., &module);
-  return new Module{{module, qopsModuleDestroy}};
+/// `parser` gives its result through its argument, and reads `source`.
+template <typename Parser>
+static Module *parse(const nb::bytes &source, Parser parser) {
+  auto result = std::make_shared<Module>();
+  callInterruptibly(
+      [=] {
+        QopsModule *module = nullptr;
+        QopsError *error = parser(&module);
+        result->handle.reset(module, qopsModuleDestroy);
+        return error;
+      },
+      source);
+  return new Module(*result);
+}
+
+static Module *parseSource(const nb::bytes &source) {
+  return parse(source, [bytes = source.c_str(),
+                        size = source.size()](QopsModule **module) {
+    return qopsModuleParse(bytes, size, module);
+  });
+}
+
+static Module *parseFile(const nb::bytes &path) {
+  return parse(path, [name = path.c_str()](QopsModule **module) {
+    return qopsModuleParseFile(name, module);
+  });
+}
+
+static void runPasses(const Module &module, const std::string &pipeline) {
+  callInterruptibly([handle = module.get(), pipeline] {
+    return qopsModuleRunPasses(handle.get(), pipeline.c_str());
+  });
+}
+
+static void defineResource(const Module &module, const std::string &key,
+                           nb::handle value) {
+  QopsArray array;
+  nb::object holder = viewAsArray(value, QopsDTypeF64, array);
+  callUnlocked(mlir::qops::defineResource, module.get().get(), key.c_str(),
+               array.data, nb::cast<size_t>(holder.attr("nbytes")));
+}
+
+/// Hands the module to the `write` of a binary file, a piece at a time.
+static void streamModule(const Module &module, const nb::callable &write,
+                         bool asBytecode) {
+  static constexpr size_t kPieceBytes = 1 << 20;
+  struct Sink {
+    const nb::callable &write;
+    std::exception_ptr failure;
+  } sink{write, nullptr};
+  auto forward = [](const char *bytes, size_t size, void *userData) {
+    auto &sink = *static_cast<Sink *>(userData);
+    nb::gil_scoped_acquire locked;
+    try {
+      for (size_t done = 0; done < size && !sink.failure; done += kPieceBytes)
+        sink.write(nb::bytes(bytes + done, std::min(size - done, kPieceBytes)));
+    } catch (...) {
+      sink.failure = std::current_exception();
+    }
+  };
+  callUnlocked([&, handle = module.get().get()]() -> QopsError * {
+    if (asBytecode)
+      return qopsModuleWriteBytecode(handle, forward, &sink);
+    qopsModulePrint(handle, forward, &sink);
+    return nullptr;
+  });
+  if (sink.failure)
+    std::rethrow_exception(sink.failure);
 }
 
 static void append(const char *bytes, size_t size, void *text) {
@@ -59,7 +131,7 @@ static void freeze(Module &module, const std::string &entry,
     QopsDType dtype = PyFloat_Check(value.ptr()) ? QopsDTypeF32 : QopsDTypeI32;
     holders.push_back(viewAsArray(value, dtype, arrays.emplace_back()));
   }
-  callUnlocked(qopsModuleFreeze, module.handle.get(), entry.c_str(),
+  callUnlocked(qopsModuleFreeze, module.get().get(), entry.c_str(),
                indices.data(), arrays.data(), arrays.size());
 }
 
@@ -67,19 +139,29 @@ static Function *wrap(QopsFunction *function) {
   return new Function(function, mlir::qops::usesDevice(function));
 }
 
-static Function *compile(const Module *module, const std::string &target,
+static Function *compile(Module *module, const std::string &target,
                          const std::string &entry, int threads,
                          const std::string &chip, bool dp4a,
                          const std::string &origin, const nb::bytes &remarks,
-                         bool emulate) {
+                         bool emulate, bool consume) {
   mlir::qops::CompileOptions options{target,  entry, threads,
                                      emulate, chip,  dp4a};
   options.origin = origin;
   options.originRemarks.assign(remarks.c_str(), remarks.size());
-  QopsFunction *function = nullptr;
-  callUnlocked(mlir::qops::compileOrLoad,
-               module ? module->handle.get() : nullptr, options, &function);
-  return function ? wrap(function) : nullptr;
+  callUnlocked(mlir::qops::resolveOptions, std::ref(options));
+  std::shared_ptr<QopsModule> source = module ? module->get() : nullptr;
+  if (module && consume)
+    module->handle.reset();
+  using Owned = std::unique_ptr<QopsFunction, decltype(&qopsFunctionDestroy)>;
+  auto result = std::make_shared<Owned>(nullptr, qopsFunctionDestroy);
+  callInterruptibly([source = std::move(source), options, result]() mutable {
+    QopsFunction *function = nullptr;
+    QopsError *error =
+        mlir::qops::compileOrLoad(std::move(source), options, &function);
+    result->reset(function);
+    return error;
+  });
+  return *result ? wrap(result->release()) : nullptr;
 }
 
 static Function *load(const std::filesystem::path &path, int threads) {
@@ -94,39 +176,42 @@ static void save(const Function &function, const std::filesystem::path &path) {
 
 static void bindModule(nb::module_ &extension) {
   nb::class_<Module>(extension, "Module", nb::is_final())
-      .def_static("parse",
-                  [](const nb::bytes &source) {
-                    return parse(qopsModuleParse, source.c_str(),
-                                 source.size());
-                  })
-      .def_static("parse_file",
-                  [](const nb::bytes &path) {
-                    return parse(qopsModuleParseFile, path.c_str());
-                  })
-      .def(
-          "to_text",
-          [](const Module &module) {
-            std::string text;
-            qopsModulePrint(module.handle.get(), append, &text);
-            return text;
-          },
-          nb::call_guard<nb::gil_scoped_release>())
+      .def_static("parse", parseSource)
+      .def_static("parse_file", parseFile)
+      .def("define_resource", defineResource)
+      .def("to_text",
+           [](const Module &module) {
+             const QopsModule *handle = module.get().get();
+             std::string text;
+             nb::gil_scoped_release unlocked;
+             qopsModulePrint(handle, append, &text);
+             return text;
+           })
       .def("to_bytecode",
            [](const Module &module) {
              std::string bytes;
-             callUnlocked(qopsModuleWriteBytecode, module.handle.get(), append,
+             callUnlocked(qopsModuleWriteBytecode, module.get().get(), append,
                           &bytes);
              return nb::bytes(bytes.data(), bytes.size());
            })
-      .def("run_passes",
-           [](Module &module, const std::string &pipeline) {
-             callUnlocked(qopsModuleRunPasses, module.handle.get(),
-                          pipeline.c_str());
+      .def("stream", streamModule)
+      .def("write",
+           [](const Module &module, const std::filesystem::path &path,
+              bool asBytecode) {
+             callUnlocked(mlir::qops::writeModule, module.get().get(),
+                          path.c_str(), asBytecode);
            })
+      .def("run_passes", runPasses)
       .def("freeze", freeze);
   extension.def("compile", compile, "module"_a.none(), "target"_a, "entry"_a,
                 "threads"_a, "chip"_a, "dp4a"_a, "origin"_a, "remarks"_a,
-                "emulate"_a = false);
+                "emulate"_a = false, "consume"_a = false);
+  extension.def("write_file",
+                [](const std::filesystem::path &path, const char *extension,
+                   const nb::bytes &contents) {
+                  callUnlocked(mlir::qops::writeFile, path.c_str(), extension,
+                               contents.c_str(), contents.size());
+                });
   extension.def("load", load, "path"_a, "threads"_a);
 }
 

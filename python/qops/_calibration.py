@@ -48,7 +48,7 @@ class Calibration:
         )
         text = f'{{\n  "version": {_VERSION},\n  "method": {json.dumps(self.method)},\n'
         text += '  "ranges": {\n' + ",\n".join(lines) + "\n  }\n}\n"
-        write_file(Path(path), text)
+        write_file(Path(path), text, ".json")
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Calibration:

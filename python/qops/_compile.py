@@ -47,9 +47,14 @@ def _compile_onnx(
     if origin and (function := build(None, origin, b"")):
         return function
     from qops.onnx import _import, _parse
+    from qops.onnx.graph import translate
 
-    module, remarks = _import(_parse(contents, path), path, {}, remarks=True)
+    # Each of these holds all the weights.
+    model = _parse(contents, path)
     del contents
+    translation = translate(model, path, {})
+    del model
+    module, remarks = _import(translation, remarks=True)
     return build(module, origin, remarks.encode(errors="backslashreplace"))
 
 
@@ -81,9 +86,8 @@ def compile(
 
     def build(module: Module | None, origin: str = "", remarks: bytes = b"") -> Function | None:
         native = module._native if module else None
-        return _native.compile(
-            native, target, entry or "", count, chip or "", dp4a, origin, remarks
-        )
+        options = target, entry or "", count, chip or "", dp4a
+        return _native.compile(native, *options, origin, remarks, consume=module is not model)
 
     if isinstance(model, str) and not model:
         raise Error("the model is an empty string, expected MLIR text or a path")

@@ -1,11 +1,8 @@
 """Reading and writing files, with failures as `qops.Error`."""
 
-import os
-import shutil
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
+from qops import _native
 from qops._native import Error
 
 
@@ -20,19 +17,6 @@ def read_file(path: Path) -> bytes:
         raise Error(f"cannot read {path}: {_explain(error)}") from error
 
 
-def write_file(path: Path, text: str) -> None:
-    """Replaces a file whole or not at all. A link stays a link, and permissions stay too."""
-    try:
-        if path.exists() and not path.is_file():
-            # A device or a pipe must not be replaced.
-            path.write_text(text, encoding="utf-8")
-            return
-        target = Path(os.path.realpath(path))
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder) / target.name
-            draft.write_text(text, encoding="utf-8")
-            with suppress(OSError):
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except (OSError, ValueError) as error:
-        raise Error(f"cannot write {path}: {_explain(error)}") from error
+def write_file(path: Path, text: str, extension: str) -> None:
+    """Replaces a file whole or not at all. `extension` names the format of `text`."""
+    _native.write_file(path, extension, text.encode())

@@ -184,7 +184,7 @@ def test_keeps_inputs_until_the_work_is_done(ending):
             return capsule
 
     x = Watched(on_device)
-    y = function(x)
+    y = function(x, stream=OTHER_STREAM)
     gc.collect()
     assert x.alive() is not None
     if ending == "read":
@@ -267,6 +267,14 @@ def test_cpu_functions_refuse_what_is_for_cuda(double):
             misuse()
 
 
+def run_on_driver_library(*arguments, **settings):
+    folder = Path(qops.__file__).parents[2] / "lib" / "cuda-sim"
+    if not folder.exists():
+        pytest.skip("only a build tree has the stand-in driver library")
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(folder), **settings}
+    return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+
+
 def test_through_the_driver_library():
     """With two devices, a fork, and an exit while everything is still alive."""
     script = f"""
@@ -284,9 +292,9 @@ else:
     assert os.wait()[1] == 0
     print(function(y).numpy().sum())
 """
-    folder = Path(qops.__file__).parents[2] / "lib" / "cuda-sim"
-    if not folder.exists():
-        pytest.skip("only a build tree has the stand-in driver library")
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(folder), "QOPS_CUDA_SIM_DEVICES": "2"}
-    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    output = run_on_driver_library("-c", script, QOPS_CUDA_SIM_DEVICES="2")
     assert "forked" in output and output.endswith("60.0\n")
+
+
+def test_order_on_a_lazy_driver():
+    run_on_driver_library(Path(__file__).with_name("cuda_order.py"), QOPS_CUDA_SIM_LAZY="1")

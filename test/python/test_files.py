@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -150,6 +151,103 @@ def test_a_full_standard_output_is_an_error(folder, name):
         failed = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert failed.returncode == 1 and len(failed.stderr.splitlines()) == 1, failed.stderr
     assert "standard output cannot be written: No space left" in failed.stderr
+
+
+def refusal(*words):
+    """The message of a command that must fail, and leave every file as it was."""
+
+    def read_folder():
+        return {path: path.read_bytes() for path in Path().iterdir()}
+
+    before = read_folder()
+    failed = subprocess.run(words, capture_output=True, text=True)
+    assert failed.returncode == 1 and read_folder() == before, failed.stderr
+    return failed.stderr
+
+
+def test_only_our_own_header_is_replaced():
+    Path("model.h").write_text("int mine;\n")
+    for flags in (["-o", "model.so"], ["-o", "model.o"], ["--target=cuda", "-o", "model.so"]):
+        assert "model.h would be replaced" in refusal("qops-compile", "model.mlir", *flags)
+    # So the first release began one.
+    Path("model.h").write_text("// The functions of a library that qops-compile wrote for avx2.\n")
+    tool("qops-compile", "model.mlir", "--target=cuda", "-o", "model.so")
+    tool("qops-compile", "model.mlir", "-o", "model.o")
+    assert "qops_threads" in Path("model.h").read_text()
+
+
+def test_no_output_replaces_an_input():
+    Path("out.s").symlink_to("model.mlir")
+    os.link("model.onnx", "out.mlir")
+    for command in (
+        WRITERS["out.s"],
+        ["qops-import", "model.onnx", "-o", "out.mlir"],
+        ["qops-run", "model.mlir", "--input", "x.npy", "--output", "./x.npy"],
+    ):
+        assert "it is also the input" in refusal(*command)
+    outputs = ["--output", "y.npy", "--output", "./y.npy"]
+    assert "it is also the output" in refusal("qops-run", "model.mlir", *outputs)
+
+
+def test_an_extension_does_not_mislead():
+    for *command, name in (
+        [*WRITERS["out.npy"][:-1], "y.npz"],
+        [*WRITERS["out.npy"][:-1], "y.txt"],
+        ["qops-opt", "model.mlir", "-o", "y.mlirbc"],
+        ["qops-opt", "model.mlir", "--emit-bytecode", "-o", "y.mlir"],
+        ["qops-import", "model.onnx", "-o", "y.onnx"],
+    ):
+        assert f"would hold no {Path(name).suffix} file" in refusal(*command, name)
+    for saved in (qops.compile(SOURCE), qops.Calibration({"a": (0, 1)})):
+        with pytest.raises(qops.Error, match=r"would hold no \.onnx file"):
+            saved.save("model.onnx")
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.s", "out.json", "out.qops", "cached"])
+def test_a_killed_writer_leaves_nothing(folder, tmp_path, name):
+    """The kill comes when the draft is whole, as it is about to get a name."""
+    (source := tmp_path / "kill.c").write_text(
+        "#include <signal.h>\n"
+        + "".join(f"int {f}() {{ return raise(SIGKILL); }}\n" for f in ("linkat", "renameat", "rename"))
+    )
+    library = tmp_path / "kill.so"
+    tool(shutil.which("cc") or "clang-22", "-w", "-shared", "-fPIC", source, "-o", library)
+    preloaded = f"{os.environ.get('LD_PRELOAD', '')} {library}"
+    environment = {**os.environ, "LD_PRELOAD": preloaded, "PYTHONDONTWRITEBYTECODE": "1"}
+    if name == "cached":
+        folder.chmod(0o700)
+        environment["QOPS_CACHE_DIR"] = str(folder)
+        Path("model.mlir").write_text(SOURCE.replace("sortie é", "x" * 2**20), "utf-8")
+    before = sorted(os.listdir())
+    command = WRITERS.get(name, in_python("qops.compile('model.mlir')"))
+    assert subprocess.run(command, env=environment).returncode == -signal.SIGKILL
+    assert sorted(os.listdir()) == before
+
+
+def chain_of_aliases(first, link, length):
+    lines = (f"#a{i + 1} = {link.format(f'#a{i}')}\n" for i in range(length))
+    return f"#a0 = {first}\n" + "".join(lines)
+
+
+@pytest.mark.parametrize("link", ['loc(callsite({} at "f"))', 'loc("n"({}))', 'loc(fused<1>[{}])'])
+def test_a_long_chain_of_locations(link):
+    text = chain_of_aliases('loc("net.py":7:1)', link, 50_000)
+    text += SOURCE.replace('loc("sortie é")', "loc(#a50000)")
+    Path("model.mlir").write_text(text, "utf-8")
+    assert interpret("model.mlir") == X.clip(0).tolist()
+    module = qops.Module(tool("qops-opt", "model.mlir", "--emit-bytecode"))
+    assert qops.compile(module)(X).tolist() == X.clip(0).tolist()
+    with pytest.raises(qops.Error, match=r"net\.py:7:1: .*qops\.relu"):
+        qops.Module(text.replace("-> tensor<2x3xf32> loc", "-> tensor<2x4xf32> loc").replace(
+            "%y : tensor<2x3xf32>", "%pixels : tensor<2x3xf32>"))
+
+
+@pytest.mark.parametrize(("sigil", "first", "link"), [("#", "1", "[{}]"), ("!", "i1", "tuple<{}>")])
+def test_a_long_chain_of_other_aliases_is_refused(sigil, first, link):
+    text = chain_of_aliases(first, link, 3000) + "module attributes {my.a = #a3000} {}"
+    Path("model.mlir").write_text(text.replace("#", sigil))
+    for command in (["qops-opt"], ["qops-run"], ["qops-compile", "-o", "-"]):
+        assert re.search("model.mlir:2002:.* its aliases", refusal(*command, "model.mlir"))
 
 
 def test_a_dash_is_no_npy_file(folder):

@@ -133,3 +133,18 @@ def test_a_string_that_is_no_model_gets_a_hint(tmp_path):
 def test_threads_must_be_an_integer(threads):
     with pytest.raises(qops.Error, match=f"the number of threads is {threads!r}"):
         qops.compile(TEXT, threads=threads)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "cause"),
+    [
+        ("qops-fold-params{remarks=maybe}", "--remarks option: 'maybe' is invalid"),
+        ("qops-convert-layout{to=nwhc}", "--to option: Cannot find option named 'nwhc'"),
+        ("canonicalize{max-iterations=many}", "--max-iterations option: 'many'"),
+        ("qops-fold-params{remark=1}", "no such option remark"),
+    ],
+)
+def test_a_bad_pass_option_is_explained_in_the_error(capfd, pipeline, cause):
+    with pytest.raises(qops.Error, match=cause):
+        qops.Module("module {}").run_passes(pipeline)
+    assert capfd.readouterr().err == ""

@@ -8,8 +8,10 @@
 #include "qops/Compiler/CudaLibrary.h"
 #include "qops/Compiler/Import.h"
 #include "qops/Files/Drafts.h"
+#include "qops/Files/OutputNames.h"
 #include "qops/Files/Text.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
@@ -47,6 +49,10 @@ struct Options {
 };
 } // namespace
 
+/// How every release begins a header.
+constexpr StringLiteral kHeaderOpening =
+    "// The functions of a library that qops-compile wrote for ";
+
 static bool isLibrary(StringRef path) {
   return path.ends_with(".so") || path.ends_with(".o");
 }
@@ -82,6 +88,38 @@ static Error checkOptions(const Options &options) {
   return Error::success();
 }
 
+static std::string getHeaderPath(StringRef library) {
+  return (library.rsplit('.').first + ".h").str();
+}
+
+/// Nobody names the header on the command line, so a file in its place may be
+/// one that the user has not thought of.
+static Error checkHeaderIsOurs(const std::string &path) {
+  if (!sys::fs::is_regular_file(path))
+    return Error::success();
+  auto old = MemoryBuffer::getFile(path);
+  if (!old)
+    return createFileError(path, old.getError());
+  if ((*old)->getBuffer().starts_with(kHeaderOpening))
+    return Error::success();
+  return createStringError(path +
+                           " would be replaced by the library's header, but "
+                           "qops-compile did not write it; move it, or give "
+                           "the library another name");
+}
+
+static Error checkOutputs(const Options &options) {
+  if (options.output == "-")
+    return Error::success();
+  if (!isLibrary(options.output))
+    return checkDistinct(options.output.getValue(), options.input.getValue());
+  std::string header = getHeaderPath(options.output);
+  if (Error error =
+          checkDistinct({options.output, header}, options.input.getValue()))
+    return error;
+  return checkHeaderIsOurs(header);
+}
+
 static Error writeText(StringRef path, Expected<std::string> text) {
   if (!text)
     return text.takeError();
@@ -102,8 +140,7 @@ static Error writeLibrary(StringRef path, Expected<Library> library) {
   if (Error error = drafts.write(path, *linked,
                                  /*isExecutable=*/path.ends_with(".so")))
     return error;
-  if (Error error =
-          drafts.write((path.rsplit('.').first + ".h").str(), library->header))
+  if (Error error = drafts.write(getHeaderPath(path), library->header))
     return error;
   return drafts.commit();
 }
@@ -132,6 +169,8 @@ static Error write(const Options &options, SourceModule source, StringRef text,
 
 static Error compile(const Options &options) {
   if (Error error = checkOptions(options))
+    return error;
+  if (Error error = checkOutputs(options))
     return error;
   Expected<CudaChip> chip = CudaChip::lookup(options.chip);
   if (!chip)

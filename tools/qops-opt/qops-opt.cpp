@@ -6,8 +6,8 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "qops/Compiler/Registration.h"
 #include "qops/Files/Drafts.h"
+#include "qops/Files/OutputNames.h"
 #include "qops/Files/Text.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
@@ -30,24 +30,6 @@ static Expected<std::unique_ptr<MemoryBuffer>> readFile(StringRef path) {
   if (text->data() == file->getBufferStart())
     return file;
   return MemoryBuffer::getMemBufferCopy(*text, name);
-}
-
-/// Upstream's driver deletes the output file when a pass fails, even if that is
-/// also the input. This replaces it only once the result is whole.
-static Error writeFile(StringRef path, StringRef contents) {
-  namespace fs = sys::fs;
-  if (!fs::exists(path) ||
-      (fs::is_regular_file(path) && !fs::equivalent(path, "/dev/stdout")))
-    return mlir::qops::replaceFile(path, contents);
-  // A device or a pipe is written through, not replaced.
-  std::error_code error;
-  raw_fd_ostream stream(path, error);
-  if (!error) {
-    (stream << contents).flush();
-    error = stream.error();
-    stream.clear_error();
-  }
-  return error ? createFileError(path, error) : Error::success();
 }
 
 /// Prints the error, if there is one, and gives the exit code.
@@ -73,14 +55,21 @@ int main(int argc, char **argv) {
   InitLLVM crashHandlers(argc, argv);
   // A file that outgrows its limit is then a failed write, and not a crash.
   std::signal(SIGXFSZ, SIG_IGN);
+  if (Error error = mlir::qops::checkExtension(
+          output, config.shouldEmitBytecode() ? ".mlirbc" : ".mlir"))
+    return finish(std::move(error));
   Expected<std::unique_ptr<MemoryBuffer>> source = readFile(input);
   if (!source)
     return finish(source.takeError());
+  // Upstream's driver deletes the output file when a pass fails, even if that
+  // is also the input. So the result is kept until it is whole.
   std::string result;
   raw_string_ostream kept(result);
   raw_ostream &os = output == "-" ? static_cast<raw_ostream &>(outs()) : kept;
   if (mlir::failed(mlir::MlirOptMain(os, std::move(*source), registry, config)))
     return EXIT_FAILURE;
-  return finish(output == "-" ? mlir::qops::flushStandardOutput()
-                              : writeFile(output, result));
+  if (output == "-")
+    return finish(mlir::qops::flushStandardOutput());
+  return finish(mlir::qops::writeFileOrDevice(
+      output, [&](raw_ostream &file) { file << result; }));
 }

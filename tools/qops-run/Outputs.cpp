@@ -3,7 +3,9 @@
 #include "Outputs.h"
 
 #include "qops/Files/Drafts.h"
+#include "qops/Files/OutputNames.h"
 #include "qops/Reference/Npy.h"
+#include "llvm/Support/Path.h"
 
 #include <charconv>
 
@@ -106,26 +108,29 @@ void qops::printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs,
   }
 }
 
-Error qops::writeOutputs(ArrayRef<std::string> paths,
-                         ArrayRef<OwnedArray> outputs, MLIRContext *context) {
-  Drafts drafts;
-  for (auto [path, output] : llvm::zip_equal(paths, outputs)) {
-    if (path == "/dev/null")
-      continue;
+constexpr StringLiteral kDiscarded = "/dev/null";
+
+Error qops::checkOutputPaths(ArrayRef<std::string> paths,
+                             ArrayRef<std::string> inputs) {
+  for (StringRef path : paths) {
     if (path == "-")
       return createStringError(
           "--output takes a file; leave it out to print the outputs");
-    llvm::Expected<std::string> draftPath = drafts.add(path);
-    if (!draftPath)
-      return draftPath.takeError();
-    if (llvm::count(paths, path) > 1)
+    StringRef extension = llvm::sys::path::extension(path);
+    if (!extension.empty() && !extension.equals_insensitive(".npy"))
       return createStringError(
-          path + " cannot be written: it is named as more than one --output");
-    if (Error error = writeNpy(*draftPath, output.view().asTensor(context))) {
-      std::string message = llvm::toString(std::move(error));
-      return createStringError(path +
-                               StringRef(message).substr(draftPath->size()));
-    }
+          path + " cannot be written: it would hold no " + extension +
+          " file; give each output a name that ends in .npy");
   }
+  return checkDistinct(paths, inputs);
+}
+
+Error qops::writeOutputs(ArrayRef<std::string> paths,
+                         ArrayRef<OwnedArray> outputs, MLIRContext *context) {
+  Drafts drafts;
+  for (auto [path, output] : llvm::zip_equal(paths, outputs))
+    if (path != kDiscarded)
+      if (Error error = writeNpy(drafts, path, output.view().asTensor(context)))
+        return error;
   return drafts.commit();
 }

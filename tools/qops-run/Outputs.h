@@ -35,6 +35,11 @@ std::string toString(const Element &element);
 void printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs, bool asRows,
                   bool briefly);
 
+/// Refuses `paths` that promise another format than .npy, or that would replace
+/// each other or one of the files `inputs`.
+llvm::Error checkOutputPaths(ArrayRef<std::string> paths,
+                             ArrayRef<std::string> inputs);
+
 /// Writes one .npy file for each output: all of them, or none.
 llvm::Error writeOutputs(ArrayRef<std::string> paths,
                          ArrayRef<OwnedArray> outputs, MLIRContext *context);

@@ -108,7 +108,9 @@ Error Generator::setShape(StringRef text) {
   if (!type || failed(verifyCompatibleShape(type.getShape(), shape)))
     return createStringError(
         formatv("--shape '{0}' does not fit {1}", text, argument.getType()));
-  shapes[argument] = shape;
+  if (!shapes.try_emplace(argument, shape).second)
+    return createStringError(
+        formatv("--shape '{0}': argument {1} has one already", text, number));
   return Error::success();
 }
 

@@ -80,48 +80,102 @@ struct Options {
 };
 } // namespace
 
-/// `input` is the path of a file, or a `dense` attribute.
-static Expected<Tensor> readInput(StringRef input, MLIRContext *context) {
-  if (!input.starts_with("dense<"))
-    return readNpy(input, context);
+/// Reads a `dense` attribute. Signless bytes take the sign of `spec`, if there
+/// is one, so that the parser refuses a value that the input cannot hold.
+static Expected<Tensor> readLiteral(StringRef literal, const ArraySpec *spec,
+                                    MLIRContext *context) {
+  std::string text = literal.rtrim().str();
+  StringRef suffix = "i8>", start = text;
+  if (spec && !spec->takesEitherSign &&
+      (spec->dtype == DType::I8 || spec->dtype == DType::U8) &&
+      start.consume_back(suffix) &&
+      (start.ends_with("x") || start.ends_with("<")))
+    text.insert(start.size(), spec->dtype == DType::U8 ? "u" : "s");
+
   std::string problem = "no array has such elements";
   ScopedDiagnosticHandler handler(
       context, [&](Diagnostic &diagnostic) { problem = diagnostic.str(); });
-  auto literal =
-      dyn_cast_if_present<DenseElementsAttr>(parseAttribute(input, context));
-  if (!literal || !getDType(literal.getElementType()))
-    return createStringError("--input '" + input + "': " + problem);
-  return Tensor::of(literal);
+  auto value =
+      dyn_cast_if_present<DenseElementsAttr>(parseAttribute(text, context));
+  if (!value || !getDType(value.getElementType()))
+    return createStringError(
+        "--input '" + literal + "'" +
+        (text == literal.rtrim() ? "" : ", read as " + spec->str()) + ": " +
+        problem);
+  return Tensor::of(value);
 }
 
-static Expected<SmallVector<Tensor>> getInputs(const Options &options,
-                                               ModuleOp module) {
-  if (options.randomInputs) {
-    if (!options.inputs.empty())
-      return createStringError("give --input or --random-inputs, not both");
-    Expected<func::FuncOp> entry = findEntry(module, options.entry);
-    if (!entry)
-      return entry.takeError();
-    return makeRandomInputs(
-        *entry, {options.seed, options.dynamicSize, options.shapes});
-  }
-  SmallVector<Tensor> tensors;
-  for (const std::string &input : options.inputs)
-    if (Error error = readInput(input, module.getContext())
-                          .moveInto(tensors.emplace_back()))
-      return error;
+static Expected<SmallVector<Tensor>> getRandomInputs(const Options &options,
+                                                     const Signature &signature,
+                                                     ModuleOp module) {
+  Expected<SmallVector<Tensor>> tensors =
+      makeRandomInputs(module.lookupSymbol<func::FuncOp>(signature.name),
+                       {options.seed, options.dynamicSize, options.shapes});
+  if (tensors)
+    for (auto [tensor, spec] : llvm::zip_equal(*tensors, signature.inputs))
+      if (spec.dtype == DType::U8)
+        tensor =
+            tensor.bitcast(getElementType(spec.dtype, module.getContext()));
   return tensors;
 }
 
-static Error run(const Options &options) {
+static Expected<SmallVector<Tensor>> readInputs(const Options &options,
+                                                const Signature &signature,
+                                                MLIRContext *context) {
+  SmallVector<Tensor> tensors;
+  for (auto [index, input] : llvm::enumerate(options.inputs)) {
+    const ArraySpec *spec =
+        index < signature.inputs.size() ? &signature.inputs[index] : nullptr;
+    Expected<Tensor> tensor = StringRef(input).starts_with("dense<")
+                                  ? readLiteral(input, spec, context)
+                                  : readNpy(input, context);
+    if (!tensor)
+      return tensor.takeError();
+    tensors.push_back(std::move(*tensor));
+  }
+  return tensors;
+}
+
+/// Refuses a flag that would have no effect beside the others.
+static Error checkFlagsApply(const Options &options) {
+  bool isCuda =
+      options.target == kCudaTarget || options.target == kCudaSimTarget;
+  bool isCpu = !isCuda && options.target != kReferenceTarget;
+  const struct {
+    const cl::Option &flag;
+    bool applies;
+    StringRef needs;
+  } rules[] = {{options.seed, options.randomInputs, "--random-inputs"},
+               {options.dynamicSize, options.randomInputs, "--random-inputs"},
+               {options.shapes, options.randomInputs, "--random-inputs"},
+               {options.tolerance, options.verify, "--verify"},
+               {options.emulate, isCpu, "a CPU target"},
+               {options.profile, isCpu || options.target == kCudaSimTarget,
+                "a CPU target or cuda-sim"}};
+  for (const auto &[flag, applies, needs] : rules)
+    if (flag.getNumOccurrences() != 0 && !applies)
+      return createStringError("--" + flag.ArgStr + " works only with " +
+                               needs);
+  if (options.randomInputs && !options.inputs.empty())
+    return createStringError("give --input or --random-inputs, not both");
+  return Error::success();
+}
+
+static Error checkOptions(const Options &options) {
   if (options.threads.getNumOccurrences() != 0 && options.threads == 0)
     return createStringError("--threads must be at least 1");
   if (!std::isfinite(options.tolerance) || options.tolerance < 0)
     return createStringError("--tolerance must be finite and at least 0");
-  if (options.profile &&
-      (options.target == kCudaTarget || options.target == kReferenceTarget))
-    return createStringError(
-        "--profile works only on a CPU target or cuda-sim");
+  if (Error error = checkFlagsApply(options))
+    return error;
+  std::vector<std::string> files(options.inputs.begin(), options.inputs.end());
+  files.push_back(options.file);
+  return checkOutputPaths(options.outputs, files);
+}
+
+static Error run(const Options &options) {
+  if (Error error = checkOptions(options))
+    return error;
   Expected<SourceModule> source = readModel(options.file);
   if (!source)
     return source.takeError();
@@ -140,7 +194,10 @@ static Error run(const Options &options) {
     return createStringError(
         llvm::formatv("@{0} needs {1} --output, but got {2}", signature.name,
                       signature.outputs.size(), options.outputs.size()));
-  Expected<SmallVector<Tensor>> tensors = getInputs(options, source->get());
+  MLIRContext *context = source->get().getContext();
+  Expected<SmallVector<Tensor>> tensors =
+      options.randomInputs ? getRandomInputs(options, signature, source->get())
+                           : readInputs(options, signature, context);
   if (!tensors)
     return tensors.takeError();
   SmallVector<ArrayView> inputs = llvm::map_to_vector(*tensors, ArrayView::of);
@@ -152,7 +209,6 @@ static Error run(const Options &options) {
   sim::profileLaunches(nullptr);
   if (failure)
     return failure;
-  MLIRContext *context = source->get().getContext();
   if (options.outputs.empty() || options.printRows)
     printOutputs(llvm::outs(), outputs, options.printRows,
                  /*briefly=*/options.verify || options.benchmark ||

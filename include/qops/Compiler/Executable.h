@@ -57,6 +57,9 @@ struct Prepared {
   SmallVector<OwnedArray> arrays;
 };
 
+/// Fills in the chip of the target `cuda`, which depends on the calling thread.
+llvm::Error resolveChip(CompileOptions &options);
+
 /// The function that `CompileOptions::entry` names.
 llvm::Expected<func::FuncOp> findEntry(ModuleOp module, StringRef name);
 
@@ -64,8 +67,11 @@ llvm::Expected<func::FuncOp> findEntry(ModuleOp module, StringRef name);
 /// once, and it does not refer to the module that it came from.
 class Executable {
 public:
+  /// Calls `onCopied` if and when it goes on without `source`, which the caller
+  /// may then destroy, to have the weights in memory once less.
   static llvm::Expected<std::unique_ptr<Executable>>
-  compile(const SourceModule &source, const CompileOptions &options);
+  compile(const SourceModule &source, const CompileOptions &options,
+          function_ref<void()> onCopied = {});
 
   /// What `compile` has left in the cache for `options.origin`; or null.
   static std::unique_ptr<Executable> load(const CompileOptions &options);

@@ -72,6 +72,8 @@ struct ArraySpec {
   bool isScalar = false;
   /// Part of a `qops.constant` argument.
   bool isConstant = false;
+  /// Signless `i8`, for which `uint8` does as well as `int8`.
+  bool takesEitherSign = false;
 };
 
 /// A function's inputs and outputs, with each quantized tensor as its parts.
@@ -82,8 +84,7 @@ struct Signature {
   /// Reports a type that cannot cross a boundary, and fails.
   static FailureOr<Signature> of(func::FuncOp function);
 
-  /// Checks number, element types, shapes and alignment. `int8` and `uint8`
-  /// stand for each other.
+  /// Checks number, element types, shapes and alignment.
   llvm::Error checkInputs(ArrayRef<ArrayView> arrays) const;
   llvm::Error checkInput(size_t index, const ArrayView &array) const;
 

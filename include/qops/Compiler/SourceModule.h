@@ -5,7 +5,12 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Error.h"
+
+namespace mlir {
+class AsmResourceBlob;
+} // namespace mlir
 
 namespace mlir::qops {
 
@@ -18,6 +23,11 @@ public:
 
   /// The same from a file; `-` is standard input.
   static llvm::Expected<SourceModule> parseFile(StringRef path);
+  static llvm::Expected<SourceModule> parseFile(StringRef path, StringRef name);
+
+  /// Gives a copy of `bytes` to the `dense_resource<key>` of a text that has
+  /// left them out.
+  llvm::Error defineResource(StringRef key, ArrayRef<char> bytes);
 
   /// Verifies and copies a module of the caller's, whose context it does not
   /// keep. That context's registry must have the dialects that the module uses.
@@ -29,8 +39,8 @@ public:
 
   llvm::Error writeBytecode(raw_ostream &os) const;
 
-  /// A copy in a context of its own. A context never frees a constant, so what
-  /// a compiler makes of the weights should not be made in the user's.
+  /// A copy in a context of its own, which shares the bytes of resources. A
+  /// context never frees an attribute, so a compiler should not use the user's.
   llvm::Expected<SourceModule> clone() const;
 
   /// Runs a textual pass pipeline. A failure leaves the module as it was.
@@ -63,6 +73,8 @@ private:
   std::unique_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
   std::shared_ptr<std::string> remarks = std::make_shared<std::string>();
+  /// The resources that `clone` has shared.
+  mutable llvm::StringMap<std::weak_ptr<AsmResourceBlob>> sharedBlobs;
 };
 
 } // namespace mlir::qops

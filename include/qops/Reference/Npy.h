@@ -7,6 +7,8 @@
 
 namespace mlir::qops {
 
+class Drafts;
+
 /// Reads booleans, integers or floats from a file of version 1 to 3, in either
 /// byte order and either element order. Signed integers become signless, and
 /// unsigned ones `ui8` and so on. An error starts with the path.
@@ -15,9 +17,9 @@ llvm::Expected<Tensor> readNpy(StringRef path, MLIRContext *context);
 /// Reads a file that must hold a value of `type`; see `Tensor::conformTo`.
 llvm::Expected<Tensor> readNpy(StringRef path, Type type);
 
-/// Replaces the file at `path` whole, or not at all. Signless integers are
-/// written as signed: `Tensor::bitcast` to `ui8` for `uint8`.
-llvm::Error writeNpy(StringRef path, const Tensor &tensor);
+/// Adds the file at `path` to `drafts`. Signless integers are written as
+/// signed: `Tensor::bitcast` to `ui8` for `uint8`.
+llvm::Error writeNpy(Drafts &drafts, StringRef path, const Tensor &tensor);
 
 } // namespace mlir::qops
 

@@ -8,7 +8,7 @@
 #include "WeightMatrix.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/IR/AdoptedConstants.h"
 #include "qops/Numerics/HalfFloats.h"
 #include "llvm/Support/Endian.h"
 
@@ -94,20 +94,35 @@ private:
 // Whole steps
 //===----------------------------------------------------------------------===//
 
+/// A vector of `element`s, which takes over the memory of `words`.
+template <typename T>
+static Value getPackedConstant(TensorBuilder &b, Type element,
+                               std::vector<T> words) {
+  auto type = RankedTensorType::get(
+      words.size() * sizeof(T) / getStorageBytes(element), element);
+  return arith::ConstantOp::create(
+      b, adoptConstantAttr(type, std::move(words), "packed"));
+}
+
 Value WeightPacker::packPanels(const WeightMatrix &constant) {
   std::vector<char> words;
-  for (int64_t panel : llvm::seq(constant.countPanels(width)))
-    llvm::append_range(words, constant.getPanel(panel, width));
-  if (schedule.hasHalfWeights) {
-    std::vector<uint16_t> halves(words.size() / sizeof(float));
-    for (auto [i, half] : llvm::enumerate(halves))
-      half = numerics::kF16.encode(llvm::support::endian::read<float>(
-          &words[i * sizeof(float)], llvm::endianness::native));
-    return b.constantTensor(halves.size(), b.getF16Type(), asBytes(halves),
-                            "packed");
+  std::vector<uint16_t> halves;
+  int64_t numPanels = constant.countPanels(width);
+  for (int64_t index : llvm::seq(numPanels)) {
+    std::vector<char> panel = constant.getPanel(index, width);
+    if (!schedule.hasHalfWeights) {
+      words.reserve(numPanels * panel.size());
+      llvm::append_range(words, panel);
+      continue;
+    }
+    halves.reserve(numPanels * panel.size() / sizeof(float));
+    for (size_t i = 0; i < panel.size(); i += sizeof(float))
+      halves.push_back(numerics::kF16.encode(llvm::support::endian::read<float>(
+          &panel[i], llvm::endianness::native)));
   }
-  return b.constantTensor(words.size() / getStorageBytes(element), element,
-                          words, "packed");
+  return schedule.hasHalfWeights
+             ? getPackedConstant(b, b.getF16Type(), std::move(halves))
+             : getPackedConstant(b, element, std::move(words));
 }
 
 /// The weights as `[batches..., column, taps..., run]`, where the run's last
@@ -228,10 +243,13 @@ Value WeightPacker::emitOffsets(Value inputs) {
 
 PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
   SafeGroups groups(width, schedule.groupSize);
+  // Growing would hold the weights twice, while unused room takes no memory.
+  int64_t length = std::max(c.getSize(c.runDims), kSlotInputs);
+  groups.weights.reserve(constant.countPanels(width) * c.getSize(c.tapDims) *
+                         getMaxSlots(length) * width * depth);
   for (int64_t panel : llvm::seq(constant.countPanels(width)))
     groups.append(constant.viewPanel(panel, width));
-  Value data = b.constantTensor(groups.weights.size(), element,
-                                asBytes(groups.weights), "packed");
+  Value data = getPackedConstant(b, element, std::move(groups.weights));
   Value starts = getTable(b, groups.starts, "starts");
 
   InputGrid grid = getInputGrid();

@@ -106,6 +106,8 @@ static void printFunctions(raw_ostream &os, const CInterface &interface) {
   }
 }
 
+// qops-compile replaces only a header that begins as these two do.
+
 /// {0} is the chip.
 constexpr char kCudaIntroduction[] =
     R"(// The functions of a library that qops-compile wrote for CUDA GPUs from {0} on.

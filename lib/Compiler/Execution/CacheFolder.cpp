@@ -2,9 +2,9 @@
 
 #include "CacheFolder.h"
 
+#include "qops/Files/Drafts.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -13,7 +13,6 @@
 #include <mutex>
 #include <random>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +21,7 @@ using mlir::qops::CacheFolder;
 
 constexpr int64_t kMostBytes = int64_t(2) << 30;
 
-/// Files are "KEY.qops", and "KEY.qops.NUMBER" while they are written.
+/// Files are "KEY.qops", and a draft that needs a name is "KEY.qops.NUMBER".
 constexpr size_t kKeyDigits = 64;
 constexpr StringLiteral kExtension = ".qops";
 
@@ -97,54 +96,13 @@ std::unique_ptr<MemoryBuffer> CacheFolder::read(StringRef key) const {
   return contents ? std::move(*contents) : nullptr;
 }
 
-namespace {
-/// Writes to a file until that fails, or the file would grow too large.
-class BoundedStream : public raw_ostream {
-public:
-  explicit BoundedStream(int file) : file(file) {
-    // To pass this limit is not an error but a signal.
-    struct rlimit allowed;
-    if (getrlimit(RLIMIT_FSIZE, &allowed) == 0)
-      limit = std::min<uint64_t>(limit, allowed.rlim_cur);
-  }
-
-  bool finish() {
-    flush();
-    return close(file) == 0 && isWhole;
-  }
-
-private:
-  void write_impl(const char *bytes, size_t size) override {
-    position += size;
-    isWhole &= position <= limit;
-    for (StringRef rest(bytes, size); isWhole && !rest.empty();) {
-      ssize_t written =
-          sys::RetryAfterSignal(-1, ::write, file, rest.data(), rest.size());
-      isWhole = written > 0;
-      rest = rest.substr(written);
-    }
-  }
-  uint64_t current_pos() const override { return position; }
-
-  const int file;
-  uint64_t position = 0, limit = kMostBytes;
-  bool isWhole = true;
-};
-} // namespace
-
 void CacheFolder::write(StringRef key,
                         function_ref<void(raw_ostream &)> fill) const {
   std::string name = (key + kExtension).str();
-  std::string draft = name + "." + std::to_string(std::random_device()());
-  int file = openat(folder, draft.c_str(),
-                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (file < 0)
-    return;
-  BoundedStream os(file);
-  fill(os);
-  if (!os.finish() ||
-      renameat(folder, draft.c_str(), folder, name.c_str()) != 0)
-    unlinkat(folder, draft.c_str(), 0);
+  Draft draft(folder, name,
+              name + "." + std::to_string(std::random_device()()));
+  if (!draft.write(fill, S_IRUSR | S_IWUSR, kMostBytes))
+    std::ignore = draft.commit();
   evict();
 }
 

@@ -72,13 +72,34 @@ static Expected<SourceModule> extract(const SourceModule &source,
 }
 
 namespace {
+/// Keeps only a digest of what is written to it.
+class DigestStream : public raw_ostream {
+public:
+  ~DigestStream() override { flush(); }
+
+  std::string finish() {
+    flush();
+    return llvm::toHex(digest.final());
+  }
+
+private:
+  void write_impl(const char *bytes, size_t size) override {
+    digest.update(StringRef(bytes, size));
+    position += size;
+  }
+  uint64_t current_pos() const override { return position; }
+
+  llvm::BLAKE3 digest;
+  uint64_t position = 0;
+};
+
 /// The place in the cache of one compilation.
 class CacheEntry {
 public:
   /// No place, where nothing is found and nothing kept.
   CacheEntry() = default;
 
-  /// `model` is the module's bytecode, or its origin.
+  /// `model` is a digest of the module, or its origin.
   CacheEntry(StringRef model, const Backend &backend,
              const CompileOptions &options)
       : folder(options.useCache ? CacheFolder::open() : nullptr) {
@@ -130,16 +151,17 @@ static CacheEntry findInCache(const SourceModule &source,
     numOps += op->getNumOperands() != 0 &&
               llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
   });
-  std::string bytecode;
-  llvm::raw_string_ostream os(bytecode);
+  DigestStream os;
   if (llvm::errorToBool(source.writeBytecode(os)) ||
-      (numOps < kLeastCachedOps && bytecode.size() < kLeastCachedBytes))
+      (numOps < kLeastCachedOps && os.tell() < kLeastCachedBytes))
     return {};
-  return {options.origin.empty() ? bytecode : options.origin, backend, options};
+  return {options.origin.empty() ? os.finish() : options.origin, backend,
+          options};
 }
 
 Expected<std::unique_ptr<Executable>>
-Executable::compile(const SourceModule &source, const CompileOptions &options) {
+Executable::compile(const SourceModule &source, const CompileOptions &options,
+                    function_ref<void()> onCopied) {
   if (Error error = checkOptions(options))
     return error;
   Expected<func::FuncOp> entry = findEntry(source.get(), options.entry);
@@ -159,6 +181,9 @@ Executable::compile(const SourceModule &source, const CompileOptions &options) {
   Expected<SourceModule> copy = extract(source, entry->getName(), signature);
   if (!copy)
     return copy.takeError();
+  std::string sourceRemarks = *source.getRemarks();
+  if (onCopied)
+    onCopied();
   if (!backend)
     return createInterpreted(std::move(*copy), signature);
   std::shared_ptr<const std::string> remarks = copy->getRemarks();
@@ -167,7 +192,7 @@ Executable::compile(const SourceModule &source, const CompileOptions &options) {
     return image.takeError();
   image->remarks = *remarks;
   if (!options.origin.empty())
-    image->originRemarks = options.originRemarks + *source.getRemarks();
+    image->originRemarks = options.originRemarks + sourceRemarks;
   cached.store(*image);
   return backend->link(std::move(*image));
 }

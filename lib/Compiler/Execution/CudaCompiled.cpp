@@ -224,6 +224,15 @@ static Expected<CudaChip> chooseChip(const CompileOptions &options) {
   return own;
 }
 
+Error qops::resolveChip(CompileOptions &options) {
+  if (options.target != kCudaTarget)
+    return Error::success();
+  Expected<CudaChip> chip = chooseChip(options);
+  if (chip)
+    options.chip = chip->name.str();
+  return chip.takeError();
+}
+
 namespace {
 class CudaBackend : public Backend {
 public:

@@ -18,7 +18,7 @@ using llvm::Expected;
 /// any change that would break one: to the fields below, to `Slots`, to what a
 /// runtime symbol does, or to what a target's name promises of a CPU.
 /// test/python/test_saving.py runs files that were kept to notice that.
-constexpr unsigned kFormat = 1;
+constexpr unsigned kFormat = 2, kOldestFormat = 1;
 
 Expected<Image> Image::compile(NativeModule native,
                                const Signature &signature) {
@@ -53,6 +53,11 @@ static void transfer(Archive &archive, T &value) {
     archive.transferBytes(&value, sizeof(value));
   } else if constexpr (std::is_same_v<Plain, ArraySpec>) {
     fields(value.dtype, value.shape, value.isScalar, value.isConstant);
+    // Format 1 does not tell signed bytes from signless ones.
+    if (archive.format > 1)
+      fields(value.takesEitherSign);
+    else if constexpr (!std::is_const_v<T>)
+      value.takesEitherSign = value.dtype == DType::I8;
   } else if constexpr (std::is_same_v<Plain, Signature>) {
     fields(value.name, value.inputs, value.outputs);
   } else if constexpr (std::is_same_v<Plain, runtime::Step>) {
@@ -91,6 +96,7 @@ struct Writer {
 
   raw_ostream &os;
   llvm::BLAKE3 digest{};
+  const unsigned format = kFormat;
 };
 
 struct Reader {
@@ -108,12 +114,13 @@ struct Reader {
   }
 
   StringRef rest;
+  const unsigned format;
   bool isShort = false;
 };
 } // namespace
 
-static std::string getHeader(StringRef label) {
-  return (kSavedMagic + Twine(kFormat) + "\n" + label + "\n").str();
+static std::string getHeader(unsigned format, StringRef label) {
+  return (kSavedMagic + Twine(format) + "\n" + label + "\n").str();
 }
 
 static Error refuseAsDamaged() {
@@ -122,7 +129,7 @@ static Error refuseAsDamaged() {
 
 void Image::write(raw_ostream &os, StringRef label) const {
   Writer writer{os};
-  std::string header = getHeader(label);
+  std::string header = getHeader(kFormat, label);
   writer.transferBytes(header.data(), header.size());
   transfer(writer, *this);
   // Not the block as a whole, whose gaps hold whatever the heap did.
@@ -131,17 +138,24 @@ void Image::write(raw_ostream &os, StringRef label) const {
   os << llvm::toStringRef(writer.digest.final());
 }
 
-Expected<StringRef> Image::readLabel(StringRef bytes) {
+/// Takes the first line off `bytes`.
+static Expected<unsigned> consumeFormat(StringRef &bytes) {
   if (!bytes.consume_front(kSavedMagic))
     return createStringError("this is not a function that qops has saved");
   unsigned format = 0;
   if (bytes.consumeInteger(10, format) || !bytes.consume_front("\n"))
     return refuseAsDamaged();
-  if (format != kFormat)
+  if (format < kOldestFormat || format > kFormat)
     return createStringError(
         "another version of qops saved this function in format %u, and this "
-        "one reads format %u; compile the model again",
-        format, kFormat);
+        "one reads formats %u to %u; compile the model again",
+        format, kOldestFormat, kFormat);
+  return format;
+}
+
+Expected<StringRef> Image::readLabel(StringRef bytes) {
+  if (Error error = consumeFormat(bytes).takeError())
+    return error;
   StringRef label = bytes.take_while(llvm::isPrint);
   if (!bytes.drop_front(label.size()).starts_with("\n"))
     return refuseAsDamaged();
@@ -152,8 +166,12 @@ Expected<Image> Image::read(StringRef bytes, StringRef label) {
   if (bytes.size() < LLVM_BLAKE3_OUT_LEN)
     return refuseAsDamaged();
   StringRef contents = bytes.drop_back(LLVM_BLAKE3_OUT_LEN);
-  Reader reader{contents};
-  if (!reader.rest.consume_front(getHeader(label)) ||
+  StringRef afterFormat = contents;
+  Expected<unsigned> format = consumeFormat(afterFormat);
+  if (!format)
+    return format.takeError();
+  Reader reader{contents, *format};
+  if (!reader.rest.consume_front(getHeader(*format, label)) ||
       !bytes.ends_with(llvm::toStringRef(
           llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(contents)))))
     return refuseAsDamaged();

@@ -10,6 +10,7 @@
 #include "Backends.h"
 #include "Image.h"
 #include "qops/Files/Drafts.h"
+#include "qops/Files/OutputNames.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -27,10 +28,11 @@ static std::string getHostArchitecture() {
 Error qops::saveImage(const Image &image, StringRef target, StringRef chip,
                       StringRef path) {
   std::string label = (getHostArchitecture() + " " + target + " " + chip).str();
-  std::string contents;
-  llvm::raw_string_ostream os(contents);
-  image.write(os, StringRef(label).rtrim());
-  return replaceFile(path, contents);
+  if (Error error = checkExtension(path, ".qops"))
+    return error;
+  return replaceFile(path, [&](raw_ostream &os) {
+    image.write(os, StringRef(label).rtrim());
+  });
 }
 
 static Expected<std::unique_ptr<Executable>> linkSaved(StringRef bytes,

@@ -2,6 +2,7 @@
 
 #include "CudaModule.h"
 
+#include "../Source/Blobs.h"
 #include "LLVMBackend.h"
 #include "Lowering.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -28,8 +29,9 @@ static std::vector<char> spreadElements(DenseIntElementsAttr value) {
 
 static LogicalResult gatherConstants(ModuleOp module,
                                      std::vector<char> &block) {
-  for (auto entry : module->getAttrOfType<ArrayAttr>(kConstantsAttrName)
-                        .getAsRange<ArrayAttr>()) {
+  releaseUnusedBlobs(module);
+  auto entries = module->getAttrOfType<ArrayAttr>(kConstantsAttrName);
+  for (auto entry : entries.getAsRange<ArrayAttr>()) {
     auto value = cast<ElementsAttr>(entry[1]);
     block.resize(cast<IntegerAttr>(entry[0]).getInt());
     auto integers = dyn_cast<DenseIntElementsAttr>(value);
@@ -42,6 +44,7 @@ static LogicalResult gatherConstants(ModuleOp module,
              << "cannot put a constant " << value.getType() << " on a GPU";
   }
   module->removeAttr(kConstantsAttrName);
+  releaseUnusedBlobs(module);
   return success();
 }
 

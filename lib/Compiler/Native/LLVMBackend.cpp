@@ -4,11 +4,13 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "qops/Compiler/StopRequest.h"
 #include "qops/Runtime/FloatEnvironment.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -81,7 +83,10 @@ void qops::optimizeModule(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, getTuning());
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback(
+      [](StringRef, const llvm::Any &) { return !isStopRequested(); });
+  llvm::PassBuilder builder(&machine, getTuning(), std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
@@ -108,16 +113,28 @@ struct ErrorKeeper : llvm::DiagnosticHandler {
 
   std::string &errors;
 };
+
+/// Code generation cannot be ended, but it can leave out most of its work.
+struct StopGate : llvm::OptPassGate {
+  bool isEnabled() const override { return isStopRequested(); }
+  bool shouldRunPass(StringRef, StringRef) const override {
+    return !isStopRequested();
+  }
+};
 } // namespace
 
 Expected<std::string> qops::emitModule(llvm::Module &module,
                                        llvm::TargetMachine &machine,
                                        llvm::CodeGenFileType kind) {
+  if (llvm::Error error = checkStopRequest())
+    return error;
   SmallVector<char, 0> bytes;
   llvm::raw_svector_ostream os(bytes);
   std::string errors;
   llvm::LLVMContext &context = module.getContext();
   context.setDiagnosticHandler(std::make_unique<ErrorKeeper>(errors));
+  static StopGate gate;
+  context.setOptPassGate(gate);
   llvm::scope_exit restore([&] {
     context.setDiagnosticHandler(std::make_unique<llvm::DiagnosticHandler>());
   });
@@ -129,6 +146,8 @@ Expected<std::string> qops::emitModule(llvm::Module &module,
                                machine.getTargetTriple().str() + "'");
     passes.run(module);
   }
+  if (llvm::Error error = checkStopRequest())
+    return error;
   if (!errors.empty())
     return createStringError(StringRef(errors).rtrim());
   return os.str().str();

@@ -2,6 +2,7 @@
 
 #include "Lowering.h"
 
+#include "../Source/Blobs.h"
 #include "Compilable.h"
 #include "Progress.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -9,6 +10,7 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "qops/Codegen/GPU/Passes.h"
+#include "qops/Compiler/StopRequest.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -48,6 +50,26 @@ private:
   size_t number = 0;
   bool isSmall = true;
 };
+
+/// Frees the weights that a pass has replaced.
+class BlobReleaser : public PassInstrumentation {
+public:
+  void runBeforePass(Pass *, Operation *) override { ++depth; }
+
+  void runAfterPass(Pass *pass, Operation *op) override {
+    // A pass that runs others may have taken ops out of the module meanwhile.
+    if (--depth == 0 && isOurs(pass))
+      releaseUnusedBlobs(cast<ModuleOp>(op));
+  }
+
+private:
+  /// Upstream's passes make no new weights, and the search takes time.
+  static bool isOurs(Pass *pass) {
+    return pass->getArgument().starts_with("qops-");
+  }
+
+  int depth = 0;
+};
 } // namespace
 
 /// Only the text of a pipeline shows the passes that another pass runs.
@@ -69,6 +91,8 @@ qops::lowerToLLVM(ModuleOp module,
   buildPipeline(passes);
   passes.enableVerifier(false);
   passes.addInstrumentation(std::make_unique<PassWatcher>(countPasses(passes)));
+  passes.addInstrumentation(std::make_unique<BlobReleaser>());
+  passes.addInstrumentation(std::make_unique<StopBetweenPasses>());
   if (failed(checkCompilable(module)) || failed(passes.run(module)) ||
       failed(verify(module)))
     return failure();

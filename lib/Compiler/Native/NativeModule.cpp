@@ -2,6 +2,7 @@
 
 #include "NativeModule.h"
 
+#include "../Source/Blobs.h"
 #include "AllocationSizes.h"
 #include "BFloatRounding.h"
 #include "LLVMBackend.h"
@@ -24,6 +25,7 @@ constexpr size_t kLargestVisibleConstant = 256;
 
 /// Turns the large constant globals of `module` into external symbols.
 static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
+  releaseUnusedBlobs(module);
   std::vector<ConstantData> contents;
   size_t total = 0;
   for (auto global : module.getOps<LLVM::GlobalOp>()) {
@@ -47,6 +49,7 @@ static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
            << "out of memory allocating " << total << " bytes for the weights";
   for (auto [symbol, data] : llvm::zip_equal(weights.symbols, contents))
     llvm::copy(data.getBytes(), weights.getData(symbol));
+  releaseUnusedBlobs(module);
   return success();
 }
 

@@ -8,6 +8,7 @@
 #include "Objects.h"
 
 #include "Progress.h"
+#include "qops/Compiler/StopRequest.h"
 #include "qops/Runtime/CpuCount.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -55,6 +56,8 @@ static Expected<std::string> emitObject(NativeModule &native) {
 /// In a context of its own, since threads cannot share one.
 static Expected<std::string> emitPart(StringRef bitcode,
                                       const CpuTarget &target) {
+  if (Error error = checkStopRequest())
+    return error;
   Expected<NativeModule> part = NativeModule::create(target);
   if (!part)
     return part.takeError();
@@ -109,7 +112,9 @@ Expected<std::vector<std::string>> qops::emitObjects(NativeModule &native) {
   });
   std::vector<std::string> problems(numParts);
   std::atomic<size_t> next = 0;
+  const StopRequest *request = currentStopRequest;
   runOnThreads(std::min<size_t>(runtime::countUsableCpus(), numParts), [&] {
+    currentStopRequest = request;
     for (size_t index = next++; index < numParts; index = next++) {
       progress.show(index + 1, numParts);
       problems[index] = toString(

@@ -2,6 +2,8 @@
 
 #include "Progress.h"
 
+#include "qops/Compiler/StopRequest.h"
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -23,7 +25,8 @@ Progress::~Progress() {
 }
 
 void Progress::show(size_t number, size_t total) {
-  if (std::chrono::steady_clock::now() - start < kDelay || !canRewriteLines())
+  if (std::chrono::steady_clock::now() - start < kDelay || !canRewriteLines() ||
+      isStopRequested())
     return;
   std::scoped_lock<std::mutex> lock(mutex);
   isShown = true;

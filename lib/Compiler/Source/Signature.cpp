@@ -4,7 +4,7 @@
 
 #include "mlir/IR/TypeUtilities.h"
 #include "qops/Codegen/Prepared.h"
-#include "qops/Dialect/IR/Quantization.h"
+#include "qops/Dialect/IR/Signedness.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -89,13 +89,6 @@ std::string ArraySpec::str() const {
   return (getName(dtype) + "[" + llvm::join(sizes, ", ") + "]").str();
 }
 
-/// Parts are signless; only the whole knows that its bytes are unsigned.
-static bool hasUnsignedStorage(Type type) {
-  std::optional<Quantization> quantization = Quantization::of(type);
-  return quantization ? !quantization->isSigned()
-                      : isa<RowwiseType>(getElementTypeOrSelf(type));
-}
-
 static LogicalResult appendSpecs(func::FuncOp function, TypeRange types,
                                  SmallVectorImpl<ArraySpec> &specs) {
   for (Type type : types) {
@@ -117,8 +110,11 @@ static LogicalResult appendSpecs(func::FuncOp function, TypeRange types,
                << "cannot pass a tensor of rank " << spec.shape.size()
                << " to or from @" << function.getName() << ": the limit is "
                << Signature::kMaxRank;
-      if (spec.dtype == DType::I8 && hasUnsignedStorage(type))
-        spec.dtype = DType::U8;
+      if (getElementTypeOrSelf(part).isInteger(8)) {
+        IntegerType::SignednessSemantics sign = getByteSignedness(type);
+        spec.dtype = sign == IntegerType::Unsigned ? DType::U8 : DType::I8;
+        spec.takesEitherSign = sign == IntegerType::Signless;
+      }
       specs.push_back(std::move(spec));
     }
   }
@@ -152,10 +148,8 @@ Signature Signature::select(bool isConstant) const {
 
 /// What is wrong with `array`; null if nothing is.
 static const char *findMismatch(const ArraySpec &spec, const ArrayView &array) {
-  auto isByte = [](DType dtype) {
-    return dtype == DType::I8 || dtype == DType::U8;
-  };
-  if (array.dtype != spec.dtype && !(isByte(array.dtype) && isByte(spec.dtype)))
+  if (array.dtype != spec.dtype &&
+      !(spec.takesEitherSign && array.dtype == DType::U8))
     return "the wrong element type";
   if (array.shape.size() != spec.shape.size())
     return "the wrong number of dimensions";

@@ -2,25 +2,24 @@
 
 #include "qops/Compiler/SourceModule.h"
 
+#include "Blobs.h"
+#include "PipelineText.h"
 #include "RemarkGroups.h"
 #include "SavedMagic.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
-#include "mlir/InitAllPasses.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "qops/Compiler/Registration.h"
+#include "qops/Compiler/StopRequest.h"
 #include "qops/Dialect/IR/Locations.h"
 #include "qops/Files/Text.h"
 #include "qops/Runtime/FloatEnvironment.h"
 #include "llvm/Support/SourceMgr.h"
-
-#include <mutex>
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -30,6 +29,9 @@ using llvm::Expected;
 
 /// Bytecode holds resources in place, so its buffer must be as aligned as they.
 constexpr size_t kSourceAlignment = 4096;
+
+/// That of a cache line.
+constexpr size_t kResourceAlignment = 64;
 
 static void print(raw_ostream &os, const Diagnostic &diagnostic,
                   StringRef severity) {
@@ -125,10 +127,32 @@ Expected<SourceModule> SourceModule::copyOf(ModuleOp module) {
 }
 
 Expected<SourceModule> SourceModule::parseFile(StringRef path) {
+  return parseFile(path, path == "-" ? "<stdin>" : path);
+}
+
+Expected<SourceModule> SourceModule::parseFile(StringRef path, StringRef name) {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
-    return createStringError(path + ": " + file.getError().message());
-  return parse((*file)->getBuffer(), (*file)->getBufferIdentifier());
+    return createStringError(name + ": " + file.getError().message());
+  return parse((*file)->getBuffer(), name);
+}
+
+Error SourceModule::defineResource(StringRef key, ArrayRef<char> bytes) {
+  DialectResourceBlobManager::BlobEntry *entry =
+      getBlobManager(context.get()).lookup(key);
+  if (!entry || entry->getBlob())
+    return createStringError("'" + key + "' is no resource without bytes");
+  // MLIR's own allocation would end the process if it failed.
+  void *copy = std::aligned_alloc(
+      kResourceAlignment, llvm::alignTo(bytes.size(), kResourceAlignment));
+  if (!copy)
+    return createStringError("out of memory allocating %zu bytes",
+                             bytes.size());
+  llvm::copy(bytes, static_cast<char *>(copy));
+  entry->setBlob(UnmanagedAsmResourceBlob::allocateWithAlign(
+      {static_cast<char *>(copy), bytes.size()}, kResourceAlignment,
+      [](void *data, size_t, size_t) { std::free(data); }));
+  return Error::success();
 }
 
 void SourceModule::printText(raw_ostream &os) const {
@@ -136,39 +160,46 @@ void SourceModule::printText(raw_ostream &os) const {
     return op->getLoc()->findInstanceOf<NameLoc>() ? WalkResult::interrupt()
                                                    : WalkResult::advance();
   });
-  get().print(os, OpPrintingFlags().enableDebugInfo(search.wasInterrupted()));
+  printWithBlobs(get(), os,
+                 OpPrintingFlags().enableDebugInfo(search.wasInterrupted()));
 }
 
 Error SourceModule::writeBytecode(raw_ostream &os) const {
   return collectErrors([&] { return writeBytecodeToFile(get(), os); });
 }
 
-Expected<SourceModule> SourceModule::clone() const { return copyOf(get()); }
+Expected<SourceModule> SourceModule::clone() const {
+  std::string bytecode;
+  llvm::raw_string_ostream os(bytecode);
+  BytecodeWriterConfig config;
+  config.setElideResourceDataFlag();
+  if (Error error =
+          collectErrors([&] { return writeBytecodeToFile(get(), os, config); }))
+    return error;
+  SourceModule result(context->getDialectRegistry());
+  if (Error error = result.read(bytecode, "<bytecode>"))
+    return error;
+  shareBlobs(context.get(), result.context.get(), sharedBlobs);
+  return result;
+}
 
 Error SourceModule::transform(function_ref<LogicalResult(ModuleOp)> change) {
   OwningOpRef<ModuleOp> changed = get().clone();
   if (Error error = collectErrors([&] { return change(*changed); }))
+    return error;
+  if (Error error = checkStopRequest())
     return error;
   module = std::move(changed);
   return Error::success();
 }
 
 Error SourceModule::runPasses(StringRef pipeline) {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    registerAllPasses();
-    registerPasses();
-  });
-
-  // Taken literally, that anchor would run the passes on inner modules only.
-  pipeline = pipeline.trim();
-  if (pipeline.ends_with(")") && pipeline.consume_front("builtin.module("))
-    pipeline = pipeline.drop_back();
-
   auto passes = PassManager::on<ModuleOp>(context.get());
-  std::string problem;
-  llvm::raw_string_ostream os(problem);
-  if (failed(parsePassPipeline(pipeline, passes, os)))
-    return createStringError("bad pass pipeline: " + StringRef(problem).trim());
-  return transform([&](ModuleOp op) { return passes.run(op); });
+  if (Error error = addTextualPipeline(passes, pipeline))
+    return error;
+  passes.addInstrumentation(std::make_unique<StopBetweenPasses>());
+  if (Error error = transform([&](ModuleOp op) { return passes.run(op); }))
+    return error;
+  releaseUnusedBlobs(get());
+  return Error::success();
 }

@@ -26,6 +26,18 @@ bool mlir::qops::hasUpstreamFlags() {
   });
 }
 
+/// LLVM would keep the last value, and drop the others without a word.
+static Error refuseRepeatedFlags() {
+  for (const auto &[name, option] : cl::getRegisteredOptions())
+    if (option->getNumOccurrences() > 1 &&
+        option->getNumOccurrencesFlag() != cl::ZeroOrMore &&
+        option->getValueExpectedFlag() == cl::ValueRequired &&
+        is_contained(option->Categories, &mlir::qops::getToolCategory()))
+      return createStringError((name.size() == 1 ? "-" : "--") + name +
+                               " is given more than once");
+  return Error::success();
+}
+
 int mlir::qops::runTool(int argc, char **argv, StringRef overview,
                         function_ref<Error()> run) {
   InitLLVM init(argc, argv);
@@ -36,7 +48,9 @@ int mlir::qops::runTool(int argc, char **argv, StringRef overview,
   registerDefaultTimingManagerCLOptions();
   cl::HideUnrelatedOptions(getToolCategory());
   cl::ParseCommandLineOptions(argc, argv, overview);
-  Error error = run();
+  Error error = refuseRepeatedFlags();
+  if (!error)
+    error = run();
   error = joinErrors(std::move(error), flushStandardOutput());
   if (!error)
     return 0;

@@ -3,9 +3,10 @@
 #include "qops/Compiler/Import.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
+
+#include <cstdio>
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -22,20 +23,20 @@ static llvm::ErrorOr<std::string> findImporter() {
   return beside ? beside : sys::findProgramByName(kImporter);
 }
 
+/// `output` is an open file for the importer to write.
 static Expected<SourceModule> import(StringRef path, StringRef importer,
-                                     StringRef output) {
-  // As its standard output, the file stays the one that we made.
-  std::optional<StringRef> redirects[] = {std::nullopt, output, std::nullopt};
+                                     int output) {
+  std::string outputPath = "/dev/fd/" + std::to_string(output);
+  std::optional<StringRef> redirects[] = {std::nullopt, outputPath,
+                                          std::nullopt};
   std::string problem;
-  int status = sys::ExecuteAndWait(importer, {importer, "--", path},
-                                   std::nullopt, redirects, 0, 0, &problem);
+  int status =
+      sys::ExecuteAndWait(importer, {importer, "--emit-bytecode", "--", path},
+                          std::nullopt, redirects, 0, 0, &problem);
   if (status != 0)
     return createStringError(importer + " could not import " + path +
                              (problem.empty() ? "" : ": ") + problem);
-  auto text = llvm::MemoryBuffer::getFile(output);
-  if (!text)
-    return llvm::createFileError(output, text.getError());
-  return SourceModule::parse((*text)->getBuffer(), path);
+  return SourceModule::parseFile(outputPath, path);
 }
 
 Expected<SourceModule> qops::readModel(StringRef path) {
@@ -50,14 +51,9 @@ Expected<SourceModule> qops::readModel(StringRef path) {
         " needs qops-import, which is neither beside this tool nor on "
         "PATH; type `pip install .` in the qops source folder to get it");
 
-  SmallString<128> model;
-  sys::path::system_temp_directory(/*erasedOnReboot=*/true, model);
-  sys::path::append(model, "qops-%%%%%%%%.mlir");
-  Expected<sys::fs::TempFile> output = sys::fs::TempFile::create(
-      model, sys::fs::owner_read | sys::fs::owner_write);
+  // This file has no name, so nothing is left if we are killed.
+  std::unique_ptr<FILE, int (*)(FILE *)> output(std::tmpfile(), std::fclose);
   if (!output)
-    return llvm::createFileError(model, output.takeError());
-  Expected<SourceModule> source = import(path, *importer, output->TmpName);
-  llvm::consumeError(output->discard());
-  return source;
+    return llvm::createFileError("a temporary file", llvm::errnoAsErrorCode());
+  return import(path, *importer, fileno(output.get()));
 }

@@ -4,8 +4,11 @@
 //
 // becomes, with inputs 1 and 2 bound,
 //
-//   func.func @main(%storage: tensor<4xi8>) {
+//   func.func @main(%bytes: tensor<4x!quant.uniform<u8:f32, 1.0>>) {
+//     %storage = quant.scast %bytes
 //     %x = qops.wrap %storage, %constant_scale, %constant_zero_point
+//
+// The new argument is no `tensor<4xi8>`, which would take `int8` arrays too.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +17,8 @@
 #include "ConstantValues.h"
 #include "PassReport.h"
 #include "Rewriting.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "qops/Dialect/IR/Signedness.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "qops/Reference/Npy.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -30,6 +35,33 @@ using llvm::formatv;
 
 using Inputs = std::map<unsigned, Tensor>;
 
+/// Refuses `int8` for unsigned bytes, and `uint8` for signed ones. `whole` is
+/// the type of the argument that `part` is of.
+static llvm::Error checkSign(const Tensor &value, Type part, Type whole) {
+  Type given = value.getElementType();
+  IntegerType::SignednessSemantics sign = getByteSignedness(whole);
+  if (!given.isInteger(8) || !getElementTypeOrSelf(part).isInteger(8) ||
+      sign == IntegerType::Signless ||
+      given.isUnsignedInteger() == (sign == IntegerType::Unsigned))
+    return llvm::Error::success();
+  return createStringError(given.isUnsignedInteger()
+                               ? "has element type uint8, expected int8"
+                               : "has element type int8, expected uint8");
+}
+
+/// The type of an argument that stands for `part` of one of type `whole`.
+static Type getArgumentType(Type part, Type whole) {
+  std::optional<Quantization> quantization = Quantization::of(whole);
+  Type storage = getElementTypeOrSelf(part);
+  if (!quantization || !storage.isInteger(8))
+    return part;
+  bool isSigned = quantization->isSigned();
+  return cast<TensorType>(part).clone(quant::UniformQuantizedType::get(
+      isSigned ? quant::QuantizationFlags::Signed : 0, storage,
+      Float32Type::get(part.getContext()), /*scale=*/1, /*zeroPoint=*/0,
+      isSigned ? INT8_MIN : 0, isSigned ? INT8_MAX : UINT8_MAX));
+}
+
 /// `values`, with the element types of the inputs that they are for.
 static llvm::Expected<Inputs> conformInputs(func::FuncOp function,
                                             const Inputs &values) {
@@ -40,9 +72,11 @@ static llvm::Expected<Inputs> conformInputs(func::FuncOp function,
     return createStringError(
         formatv("@{0} is used in the module, so its signature cannot change",
                 function.getSymName()));
-  SmallVector<Type> types;
-  for (Type type : function.getArgumentTypes())
+  SmallVector<Type> types, wholeTypes;
+  for (Type type : function.getArgumentTypes()) {
     llvm::append_range(types, getPartTypes(type));
+    wholeTypes.resize(types.size(), type);
+  }
 
   Inputs conformed;
   for (const auto &[index, tensor] : values) {
@@ -50,8 +84,10 @@ static llvm::Expected<Inputs> conformInputs(func::FuncOp function,
       return createStringError(
           formatv("@{0} has no input {1}: it has {2}, numbered from 0",
                   function.getSymName(), index, types.size()));
-    if (llvm::Error error =
-            tensor.conformTo(types[index]).moveInto(conformed[index]))
+    llvm::Error error = checkSign(tensor, types[index], wholeTypes[index]);
+    if (!error)
+      error = tensor.conformTo(types[index]).moveInto(conformed[index]);
+    if (error)
       return createStringError(formatv("the value for input {0} of @{1} {2}",
                                        index, function.getSymName(),
                                        toString(std::move(error))));
@@ -63,7 +99,7 @@ llvm::Error qops::freezeInputs(func::FuncOp function, const Inputs &values) {
   llvm::Expected<Inputs> bound = conformInputs(function, values);
   if (!bound)
     return bound.takeError();
-  function.getContext()->loadDialect<QopsDialect>();
+  function.getContext()->loadDialect<QopsDialect, quant::QuantDialect>();
 
   auto b =
       ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
@@ -84,9 +120,12 @@ llvm::Error qops::freezeInputs(func::FuncOp function, const Inputs &values) {
       // A part that is still an input becomes an argument of its own.
       unsigned position = argument.getArgNumber();
       (void)function.insertArgument(
-          position, type,
+          position, getArgumentType(type, argument.getType()),
           part == 0 ? function.getArgAttrDict(position) : nullptr, b.getLoc());
-      parts.push_back(function.getArgument(position));
+      Value given = function.getArgument(position);
+      parts.push_back(given.getType() == type
+                          ? given
+                          : quant::StorageCastOp::create(b, type, given));
     }
     argument.replaceAllUsesWith(joinParts(b, argument.getType(), parts));
     (void)function.eraseArgument(argument.getArgNumber());

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from qops._files import read_file
 from qops._module import Module
 from qops._native import Error
-from qops.onnx.graph import translate
+from qops.onnx.graph import Translation, translate
 
 __all__ = ["import_onnx"]
 
@@ -35,12 +35,12 @@ def _parse(contents: bytes, path: Path) -> onnx.ModelProto:
         raise Error(f"{path} is not an ONNX model: {error}") from error
 
 
-def _import(
-    model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int], remarks: bool
-) -> tuple[Module, str]:
+def _import(translation: Translation, remarks: bool) -> tuple[Module, str]:
     """The module, and the remarks that were printed before any pass ran."""
-    translation = translate(model, path, sizes)
     module = Module(translation.text)
+    # One at a time, so that the weights are not all held twice.
+    while translation.resources:
+        module._native.define_resource(*translation.resources.popitem())
     printed = "".join(f"{remark}\n" for remark in translation.remarks if remarks)
     print(printed, end="", file=sys.stderr)
     # The second run speaks only of what stays float, and not of how the rest was fused.
@@ -67,4 +67,6 @@ def import_onnx(
     if not isinstance(model, onnx.ModelProto):
         path = Path(os.fsdecode(model))
         model = _parse(read_file(path), path)
-    return _import(model, path, sizes or {}, remarks)[0]
+    translation = translate(model, path, sizes or {})
+    del model
+    return _import(translation, remarks)[0]

@@ -16,8 +16,6 @@ Clause = Value | tuple[Value, Value] | list[int] | str | int | bool | None
 
 #: Stands for an op's location inside its region.
 SAME_LOCATION = "loc(*)"
-# A resource blob opens with its alignment.
-_BLOB_HEADER = (64).to_bytes(4, "little").hex()
 
 
 @dataclass(frozen=True)
@@ -162,8 +160,8 @@ class Builder(SizeBuilder):
                 used.update([name, *re.findall(r"%\d+", op.text)])
         return {name: op for name, op in self._ops.items() if name in used}
 
-    def finish(self, results: Sequence[Value], labels: Sequence[str]) -> str:
-        """The text of the module, whose function returns `results` under the names `labels`."""
+    def finish(self, results: Sequence[Value], labels: Sequence[str]) -> tuple[str, dict[str, Array]]:
+        """The text and the resources of a function that returns `results`, named `labels`."""
         names, types = zip(*map(self._as_result, results), strict=True)
         ops = self.needed(names)
         location = f"loc({_quote(self.location)})"
@@ -178,15 +176,8 @@ class Builder(SizeBuilder):
             parts.append(text.replace(SAME_LOCATION, f"loc({_quote(op.location)})"))
         keys = re.findall(r"dense_resource<([\w.]+)>", "".join(op.text for op in ops.values()))
         parts.append(f"  return {', '.join(names)} : {', '.join(types)} {location}\n")
-        parts.append(f"}} {location}\n{{-# dialect_resources: {{ builtin: {{\n")
-        for number, key in enumerate(keys):
-            parts += [
-                ",\n" * (number > 0),
-                f'{key}: "0x{_BLOB_HEADER}',
-                _hex(self._blobs[key]),
-                '"',
-            ]
-        return "".join([*parts, "\n} } #-}\n"])
+        parts.append(f"}} {location}\n")
+        return "".join(parts), {key: self._blobs[key] for key in keys}
 
     def _append(self, op: Op) -> str:
         name = self._names.setdefault(op.text, f"%{len(self._ops)}")

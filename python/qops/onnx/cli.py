@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -24,12 +25,29 @@ def _parse_size(text: str) -> tuple[str, int]:
     return name, int(number)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="qops-import", description="Converts an ONNX model to qops MLIR.")
+class _StoreOnce(argparse.Action):
+    """Refuses a second value, where argparse would drop the first."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{option_string} is given more than once")
+        setattr(namespace, self.dest, values)
+
+
+def _parse_options(parser: _Parser, arguments: Sequence[str] | None) -> argparse.Namespace:
     task = parser.add_mutually_exclusive_group(required=True)
     task.add_argument("model", nargs="?", help="the .onnx file")
     task.add_argument("--list-ops", action="store_true", help="list the supported ops")
-    parser.add_argument("-o", "--output", default="-", help="the file to write (default: stdout)")
+    parser.add_argument(
+        "-o", "--output", action=_StoreOnce, help="the file to write (default: stdout)"
+    )
+    parser.add_argument("--emit-bytecode", action="store_true", help="write bytecode, not text")
     parser.add_argument(
         "--size",
         action="append",
@@ -39,19 +57,41 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="fix a symbolic size of the inputs; may be repeated",
     )
     options = parser.parse_args(arguments)
+    if options.list_ops and (options.size or options.emit_bytecode):
+        parser.error("--size and --emit-bytecode work only with a model")
+    names = [name for name, _ in options.size]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        parser.error(f"--size is given more than once for {repeated[0]!r}")
+    return options
+
+
+def _convert(options: argparse.Namespace, output: Path | None) -> None:
+    with suppress(OSError):
+        if output and output.is_file() and output.samefile(options.model):
+            raise Error(f"{output} cannot be written: it is also the input {options.model}")
+    module = import_onnx(options.model, sizes=dict(options.size))._native
+    if output:
+        module.write(output, options.emit_bytecode)
+    else:
+        module.stream(sys.stdout.buffer.write, options.emit_bytecode)
+        sys.stdout.flush()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="qops-import", description="Converts an ONNX model to qops MLIR.")
+    options = _parse_options(parser, arguments)
+    output = None if options.output in (None, "-") else Path(options.output)
     try:
-        if options.list_ops:
-            text = format_table() + "\n"
+        if not options.list_ops:
+            _convert(options, output)
+        elif output:
+            write_file(output, format_table() + "\n", ".md")
         else:
-            text = str(import_onnx(options.model, sizes=dict(options.size)))
-        if options.output == "-":
-            sys.stdout.write(text)
-        else:
-            write_file(Path(options.output), text)
+            print(format_table())
     except Error as error:
         parser.error(str(error))
     except MemoryError:
         parser.error("out of memory")
     except OSError as error:
-        parser.error(f"cannot write {options.output}: {error.strerror}")
+        parser.error(f"standard output cannot be written: {error.strerror}")
     return 0

@@ -16,7 +16,7 @@ from qops._progress import track
 from qops.onnx.constants import Constant, Tensor, as_value
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
-from qops.onnx.ir import I64, Mismatch, Refusal, Value, check_dtype
+from qops.onnx.ir import I64, Array, Mismatch, Refusal, Value, check_dtype
 from qops.onnx.messages import Failure, format_failures, format_remarks
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
@@ -31,6 +31,8 @@ _DEFAULT_DOMAINS = ("", "ai.onnx")
 class Translation(NamedTuple):
     #: A function `@main`, in which a QDQ model's ops are still float twins.
     text: str
+    #: The arrays that `text` names as a `dense_resource`.
+    resources: dict[str, Array]
     remarks: list[str]
 
 
@@ -120,7 +122,9 @@ class _Translator:
             )
         ops = self.builder.needed([result.name for result in results])
         remarks = format_remarks([*self.builder.remarks.items(), *find_float_products(ops)])
-        return Translation(self.builder.finish(results, labels), remarks)
+        # Nodes refer back to the graph, and that cycle would keep the weights alive.
+        self.graph.producers.clear()
+        return Translation(*self.builder.finish(results, labels), remarks)
 
     def declare(self, info: onnx.ValueInfoProto) -> Value:
         tensor = info.type.tensor_type

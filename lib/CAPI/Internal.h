@@ -1,0 +1,49 @@
+//===- Internal.h - What only the Python package uses -----------*- C++ -*-===//
+//
+// This is no part of the C API, and is not exported.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CAPI_INTERNAL_H
+#define QOPS_LIB_CAPI_INTERNAL_H
+
+#include "qops-c/Qops.h"
+#include "qops/Compiler/CompileOptions.h"
+
+#include <atomic>
+#include <memory>
+
+namespace mlir::qops {
+
+/// Makes this thread's compilations and passes fail once `request` is set.
+void heedStopRequest(const std::atomic<bool> *request);
+
+/// Fills in what depends on this thread, so that another can compile.
+QopsError *resolveOptions(CompileOptions &options);
+
+/// Lets go of `module` as soon as it can. Without one it only looks in the
+/// cache for `options.origin`, and may give null.
+QopsError *compileOrLoad(std::shared_ptr<const QopsModule> module,
+                         const CompileOptions &options,
+                         QopsFunction **function);
+
+/// See `SourceModule::defineResource`.
+QopsError *defineResource(QopsModule *module, const char *key,
+                          const void *bytes, size_t size);
+
+/// Writes a file whole or not at all. `extension` names its format.
+QopsError *writeFile(const char *path, const char *extension, const char *bytes,
+                     size_t size);
+QopsError *writeModule(const QopsModule *module, const char *path,
+                       bool asBytecode);
+
+/// Whether it is for CUDA, which the caller of `qopsFunctionLoad` cannot know.
+bool usesDevice(const QopsFunction *function);
+
+/// Waits for the work that is queued on the stream of `placement`.
+QopsError *waitForStream(const QopsFunction *function,
+                         const QopsPlacement *placement);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CAPI_INTERNAL_H

@@ -1,0 +1,120 @@
+//===- Blobs.cpp - The bytes of `dense_resource` constants ----------------===//
+
+#include "Blobs.h"
+
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/IR/BuiltinDialect.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Endian.h"
+
+using namespace mlir;
+using BlobEntry = DialectResourceBlobManager::BlobEntry;
+
+DialectResourceBlobManager &qops::getBlobManager(MLIRContext *context) {
+  return DenseResourceElementsHandle::getManagerInterface(context)
+      .getBlobManager();
+}
+
+static SmallVector<BlobEntry *> getBlobEntries(MLIRContext *context) {
+  DialectResourceBlobManager &manager = qops::getBlobManager(context);
+  SmallVector<StringRef> keys;
+  manager.getBlobMap([&](const llvm::StringMap<BlobEntry> &entries) {
+    llvm::append_range(keys, entries.keys());
+  });
+  return llvm::map_to_vector(
+      keys, [&](StringRef key) { return manager.lookup(key); });
+}
+
+static AsmResourceBlob viewOf(const std::shared_ptr<AsmResourceBlob> &owner) {
+  return UnmanagedAsmResourceBlob::allocateWithAlign(
+      owner->getData(), owner->getDataAlignment(),
+      [owner](void *, size_t, size_t) {});
+}
+
+void qops::shareBlobs(MLIRContext *from, MLIRContext *to,
+                      llvm::StringMap<std::weak_ptr<AsmResourceBlob>> &shared) {
+  for (BlobEntry *copy : getBlobEntries(to)) {
+    BlobEntry *original = getBlobManager(from).lookup(copy->getKey());
+    if (!original || !original->getBlob())
+      continue;
+    std::shared_ptr<AsmResourceBlob> owner = shared[copy->getKey()].lock();
+    if (!owner) {
+      owner =
+          std::make_shared<AsmResourceBlob>(std::move(*original->getBlob()));
+      shared[copy->getKey()] = owner;
+      original->setBlob(viewOf(owner));
+    }
+    copy->setBlob(viewOf(owner));
+  }
+}
+
+void qops::releaseUnusedBlobs(ModuleOp module) {
+  DenseSet<const BlobEntry *> used;
+  SmallVector<BlobEntry *> entries = getBlobEntries(module.getContext());
+  if (entries.empty())
+    return;
+  AttrTypeWalker walker;
+  walker.addWalk([&](DenseResourceElementsAttr constant) {
+    used.insert(constant.getRawHandle().getResource());
+  });
+  module.walk([&](Operation *op) {
+    NamedAttrList attributes(op->getRawDictionaryAttrs());
+    if (op->getPropertiesStorageSize() != 0)
+      op->getName().populateInherentAttrs(op, attributes);
+    for (NamedAttribute attribute : attributes)
+      walker.walk(attribute.getValue());
+  });
+  for (BlobEntry *entry : entries)
+    if (entry->getBlob() && !used.contains(entry))
+      entry->setBlob(UnmanagedAsmResourceBlob::allocateWithAlign({}, 1));
+}
+
+static void printBlob(raw_ostream &os, const AsmResourceBlob &blob) {
+  constexpr size_t kPieceBytes = 1 << 16;
+  std::array<char, sizeof(uint32_t)> alignment;
+  llvm::support::endian::write32le(alignment.data(), blob.getDataAlignment());
+  os << "\"0x" << llvm::toHex(StringRef(alignment.data(), alignment.size()));
+  for (StringRef rest = llvm::toStringRef(blob.getData()); !rest.empty();
+       rest = rest.substr(kPieceBytes))
+    os << llvm::toHex(rest.take_front(kPieceBytes));
+  os << '"';
+}
+
+static void printBlobKey(raw_ostream &os, StringRef key) {
+  bool isBare = !key.empty() && (llvm::isAlpha(key[0]) || key[0] == '_') &&
+                llvm::all_of(key, [](char c) {
+                  return llvm::isAlnum(c) || StringRef("_$.").contains(c);
+                });
+  if (isBare) {
+    os << key;
+    return;
+  }
+  os << '"';
+  llvm::printEscapedString(key, os);
+  os << '"';
+}
+
+void qops::printWithBlobs(ModuleOp module, raw_ostream &os,
+                          OpPrintingFlags flags) {
+  AsmState state(module, flags.elideLargeResourceString(0));
+  module->print(os, state);
+  SmallVector<const BlobEntry *> entries;
+  for (const AsmDialectResourceHandle &handle :
+       state.getDialectResources()[module.getContext()
+                                       ->getLoadedDialect<BuiltinDialect>()])
+    if (const BlobEntry *entry =
+            cast<DenseResourceElementsHandle>(handle).getResource();
+        entry->getBlob())
+      entries.push_back(entry);
+  if (entries.empty())
+    return;
+  os << "\n{-#\n  dialect_resources: {\n    builtin: {\n";
+  llvm::interleave(
+      entries, os,
+      [&](const BlobEntry *entry) {
+        printBlobKey(os.indent(6), entry->getKey());
+        printBlob(os << ": ", *entry->getBlob());
+      },
+      ",\n");
+  os << "\n    }\n  }\n#-}\n";
+}

@@ -1,0 +1,34 @@
+//===- Blobs.h - The bytes of `dense_resource` constants --------*- C++ -*-===//
+//
+// They are the weights of a model, and so most of the compiler's memory. Left
+// to itself, MLIR copies them with a module, keeps them as long as its context,
+// and makes a string of each to print it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_COMPILER_SOURCE_BLOBS_H
+#define QOPS_LIB_COMPILER_SOURCE_BLOBS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+namespace mlir::qops {
+
+DialectResourceBlobManager &getBlobManager(MLIRContext *context);
+
+/// Gives each resource of the context `to` the bytes that its namesake has in
+/// `from`. They live as long as either uses them. `shared` lists those of
+/// `from` that have been shared before.
+void shareBlobs(MLIRContext *from, MLIRContext *to,
+                llvm::StringMap<std::weak_ptr<AsmResourceBlob>> &shared);
+
+/// Frees the blobs of its context that `module` does not use. No other op of
+/// that context may be used afterwards.
+void releaseUnusedBlobs(ModuleOp module);
+
+/// Prints as MLIR does, but each blob a piece at a time.
+void printWithBlobs(ModuleOp module, raw_ostream &os, OpPrintingFlags flags);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_COMPILER_SOURCE_BLOBS_H
