@@ -36,14 +36,15 @@ func.func @print() -> (tensor<2x1x2x!u>, tensor<5xf32>, tensor<0x3xi64>, i1) {
   return %q, %floats, %empty, %true : tensor<2x1x2x!u>, tensor<5xf32>, tensor<0x3xi64>, i1
 }
 
-func.func @make() -> (tensor<3xi8>, f32, index) {
+func.func @make() -> (tensor<3x!u>, f32, index) {
   %bytes = arith.constant dense<[-128, -126, 0]> : tensor<3xi8>
   %scalar = arith.constant 1.5 : f32
   %index = arith.constant 7 : index
-  return %bytes, %scalar, %index : tensor<3xi8>, f32, index
+  %q = quant.scast %bytes : tensor<3xi8> to tensor<3x!u>
+  return %q, %scalar, %index : tensor<3x!u>, f32, index
 }
 
-// An int8 file may hold u8 storage, and an argument may be returned.
+// An output is a valid input, and an argument may be returned.
 // CHECK-NEXT: output 0: float32[3]
 // CHECK-NEXT: [0, 1, -64]
 // CHECK-NEXT: output 1: float32[]

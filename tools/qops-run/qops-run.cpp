@@ -99,9 +99,8 @@ static Expected<Tensor> readLiteral(StringRef literal, const ArraySpec *spec,
       dyn_cast_if_present<DenseElementsAttr>(parseAttribute(text, context));
   if (!value || !getDType(value.getElementType()))
     return createStringError(
-        "--input '" + literal + "'" +
-        (text == literal.rtrim() ? "" : ", read as " + spec->str()) + ": " +
-        problem);
+        "--input '" + literal + "': " + problem +
+        (text == literal.rtrim() ? "" : ", read as " + spec->str()));
   return Tensor::of(value);
 }
 
@@ -145,17 +144,17 @@ static Error checkFlagsApply(const Options &options) {
     const cl::Option &flag;
     bool applies;
     StringRef needs;
-  } rules[] = {{options.seed, options.randomInputs, "--random-inputs"},
-               {options.dynamicSize, options.randomInputs, "--random-inputs"},
-               {options.shapes, options.randomInputs, "--random-inputs"},
-               {options.tolerance, options.verify, "--verify"},
-               {options.emulate, isCpu, "a CPU target"},
-               {options.profile, isCpu || options.target == kCudaSimTarget,
-                "a CPU target or cuda-sim"}};
+  } rules[] = {
+      {options.seed, options.randomInputs, "with --random-inputs"},
+      {options.dynamicSize, options.randomInputs, "with --random-inputs"},
+      {options.shapes, options.randomInputs, "with --random-inputs"},
+      {options.tolerance, options.verify, "with --verify"},
+      {options.emulate, isCpu, "on a CPU target"},
+      {options.profile, isCpu || options.target == kCudaSimTarget,
+       "on a CPU target or cuda-sim"}};
   for (const auto &[flag, applies, needs] : rules)
     if (flag.getNumOccurrences() != 0 && !applies)
-      return createStringError("--" + flag.ArgStr + " works only with " +
-                               needs);
+      return createStringError("--" + flag.ArgStr + " works only " + needs);
   if (options.randomInputs && !options.inputs.empty())
     return createStringError("give --input or --random-inputs, not both");
   return Error::success();

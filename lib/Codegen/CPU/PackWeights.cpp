@@ -245,8 +245,10 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
   SafeGroups groups(width, schedule.groupSize);
   // Growing would hold the weights twice, while unused room takes no memory.
   int64_t length = std::max(c.getSize(c.runDims), kSlotInputs);
-  groups.weights.reserve(constant.countPanels(width) * c.getSize(c.tapDims) *
-                         getMaxSlots(length) * width * depth);
+  int64_t slots =
+      constant.countPanels(width) * c.getSize(c.tapDims) * getMaxSlots(length);
+  groups.weights.reserve(slots * width * depth);
+  groups.inputs.reserve(slots);
   for (int64_t panel : llvm::seq(constant.countPanels(width)))
     groups.append(constant.viewPanel(panel, width));
   Value data = getPackedConstant(b, element, std::move(groups.weights));

@@ -24,14 +24,15 @@ WeightMatrix::WeightMatrix(const Contraction &c, int64_t batches,
     : dot(&dot), batches(batches), columns(columns), runs(c.getSize(c.tapDims)),
       runLength(c.getSize(c.runDims)),
       steps(runs * stepsAtOnce *
-            llvm::divideCeilSigned(runLength, stepsAtOnce * dot.depth)),
-      words(batches * columns * steps * dot.getStepBytes()) {}
+            llvm::divideCeilSigned(runLength, stepsAtOnce * dot.depth)) {}
 
 WeightMatrix WeightMatrix::getTypical(const Contraction &c,
                                       const DotInstruction &dot) {
   constexpr int64_t kColumns = 96;
   WeightMatrix matrix(c, 1, std::min(c.getSize(c.columnDim), kColumns), dot);
-  auto *next = reinterpret_cast<int8_t *>(matrix.words.data());
+  matrix.held.count = matrix.columns;
+  matrix.held.words.resize(matrix.columns * matrix.getColumnBytes());
+  auto *next = reinterpret_cast<int8_t *>(matrix.held.words.data());
   // The same numbers on every run: a schedule must not vary.
   std::minstd_rand random; // NOLINT(bugprone-random-generator-seed)
   std::vector<double> column(kSlotInputs * matrix.steps);
@@ -84,44 +85,73 @@ WeightMatrix::WeightMatrix(const Contraction &c, const DotInstruction &dot,
   std::vector<int64_t> run = getOffsets(c, access, c.runDims);
   int64_t stepsPerRun = steps / runs;
 
-  ConstantData data = *ConstantData::of(access.value);
-  auto gather = [&](auto source, auto convert) {
+  auto data = std::make_shared<ConstantData>(*ConstantData::of(access.value));
+  auto gatherWith = [&](auto source, auto convert) -> Gather {
     using Element = decltype(convert(source[0], 0));
-    std::vector<Element> elements(stepsPerRun * dot.depth);
-    char *next = words.data();
-    for (auto [column, start] : llvm::enumerate(starts))
+    // `data` keeps `source` alive.
+    return [data, source, convert, starts, taps, run,
+            elements = std::vector<Element>(stepsPerRun * dot.depth)](
+               int64_t column, char *words) mutable {
       for (int64_t tap : taps) {
-        for (size_t k = 0; k < run.size(); ++k)
-          elements[k] = convert(source[start + tap + run[k]], column);
-        next = llvm::copy(asBytes(elements), next);
+        const auto *first = source.data() + starts[column] + tap;
+        llvm::transform(run, elements.begin(), [&](int64_t offset) {
+          return convert(first[offset], column);
+        });
+        words = llvm::copy(asBytes(elements), words);
       }
-  };
-  bool isSigned = c.weights.isSigned;
-  if (dot.operands == DotOperands::F32) {
-    gather(data.getElements<float>(), [](float w, size_t) { return w; });
-  } else if (dot.saturates && canCenter(c)) {
-    std::vector<int32_t> zeroPoints = getZeroPoints(c, columnDims);
-    auto gatherPart = [&](bool isExcess) {
-      gather(data.getElements<uint8_t>(), [&](uint8_t w, size_t column) {
-        int whole = c.weights.extend(w) - zeroPoints[column];
-        int byte = std::clamp(whole, INT8_MIN, INT8_MAX);
-        return static_cast<int8_t>(isExcess ? whole - byte : byte);
-      });
     };
-    gatherPart(/*isExcess=*/true);
-    excess = words;
-    gatherPart(/*isExcess=*/false);
+  };
+  ArrayRef<uint8_t> bytes = data->getElements<uint8_t>();
+  auto makeCenterer = [&] {
+    return [weights = c.weights, zeroPoints = getZeroPoints(c, columnDims)](
+               uint8_t w, size_t column) -> int {
+      return weights.extend(w) - zeroPoints[column];
+    };
+  };
+  if (dot.operands == DotOperands::F32) {
+    gather = gatherWith(data->getElements<float>(),
+                        [](float w, size_t) { return w; });
+  } else if (dot.saturates && canCenter(c)) {
+    auto gatherPart = [&](bool isExcess) {
+      return gatherWith(
+          bytes, [isExcess, center = makeCenterer()](uint8_t w, size_t column) {
+            int whole = center(w, column);
+            int byte = std::clamp(whole, INT8_MIN, INT8_MAX);
+            return static_cast<int8_t>(isExcess ? whole - byte : byte);
+          });
+    };
+    gatherExcess = gatherPart(/*isExcess=*/true);
+    gather = gatherPart(/*isExcess=*/false);
   } else if (dot.takesBytes()) {
-    gather(data.getElements<uint8_t>(), [&](uint8_t w, size_t) -> uint8_t {
-      return isSigned == dot.areWeightsSigned() ? w : w ^ 0x80;
-    });
+    uint8_t flip = c.weights.isSigned == dot.areWeightsSigned() ? 0 : 0x80;
+    gather = gatherWith(
+        bytes, [flip](uint8_t w, size_t) -> uint8_t { return w ^ flip; });
   } else {
-    std::vector<int32_t> zeroPoints = getZeroPoints(c, columnDims);
-    gather(data.getElements<uint8_t>(),
-           [&](uint8_t w, size_t column) -> int16_t {
-             return c.weights.extend(w) - zeroPoints[column];
-           });
+    gather = gatherWith(
+        bytes, [center = makeCenterer()](uint8_t w, size_t column) -> int16_t {
+          return center(w, column);
+        });
   }
+}
+
+int64_t WeightMatrix::hold(int64_t first, int64_t count) const {
+  // Up to this size the whole matrix is gathered, and only once.
+  constexpr int64_t kMostHeldBytes = 4 << 20;
+  int64_t columnBytes = getColumnBytes();
+  if (first < held.first || first + count > held.first + held.count) {
+    bool holdsAll = batches * columns * columnBytes <= kMostHeldBytes;
+    held.first = holdsAll ? 0 : first;
+    held.count = holdsAll ? batches * columns : count;
+    auto fill = [&](const Gather &with, std::vector<char> &words) {
+      words.resize(held.count * columnBytes);
+      for (int64_t column : llvm::seq(held.count))
+        with(held.first + column, words.data() + column * columnBytes);
+    };
+    fill(gather, held.words);
+    if (isCentered())
+      fill(gatherExcess, held.excess);
+  }
+  return (first - held.first) * columnBytes;
 }
 
 int64_t WeightMatrix::countPanels(int64_t width) const {
@@ -131,15 +161,16 @@ int64_t WeightMatrix::countPanels(int64_t width) const {
 PanelView WeightMatrix::viewPanel(int64_t panel, int64_t width) const {
   int64_t perBatch = llvm::divideCeilSigned(columns, width);
   int64_t first = panel % perBatch * width;
-  int64_t columnBytes = steps * dot->getStepBytes();
-  int64_t start = (panel / perBatch * columns + first) * columnBytes;
-  return {reinterpret_cast<const int8_t *>(&words[start]),
-          std::min(width, columns - first),
+  int64_t count = std::min(width, columns - first);
+  int64_t columnBytes = getColumnBytes();
+  int64_t start = hold(panel / perBatch * columns + first, count);
+  return {reinterpret_cast<const int8_t *>(&held.words[start]),
+          count,
           columnBytes,
           runs,
           columnBytes / runs,
           std::max(runLength, kSlotInputs),
-          isCentered() ? reinterpret_cast<const int8_t *>(&excess[start])
+          isCentered() ? reinterpret_cast<const int8_t *>(&held.excess[start])
                        : nullptr};
 }
 
@@ -171,12 +202,13 @@ std::vector<int32_t> WeightMatrix::getColumnSums() const {
         std::accumulate(first, first + count, int64_t(0)));
   };
   for (auto [column, sum] : llvm::enumerate(sums)) {
-    const char *first = &words[column * count];
+    int64_t start = hold(static_cast<int64_t>(column), 1);
+    const char *first = &held.words[start];
     sum = dot->areWeightsSigned()
               ? addUp(reinterpret_cast<const int8_t *>(first))
               : addUp(reinterpret_cast<const uint8_t *>(first));
     if (isCentered())
-      sum += addUp(reinterpret_cast<const int8_t *>(&excess[column * count]));
+      sum += addUp(reinterpret_cast<const int8_t *>(&held.excess[start]));
   }
   return sums;
 }

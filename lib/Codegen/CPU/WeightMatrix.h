@@ -6,6 +6,9 @@
 //
 //   [batch][column][step]   =>   [batch][panel][step][column in the panel]
 //
+// A large matrix is gathered from its constant a few columns at a time, or it
+// would be one more copy of the weights.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_LIB_CODEGEN_CPU_WEIGHTMATRIX_H
@@ -14,6 +17,8 @@
 #include "Contraction.h"
 #include "qops/Packing/SafeGroups.h"
 #include "qops/Target/CpuTarget.h"
+
+#include <functional>
 
 namespace mlir::qops {
 
@@ -38,7 +43,7 @@ public:
 
   /// Whether bytes have had their zero point taken off too. That suits an
   /// instruction that saturates, which wants them small.
-  bool isCentered() const { return !excess.empty(); }
+  bool isCentered() const { return static_cast<bool>(gatherExcess); }
 
   /// The panels of all batches, each of `width` columns.
   int64_t countPanels(int64_t width) const;
@@ -46,7 +51,8 @@ public:
   /// `[step][column]`, with zeros beyond the last column.
   std::vector<char> getPanel(int64_t panel, int64_t width) const;
 
-  /// A panel of `U8S8` weights, for `SafeGroups`.
+  /// A panel of `U8S8` weights, for `SafeGroups`. Its data lasts until the
+  /// matrix is next used.
   PanelView viewPanel(int64_t panel, int64_t width) const;
 
   /// The sum of each column of bytes.
@@ -56,11 +62,23 @@ private:
   WeightMatrix(const Contraction &contraction, int64_t batches, int64_t columns,
                const DotInstruction &dot, int64_t stepsAtOnce = 1);
 
+  /// Writes the words of one column, numbered through all batches.
+  using Gather = std::function<void(int64_t column, char *words)>;
+
+  int64_t getColumnBytes() const { return steps * dot->getStepBytes(); }
+
+  /// Makes sure that `held` has these columns, and returns where they start.
+  int64_t hold(int64_t first, int64_t count) const;
+
   const DotInstruction *dot;
   int64_t batches, columns, runs, runLength, steps;
-  std::vector<char> words;
+  Gather gather;
   /// What centered weights have beyond the range of a byte.
-  std::vector<char> excess;
+  Gather gatherExcess;
+  mutable struct {
+    int64_t first = 0, count = 0;
+    std::vector<char> words, excess;
+  } held;
 };
 
 } // namespace mlir::qops

@@ -30,8 +30,8 @@ static std::vector<char> spreadElements(DenseIntElementsAttr value) {
 static LogicalResult gatherConstants(ModuleOp module,
                                      std::vector<char> &block) {
   releaseUnusedBlobs(module);
-  auto entries = module->getAttrOfType<ArrayAttr>(kConstantsAttrName);
-  for (auto entry : entries.getAsRange<ArrayAttr>()) {
+  for (auto entry : module->getAttrOfType<ArrayAttr>(kConstantsAttrName)
+                        .getAsRange<ArrayAttr>()) {
     auto value = cast<ElementsAttr>(entry[1]);
     block.resize(cast<IntegerAttr>(entry[0]).getInt());
     auto integers = dyn_cast<DenseIntElementsAttr>(value);

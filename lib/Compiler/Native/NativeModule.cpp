@@ -25,8 +25,7 @@ constexpr size_t kLargestVisibleConstant = 256;
 
 /// Turns the large constant globals of `module` into external symbols.
 static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
-  releaseUnusedBlobs(module);
-  std::vector<ConstantData> contents;
+  std::vector<ConstantMove> moves;
   size_t total = 0;
   for (auto global : module.getOps<LLVM::GlobalOp>()) {
     std::optional<ConstantData> data;
@@ -36,7 +35,7 @@ static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
       continue;
     size_t size = data->getBytes().size();
     weights.symbols.push_back({global.getName().str(), total, size});
-    contents.push_back(std::move(*data));
+    moves.push_back({global.getValueOrNull(), nullptr});
     total += llvm::alignTo(size, runtime::kAlignment);
     global.removeValueAttr();
     global.setLinkage(LLVM::Linkage::External);
@@ -47,9 +46,9 @@ static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
   if (!weights.block)
     return module.emitError()
            << "out of memory allocating " << total << " bytes for the weights";
-  for (auto [symbol, data] : llvm::zip_equal(weights.symbols, contents))
-    llvm::copy(data.getBytes(), weights.getData(symbol));
-  releaseUnusedBlobs(module);
+  for (auto [symbol, move] : llvm::zip_equal(weights.symbols, moves))
+    move.destination = weights.getData(symbol);
+  moveConstants(module, moves);
   return success();
 }
 

@@ -4,8 +4,12 @@
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/BuiltinDialect.h"
+#include "qops/Dialect/IR/Constants.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
+#include "llvm/Support/Process.h"
+
+#include <sys/mman.h>
 
 using namespace mlir;
 using BlobEntry = DialectResourceBlobManager::BlobEntry;
@@ -48,11 +52,8 @@ void qops::shareBlobs(MLIRContext *from, MLIRContext *to,
   }
 }
 
-void qops::releaseUnusedBlobs(ModuleOp module) {
+static DenseSet<const BlobEntry *> findUsedBlobs(ModuleOp module) {
   DenseSet<const BlobEntry *> used;
-  SmallVector<BlobEntry *> entries = getBlobEntries(module.getContext());
-  if (entries.empty())
-    return;
   AttrTypeWalker walker;
   walker.addWalk([&](DenseResourceElementsAttr constant) {
     used.insert(constant.getRawHandle().getResource());
@@ -64,9 +65,63 @@ void qops::releaseUnusedBlobs(ModuleOp module) {
     for (NamedAttribute attribute : attributes)
       walker.walk(attribute.getValue());
   });
-  for (BlobEntry *entry : entries)
+  return used;
+}
+
+static void releaseBlob(BlobEntry &entry) {
+  entry.setBlob(UnmanagedAsmResourceBlob::allocateWithAlign({}, 1));
+}
+
+static void releaseBlobsExcept(MLIRContext *context,
+                               const DenseSet<const BlobEntry *> &used) {
+  for (BlobEntry *entry : getBlobEntries(context))
     if (entry->getBlob() && !used.contains(entry))
-      entry->setBlob(UnmanagedAsmResourceBlob::allocateWithAlign({}, 1));
+      releaseBlob(*entry);
+}
+
+void qops::releaseUnusedBlobs(ModuleOp module) {
+  if (!getBlobEntries(module.getContext()).empty())
+    releaseBlobsExcept(module.getContext(), findUsedBlobs(module));
+}
+
+/// Gives each page of `bytes` back to the system once it has been copied.
+static void copyAndDiscard(MutableArrayRef<char> bytes, char *destination) {
+  constexpr size_t kPieceBytes = 4 << 20;
+  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+  size_t done =
+      std::min(bytes.size(), llvm::offsetToAlignedAddr(bytes.data(), page));
+  llvm::copy(bytes.take_front(done), destination);
+  for (; bytes.size() - done >= kPieceBytes; done += kPieceBytes) {
+    llvm::copy(bytes.slice(done, kPieceBytes), destination + done);
+    madvise(&bytes[done], kPieceBytes, MADV_DONTNEED);
+  }
+  llvm::copy(bytes.drop_front(done), destination + done);
+}
+
+void qops::moveConstants(ModuleOp module, ArrayRef<ConstantMove> moves) {
+  auto getEntry = [](const ConstantMove &move) {
+    auto resource = dyn_cast<DenseResourceElementsAttr>(move.constant);
+    return resource ? resource.getRawHandle().getResource() : nullptr;
+  };
+  DenseSet<const BlobEntry *> used = findUsedBlobs(module), kept = used;
+  DenseMap<const BlobEntry *, int> movesLeft;
+  for (const ConstantMove &move : moves) {
+    ++movesLeft[getEntry(move)];
+    kept.insert(getEntry(move));
+  }
+  releaseBlobsExcept(module.getContext(), kept);
+
+  for (const ConstantMove &move : moves) {
+    BlobEntry *entry = getEntry(move);
+    bool isLastUse = entry && --movesLeft[entry] == 0 && !used.contains(entry);
+    // A blob that is shared with another context is not mutable.
+    if (isLastUse && entry->getBlob()->isMutable())
+      copyAndDiscard(entry->getBlob()->getMutableData(), move.destination);
+    else
+      llvm::copy(ConstantData::of(move.constant)->getBytes(), move.destination);
+    if (isLastUse)
+      releaseBlob(*entry);
+  }
 }
 
 static void printBlob(raw_ostream &os, const AsmResourceBlob &blob) {

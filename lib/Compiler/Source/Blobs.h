@@ -26,6 +26,16 @@ void shareBlobs(MLIRContext *from, MLIRContext *to,
 /// that context may be used afterwards.
 void releaseUnusedBlobs(ModuleOp module);
 
+/// A constant that has been taken out of a module, and where its bytes go.
+struct ConstantMove {
+  Attribute constant;
+  char *destination;
+};
+
+/// Copies each constant, and frees blobs as `releaseUnusedBlobs` does. One that
+/// nothing else uses gives up its memory as it is copied.
+void moveConstants(ModuleOp module, ArrayRef<ConstantMove> moves);
+
 /// Prints as MLIR does, but each blob a piece at a time.
 void printWithBlobs(ModuleOp module, raw_ostream &os, OpPrintingFlags flags);
 

@@ -1,8 +1,10 @@
 // RUN: rm -rf %t && split-file %s %t && cd %t
 // RUN: qops-run --target reference values.mlir --output w.npy --output s.npy --output z.npy --output n.npy
+// RUN: qops-run --target reference model.mlir --entry vector --output v.npy
 
 // RUN: qops-opt model.mlir --qops-freeze=bind=1=s.npy,2=z.npy,3=w.npy,4=n.npy | FileCheck %s
-// CHECK: @main(%[[BYTES:.*]]: tensor<2xi8> {test.name = "x"}) ->
+// CHECK: @main(%[[X:.*]]: tensor<2x!quant.uniform<u8:f32, 1.000000e+00>> {test.name = "x"}) ->
+// CHECK-DAG: %[[BYTES:.*]] = quant.scast %[[X]]
 // CHECK-DAG: %[[S:.*]] = arith.constant dense<5.000000e-01> : tensor<f32>
 // CHECK-DAG: %[[Z:.*]] = arith.constant dense<3> : tensor<i32>
 // CHECK: qops.wrap %[[BYTES]], %[[S]], %[[Z]]
@@ -16,11 +18,12 @@
 
 // The inputs that are left keep their order.
 // RUN: qops-opt model.mlir --qops-freeze=bind=1=s.npy | FileCheck %s --check-prefix=ORDER
-// ORDER: @main(%arg0: tensor<2xi8> {{.*}}, %arg1: tensor<i32>, %arg2: tensor<?x2x!quant{{.*}}, %arg3: index)
+// ORDER: @main(%arg0: tensor<2x!quant.uniform<u8{{.*}}, %arg1: tensor<i32>, %arg2: tensor<?x2x!quant{{.*}}, %arg3: index)
 
 // DEFINE: %{refuse} = not qops-opt model.mlir 2>&1 --qops-freeze
 // RUN: %{refuse}=bind=1=z.npy | grep -F "input 1 of @main has element type i32, expected f32"
-// RUN: %{refuse}=bind=0=w.npy | grep -F "has dimensions [2, 2], expected [2]"
+// RUN: %{refuse}=bind=0=w.npy | grep -F "input 0 of @main has element type int8, expected uint8"
+// RUN: %{refuse}=bind=1=v.npy | grep -F "has dimensions [2], expected []"
 // RUN: %{refuse}=bind=5=w.npy | grep -F "@main has no input 5: it has 5"
 // RUN: %{refuse}=bind=1=s.npy,1=s.npy | grep -F "input 1 is bound twice"
 // RUN: %{refuse}=bind=s.npy | grep -F "binding is 's.npy', expected one like"
@@ -46,6 +49,11 @@ func.func @main(%x: !x {test.name = "x"}, %w: !w, %n: index) -> tensor<2xf32> {
   call @callee(%n) : (index) -> ()
   %y = qops.matmul %x, %w : (!x, !w) -> tensor<2xf32>
   return %y : tensor<2xf32>
+}
+
+func.func private @vector() -> tensor<2xf32> {
+  %v = arith.constant dense<1.0> : tensor<2xf32>
+  return %v : tensor<2xf32>
 }
 
 func.func private @callee(%n: index) {

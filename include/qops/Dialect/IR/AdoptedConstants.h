@@ -20,7 +20,8 @@ TypedAttr adoptConstantAttr(RankedTensorType type, std::vector<T> values,
       type, name,
       UnmanagedAsmResourceBlob::allocateWithAlign(
           bytes, alignof(std::max_align_t),
-          [owner = std::move(values)](void *, size_t, size_t) {}));
+          [owner = std::move(values)](void *, size_t, size_t) {},
+          /*dataIsMutable=*/true));
 }
 
 } // namespace mlir::qops
