@@ -70,9 +70,10 @@ private:
   const StringRef text;
   int depth = 0, deepest = 0;
   llvm::StringMap<Alias> aliases;
-  /// The alias whose value is being read, and its name.
+  /// The alias whose value is being read, its name, and where that begins.
   Alias *defined = nullptr;
   StringRef definedName;
+  const char *definedValue = nullptr;
   /// Stands for the first `numCopied` characters.
   std::string shortened;
   size_t numCopied = 0;
@@ -87,7 +88,9 @@ size_t NestingScanner::visitAlias(size_t position) {
   StringRef rest = skipBlanks(text.substr(position + name.size()));
   if (depth == 0 && rest.consume_front("=")) {
     defined = &aliases[definedName = name];
-    *defined = {skipBlanks(rest).starts_with("loc"), 0, name};
+    rest = skipBlanks(rest);
+    definedValue = rest.data();
+    *defined = {rest.starts_with("loc"), 0, name};
     return name.size();
   }
 
@@ -122,6 +125,9 @@ std::optional<size_t> NestingScanner::scan() {
     } else if (c == '#' || c == '!') {
       i += visitAlias(i) - 1;
     } else if (c == '(' || c == '[' || c == '{' || c == '<') {
+      // The body of an op, after a value without brackets.
+      if (depth == 0 && c == '{' && text.data() + i != definedValue)
+        defined = nullptr;
       reach(++depth);
     } else if (c == ')' || c == ']' || c == '}' || c == '>') {
       depth = std::max(depth - 1, 0);

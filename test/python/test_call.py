@@ -66,7 +66,7 @@ def test_arrays_as_people_hold_them(dequantize):
     misaligned = np.frombuffer(b"\0" + np.float32(0.5).tobytes(), np.float32, offset=1).reshape(())
     swapped = np.array(0.5, ">f4")
     for scale in [np.float32(0.5), swapped, memoryview(swapped), misaligned]:
-        assert np.array_equal(dequantize(q.view(np.int8), scale, np.int32(3)), (q - 3.0) * 0.5)
+        assert np.array_equal(dequantize(q, scale, np.int32(3)), (q - 3.0) * 0.5)
     assert np.array_equal(dequantize(memoryview(q), 1, 0), q)
 
 

@@ -16,6 +16,7 @@ import pytest
 from onnx_models import Model
 
 import qops
+from qops.onnx import cli
 
 SOURCE = """// Réseau
 func.func @main(%pixels: tensor<2x3xf32>) -> tensor<2x3xf32> {
@@ -185,6 +186,10 @@ def test_no_output_replaces_an_input():
         ["qops-run", "model.mlir", "--input", "x.npy", "--output", "./x.npy"],
     ):
         assert "it is also the input" in refusal(*command)
+    m = Model()
+    model = m.proto(m.node("Add", m.input(m.floats(512)), m.floats(512)))
+    onnx.save(model, "split.onnx", save_as_external_data=True, location="weights")
+    assert "also the input weights" in refusal("qops-import", "split.onnx", "-o", "weights")
     outputs = ["--output", "y.npy", "--output", "./y.npy"]
     assert "it is also the output" in refusal("qops-run", "model.mlir", *outputs)
 
@@ -208,7 +213,9 @@ def test_a_killed_writer_leaves_nothing(folder, tmp_path, name):
     """The kill comes when the draft is whole, as it is about to get a name."""
     (source := tmp_path / "kill.c").write_text(
         "#include <signal.h>\n"
-        + "".join(f"int {f}() {{ return raise(SIGKILL); }}\n" for f in ("linkat", "renameat", "rename"))
+        + "".join(
+            f"int {f}() {{ return raise(SIGKILL); }}\n" for f in ("linkat", "renameat", "rename")
+        )
     )
     library = tmp_path / "kill.so"
     tool(shutil.which("cc") or "clang-22", "-w", "-shared", "-fPIC", source, "-o", library)
@@ -229,7 +236,7 @@ def chain_of_aliases(first, link, length):
     return f"#a0 = {first}\n" + "".join(lines)
 
 
-@pytest.mark.parametrize("link", ['loc(callsite({} at "f"))', 'loc("n"({}))', 'loc(fused<1>[{}])'])
+@pytest.mark.parametrize("link", ['loc(callsite({} at "f"))', 'loc("n"({}))', "loc(fused<1>[{}])"])
 def test_a_long_chain_of_locations(link):
     text = chain_of_aliases('loc("net.py":7:1)', link, 50_000)
     text += SOURCE.replace('loc("sortie é")', "loc(#a50000)")
@@ -237,9 +244,9 @@ def test_a_long_chain_of_locations(link):
     assert interpret("model.mlir") == X.clip(0).tolist()
     module = qops.Module(tool("qops-opt", "model.mlir", "--emit-bytecode"))
     assert qops.compile(module)(X).tolist() == X.clip(0).tolist()
+    mistaken = text.replace("3xf32> loc", "4xf32> loc").replace("return %y", "return %pixels")
     with pytest.raises(qops.Error, match=r"net\.py:7:1: .*qops\.relu"):
-        qops.Module(text.replace("-> tensor<2x3xf32> loc", "-> tensor<2x4xf32> loc").replace(
-            "%y : tensor<2x3xf32>", "%pixels : tensor<2x3xf32>"))
+        qops.Module(mistaken)
 
 
 @pytest.mark.parametrize(("sigil", "first", "link"), [("#", "1", "[{}]"), ("!", "i1", "tuple<{}>")])
@@ -248,6 +255,22 @@ def test_a_long_chain_of_other_aliases_is_refused(sigil, first, link):
     Path("model.mlir").write_text(text.replace("#", sigil))
     for command in (["qops-opt"], ["qops-run"], ["qops-compile", "-o", "-"]):
         assert re.search("model.mlir:2002:.* its aliases", refusal(*command, "model.mlir"))
+
+
+def test_many_uses_of_an_alias_are_no_chain():
+    uses = "".join(f"func.func private @f{i}(!number)\n" for i in range(3000))
+    assert "@f2999(i32)" in str(qops.Module(f"!number = i32\nmodule {{ {uses} }}"))
+
+
+def test_flags_of_the_importer_are_not_ignored(capsys):
+    for words, message in [
+        (["--list-ops", "--size", "n=1"], "work only with a model"),
+        (["model.onnx", "--size", "n=1", "--size", "n=2"], "more than once for 'n'"),
+        (["model.onnx", "-o", "a.mlir", "-o", "b.mlir"], "-o is given more than once"),
+    ]:
+        with pytest.raises(SystemExit):
+            cli.main(words)
+        assert message in capsys.readouterr().err
 
 
 def test_a_dash_is_no_npy_file(folder):

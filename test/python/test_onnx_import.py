@@ -363,7 +363,7 @@ def test_command_line_refuses_a_bad_file(tmp_path, capsys, content, message):
 def test_command_line_refuses_a_bad_output(model_file, capsys):
     with pytest.raises(SystemExit, match="1"):
         main([str(model_file), "-o", str(model_file.parent / "missing" / "out.mlir")])
-    assert "cannot write" in capsys.readouterr().err
+    assert "cannot be written" in capsys.readouterr().err
 
 
 def test_docs_list_the_supported_ops(capsys):

@@ -160,7 +160,9 @@ class Builder(SizeBuilder):
                 used.update([name, *re.findall(r"%\d+", op.text)])
         return {name: op for name, op in self._ops.items() if name in used}
 
-    def finish(self, results: Sequence[Value], labels: Sequence[str]) -> tuple[str, dict[str, Array]]:
+    def finish(
+        self, results: Sequence[Value], labels: Sequence[str]
+    ) -> tuple[str, dict[str, Array]]:
         """The text and the resources of a function that returns `results`, named `labels`."""
         names, types = zip(*map(self._as_result, results), strict=True)
         ops = self.needed(names)

@@ -1,15 +1,15 @@
 """qops-import: the importer on the command line."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from qops import Error
-from qops._files import write_file
-from qops.onnx import import_onnx
+from qops._files import read_file, write_file
+from qops.onnx import _parse, import_onnx
 from qops.onnx.registry import format_table
 
 
@@ -65,10 +65,26 @@ def _parse_options(parser: _Parser, arguments: Sequence[str] | None) -> argparse
     return options
 
 
+def _check_is_no_input(output: Path, model: Path) -> None:
+    if not os.path.isfile(output) or not os.path.isfile(model):
+        return
+    inputs = [model]
+    graph = _parse(read_file(model), model).graph
+    attributes = (attribute for node in graph.node for attribute in node.attribute)
+    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
+        inputs += [
+            model.parent / os.fsdecode(entry.value)
+            for entry in tensor.external_data
+            if entry.key == "location"
+        ]
+    for path in inputs:
+        if os.path.isfile(path) and output.samefile(path):
+            raise Error(f"{output} cannot be written: it is also the input {path}")
+
+
 def _convert(options: argparse.Namespace, output: Path | None) -> None:
-    with suppress(OSError):
-        if output and output.is_file() and output.samefile(options.model):
-            raise Error(f"{output} cannot be written: it is also the input {options.model}")
+    if output:
+        _check_is_no_input(output, Path(options.model))
     module = import_onnx(options.model, sizes=dict(options.size))._native
     if output:
         module.write(output, options.emit_bytecode)
