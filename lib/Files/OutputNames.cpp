@@ -40,15 +40,17 @@ static bool isSameFile(const std::string &lhs, const std::string &rhs) {
 
 Error mlir::qops::checkDistinct(ArrayRef<std::string> outputs,
                                 ArrayRef<std::string> inputs) {
+  auto refuse = [](StringRef output, StringRef role, StringRef other) {
+    return createStringError(output + " cannot be written: it is also the " +
+                             role + " " + other);
+  };
   for (auto [index, output] : enumerate(outputs)) {
     for (const std::string &input : inputs)
       if (sys::fs::exists(input) && isSameFile(input, output))
-        return createStringError(output + " cannot be written: it is also " +
-                                 "the input " + input);
+        return refuse(output, "input", input);
     for (const std::string &other : outputs.take_front(index))
       if (isSameFile(other, output))
-        return createStringError(output + " cannot be written: it is also " +
-                                 "the output " + other);
+        return refuse(output, "output", other);
   }
   return Error::success();
 }

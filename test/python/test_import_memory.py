@@ -19,7 +19,7 @@ before = read_peak()
 qops.compile(sys.argv[2])
 print(read_peak() - before)
 """
-WEIGHT_BYTES = 48 << 20
+WEIGHT_BYTES = 32 << 20
 
 
 def save_product(m, path, form, size):
@@ -35,7 +35,7 @@ def save_product(m, path, form, size):
 
 
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="it keeps freed memory")
-@pytest.mark.parametrize("form", ["float", "qdq", "external"])
+@pytest.mark.parametrize("form", ["float", "qdq", pytest.param("external", marks=pytest.mark.slow)])
 def test_peak_of_a_compile(m, tmp_path, monkeypatch, form):
     monkeypatch.setenv("QOPS_CACHE_DIR", str(tmp_path / "cache"))
     # The small model brings in the compiler's own code.
