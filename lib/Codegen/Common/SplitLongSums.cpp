@@ -55,6 +55,7 @@ private:
   bool isFloat() const { return term.getType().isF32(); }
   Value getInitial() { return op.getOutputs().front(); }
 
+  Value getZeros(TensorBuilder &b, Type element);
   linalg::GenericOp addUp(TensorBuilder &b, ValueRange inputs, Value initial);
   Value addInBlocks(TensorBuilder &b, Value totals, bool isFallback);
   Value addWide(TensorBuilder &b, bool isContraction, bool isFallback);
@@ -111,10 +112,14 @@ static Value convertTensor(TensorBuilder &b, Value tensor, Type element) {
                [&](ValueRange v) { return b.convert(v[0], element); });
 }
 
-/// As a `linalg.generic`, in which a kernel can see what its sums start from.
-static Value fillWithZeros(TensorBuilder &b, Value model, Type element) {
+/// Zeros in the shape of the result. They are a `linalg.generic`, in which a
+/// kernel can see what its sums start from.
+Value Sum::getZeros(TensorBuilder &b, Type element) {
   Value zero = b.constant(element, 0);
-  return b.map(b.sizes(model), element, {}, [&](ValueRange) { return zero; });
+  return b.createOrFold<tensor::CastOp>(
+      cast<ShapedType>(getInitial().getType()).clone(element),
+      b.map(b.sizes(getInitial()), element, {},
+            [&](ValueRange) { return zero; }));
 }
 
 /// A copy of the op on other operands, which adds in the type of `initial`.
@@ -171,9 +176,7 @@ Value Sum::addInBlocks(TensorBuilder &b, Value totals, bool isFallback) {
     SmallVector<Value> inputs = linalg::makeTiledShapes(
         b, b.getLoc(), op, op.getInputs(), starts, steps,
         getAsOpFoldResult(sizes), /*omitPartialTileCheck=*/false);
-    Value zeros = b.createOrFold<tensor::CastOp>(
-        getInitial().getType(), fillWithZeros(b, getInitial(), term.getType()));
-    linalg::GenericOp block = addUp(b, inputs, zeros);
+    linalg::GenericOp block = addUp(b, inputs, getZeros(b, term.getType()));
     if (isFallback)
       block->setDiscardableAttr(kSumBlockAttrName, b.getUnitAttr());
     return b.generic(b.each(block.getResult(0)), b.each(carried),
@@ -187,7 +190,7 @@ Value Sum::addInBlocks(TensorBuilder &b, Value totals, bool isFallback) {
 /// The op's result, added up in 64 bits.
 Value Sum::addWide(TensorBuilder &b, bool isContraction, bool isFallback) {
   Value totals = isFloat() ? convertTensor(b, getInitial(), b.getF64Type())
-                           : fillWithZeros(b, getInitial(), b.getI64Type());
+                           : getZeros(b, b.getI64Type());
   totals = isContraction ? addInBlocks(b, totals, isFallback)
                          : addUp(b, op.getInputs(), totals).getResult(0);
   return b.createOrFold<tensor::CastOp>(
@@ -261,11 +264,7 @@ void Sum::split() {
                     : convertTensor(b, result, getElementTypeOrSelf(sums));
   };
   auto addNarrow = [&] {
-    Value initial = getInitial();
-    if (!isFloat())
-      initial = b.createOrFold<tensor::CastOp>(
-          cast<ShapedType>(initial.getType()).clone(term.getType()),
-          fillWithZeros(b, initial, term.getType()));
+    Value initial = isFloat() ? getInitial() : getZeros(b, term.getType());
     return finish(addUp(b, op.getInputs(), initial).getResult(0));
   };
   auto addLong = [&] { return finish(addWide(b, isContraction, !isStatic)); };
