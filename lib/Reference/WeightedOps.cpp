@@ -294,6 +294,17 @@ private:
     return sums.channels.atOrdinal(position, sums.values.getShape());
   }
 
+  /// The scale of an input with an axis, for the result at `position`.
+  float getRowScale(int64_t position) {
+    // Both end in the same dimensions, but for the summed one and the columns.
+    ArrayRef<int64_t> shape = sums.values.getShape();
+    int64_t fromEnd = x.data.getRank() - *x.quantization->axis -
+                      (op.getWeightChannelAxis() ? 0 : 1);
+    int64_t axis = static_cast<int64_t>(shape.size()) - fromEnd;
+    return x.params.ofSlice(position / getRunLength(shape, axis) % shape[axis])
+        .scale;
+  }
+
   float getAccumulatorScale(int64_t channel) const {
     return x.params.ofSlice().scale * w.params.ofSlice(channel).scale;
   }
@@ -371,7 +382,9 @@ LogicalResult Epilogue::run() {
     float acc = sums.values.getElementType().isInteger(64)
                     ? static_cast<float>(sums.values.getElements<int64_t>()[i])
                     : static_cast<float>(sums.values.getElements<int32_t>()[i]);
-    float m = getAccumulatorScale(channel) / sy;
+    float m = x.quantization->axis
+                  ? getRowScale(i) * (w.params.ofSlice(channel).scale / sy)
+                  : getAccumulatorScale(channel) / sy;
     return hasFloatBias ? std::fma(acc, m, getFloatBias(channel) / sy)
                         : acc * m;
   });

@@ -16,7 +16,7 @@ static bool sortLoops(Contraction &c) {
   if (moves(x, c.columnDim) || !stepsByOne(w, c.columnDim) ||
       !stepsByOne(x, c.runDims[0]) ||
       !x.indices.back().isFunctionOfDim(c.runDims[0]) ||
-      !c.input.zeroPoint.indices.empty() ||
+      !c.isInputZeroPointPerRow() ||
       ShapedType::isDynamic(c.getSize(c.tapDims)))
     return false;
 

@@ -29,6 +29,8 @@ private:
   Value getZeroPoint(const Factor &factor) {
     return factor.zeroPoint.value ? factor.zeroPoint.value : b.i32(0);
   }
+  bool hasRowZeroPoints() const { return !c.input.zeroPoint.indices.empty(); }
+  Access locateInputZeroPoint();
   Value stageInput();
 
   Access sumWindows();
@@ -45,12 +47,22 @@ private:
 };
 } // namespace
 
+/// The input's zero point, in loops over the input's own dimensions.
+Access OperandPacker::locateInputZeroPoint() {
+  const Indices &dims = c.input.data.indices;
+  Access zeroPoint = {getZeroPoint(c.input), c.input.zeroPoint.indices};
+  for (AffineExpr &index : zeroPoint.indices)
+    if (isa<AffineDimExpr>(index))
+      index = b.getAffineDimExpr(llvm::find(dims, index) - dims.begin());
+  return zeroPoint;
+}
+
 /// Converts the input and gives its last run room, inside any padding that it
 /// has, so that all of this is one pass.
 Value OperandPacker::stageInput() {
   Value source = c.input.data.value, halo;
   Sizes before(c.input.data.indices.size(), b.index(0)), after = before;
-  if (tensor::PadOp pad = findUniformPad(source)) {
+  if (tensor::PadOp pad = findUniformPad(source); pad && !hasRowZeroPoints()) {
     source = pad.getSource();
     halo = pad.getConstantPaddingValue();
     before =
@@ -77,9 +89,9 @@ Value OperandPacker::stageInput() {
         b.add(after[dim], b.div(b.add(excess, b.add(stride, -1)), stride));
   }
 
-  Value zeroPoint = getZeroPoint(c.input);
+  Access zeroPoint = locateInputZeroPoint();
   auto convertInput = [&](ValueRange v) {
-    return convertElement(b, operands, v[0], zeroPoint, c.input.isSigned,
+    return convertElement(b, operands, v[0], v[1], c.input.isSigned,
                           schedule.dot->isInputSigned());
   };
   bool converts = operands == DotOperands::S16 ||
@@ -88,14 +100,17 @@ Value OperandPacker::stageInput() {
   if (!converts && isZeroInteger(excess))
     return c.input.data.value;
   if (converts)
-    source = b.map(b.sizes(source), element, b.each(source), convertInput);
+    source = b.map(b.sizes(source), element, {b.each(source), zeroPoint},
+                   convertInput);
   return b.pad(source, before, after,
-               halo ? convertInput(halo) : b.constant(element, 0));
+               halo ? convertInput({halo, zeroPoint.value})
+                    : b.constant(element, 0));
 }
 
-/// Where windows overlap, each pixel's channels are summed only once.
+/// Where windows overlap, each pixel's channels are summed only once. Zero
+/// points that vary by row are left to a term of their own.
 Access OperandPacker::sumWindows() {
-  Value zeroPoint = getZeroPoint(c.input);
+  Value zeroPoint = hasRowZeroPoints() ? b.i32(0) : getZeroPoint(c.input);
   auto center = [&](Value x) {
     return b.sub(b.convert(x, b.getI32Type(), c.input.isSigned), zeroPoint);
   };
@@ -144,29 +159,33 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
   Type i32 = b.getI32Type();
   bool wantsSigned = schedule.dot->areWeightsSigned();
   Value inputZero = getZeroPoint(c.input);
-  Value columnFactor =
-      b.sub(b.i32(getShift(c.input.isSigned, schedule.dot->isInputSigned())),
-            inputZero);
+  Value columnFactor = b.mapChannels(inputZero, i32, [&](ValueRange v) {
+    return b.sub(
+        b.like(v[0], getShift(c.input.isSigned, schedule.dot->isInputSigned())),
+        v[0]);
+  });
+  Indices rows = c.input.zeroPoint.indices;
   if (constant && !isZeroInteger(columnFactor)) {
     std::vector<int32_t> sums = constant->getColumnSums();
     if (std::optional<int64_t> factor = getConstantIntValue(columnFactor)) {
       for (int32_t &sum : sums)
         sum = static_cast<int32_t>(sum * *factor);
       columnFactor = b.i32(1);
+      rows.clear();
     }
     SmallVector<unsigned> dims = c.getColumnDims();
     Value table = b.constantTensor(getStaticShape(pick(sizes, dims)), i32,
                                    asBytes(sums), "sums");
     Indices indices = llvm::map_to_vector(
         dims, [&](unsigned dim) { return b.getAffineDimExpr(dim); });
-    terms.push_back({{table, indices}, {columnFactor, {}}});
+    terms.push_back({{table, indices}, {columnFactor, rows}});
   } else if (!isZeroInteger(columnFactor)) {
     Access sums = sumOverReductions(b, c, sizes, c.weights.data, [&](Value w) {
       return b.convert(
           convertElement(b, operands, w, {}, c.weights.isSigned, wantsSigned),
           i32, wantsSigned);
     });
-    terms.push_back({sums, {columnFactor, {}}});
+    terms.push_back({sums, {columnFactor, rows}});
   }
 
   if (constant && constant->isCentered())
@@ -180,6 +199,12 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
     return;
   terms.push_back(
       {sumRows(rowFactor), {rowFactor, c.weights.zeroPoint.indices}});
+  if (hasRowZeroPoints()) {
+    Value depth = b.convert(b.product(pick(sizes, c.getReductionDims())), i32);
+    terms.push_back({c.input.zeroPoint,
+                     {b.sub(b.i32(0), depth), {}},
+                     {rowFactor, c.weights.zeroPoint.indices}});
+  }
 }
 
 PackedOperands OperandPacker::pack() {

@@ -135,6 +135,15 @@ bool SumOfProducts::isFloat() const {
   return getElementTypeOrSelf(input.data.value).isF32();
 }
 
+bool SumOfProducts::isInputZeroPointPerRow() const {
+  return llvm::all_of(input.zeroPoint.indices, [&](AffineExpr index) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    return isa<AffineConstantExpr>(index) ||
+           (loop && loop.getPosition() < columnDim &&
+            llvm::is_contained(input.data.indices, index));
+  });
+}
+
 int64_t SumOfProducts::getSize(ArrayRef<unsigned> dims) const {
   SaturatedInteger size = SaturatedInteger::wrap(1);
   for (unsigned dim : dims)

@@ -33,6 +33,11 @@ struct SumOfProducts {
   static std::optional<SumOfProducts> match(linalg::GenericOp op);
 
   bool isFloat() const;
+
+  /// Whether the input's zero point, if it varies, does so only with indices of
+  /// the input that are loops of the result, and not with the column.
+  bool isInputZeroPointPerRow() const;
+
   SmallVector<unsigned> getReductionDims() const;
 
   /// The static size of a loop, or of several together; or dynamic.

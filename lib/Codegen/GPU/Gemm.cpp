@@ -78,7 +78,7 @@ std::optional<Gemm> Gemm::match(linalg::GenericOp op) {
                                  : g.columnDims)
         .push_back(dim);
   if (!llvm::is_contained(g.columnDims, g.columnDim) ||
-      !g.input.zeroPoint.indices.empty() || !sortReductions(g))
+      !g.isInputZeroPointPerRow() || !sortReductions(g))
     return std::nullopt;
 
   Builder b(op);

@@ -37,6 +37,7 @@ GemmView::GemmView(TensorBuilder &b, const Gemm &gemm,
   };
   initial = read(operands.initial);
   columnSums = read(operands.columnSums);
+  inputZeroPoint = read(gemm.input.zeroPoint);
   weightZeroPoint = read(gemm.weights.zeroPoint);
   epilogueInputs = bindEpilogue(b, gemm, epilogue);
 
@@ -241,8 +242,9 @@ SmallVector<Value> GemmView::getInitialSums(Value row, Value column,
     Value start = emitter.materialize(emitter.load(initial, position));
     if (columnSums.value)
       start = b.sub(
-          start, b.mul(emitter.materialize(emitter.load(columnSums, position)),
-                       emitter.materialize(gemm.input.zeroPoint.value)));
+          start,
+          b.mul(emitter.materialize(emitter.load(columnSums, position)),
+                emitter.materialize(emitter.load(inputZeroPoint, position))));
     start = countOnce(b, start, split);
     for (int64_t lane : llvm::seq(width))
       sums.push_back(
@@ -251,14 +253,14 @@ SmallVector<Value> GemmView::getInitialSums(Value row, Value column,
   return sums;
 }
 
-/// `sum(x - zx)` over what is not padding.
-Value GemmView::getRowTerm(Value rowSum, Value chunksSummed) {
+/// `sum(x - zx)` over what is not padding. `zeroPoint` may be null.
+Value GemmView::getRowTerm(Value rowSum, Value chunksSummed, Value zeroPoint) {
   Type i32 = b.getI32Type();
   Value depth = b.mul(sizes[gemm.runDim], gemm.getSize(gemm.tapDims));
   Value padding = b.sub(b.mul(chunksSummed, schedule.getChunk()), depth);
   Value excess = b.mul(b.convert(padding, i32),
                        b.convert(operands.fill, i32, gemm.input.isSigned));
-  if (Value zeroPoint = gemm.input.zeroPoint.value)
+  if (zeroPoint)
     excess = b.add(b.mul(b.convert(depth, i32), zeroPoint), excess);
   return b.sub(rowSum, countOnce(b, excess, split));
 }
@@ -275,11 +277,16 @@ void GemmView::finish(Value row, Value column, ArrayRef<Value> sums,
     if (width > 1)
       value = vector::FromElementsOp::create(
           b, VectorType::get(width, value.getType()), sums.slice(first, width));
-    if (rowSum)
+    if (rowSum) {
+      Value zeroPoint = inputZeroPoint.value
+                            ? emitter.load(inputZeroPoint, position).value
+                            : Value();
       value = b.sub(
           value,
           b.mul(emitter.materialize(emitter.load(weightZeroPoint, position)),
-                emitter.materialize(getRowTerm(rowSum, chunksSummed))));
+                emitter.materialize(
+                    getRowTerm(rowSum, chunksSummed, zeroPoint))));
+    }
     Lanes element =
         emitEpilogue(emitter, epilogue, epilogueInputs, value, position);
     b.when(b.both(r.isReal, c.isReal),

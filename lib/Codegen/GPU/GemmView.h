@@ -88,13 +88,13 @@ private:
   SmallVector<Lanes> getPosition(const LaneEmitter &emitter, Value row,
                                  Value column, int64_t width);
   Value getCachePlace(Value column);
-  Value getRowTerm(Value rowSum, Value chunksSummed);
+  Value getRowTerm(Value rowSum, Value chunksSummed, Value zeroPoint);
 
   ArrayRef<Value> sizes;
   linalg::GenericOp epilogue;
   /// The epilogue's inputs have a null value for the sums.
   SmallVector<Access> epilogueInputs;
-  Access initial, columnSums, weightZeroPoint, output;
+  Access initial, columnSums, inputZeroPoint, weightZeroPoint, output;
   Sizes batchPosition, inputSizes, inputStrides;
   Value split, firstCachedColumn;
 };

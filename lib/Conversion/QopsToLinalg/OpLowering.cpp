@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "qops/Dialect/IR/Constants.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cfloat>
 
@@ -45,6 +46,13 @@ Parts OpLowering::getParts(Value value) {
 }
 
 Operand OpLowering::read(Value value) {
+  // The parameters that a quantize chooses for each row are valid, and checking
+  // them would take two more loops.
+  auto quantize = value.getDefiningOp<QuantizeOp>();
+  auto dynamic = dyn_cast<DynamicType>(getElementTypeOrSelf(value));
+  bool isValid =
+      quantize && !quantize.getScale() && dynamic && dynamic.getAxis();
+  llvm::SaveAndRestore checks(state.emitsChecks, state.emitsChecks && !isValid);
   Parts parts = getParts(value);
   return withParameters(value.getType(), parts.front(), sizes(parts.front()),
                         Parts(llvm::drop_begin(parts)));

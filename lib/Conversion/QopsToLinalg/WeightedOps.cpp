@@ -37,6 +37,15 @@ static Access perChannel(Value parameter, const Loops &loops) {
   return {parameter, {loops.channel}};
 }
 
+/// A parameter of the input `x`, which has one for each row if it has an axis.
+static Access perRow(OpLowering &b, Value parameter, const Operand &x,
+                     const Loops &loops) {
+  if (isa<TensorType>(parameter.getType()))
+    parameter =
+        b.refine(parameter, b.size(loops.input.value, *x.quantization->axis));
+  return x.at(parameter, loops.input.indices);
+}
+
 static Sizes getMergedSizes(OpLowering &b, const Loops &loops) {
   Sizes sizes = loops.sizes;
   if (std::optional<int64_t> dim = loops.groupDim) {
@@ -106,8 +115,13 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
                               const Operand &x, const Operand &w,
                               const Operand &bias) {
   Type f32 = b.getF32Type();
-  Value scale = b.mapChannels({x.scale, w.scale}, f32,
-                              [&](ValueRange v) { return b.mul(v[0], v[1]); });
+  // The scales of rows join those of the channels only in the epilogue.
+  bool hasRowScales = x.quantization->axis.has_value();
+  Value scale = hasRowScales
+                    ? w.scale
+                    : b.mapChannels({x.scale, w.scale}, f32, [&](ValueRange v) {
+                        return b.mul(v[0], v[1]);
+                      });
   bool isScaleStatic = x.quantization->isStatic() && w.quantization->isStatic();
   if (bias.quantization && !isScaleStatic)
     requireAccumulatorScale(b, bias, scale, "bias");
@@ -128,6 +142,8 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
     terms.push_back(overResultScale(scale));
     if (hasFloatBias)
       terms.push_back(overResultScale(bias.data));
+    if (hasRowScales)
+      terms.push_back(perRow(b, x.scale, x, loops));
   }
 
   auto matmul = dyn_cast<MatmulOp>(b.getOp());
@@ -135,11 +151,12 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
   Value initial =
       getInitial(b, hasFloatBias ? Value() : bias.data, accumulator, loops);
   Value sums = b.reduce(
-      {loops.input, loops.weights, perChannel(w.zeroPoint, loops)},
+      {loops.input, loops.weights, perChannel(w.zeroPoint, loops),
+       perRow(b, x.zeroPoint, x, loops)},
       b.each(initial), [&](ValueRange v) {
-        Value input = b.centerInteger(v[0], x.zeroPoint, *x.quantization);
+        Value input = b.centerInteger(v[0], v[3], *x.quantization);
         Value weight = b.centerInteger(v[1], v[2], *w.quantization);
-        return b.add(v[3], b.convert(b.mul(input, weight), accumulator));
+        return b.add(v[4], b.convert(b.mul(input, weight), accumulator));
       });
   if (!isScaleStatic && sums != initial)
     sums.getDefiningOp()->setDiscardableAttr(kByteZeroPointsAttrName,
@@ -148,14 +165,16 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
     return returnAccumulator(b, mergeGroups(b, sums, loops), scale,
                              isScaleStatic);
 
-  bool mayBeNaN = !llvm::all_of(
-      terms, [](const Access &term) { return isFiniteConstant(term.value); });
+  bool mayBeNaN = hasRowScales || !llvm::all_of(terms, [](const Access &term) {
+                    return isFiniteConstant(term.value);
+                  });
   terms.insert(terms.begin(), b.each(sums));
   Value y =
       output->map(loops.sizes, terms, mayBeNaN, [&](ValueRange v) -> Value {
+        Value m = hasRowScales ? b.mul(v.back(), v[1]) : v[1];
         if (hasFloatBias)
-          return math::FmaOp::create(b, b.toF32(v[0]), v[1], v[2]);
-        return b.mul(b.toF32(v[0]), v[1]);
+          return math::FmaOp::create(b, b.toF32(v[0]), m, v[2]);
+        return b.mul(b.toF32(v[0]), m);
       });
   return output->finish(mergeGroups(b, y, loops));
 }

@@ -83,11 +83,34 @@ static LogicalResult verifyAccumulatorResult(WeightedOpInterface op) {
                                         op.getResultChannelAxis())));
 }
 
+/// An input with an axis has parameters for its rows, so that the accumulator
+/// has no scale that a bias or the result's type could state.
+static LogicalResult verifyRowParams(WeightedOpInterface op, int64_t axis) {
+  OpVerifier check(op);
+  Named input("input", op.getInput());
+  if (axis == input.type.getRank() - 1)
+    return check.error(input) << "is quantized along axis " << axis
+                              << ", expected one that is not summed";
+  if (op.getBias() && !getElementTypeOrSelf(op.getBias()).isF32())
+    return check.error({"bias", op.getBias()})
+           << "holds integers, expected f32 beside an input with an axis";
+  if (std::optional<Quantization> y = Quantization::of(op.getResultType());
+      y && !y->is8Bit())
+    return check.error(check.result())
+           << "is a quantized accumulator, expected plain i32 beside an input "
+              "with an axis";
+  return success();
+}
+
 /// Checks every element type. The ranks are already known to be right.
 static LogicalResult verifyArithmetic(WeightedOpInterface op) {
   OpVerifier check(op);
   Named input("input", op.getInput()), weights("weights", op.getWeights());
-  if (!check.hasElements(input, kFloat | kQuantized8))
+  unsigned rows = isa<ConvOpInterface>(*op) ? kNoElements : kPerAxis;
+  if (!check.hasElements(input, kFloat | kQuantized8 | rows))
+    return failure();
+  if (std::optional<int64_t> axis = getQuantizedAxis(input.type);
+      axis && failed(verifyRowParams(op, *axis)))
     return failure();
   bool isTwin = input.type.getElementType().isF32();
   if (!check.hasElements(weights, isTwin ? kFloat : kQuantized8 | kPerAxis))

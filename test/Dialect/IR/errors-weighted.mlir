@@ -218,6 +218,37 @@ func.func @accumulator_float_bias(%x: tensor<1x2x!u>, %w: tensor<2x2x!s>, %b: te
 
 // -----
 
+!columns = !qops.dynamic<u8, axis = 1>
+func.func @input_axis_is_summed(%x: tensor<1x2x!columns>, %w: tensor<2x2x!qops.dynamic<i8>>) {
+  // expected-error @below {{input is quantized along axis 1, expected one that is not summed}}
+  %y = qops.matmul %x, %w : (tensor<1x2x!columns>, tensor<2x2x!qops.dynamic<i8>>) -> tensor<1x2xf32>
+  return
+}
+
+// -----
+
+!rows = !qops.dynamic<u8, axis = 0>
+!s = !quant.uniform<i8:f32, 0.25>
+func.func @rows_with_integer_bias(%x: tensor<1x2x!rows>, %w: tensor<2x2x!s>, %b: tensor<2xi32>) {
+  // expected-error @below {{bias holds integers, expected f32 beside an input with an axis}}
+  %y = qops.fully_connected %x, %w bias(%b)
+      : (tensor<1x2x!rows>, tensor<2x2x!s>, tensor<2xi32>) -> tensor<1x2xf32>
+  return
+}
+
+// -----
+
+!rows = !qops.dynamic<u8, axis = 0>
+!s = !quant.uniform<i8:f32, 0.25>
+func.func @rows_with_quantized_accumulator(%x: tensor<1x2x!rows>, %w: tensor<2x2x!s>) {
+  // expected-error @below {{result is a quantized accumulator, expected plain i32}}
+  %y = qops.fully_connected %x, %w
+      : (tensor<1x2x!rows>, tensor<2x2x!s>) -> tensor<1x2x!qops.dynamic<i32>>
+  return
+}
+
+// -----
+
 func.func @wide_floats(%x: tensor<?xf32>) {
   // expected-error @+1 {{input is f32, expected a quantized one to go with wide_sums}}
   %y = qops.matmul %x, %x wide_sums : (tensor<?xf32>, tensor<?xf32>) -> tensor<f32>

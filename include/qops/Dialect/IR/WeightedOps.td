@@ -83,6 +83,17 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
     The input `[..., K]` times static weights `[N, K]` gives `[..., N]`, with
     the arithmetic of `conv2d`.
 
+    The input may be quantized along any axis but its last, so that each row `r`
+    has its own parameters. Then `acc = sum((x - zx[r]) * (w - zw))` and
+    `m = sx[r] * (sw / sy)`. A bias must be `f32`, and an `i32` result plain.
+
+    ```mlir
+    %q = qops.quantize %x : (tensor<?x64xf32>) -> tensor<?x64x!qops.dynamic<u8, axis = 0>>
+    %y = qops.fully_connected %q, %w
+        : (tensor<?x64x!qops.dynamic<u8, axis = 0>>, tensor<10x64x!quant.uniform<i8:f32, 0.01>>)
+        -> tensor<?x10xf32>
+    ```
+
     The float twin takes `round_operands`: input, weights and bias are rounded
     to that format, while the sum and the result stay `f32`. Without it nothing
     is rounded.
@@ -103,7 +114,8 @@ def Qops_MatmulOp : Qops_WeightedOp<"matmul",
     `[..., M, K]` times `[..., K, N]`, with the arithmetic of `conv2d`. Batch
     dimensions broadcast and a vector counts as one row or column, as in NumPy.
     Every dimension may be `?`, and a `?` never broadcasts. The second operand
-    may be quantized along its last axis.
+    may be quantized along its last axis, and the first along any other, as in
+    `fully_connected`.
 
     With `wide_sums`, `acc` is an `i64`, and so never wraps. Passes that make an
     integer matmul of a float one set it where `K` is `?`. Such an op has no

@@ -37,6 +37,12 @@ static std::optional<Quantization> getStaticParams(Value value) {
   return q && q->isStatic() ? q : std::nullopt;
 }
 
+/// A bias is the same for all rows, so it cannot hold parameters that are not.
+static std::optional<Quantization> getInputParams(WeightedOpInterface op) {
+  std::optional<Quantization> x = getStaticParams(op.getInput());
+  return x && !x->axis ? x : std::nullopt;
+}
+
 /// For each output channel, the sum of `term(w - zw)` over its weights. None
 /// unless those are constant, static and shared by all samples.
 template <typename Term>
@@ -91,7 +97,7 @@ getExactIntegers(WeightedOpInterface op, ArrayRef<float> bias,
 }
 
 static void foldBias(WeightedOpInterface op, FoldRound &round) {
-  std::optional<Quantization> x = getStaticParams(op.getInput());
+  std::optional<Quantization> x = getInputParams(op);
   std::optional<Quantization> w = getStaticParams(op.getWeights());
   if (!x || !w || !op.getBias())
     return;
@@ -119,7 +125,7 @@ static void foldBias(WeightedOpInterface op, FoldRound &round) {
 }
 
 static void foldZeroPoint(WeightedOpInterface op, FoldRound &round) {
-  std::optional<Quantization> x = getStaticParams(op.getInput());
+  std::optional<Quantization> x = getInputParams(op);
   if (!x || x->getZeroPoint() == 0)
     return;
   auto decline = [&](StringRef why) {

@@ -60,7 +60,7 @@ static bool isInAccumulatorUnits(WeightedOpInterface op,
                                  const Quantization &bias) {
   Quantization x = *Quantization::of(op.getInput().getType());
   Quantization w = *Quantization::of(op.getWeights().getType());
-  if (bias.is8Bit() || bias.isDynamic || x.isDynamic || w.isDynamic ||
+  if (bias.is8Bit() || bias.isDynamic || x.isDynamic || x.axis || w.isDynamic ||
       (bias.axis && w.axis && bias.scales.size() != w.scales.size()))
     return false;
   auto count =
@@ -100,7 +100,7 @@ void qops::quantizeBias(WeightedOpInterface op, PassReport &report) {
   Quantization w = *Quantization::of(op.getWeights().getType());
   Quantization y = *Quantization::of(op.getResultType());
   std::optional<ConstantData> data = getConstantStorage(op.getBias());
-  if (!data || x.isDynamic || w.isDynamic || y.isDynamic)
+  if (!data || x.isDynamic || x.axis || w.isDynamic || y.isDynamic)
     return;
 
   double room = getRoomForBias(op);
