@@ -16,7 +16,6 @@ from qops._files import read_file, write_file
 from qops._module import Module
 from qops._native import Error
 from qops._probe import Batches, Probe, as_batches
-from qops._progress import track
 
 Method = Literal["minmax", "percentile", "entropy"]
 Range = tuple[float, float]
@@ -87,18 +86,15 @@ def _from_json(table: object) -> Calibration:
 
 def _find_extremes(probe: Probe, batches: Batches) -> dict[str, Range]:
     """Over the finite values, and 0, which every quantization must hold."""
-    ranges: dict[str, Range] | None = None
-    for batch in track(as_batches(batches), "Finding ranges"):
-        ranges = ranges or {}
-        for name, values in probe(batch).items():
+    ranges: dict[str, Range] = {}
+    for _, tensors in probe.sample(batches, "Finding ranges"):
+        for name, values in tensors.items():
             low, high = ranges.get(name, (0.0, 0.0))
             finite = np.isfinite(values)
             ranges[name] = (
                 float(values.min(initial=low, where=finite)),
                 float(values.max(initial=high, where=finite)),
             )
-    if ranges is None:
-        raise Error("there are no calibration batches, expected at least one")
     return ranges
 
 
@@ -106,8 +102,8 @@ def _count_magnitudes(
     probe: Probe, batches: Batches, peaks: dict[str, float], *, with_zeros: bool
 ) -> dict[str, NDArray[np.int64]]:
     counts: dict[str, NDArray[np.int64]] = {name: np.zeros(_BINS, np.int64) for name in peaks}
-    for batch in track(as_batches(batches), "Counting values"):
-        for name, values in probe(batch).items():
+    for _, tensors in probe.sample(batches, "Counting values"):
+        for name, values in tensors.items():
             kept = values[np.isfinite(values) & (with_zeros | (values != 0))]
             bins = np.abs(kept) / np.float32(peaks[name] or 1) * _BINS
             counts[name] += np.bincount(bins.astype(np.intp).clip(max=_BINS - 1), minlength=_BINS)

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from qops._compile import compile
 from qops._module import Module
 from qops._native import Error
+from qops._progress import track
 
 #: The inputs of one call.
 Batch = ArrayLike | tuple[ArrayLike, ...]
@@ -41,7 +42,7 @@ class Probe:
         self._function = compile(probed, target=target, entry=entry)
 
     def __call__(self, batch: Batch, tensors: Sequence[ArrayLike] = ()) -> Tensors:
-        """An isolating probe also takes the `tensors` that its layers are to read."""
+        """An isolating probe also takes all `tensors`, and gives only those that it rounds."""
         count = len(self._function.inputs) - len(tensors)
         is_several = isinstance(batch, tuple) or (isinstance(batch, list) and len(batch) == count)
         inputs = cast("Sequence[ArrayLike]", batch if is_several else [batch])
@@ -52,3 +53,29 @@ class Probe:
         except ValueError:
             raise Error("cannot probe a function that is private, called or has branches") from None
         return dict(zip(names, results[len(results) - len(names) :], strict=True))
+
+    def sample(self, batches: Batches, label: str) -> Iterator[tuple[Batch, Tensors]]:
+        """Yields each batch with its tensors, and shows the progress under `label`.
+
+        Ends in an error unless each tensor had a finite value: nothing is known of the others.
+        """
+        # The number of elements so far of each tensor that has had no finite one.
+        unseen: dict[str, int] | None = None
+        for batch in track(as_batches(batches), label):
+            tensors = self(batch)
+            unseen = {
+                name: count + tensors[name].size
+                for name, count in (dict.fromkeys(tensors, 0) if unseen is None else unseen).items()
+                if not np.isfinite(tensors[name]).any()
+            }
+            yield batch, tensors
+        if unseen is None:
+            raise Error("there are no calibration batches, expected at least one")
+        if unseen:
+            (name, count), *others = unseen.items()
+            problem = "has only NaNs or infinities" if count else "is empty"
+            more = f" (and {len(others)} more)" if others else ""
+            raise Error(
+                f"the tensor {name!r}{more} {problem} in every calibration batch, "
+                "expected a finite value"
+            )

@@ -15,7 +15,6 @@ from qops._calibration import Calibration, Method, calibrate
 from qops._module import Module
 from qops._native import Error
 from qops._probe import Batches, Probe, as_batches, copy_module
-from qops._progress import track
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,17 @@ class LayerError:
     own: float
     #: With the errors of all the layers before it.
     accumulated: float
+
+
+def _as_shape_of(
+    got: NDArray[np.float32], wanted: NDArray[np.float32], name: str
+) -> NDArray[np.float32]:
+    if got.size != wanted.size:
+        raise Error(
+            f"{name!r} has shape {got.shape} in the quantized module, "
+            f"expected the float one's {wanted.shape}"
+        )
+    return wanted.reshape(got.shape)
 
 
 def layer_errors(
@@ -42,16 +52,18 @@ def layer_errors(
     isolated = Probe(quantized, target, entry, isolate=True)
     # For each layer, the sums of the squares of its float result and of its two errors.
     sums: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(3))
-    for batch in track(as_batches(batches), "Comparing layers"):
-        wanted, accumulated = exact(batch), whole(batch)
+    for batch, wanted in exact.sample(batches, "Comparing layers"):
+        accumulated = whole(batch)
         if unknown := [name for name in accumulated if name not in wanted]:
             raise Error(f"the float module has no tensor {unknown[0]!r}, as the quantized one does")
-        own = isolated(batch, [wanted[name] for name in accumulated])
+        # A layer with a scale for each row may have its rows in one dimension.
+        wanted = {name: _as_shape_of(got, wanted[name], name) for name, got in accumulated.items()}
+        own = isolated(batch, list(wanted.values()))
         for name in accumulated:
             signal = wanted[name].astype(np.float64)
             finite = np.isfinite(signal)
             with np.errstate(invalid="ignore"):
-                parts = signal, own[name] - signal, accumulated[name] - signal
+                parts = signal, own.get(name, signal) - signal, accumulated[name] - signal
             sums[name] += [np.square(part).sum(where=finite) for part in parts]
     return [
         LayerError(name, *(math.sqrt(noise / (signal or 1)) for noise in noises))

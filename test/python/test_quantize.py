@@ -66,7 +66,9 @@ def test_quantized_network_is_integer_and_close(method):
     options = {"calibration": iter(BATCHES), "method": method} if method else {}
     quantized = qops.quantize(module, **options, **REFERENCE)
     text = str(quantized)
-    assert text.count("qops.quantize") == 1
+    # Without ranges, the FC has its own for its rows.
+    assert text.count("qops.quantize") == (1 if method else 2)
+    assert not any("xf32>," in line for line in text.splitlines() if "qops.add" in line)
     assert not any(op in text for op in ("dequantize", "requantize", "qops.relu"))
     assert ("qops.dynamic" in text) == (method is None)
     # About one step of 8 bits.
@@ -110,6 +112,23 @@ def test_methods_differ_on_outliers():
     assert 3 < find(method="entropy")[1] < 10
 
 
+@pytest.mark.parametrize("method", ["minmax", "entropy"])
+@pytest.mark.parametrize(
+    ("a", "b", "message"),
+    [
+        ([], [], r"'a' \(and 2 more\) is empty in every"),
+        ([1, 2], [np.nan, np.nan], r"'b' \(and 1 more\) has only NaNs or infinities"),
+        ([1, np.inf], [np.nan, 1], "'sum' has only NaNs or infinities"),
+    ],
+)
+def test_data_without_a_finite_value_is_refused(method, a, b, message):
+    batches = [(np.float32([]), np.float32([])), (np.float32(a), np.float32(b))]
+    with pytest.raises(qops.Error, match=message):
+        qops.calibrate(SUM, batches, method=method, **REFERENCE)
+    with pytest.raises(qops.Error, match=message):
+        qops.layer_errors(SUM, SUM, batches, **REFERENCE)
+
+
 def test_table_survives_a_file(tmp_path):
     module, path = network(), tmp_path / "table.json"
     table = qops.calibrate(module, BATCHES, method="percentile", **REFERENCE)
@@ -132,13 +151,13 @@ def test_table_survives_a_file(tmp_path):
         ('{"version": 1}', 'has no "ranges"'),
         ('{"version": 1, "ranges": {"a": [0, NaN]}}', "the range of 'a' is not"),
         ('{"version": 1, "ranges": {"a": "01"}}', "the range of 'a' is not"),
-        ('{"version": 1, "ranges": {"a": [0, 1]}}', "no range for 'b'"),
+        ('{"version": 1, "ranges": {"a": [0, 1]}}', "no range for 'arg#1'"),
     ],
 )
 def test_bad_table(tmp_path, text, message):
     (tmp_path / "table.json").write_text(text)
     with pytest.raises(qops.Error, match=message):
-        qops.quantize(SUM, tmp_path / "table.json")
+        qops.quantize(network(), tmp_path / "table.json")
 
 
 @pytest.mark.parametrize(
@@ -183,3 +202,98 @@ def test_progress_is_for_terminals(monkeypatch, is_terminal):
     monkeypatch.setattr(sys, "stderr", stream)
     qops.calibrate(network(), BATCHES[:2], **REFERENCE)
     assert ("batch 2 of 2" in stream.getvalue()) if is_terminal else not stream.getvalue()
+
+
+def transformer():
+    """An encoder layer without names, with the few huge channels and tokens of a trained one."""
+    random, states = np.random.default_rng(4), "tensor<?x?x32xf32>"
+    scores, matrix = "tensor<?x?x?xf32>", "tensor<32x32xf32>"
+    offset = np.where(np.arange(32) == 0, 300, 0)
+    return qops.Module(f"""
+    func.func @main(%x: {states}) -> {states} {{
+      %w = {constant(random.normal(0, 0.2, (32, 32)))}
+      %b = {constant(random.normal(0, 0.1, 32))}
+      %up = {constant(offset)}
+      %down = {constant(-offset)}
+      %stream = qops.add %x, %up : ({states}, tensor<32xf32>) -> {states}
+      %0 = qops.matmul %x, %w : ({states}, {matrix}) -> {states}
+      %query = qops.add %b, %0 : (tensor<32xf32>, {states}) -> {states}
+      %keys = qops.transpose %x permutation = [0, 2, 1] : ({states}) -> tensor<?x32x?xf32>
+      %1 = qops.matmul %query, %keys : ({states}, tensor<?x32x?xf32>) -> {scores}
+      %2 = math.tanh %1 : {scores}
+      %3 = linalg.softmax dimension(2) ins(%2 : {scores}) outs(%2 : {scores}) -> {scores}
+      %4 = qops.matmul %3, %x : ({scores}, {states}) -> {states}
+      %5 = qops.add %stream, %4 : ({states}, {states}) -> {states}
+      %6 = qops.add %5, %down : ({states}, tensor<32xf32>) -> {states}
+      %7 = qops.matmul %6, %w : ({states}, {matrix}) -> {states}
+      %8 = qops.add %7, %b : ({states}, tensor<32xf32>) -> {states}
+      return %8 : {states}
+    }}""")
+
+
+TOKENS = np.random.default_rng(5).normal(0, 0.3, (3, 6, 32)).astype(np.float32)
+TOKENS[2] *= 50
+
+
+@pytest.mark.parametrize("calibration", [None, [TOKENS]], ids=["dynamic", "calibrated"])
+def test_transformer_rounds_only_its_products_with_weights(calibration):
+    module = transformer()
+    quantized = qops.quantize(module, calibration, **REFERENCE)
+    text = str(quantized)
+    assert text.count("qops.quantize") == text.count("qops.fully_connected") == 2
+    assert text.count("qops.matmul") == 2
+    # A calibrated range serves only before the softmax.
+    assert ("!quant.uniform<u8" in text) == bool(calibration)
+    assert "axis = 0" in next(line for line in text.splitlines()[::-1] if "qops.quantize" in line)
+    wanted, got = (qops.compile(m, **REFERENCE)(TOKENS) for m in (module, quantized))
+    # Neither the huge channel nor the huge tokens cost the small tokens their precision.
+    noise, signal = (np.linalg.norm(states[:2], axis=2) for states in (got - wanted, wanted))
+    assert (noise < (0.1 if calibration else 0.02) * signal).all()
+
+    errors = qops.layer_errors(module, quantized, [TOKENS], **REFERENCE)
+    # Each layer has the name of the add that became its bias.
+    assert [error.name for error in errors if error.own] == ["add#2", "add#5"]
+    assert all(error.own < 0.02 for error in errors)
+    assert errors[-1].accumulated == pytest.approx(
+        np.linalg.norm(got - wanted) / np.linalg.norm(wanted), 1e-3
+    )
+
+
+@pytest.mark.parametrize("compiled", ["host", "cuda-sim"])
+def test_result_does_not_depend_on_the_batch(compiled):
+    function = qops.compile(qops.quantize(transformer()), compiled)
+    np.testing.assert_array_equal(function(TOKENS)[:1], function(TOKENS[:1]))
+
+
+@pytest.mark.parametrize(
+    ("shown", "shape", "weights", "result"),
+    [
+        ("?x8", (5, 8), (8, 4), "?x4"),
+        ("2x3x8", (2, 3, 8), (8, 4), "2x3x4"),
+        ("?x3x8", (2, 3, 8), (8,), "?x3"),
+        ("?x?x?", (2, 3, 8), (8, 4), "2x?x?"),
+        ("?x?x8", (2, 0, 8), (8, 4), "?x?x4"),
+        ("?x0x8", (2, 0, 8), (8, 4), "?x0x4"),
+        ("?x2x1x8", (3, 2, 1, 8), (2, 8, 4), "?x2x1x4"),
+        ("1x?x8", (1, 3, 8), (2, 8, 4), "2x?x4"),
+    ],
+)
+def test_each_row_keeps_its_precision(shown, shape, weights, result):
+    random = np.random.default_rng(6)
+    w = random.uniform(0.5, 1, weights)
+    x = random.uniform(0.5, 1, shape)
+    # Beside weights with a batch, only the input's own batch has scales.
+    rows = (shape[0], 1, 1) if len(shape) > len(weights) > 2 else shape[:-1]
+    x = np.float32(x * 10.0 ** random.integers(-5, 5, (*rows, 1)))
+    types = f"tensor<{shown}xf32>", f"tensor<{'x'.join(map(str, weights))}xf32>"
+    module = qops.Module(f"""
+    func.func @main(%x: {types[0]}) -> tensor<{result}xf32> {{
+      %w = {constant(w)}
+      %y = qops.matmul %x, %w : ({", ".join(types)}) -> tensor<{result}xf32>
+      return %y : tensor<{result}xf32>
+    }}""")
+    quantized = qops.quantize(module)
+    assert "!qops.dynamic<u8, axis" in str(quantized)
+    got = qops.compile(quantized)(x)
+    np.testing.assert_allclose(got, x @ w, rtol=0.01)
+    np.testing.assert_array_equal(got, qops.compile(quantized, **REFERENCE)(x))

@@ -26,6 +26,8 @@ add_qops_library(QopsTransforms
   Quantize/Offline.cpp
   Quantize/ProbeTensors.cpp
   Quantize/QuantizeGraph.cpp
+  Quantize/RowScales.cpp
+  Quantize/Scope.cpp
   Rewriting.cpp
 
   LINK_LIBS

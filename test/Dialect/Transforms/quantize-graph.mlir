@@ -13,6 +13,7 @@
 // RUN:   | FileCheck %s --check-prefix=OTHERS
 // RUN: qops-opt nested.mlir --qops-quantize-graph=calibration=table.json --verify-diagnostics \
 // RUN:   | FileCheck %s --check-prefix=NESTED
+// RUN: qops-opt scope.mlir --qops-quantize-graph --verify-diagnostics | FileCheck %s --check-prefix=SCOPE
 
 // A byte order mark and CRLF are accepted.
 // RUN: python3 -c "open('windows.json', 'w', encoding='utf-8-sig', newline='\r\n').write(open('table.json').read())"
@@ -49,7 +50,9 @@
 
 // DYNAMIC: qops.quantize %arg0 {{.*}}!qops.dynamic<u8>>
 // DYNAMIC: qops.conv2d {{.*}} activation = relu {{.*}} -> tensor<?x2x2x2x!qops.dynamic<u8>>
-// DYNAMIC: qops.fully_connected {{.*}}!qops.dynamic<u8>>{{.*}} -> tensor<?x1xf32>
+// DYNAMIC: qops.add {{.*}}!qops.dynamic<u8>>) -> tensor<?x2x2x2xf32>
+// DYNAMIC: qops.quantize {{.*}} -> tensor<?x8x!qops.dynamic<u8, axis = 0>>
+// DYNAMIC: qops.fully_connected {{.*}}!qops.dynamic<u8, axis = 0>>{{.*}} -> tensor<?x1xf32>
 
 // EXCLUDED: qops.conv2d %arg0, {{.*}} {qops.keep_float = ["conv"]}
 // EXCLUDED-NOT: quantize
@@ -129,15 +132,73 @@ func.func @layers(%x: tensor<1x4xf32>, %w: tensor<4x4xf32>, %long: tensor<1x4000
 }
 
 //--- nested.mlir
-// NESTED: qops.quantize {{.*}}!qops.dynamic<u8>>
+// NESTED: qops.quantize {{.*}}!qops.dynamic<u8, axis = 0>>
 // NESTED: qops.quantize {{.*}}!quant.uniform<u8
-func.func private @callee(%x: tensor<4xf32>) -> tensor<4xf32> {
+func.func private @callee(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
   // expected-remark @below {{has an input that calibration could not see}}
-  %0 = qops.concat %x axis = 0 : (tensor<4xf32>) -> tensor<4xf32>
-  return %0 : tensor<4xf32>
+  %0 = qops.fully_connected %x, %x : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %0 : tensor<4x4xf32>
 }
-func.func @main(%x: tensor<4xf32> loc("image")) -> tensor<4xf32> {
-  %0 = qops.add %x, %x : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
-  %1 = call @callee(%0) : (tensor<4xf32>) -> tensor<4xf32>
-  return %1 : tensor<4xf32>
+func.func @main(%x: tensor<4x4xf32> loc("image")) -> tensor<4x4xf32> {
+  %0 = qops.fully_connected %x, %x : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  %1 = call @callee(%0) : (tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %1 : tensor<4x4xf32>
+}
+
+//--- scope.mlir
+!image = tensor<1x1x2x2xf32>
+!filter = tensor<1x1x1x1xf32>
+
+// SCOPE-LABEL: @after_convs
+// SCOPE: qops.conv2d {{.*}} bias(
+// SCOPE-NEXT: qops.add {{.*}}dynamic<u8>>) -> tensor<1x1x2x2x!qops.dynamic<u8>>
+// SCOPE-NEXT: qops.avg_pool2d {{.*}}dynamic<u8>>) -> tensor<1x1x1x1xf32>
+func.func @after_convs(%x: !image) -> !filter {
+  %w = arith.constant dense<1.0> : !filter
+  %b = arith.constant dense<2.0> : tensor<1x1x1xf32>
+  %0 = qops.conv2d %x, %w : (!image, !filter) -> !image
+  %1 = qops.add %0, %b : (!image, tensor<1x1x1xf32>) -> !image
+  %2 = qops.add %1, %x : (!image, !image) -> !image
+  %3 = qops.avg_pool2d %2 global : (!image) -> !filter
+  return %3 : !filter
+}
+
+// SCOPE-LABEL: @after_activations
+// SCOPE: qops.concat {{.*}}dynamic<u8>>) -> tensor<2x1x2x2xf32>
+func.func @after_activations(%x: !image) -> tensor<2x1x2x2xf32> {
+  %w = arith.constant dense<1.0> : !filter
+  %0 = qops.conv2d %x, %w : (!image, !filter) -> !image
+  // expected-remark @below {{stays float: it has no quantized form (and 1 more)}}
+  %1 = math.erf %0 : !image
+  %2 = qops.concat %1, %x axis = 0 : (!image, !image) -> tensor<2x1x2x2xf32>
+  return %2 : tensor<2x1x2x2xf32>
+}
+
+// The add reads what the conv's input was before it was rounded.
+// SCOPE-LABEL: @before_a_float_op
+// SCOPE: %[[STREAM:.*]] = qops.transpose %arg0
+// SCOPE-NEXT: qops.quantize %[[STREAM]]
+// SCOPE: qops.add %{{[0-9]+}}, %[[STREAM]]
+func.func @before_a_float_op(%x: !image) -> !image {
+  %w = arith.constant dense<1.0> : !filter
+  %0 = qops.transpose %x permutation = [0, 1, 3, 2] : (!image) -> !image
+  %1 = qops.conv2d %0, %w : (!image, !filter) -> !image
+  // expected-remark @below {{stays float: a float op reads its result}}
+  %2 = qops.add %1, %0 : (!image, !image) -> !image
+  %3 = math.erf %2 : !image
+  return %3 : !image
+}
+
+// SCOPE-LABEL: @away_from_convs
+// SCOPE-NEXT: qops.choose_params %arg1 storage = i8 symmetric axis = 3
+// SCOPE: %[[SUM:.*]] = qops.add %arg0, %arg0
+// SCOPE-NEXT: qops.matmul %[[SUM]], %arg0
+// SCOPE-NEXT: qops.quantize
+func.func @away_from_convs(%x: !image, %w: !image {qops.constant}) -> !image {
+  // expected-remark @below {{stays float: an operand neither comes from a conv nor goes to one}}
+  %0 = qops.add %x, %x : (!image, !image) -> !image
+  // expected-remark @below {{stays float: it multiplies two activations}}
+  %1 = qops.matmul %0, %x : (!image, !image) -> !image
+  %2 = qops.matmul %1, %w : (!image, !image) -> !image
+  return %2 : !image
 }

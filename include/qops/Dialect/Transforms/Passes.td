@@ -323,17 +323,18 @@ def QuantizeGraphPass : Qops_GraphPass<"qops-quantize-graph", [
     ```
 
     ```mlir
-    !a = !qops.dynamic<u8>
+    !a = !qops.dynamic<u8, axis = 0>
     !w = !quant.uniform<i8:f32:0, {1.0, 0.5}>
     func.func @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
       %0 = qops.quantize %x : (tensor<?x2xf32>) -> tensor<?x2x!a>
       %codes = arith.constant dense<[[127, 3], [-127, 2]]> : tensor<2x2xi8>
       %w = quant.scast %codes : tensor<2x2xi8> to tensor<2x2x!w>
       %1 = qops.fully_connected %0, %w activation = relu
-          : (tensor<?x2x!a>, tensor<2x2x!w>) -> tensor<?x2x!a>
-      %2 = qops.fully_connected %1, %w : (tensor<?x2x!a>, tensor<2x2x!w>) -> tensor<?x2xf32>
+          : (tensor<?x2x!a>, tensor<2x2x!w>) -> tensor<?x2xf32>
+      %2 = qops.quantize %1 : (tensor<?x2xf32>) -> tensor<?x2x!a>
+      %3 = qops.fully_connected %2, %w : (tensor<?x2x!a>, tensor<2x2x!w>) -> tensor<?x2xf32>
       // remark: 'math.tanh' op stays float: it has no quantized form
-      %y = math.tanh %2 : tensor<?x2xf32>
+      %y = math.tanh %3 : tensor<?x2xf32>
       return %y : tensor<?x2xf32>
     }
     ```
@@ -367,7 +368,8 @@ def ProbeTensorsPass : Pass<"qops-probe-tensors", "::mlir::ModuleOp"> {
   let options = [
     Option<"isolate", "isolate", "bool", "false",
            "Also take each of those tensors as an argument, which its users get "
-           "in its place, so that a layer shows only its own error">
+           "in its place, so that a layer shows only its own error. Those "
+           "that no quantized op goes into are then not returned">
   ];
   let dependentDialects = ["::mlir::qops::QopsDialect"];
 }

@@ -4,6 +4,7 @@
 
 #include "../Qdq/Matchers.h"
 #include "../Rewriting.h"
+#include "RowScales.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
 
@@ -41,7 +42,8 @@ static ValueRange getActivations(Operation *op) {
 static SetVector<Value> findTensors(Operation *root) {
   SetVector<Value> tensors;
   auto add = [&](Value value) {
-    while (isRounding(value.getDefiningOp()))
+    while (isRounding(value.getDefiningOp()) ||
+           isRowReshape(value.getDefiningOp()))
       value = value.getDefiningOp()->getOperand(0);
     std::optional<Quantization> q = Quantization::of(value.getType());
     bool isLookedUp = isa_and_present<GatherOp>(value.getDefiningOp());

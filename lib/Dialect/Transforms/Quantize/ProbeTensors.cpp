@@ -11,6 +11,7 @@
 #include "Names.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -44,6 +45,27 @@ static void feedFromArgument(func::FuncOp function, Value tensor) {
   tensor.replaceAllUsesWith(argument);
 }
 
+/// The values of `block` that a rounding may have gone into.
+static DenseSet<Value> findInexact(Block &block) {
+  DenseSet<Value> inexact;
+  auto isInexact = [&](Value value) {
+    return inexact.contains(value) ||
+           isa<DynamicType, RowwiseType, quant::QuantizedType>(
+               getElementTypeOrSelf(value));
+  };
+  for (Operation &op : block) {
+    WalkResult search = op.walk([&](Operation *nested) {
+      return isa<CallOpInterface>(nested) ||
+                     llvm::any_of(nested->getOperands(), isInexact)
+                 ? WalkResult::interrupt()
+                 : WalkResult::advance();
+    });
+    if (search.wasInterrupted())
+      inexact.insert_range(op.getResults());
+  }
+  return inexact;
+}
+
 /// Extends the attributes of arguments or results, if there are any, to `size`.
 static ArrayAttr padAttributes(ArrayAttr attributes, size_t size) {
   SmallVector<Attribute> padded(attributes.getValue());
@@ -58,11 +80,21 @@ static void probe(func::FuncOp function,
   ImplicitLocOpBuilder b(function.getLoc(), terminator);
   SmallVector<Value> results;
   llvm::json::Array names;
-  for (auto [tensor, name] : tensors) {
-    if (tensor.getParentBlock() != &function.front())
-      continue;
-    if (isolate)
+  auto probed =
+      llvm::filter_to_vector(tensors, [&](std::pair<Value, StringAttr> entry) {
+        return entry.first.getParentBlock() == &function.front();
+      });
+  if (isolate) {
+    for (auto [tensor, name] : probed)
       feedFromArgument(function, tensor);
+    // The rest have no error of their own, and in a transformer they would be
+    // most of the code to compile.
+    DenseSet<Value> inexact = findInexact(function.front());
+    llvm::erase_if(probed, [&](const auto &entry) {
+      return isFloatTensor(entry.first) && !inexact.contains(entry.first);
+    });
+  }
+  for (auto [tensor, name] : probed) {
     if (!isFloatTensor(tensor))
       tensor = DequantizeOp::create(b, getFloatType(tensor), tensor);
     results.push_back(tensor);

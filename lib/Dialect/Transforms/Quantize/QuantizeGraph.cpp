@@ -6,10 +6,11 @@
 //   %2 = qops.max_pool2d %1              %y = qops.conv2d %2, %v8 -> f32
 //   %y = qops.conv2d %2, %v
 //
-// This only rounds the operands of arithmetic ops, each with a quantize and a
-// dequantize, and Fusion.h does the rest. A tensor is rounded once, before any
-// ops that only select from it, so these need no requantize. One that no
-// quantized op reads is never rounded.
+// Scope.h says which ops are to take integers. This only rounds their operands,
+// each with a quantize and a dequantize, and Fusion.h does the rest. A tensor
+// is rounded once, before any ops that only select from it, so these need no
+// requantize. One that no quantized op reads is never rounded. Last, the inputs
+// of FCs that have no calibrated range get a scale for each row.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,9 +20,11 @@
 #include "CalibrationTable.h"
 #include "Names.h"
 #include "Offline.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "RowScales.h"
+#include "Scope.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_QUANTIZEGRAPHPASS
@@ -90,101 +93,77 @@ static LogicalResult markExcluded(ModuleOp module,
   return success();
 }
 
-/// Whether `op` is from upstream, and computes floats from an activation.
-static bool isFloatGlue(Operation *op) {
-  SmallVector<Value> inputs;
-  if (isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
-    inputs = cast<DestinationStyleOpInterface>(op).getDpsInputs();
-  else if (op->hasTrait<OpTrait::Elementwise>())
-    inputs = op->getOperands();
-  return llvm::any_of(op->getResults(), isFloatTensor) &&
-         llvm::any_of(inputs, [](Value input) {
-           return isFloatTensor(input) && !isMadeFromConstant(input);
-         });
+/// A layer that takes an add as its bias now makes the add's tensor, so it gets
+/// the add's name before its own.
+static void fuseKeepingName(Operation *op, PassReport &report) {
+  if (!isBiasAdd(op) || op->use_empty())
+    return fuseWithProducers(op, report);
+  Location add = op->getLoc();
+  OpOperand &use = *op->use_begin();
+  fuseWithProducers(op, report);
+  if (auto layer = use.get().getDefiningOp<WeightedOpInterface>())
+    layer->setLoc(FusedLoc::get(add.getContext(), {add, layer.getLoc()}));
 }
 
-/// The use through which `operand` comes from the tensor that is to be rounded.
-static OpOperand &skipSelections(OpOperand &operand) {
-  OpOperand *use = &operand;
-  for (Operation *op = use->get().getDefiningOp();
-       isSelection(op) && !isLayerActivation(op) &&
-       !op->hasAttr(kKeepFloatAttrName);
-       op = use->get().getDefiningOp())
-    use = &op->getOpOperand(0);
-  return *use;
-}
-
-static bool isWeights(OpOperand &operand) {
-  Operation *op = operand.getOwner();
-  return operand.getOperandNumber() == 1 && isa<WeightedOpInterface>(op) &&
-         (!isa<MatmulOp>(op) || isMadeFromConstant(operand.get()));
-}
-
-static StringRef findObstacle(Operation *op) {
-  if (auto fc = dyn_cast<FullyConnectedOp>(op); fc && fc.getRoundOperands())
-    return "it rounds its operands to 16 bits";
-  for (OpOperand &operand : getArithmeticOperands(op)) {
-    std::optional<ConstantData> data =
-        getConstantStorage(skipSelections(operand).get());
-    if (data && !llvm::all_of(data->getElements<float>(),
-                              [](float value) { return std::isfinite(value); }))
-      return "a constant operand is not finite";
-  }
-  if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
-    MLIRContext *context = op->getContext();
-    Type anyCode = DynamicType::get(context, Storage::U8, std::nullopt);
-    Type weights = getConstantStorage(weighted.getWeights())
-                       ? getUnscaledType(context, 0)
-                       : anyCode;
-    if (getLargestSum(anyCode, weights, getDepth(weighted)) > INT32_MAX)
-      return "its sums could overflow i32";
-  }
-  return "";
+static Type getRunTimeType(MLIRContext *context) {
+  return DynamicType::get(context, Storage::U8, std::nullopt);
 }
 
 namespace {
 class Rounder {
 public:
-  Rounder(llvm::MapVector<Value, StringAttr> names,
+  Rounder(const Scope &scope, llvm::MapVector<Value, StringAttr> names,
           std::optional<CalibrationTable> table, RowwiseType rows,
           PassReport &report)
-      : names(std::move(names)), table(std::move(table)), rows(rows),
-        report(report) {
+      : scope(scope), names(std::move(names)), table(std::move(table)),
+        rows(rows), report(report) {
     for (auto [tensor, name] : this->names)
       if (this->table && this->table->contains(name))
         calibrated.insert(tensor.getParentBlock());
   }
 
   LogicalResult visit(Operation *op) {
-    if (isFloatGlue(op))
-      report.remark(op, "stays float: it has no quantized form");
-    bool isLookup = isa<EmbeddingBagOp, GatherOp>(op);
-    if ((!isArithmetic(op) && !isLookup) || !isFloatTensor(op->getOperand(0)) ||
-        op->hasAttr(kKeepFloatAttrName) || isLayerActivation(op))
-      return success();
+    bool isLookup = isa<EmbeddingBagOp, GatherOp>(op) &&
+                    isFloatTensor(op->getOperand(0)) &&
+                    !op->hasAttr(kKeepFloatAttrName);
     StringRef why =
-        isLookup ? roundTable(op->getOpOperand(0)) : findObstacle(op);
+        isLookup ? roundTable(op->getOpOperand(0)) : scope.getObstacle(op);
     if (!why.empty())
-      report.remark(op, "stays float: " + why);
-    if (!why.empty() || isLookup)
+      floatOps[{op->getName(), why}].push_back(op);
+    if (!scope.contains(op))
       return success();
 
     for (OpOperand &operand :
          getArithmeticOperands(op).drop_back(Clamp::of(op) ? 1 : 0)) {
       if (isWeights(operand))
         roundWeights(operand);
-      else if (failed(roundActivation(skipSelections(operand), op)))
+      else if (failed(roundActivation(operand)))
         return failure();
     }
     return success();
   }
+
+  /// Makes one remark for each kind of op and cause, since a transformer has
+  /// hundreds of float ops.
+  void remarkOnFloatOps() {
+    for (const auto &[cause, ops] : floatOps) {
+      std::string others;
+      if (ops.size() > 1)
+        others = llvm::formatv(" (and {0} more)", ops.size() - 1);
+      report.remark(ops.front(), "stays float: " + cause.second + others);
+    }
+  }
+
+  /// Whether `op` is a quantize that is to get a scale for each row.
+  bool isForRows(Operation *op) const { return rowQuantizes.contains(op); }
 
   /// Erases the float constants that nothing uses any more.
   void eraseLeftovers() { eraseWithDeadProducers(leftovers); }
 
 private:
   /// What tells apart two roundings of one tensor, besides a weight axis.
-  static constexpr int64_t kAsActivation = -1, kAsVector = -2, kAsTable = -3;
+  static constexpr int64_t kAsActivation = -1, kAsVector = -2, kAsTable = -3,
+                           kAsRows = -4;
 
   /// Puts `quantize` and a dequantize between `use` and its value, or shares
   /// those of an earlier use in the same `role`. False if `quantize` gives
@@ -267,28 +246,40 @@ private:
     if (table)
       report.remark(user, "has an input that calibration could not see, whose "
                           "parameters are chosen at run time");
-    return DynamicType::get(context, Storage::U8, std::nullopt);
+    return getRunTimeType(context);
   }
 
-  LogicalResult roundActivation(OpOperand &use, Operation *user) {
+  LogicalResult roundActivation(OpOperand &operand) {
+    OpOperand &use = scope.findUseToRound(operand);
     if (findOperandObstacle("", use.get()).empty())
       return success();
-    return success(round(
-        use, kAsActivation,
-        [&](ImplicitLocOpBuilder &b, Value tensor) -> Value {
-          if (getConstantStorage(tensor))
-            return quantizeConstant(b, tensor, kActivationScheme, std::nullopt);
-          Type element = chooseElementType(tensor, user);
-          if (!element)
-            return {};
-          report.count("activations quantized");
-          return QuantizeOp::create(
-              b, cast<RankedTensorType>(tensor.getType()).clone(element),
-              tensor,
-              /*scale=*/Value(), /*zero_point=*/Value());
-        }));
+    if (getConstantStorage(use.get()))
+      return success(round(use, kAsActivation,
+                           [&](ImplicitLocOpBuilder &b, Value constant) {
+                             return quantizeConstant(
+                                 b, constant, kActivationScheme, std::nullopt);
+                           }));
+    bool needsRows =
+        canTakeRowScales(operand) && scope.followsNormalization(operand.get());
+    Type element = needsRows ? getRunTimeType(operand.get().getContext())
+                             : chooseElementType(use.get(), operand.getOwner());
+    if (!element)
+      return failure();
+    bool byRows = isa<DynamicType>(element) && canTakeRowScales(operand);
+    return success(
+        round(byRows ? operand : use, byRows ? kAsRows : kAsActivation,
+              [&](ImplicitLocOpBuilder &b, Value tensor) -> Value {
+                report.count("activations quantized");
+                auto quantize = QuantizeOp::create(
+                    b, cast<RankedTensorType>(tensor.getType()).clone(element),
+                    tensor, /*scale=*/Value(), /*zero_point=*/Value());
+                if (byRows)
+                  rowQuantizes.insert(quantize);
+                return quantize;
+              }));
   }
 
+  const Scope &scope;
   llvm::MapVector<Value, StringAttr> names;
   std::optional<CalibrationTable> table;
   RowwiseType rows;
@@ -297,6 +288,9 @@ private:
   DenseSet<Block *> calibrated;
   DenseMap<std::pair<Value, int64_t>, Value> rounded;
   SmallVector<Operation *> leftovers;
+  DenseSet<Operation *> rowQuantizes;
+  llvm::MapVector<std::pair<OperationName, StringRef>, SmallVector<Operation *>>
+      floatOps;
 };
 
 struct QuantizeGraphPass final
@@ -323,16 +317,23 @@ struct QuantizeGraphPass final
       return failure();
 
     PassReport report(*this, remarks);
+    Scope scope(module);
     Rounder rounder(
-        std::move(names), std::move(table),
+        scope, std::move(names), std::move(table),
         RowwiseType::get(&getContext(), embeddingBits, RowFormat::Fused),
         report);
     for (Operation *op : getOpsInOrder(module))
       if (failed(rounder.visit(op)))
         return failure();
+    rounder.remarkOnFloatOps();
     rounder.eraseLeftovers();
     for (Operation *op : getOpsInOrder(module))
-      fuseWithProducers(op, report);
+      if (scope.getObstacle(op).empty() && !rounder.isForRows(op))
+        fuseKeepingName(op, report);
+    // Listed anew, since fusion may erase an op whose result goes nowhere.
+    for (Operation *op : getOpsInOrder(module))
+      if (isa<QuantizeOp>(op) && rounder.isForRows(op))
+        useRowScales(cast<QuantizeOp>(op));
     return success();
   }
 };

@@ -1,0 +1,69 @@
+//===- Scope.h - Which ops of a float graph take integers -------*- C++ -*-===//
+//
+// Products with weights do, since they are where the time goes.
+//
+// An add, a concat or an average pool gains only between convs, where its
+// operands are bytes anyway. Elsewhere rounding costs two more passes and often
+// the model: a transformer's residual stream has a few channels that are a
+// hundred times larger than the rest, and only the normalization that reads it
+// brings them together. So these take integers only if each operand comes from
+// a conv or goes to one, and no float op reads the result.
+//
+// A product of two activations stays float too. In attention, one side is a
+// softmax, whose many small values would all round to zero.
+//
+// After a normalization, one calibrated range for all rows is too coarse: a few
+// tokens are far larger than the rest.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_DIALECT_TRANSFORMS_QUANTIZE_SCOPE_H
+#define QOPS_LIB_DIALECT_TRANSFORMS_QUANTIZE_SCOPE_H
+
+#include "qops/Dialect/IR/Ops.h"
+
+namespace mlir::qops {
+
+/// Whether `operand` is the weights of a conv, FC or matmul.
+bool isWeights(OpOperand &operand);
+
+/// Whether `op` is an add that the conv, FC or matmul before it could take as
+/// its bias.
+bool isBiasAdd(Operation *op);
+
+class Scope {
+public:
+  explicit Scope(Operation *root);
+
+  /// Whether the operands of `op` are to be rounded.
+  bool contains(Operation *op) const { return members.contains(op); }
+
+  /// Why `op` stays float; empty if it does not, or if that needs no saying.
+  StringRef getObstacle(Operation *op) const { return obstacles.lookup(op); }
+
+  /// Whether a float reduction, as in a normalization or a softmax, leads to
+  /// `tensor` with no conv on the way.
+  bool followsNormalization(Value tensor) const {
+    return normalized.contains(tensor);
+  }
+
+  /// The earliest use that `operand` comes through by selections alone, and
+  /// whose rounding only members would see.
+  OpOperand &findUseToRound(OpOperand &operand) const;
+
+private:
+  void decide(Operation *op);
+  void traceOrigins(Operation *op);
+  StringRef findObstacle(Operation *op) const;
+  bool isNextToConv(Value operand) const;
+
+  DenseSet<Operation *> members;
+  DenseMap<Operation *, StringRef> obstacles;
+  DenseSet<Value> normalized;
+  /// What comes from a conv, with no FC, matmul or float reduction on the way.
+  DenseSet<Value> convolved;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_DIALECT_TRANSFORMS_QUANTIZE_SCOPE_H
