@@ -88,8 +88,7 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
     `m = sx[r] * (sw / sy)`. A bias must be `f32`, and an `i32` result plain.
 
     ```mlir
-    %q = qops.quantize %x : (tensor<?x64xf32>) -> tensor<?x64x!qops.dynamic<u8, axis = 0>>
-    %y = qops.fully_connected %q, %w
+    %y = qops.fully_connected %x, %w
         : (tensor<?x64x!qops.dynamic<u8, axis = 0>>, tensor<10x64x!quant.uniform<i8:f32, 0.01>>)
         -> tensor<?x10xf32>
     ```
