@@ -89,6 +89,8 @@ def _find_extremes(probe: Probe, batches: Batches) -> dict[str, Range]:
     ranges: dict[str, Range] = {}
     for _, tensors in probe.sample(batches, "Finding ranges"):
         for name, values in tensors.items():
+            if values.size == 0:
+                continue
             low, high = ranges.get(name, (0.0, 0.0))
             finite = np.isfinite(values)
             ranges[name] = (
@@ -103,7 +105,8 @@ def _count_magnitudes(
 ) -> dict[str, NDArray[np.int64]]:
     counts: dict[str, NDArray[np.int64]] = {name: np.zeros(_BINS, np.int64) for name in peaks}
     for _, tensors in probe.sample(batches, "Counting values"):
-        for name, values in tensors.items():
+        for name in peaks:
+            values = tensors[name]
             kept = values[np.isfinite(values) & (with_zeros | (values != 0))]
             bins = np.abs(kept) / np.float32(peaks[name] or 1) * _BINS
             counts[name] += np.bincount(bins.astype(np.intp).clip(max=_BINS - 1), minlength=_BINS)

@@ -57,7 +57,8 @@ class Probe:
     def sample(self, batches: Batches, label: str) -> Iterator[tuple[Batch, Tensors]]:
         """Yields each batch with its tensors, and shows the progress under `label`.
 
-        Ends in an error unless each tensor had a finite value: nothing is known of the others.
+        Ends in an error if a tensor had values but no finite one, or if the last had none. Any
+        other may well be empty, as a decoder's cache is at its first step.
         """
         # The number of elements so far of each tensor that has had no finite one.
         unseen: dict[str, int] | None = None
@@ -71,8 +72,8 @@ class Probe:
             yield batch, tensors
         if unseen is None:
             raise Error("there are no calibration batches, expected at least one")
-        if unseen:
-            (name, count), *others = unseen.items()
+        if any(unseen.values()) or next(reversed(tensors), None) in unseen:
+            (name, count), *others = sorted(unseen.items(), key=lambda item: item[1] == 0)
             problem = "has only NaNs or infinities" if count else "is empty"
             more = f" (and {len(others)} more)" if others else ""
             raise Error(

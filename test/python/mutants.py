@@ -28,6 +28,9 @@ FLOATS = ["0.0", "-1.0", "1.0e-39", "1.2e-38", "3.4e38", "1.0e300", "0x7FC00000"
 
 
 def seeds(count):
+    """That many in a full run, and otherwise half as many."""
+    if "QOPS_FULL_TESTS" not in os.environ:
+        count = (count + 1) // 2
     start, count = map(int, os.environ.get("QOPS_MUTANTS", f"0:{count}").split(":"))
     return range(start, start + count)
 

@@ -184,7 +184,7 @@ def test_bag_bounds_are_a_parallel_scan(profile):
     assert "scan" in profile(program, y)[1]
     # The total is still right, and only one thread of the scan can see that it dips.
     lengths[4321:4323] += np.int32([-3, 3])
-    with pytest.raises(qops.Error, match="lengths are negative"):
+    with pytest.raises(qops.Error, match="length of bag 4321 is -1"):
         function(*inputs)
 
 

@@ -100,7 +100,10 @@ def test_calls(name, times):
     assert not find_leaks(step, times)
 
 
-@pytest.mark.parametrize(("name", "times"), [("host", 1000), ("cuda-sim", 50)])
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [("host", 200), ("cuda-sim", 50), pytest.param("host", 1000, marks=pytest.mark.slow)],
+)
 def test_compiles(name, times):
     def step(index):
         text = SMALL.format(scale=index + 1.0, codes=list(range(80)))

@@ -127,6 +127,21 @@ def test_fused_matmul_of_any_depth(target):
         np.testing.assert_array_equal(function(a, b), exact.astype(np.float32))
 
 
+@TARGETS
+def test_quantized_matmul_of_any_depth(target):
+    module = qops.Module("""
+    func.func @main(%x: tensor<2x?xf32>, %w: tensor<?x3xf32>) -> tensor<2x3xf32> {
+      %y = qops.matmul %x, %w : (tensor<2x?xf32>, tensor<?x3xf32>) -> tensor<2x3xf32>
+      return %y : tensor<2x3xf32>
+    }""")
+    quantized = qops.quantize(module)
+    assert "wide_sums" in str(quantized)
+    function = qops.compile(quantized, target=target)
+    for depth in 7, 70_001:
+        x, w = np.float32([[1], [-2]]).repeat(depth, 1), np.ones((depth, 3), np.float32)
+        np.testing.assert_allclose(function(x, w), x @ w, rtol=1e-6)
+
+
 def test_fused_upstream_matmul_of_any_depth():
     a, b = f"tensor<1x?x{U8}>", f"tensor<?x1x{U8}>"
     text = f"""

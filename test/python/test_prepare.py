@@ -98,7 +98,7 @@ def test_allocates_nothing_for_sizes_that_only_a_call_can_check(rows, target):
     }"""
     function = qops.compile(text, target)
     prepared = function.prepare(np.array([rows, 3]))
-    with pytest.raises(qops.Error, match="do not hold the input's elements"):
+    with pytest.raises(qops.Error, match="expected ones that hold the input's 6 elements"):
         function(prepared, np.zeros(6, np.float32))
 
 

@@ -129,6 +129,32 @@ def test_data_without_a_finite_value_is_refused(method, a, b, message):
         qops.layer_errors(SUM, SUM, batches, **REFERENCE)
 
 
+@pytest.mark.parametrize("method", ["minmax", "percentile"])
+def test_an_input_that_is_always_empty_gets_no_range(method):
+    module = qops.Module("""
+    func.func @main(%past: tensor<?xf32> loc("past"), %x: tensor<2xf32> loc("x")) -> tensor<?xf32> {
+      %y = qops.concat %past, %x axis = 0 : (tensor<?xf32>, tensor<2xf32>) -> tensor<?xf32> loc("y")
+      return %y : tensor<?xf32>
+    }""")
+    batch = np.float32([]), np.float32([-1, 2])
+    assert set(qops.calibrate(module, [batch], method=method, **REFERENCE).ranges) == {"x", "y"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_a_pretrained_transformer_keeps_its_embeddings(calibrated):
+    from huggingface_hub import hf_hub_download
+
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    module = qops.import_onnx(path, remarks=False)
+    ids = np.random.default_rng(0).integers(2000, 12000, (2, 4, 12))
+    ids[..., 0], ids[..., -1] = 101, 102
+    seen, unseen = ((part, np.ones_like(part), np.zeros_like(part)) for part in ids)
+    quantized = qops.quantize(module, [seen] if calibrated else None)
+    a, b = (qops.compile(m)(*unseen).mean(axis=1) for m in (module, quantized))
+    assert ((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)).min() > 0.995
+
+
 def test_table_survives_a_file(tmp_path):
     module, path = network(), tmp_path / "table.json"
     table = qops.calibrate(module, BATCHES, method="percentile", **REFERENCE)

@@ -39,6 +39,9 @@ std::optional<CheckMessage> CheckMessage::parse(StringRef format,
     size_t index = 0;
     if (format.consume_front("{{")) {
       message.text += '{';
+    } else if (format.consume_front({"\0", 1})) {
+      // The runtimes take a message as a C string, which this would end.
+      message.text += "\\00";
     } else if (!format.consume_front("{")) {
       message.text += format.front();
       format = format.drop_front();

@@ -144,9 +144,11 @@ class Builder(SizeBuilder):
         return self.tensor(f"quant.scast {value.name} : {value.type} to {type}", type)
 
     def emit_assert(self, condition: str, message: str, values: Sequence[str]) -> None:
-        types = ", ".join("index" for _ in values)
-        operands = f" ({', '.join(values)} : {types})" if values else ""
-        self.emit(f"qops.assert {condition}, {_quote(message)}{operands}", results=0)
+        text = f"cf.assert {condition}, {_quote(message)}"
+        if values:
+            types = ", ".join("index" for _ in values)
+            text = f"qops.assert {condition}, {_quote(message)} ({', '.join(values)} : {types})"
+        self.emit(text, results=0)
 
     def definition(self, value: Value) -> Op:
         """The op that gives `value`; one with no text for an argument or one of several results."""
