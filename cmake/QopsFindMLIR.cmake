@@ -27,4 +27,6 @@ include(HandleLLVMOptions)
 
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 include_directories(${PROJECT_SOURCE_DIR}/include)
+# Private headers of another folder are named from here.
+include_directories(${PROJECT_SOURCE_DIR}/lib)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)

@@ -2,7 +2,7 @@
 
 #include "DeviceArray.h"
 
-#include "../../lib/CAPI/Internal.h"
+#include "CAPI/Internal.h"
 #include "DLPack.h"
 
 #include <nanobind/stl/optional.h>

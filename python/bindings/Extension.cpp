@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../lib/CAPI/Internal.h"
+#include "CAPI/Internal.h"
 #include "DeviceArray.h"
 #include "Interruptible.h"
 

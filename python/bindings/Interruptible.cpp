@@ -2,7 +2,7 @@
 
 #include "Interruptible.h"
 
-#include "../../lib/CAPI/Internal.h"
+#include "CAPI/Internal.h"
 
 #include <cstdlib>
 #include <ctime>

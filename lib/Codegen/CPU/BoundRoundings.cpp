@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "RoundingInstructions.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "llvm/ADT/TypeSwitch.h"

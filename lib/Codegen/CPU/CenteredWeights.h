@@ -8,7 +8,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_CENTEREDWEIGHTS_H
 #define QOPS_LIB_CODEGEN_CPU_CENTEREDWEIGHTS_H
 
-#include "../Common/SumOfProducts.h"
+#include "Codegen/Common/SumOfProducts.h"
 #include "qops/Dialect/IR/Constants.h"
 
 namespace mlir::qops {

@@ -15,7 +15,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_CONTRACTION_H
 #define QOPS_LIB_CODEGEN_CPU_CONTRACTION_H
 
-#include "../Common/SumOfProducts.h"
+#include "Codegen/Common/SumOfProducts.h"
 
 namespace mlir::qops {
 

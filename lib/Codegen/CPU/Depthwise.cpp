@@ -2,8 +2,8 @@
 
 #include "Depthwise.h"
 
-#include "../Common/Epilogue.h"
 #include "CenteredWeights.h"
+#include "Codegen/Common/Epilogue.h"
 
 using namespace mlir;
 using namespace mlir::qops;

@@ -12,7 +12,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_DEPTHWISE_H
 #define QOPS_LIB_CODEGEN_CPU_DEPTHWISE_H
 
-#include "../Common/SumOfProducts.h"
+#include "Codegen/Common/SumOfProducts.h"
 #include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {

@@ -2,9 +2,9 @@
 
 #include "DepthwiseKernel.h"
 
-#include "../Common/Epilogue.h"
-#include "../Common/LoadTime.h"
 #include "CenteredWeights.h"
+#include "Codegen/Common/Epilogue.h"
+#include "Codegen/Common/LoadTime.h"
 #include "DotInstructions.h"
 #include "Tasks.h"
 #include "VectorPieces.h"

@@ -2,7 +2,7 @@
 
 #include "InlineWork.h"
 
-#include "../Common/Regions.h"
+#include "Codegen/Common/Regions.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;

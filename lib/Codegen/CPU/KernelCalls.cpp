@@ -11,8 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/Regions.h"
-#include "../PassDialects.h"
+#include "Codegen/Common/Regions.h"
+#include "Codegen/PassDialects.h"
 #include "InlineWork.h"
 #include "Tasks.h"
 #include "TimeSteps.h"

@@ -2,8 +2,8 @@
 
 #include "KernelChoice.h"
 
-#include "../Common/Halo.h"
 #include "AmxKernel.h"
+#include "Codegen/Common/Halo.h"
 #include "ContractionKernel.h"
 #include "DepthwiseKernel.h"
 #include "WinogradKernel.h"

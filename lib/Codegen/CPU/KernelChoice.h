@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_KERNELCHOICE_H
 #define QOPS_LIB_CODEGEN_CPU_KERNELCHOICE_H
 
-#include "../Common/SumOfProducts.h"
+#include "Codegen/Common/SumOfProducts.h"
 #include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {

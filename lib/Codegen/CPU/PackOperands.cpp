@@ -2,7 +2,7 @@
 
 #include "PackOperands.h"
 
-#include "../Common/Halo.h"
+#include "Codegen/Common/Halo.h"
 #include "DotInstructions.h"
 #include "WeightMatrix.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

@@ -2,7 +2,7 @@
 
 #include "PackWeights.h"
 
-#include "../Common/LoadTime.h"
+#include "Codegen/Common/LoadTime.h"
 #include "DotInstructions.h"
 #include "RuntimeCalls.h"
 #include "WeightMatrix.h"

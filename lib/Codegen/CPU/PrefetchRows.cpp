@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "qops/Builders/ScalarBuilder.h"
 #include "qops/Target/CpuTarget.h"

@@ -2,7 +2,7 @@
 
 #include "ResultWriter.h"
 
-#include "../Common/Epilogue.h"
+#include "Codegen/Common/Epilogue.h"
 #include "VectorPieces.h"
 
 using namespace mlir;

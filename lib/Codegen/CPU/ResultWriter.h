@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_RESULTWRITER_H
 #define QOPS_LIB_CODEGEN_CPU_RESULTWRITER_H
 
-#include "../Common/LaneEmitter.h"
+#include "Codegen/Common/LaneEmitter.h"
 #include "PackOperands.h"
 
 namespace mlir::qops {

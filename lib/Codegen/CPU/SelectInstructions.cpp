@@ -1,8 +1,8 @@
 //===- SelectInstructions.cpp - What LLVM would not choose by itself ------===//
 
-#include "../Common/TargetOption.h"
-#include "../PassDialects.h"
 #include "AmxInstructions.h"
+#include "Codegen/Common/TargetOption.h"
+#include "Codegen/PassDialects.h"
 #include "DotInstructions.h"
 #include "OddVectors.h"
 #include "RoundingInstructions.h"

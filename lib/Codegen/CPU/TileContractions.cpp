@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/Epilogue.h"
-#include "../Common/LoadTime.h"
-#include "../Common/TargetOption.h"
-#include "../PassDialects.h"
+#include "Codegen/Common/Epilogue.h"
+#include "Codegen/Common/LoadTime.h"
+#include "Codegen/Common/TargetOption.h"
+#include "Codegen/PassDialects.h"
 #include "KernelRequests.h"
 #include "TimeSteps.h"
 #include "qops/Target/CpuTarget.h"

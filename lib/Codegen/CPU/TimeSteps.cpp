@@ -11,8 +11,8 @@
 
 #include "TimeSteps.h"
 
-#include "../Common/Accesses.h"
-#include "../PassDialects.h"
+#include "Codegen/Common/Accesses.h"
+#include "Codegen/PassDialects.h"
 #include "RuntimeCalls.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/Support/Path.h"

@@ -15,8 +15,8 @@
 
 #include "TransposeKernel.h"
 
-#include "../Common/Accesses.h"
-#include "../Common/Transposes.h"
+#include "Codegen/Common/Accesses.h"
+#include "Codegen/Common/Transposes.h"
 #include "Tasks.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

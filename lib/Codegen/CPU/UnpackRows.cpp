@@ -12,7 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "qops/Builders/ScalarBuilder.h"
 
 namespace mlir::qops {

@@ -9,8 +9,8 @@
 
 #include "VectorLoops.h"
 
-#include "../Common/LaneEmitter.h"
-#include "../Common/LoopForms.h"
+#include "Codegen/Common/LaneEmitter.h"
+#include "Codegen/Common/LoopForms.h"
 #include "Tasks.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H
 #define QOPS_LIB_CODEGEN_CPU_VECTORLOOPS_H
 
-#include "../Common/Accesses.h"
+#include "Codegen/Common/Accesses.h"
 
 namespace mlir::qops {
 

@@ -6,10 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/LaneEmitter.h"
-#include "../Common/LoopForms.h"
-#include "../Common/TargetOption.h"
-#include "../PassDialects.h"
+#include "Codegen/Common/LaneEmitter.h"
+#include "Codegen/Common/LoopForms.h"
+#include "Codegen/Common/TargetOption.h"
+#include "Codegen/PassDialects.h"
 #include "TransposeKernel.h"
 #include "VectorLoops.h"
 #include "qops/Target/CpuTarget.h"

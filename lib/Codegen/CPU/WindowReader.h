@@ -8,7 +8,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_WINDOWREADER_H
 #define QOPS_LIB_CODEGEN_CPU_WINDOWREADER_H
 
-#include "../Common/Halo.h"
+#include "Codegen/Common/Halo.h"
 
 namespace mlir::qops {
 

@@ -2,7 +2,7 @@
 
 #include "WinogradKernel.h"
 
-#include "../Common/Epilogue.h"
+#include "Codegen/Common/Epilogue.h"
 #include "DotInstructions.h"
 #include "NextPanel.h"
 #include "Tasks.h"

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_OWNRESULTSPASS

@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "Transposes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "qops/Builders/TensorBuilder.h"

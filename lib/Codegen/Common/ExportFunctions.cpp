@@ -1,6 +1,6 @@
 //===- ExportFunctions.cpp - What a compiled module shows -----------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_EXPORTFUNCTIONSPASS

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "Transposes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 

@@ -12,7 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "Halo.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "qops/Builders/TensorBuilder.h"

@@ -14,7 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "Halo.h"
 #include "LoopForms.h"
 #include "SumOfProducts.h"

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "LoadTime.h"
 #include "Regions.h"
 #include "qops/Codegen/Prepared.h"

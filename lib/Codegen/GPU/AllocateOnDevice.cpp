@@ -1,6 +1,6 @@
 //===- AllocateOnDevice.cpp - Buffers in device memory --------------------===//
 
-#include "../Common/DeallocHelper.h"
+#include "Codegen/Common/DeallocHelper.h"
 #include "PassDialects.h"
 
 namespace mlir::qops {

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/LoopForms.h"
+#include "Codegen/Common/LoopForms.h"
 #include "Launches.h"
 #include "LoopKernels.h"
 #include "PassDialects.h"

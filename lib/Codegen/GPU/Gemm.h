@@ -15,7 +15,7 @@
 #ifndef QOPS_LIB_CODEGEN_GPU_GEMM_H
 #define QOPS_LIB_CODEGEN_GPU_GEMM_H
 
-#include "../Common/SumOfProducts.h"
+#include "Codegen/Common/SumOfProducts.h"
 
 namespace mlir::qops {
 

@@ -2,7 +2,7 @@
 
 #include "GemmOperands.h"
 
-#include "../Common/Halo.h"
+#include "Codegen/Common/Halo.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "qops/Numerics/HalfFloats.h"
 

@@ -15,7 +15,7 @@
 #ifndef QOPS_LIB_CODEGEN_GPU_GEMMVIEW_H
 #define QOPS_LIB_CODEGEN_GPU_GEMMVIEW_H
 
-#include "../Common/Epilogue.h"
+#include "Codegen/Common/Epilogue.h"
 #include "GemmOperands.h"
 
 namespace mlir::qops {

@@ -7,7 +7,7 @@
 #ifndef QOPS_LIB_CODEGEN_GPU_LOOPKERNELS_H
 #define QOPS_LIB_CODEGEN_GPU_LOOPKERNELS_H
 
-#include "../Common/Accesses.h"
+#include "Codegen/Common/Accesses.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qops {

@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/LaneEmitter.h"
-#include "../Common/Regions.h"
+#include "Codegen/Common/LaneEmitter.h"
+#include "Codegen/Common/Regions.h"
 #include "Launches.h"
 #include "LoopKernels.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"

@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/Regions.h"
-#include "../Common/TargetOption.h"
+#include "Codegen/Common/Regions.h"
+#include "Codegen/Common/TargetOption.h"
 #include "Launches.h"
 #include "PassDialects.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"

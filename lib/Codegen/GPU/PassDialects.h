@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_CODEGEN_GPU_PASSDIALECTS_H
 #define QOPS_LIB_CODEGEN_GPU_PASSDIALECTS_H
 
-#include "../PassDialects.h"
+#include "Codegen/PassDialects.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"

@@ -15,7 +15,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/Regions.h"
+#include "Codegen/Common/Regions.h"
 #include "Launches.h"
 #include "PassDialects.h"
 #include "qops/Dialect/IR/Checks.h"

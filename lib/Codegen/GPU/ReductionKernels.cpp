@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/LaneEmitter.h"
-#include "../Common/LoopForms.h"
+#include "Codegen/Common/LaneEmitter.h"
+#include "Codegen/Common/LoopForms.h"
 #include "Launches.h"
 #include "LoopKernels.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/TargetOption.h"
+#include "Codegen/Common/TargetOption.h"
 #include "GemmView.h"
 #include "PassDialects.h"
 #include "qops/Dialect/IR/AttributeNames.h"

@@ -14,9 +14,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Common/DeallocHelper.h"
-#include "../Common/Regions.h"
-#include "../PassDialects.h"
+#include "Codegen/Common/DeallocHelper.h"
+#include "Codegen/Common/Regions.h"
+#include "Codegen/PassDialects.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qops/Codegen/Library.h"
 #include "qops/Dialect/IR/Checks.h"

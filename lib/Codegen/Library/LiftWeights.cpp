@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../CPU/KernelRequests.h"
-#include "../Common/TargetOption.h"
+#include "Codegen/CPU/KernelRequests.h"
+#include "Codegen/Common/TargetOption.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qops/Codegen/Library.h"
 #include "qops/Codegen/Prepared.h"

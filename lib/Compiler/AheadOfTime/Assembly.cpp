@@ -2,7 +2,7 @@
 
 #include "qops/Compiler/Assembly.h"
 
-#include "../Native/NativeModule.h"
+#include "Compiler/Native/NativeModule.h"
 #include "qops/Compiler/Pipelines.h"
 #include "llvm/IR/Constants.h"
 

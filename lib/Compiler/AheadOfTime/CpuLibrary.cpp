@@ -8,9 +8,9 @@
 
 #include "qops/Compiler/CpuLibrary.h"
 
-#include "../CpuFeatures.h"
-#include "../Native/LLVMBackend.h"
-#include "../Native/Objects.h"
+#include "Compiler/CpuFeatures.h"
+#include "Compiler/Native/LLVMBackend.h"
+#include "Compiler/Native/Objects.h"
 #include "LibraryBuilder.h"
 #include "qops/Codegen/Library.h"
 #include "qops/Compiler/Pipelines.h"

@@ -7,7 +7,7 @@
 
 #include "qops/Compiler/CudaLibrary.h"
 
-#include "../Native/CudaModule.h"
+#include "Compiler/Native/CudaModule.h"
 #include "LibraryBuilder.h"
 #include "qops/CudaLibrary/Library.h"
 #include "llvm/ADT/SetVector.h"

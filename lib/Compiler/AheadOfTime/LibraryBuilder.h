@@ -12,8 +12,8 @@
 #ifndef QOPS_LIB_COMPILER_AHEADOFTIME_LIBRARYBUILDER_H
 #define QOPS_LIB_COMPILER_AHEADOFTIME_LIBRARYBUILDER_H
 
-#include "../Native/Entries.h"
 #include "CInterface.h"
+#include "Compiler/Native/Entries.h"
 #include "llvm/IR/IRBuilder.h"
 
 namespace mlir::qops {

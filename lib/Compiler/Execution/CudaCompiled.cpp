@@ -1,7 +1,7 @@
 //===- CudaCompiled.cpp - The `cuda` and `cuda-sim` targets ---------------===//
 
-#include "../Native/CudaModule.h"
 #include "Backends.h"
+#include "Compiler/Native/CudaModule.h"
 #include "LinkedCode.h"
 #include "qops/CudaRuntime/Call.h"
 #include "qops/CudaSim/Driver.h"

@@ -2,9 +2,9 @@
 
 #include "Image.h"
 
-#include "../Native/Entries.h"
-#include "../Native/Objects.h"
-#include "../Source/SavedMagic.h"
+#include "Compiler/Native/Entries.h"
+#include "Compiler/Native/Objects.h"
+#include "Compiler/Source/SavedMagic.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 

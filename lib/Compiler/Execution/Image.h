@@ -11,7 +11,7 @@
 #ifndef QOPS_LIB_COMPILER_EXECUTION_IMAGE_H
 #define QOPS_LIB_COMPILER_EXECUTION_IMAGE_H
 
-#include "../Native/NativeModule.h"
+#include "Compiler/Native/NativeModule.h"
 
 namespace mlir::qops {
 

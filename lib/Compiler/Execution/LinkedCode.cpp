@@ -2,7 +2,7 @@
 
 #include "LinkedCode.h"
 
-#include "../Native/LLVMBackend.h"
+#include "Compiler/Native/LLVMBackend.h"
 #include "qops/CudaRuntime/Symbols.h"
 #include "qops/Runtime/Symbols.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"

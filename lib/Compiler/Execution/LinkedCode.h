@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_COMPILER_EXECUTION_LINKEDCODE_H
 #define QOPS_LIB_COMPILER_EXECUTION_LINKEDCODE_H
 
-#include "../Native/Entries.h"
+#include "Compiler/Native/Entries.h"
 #include "Image.h"
 #include "qops/Runtime/GuardedHeap.h"
 

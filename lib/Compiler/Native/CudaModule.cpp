@@ -2,7 +2,7 @@
 
 #include "CudaModule.h"
 
-#include "../Source/Blobs.h"
+#include "Compiler/Source/Blobs.h"
 #include "LLVMBackend.h"
 #include "Lowering.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -2,8 +2,8 @@
 
 #include "Lowering.h"
 
-#include "../Source/Blobs.h"
 #include "Compilable.h"
+#include "Compiler/Source/Blobs.h"
 #include "Progress.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/IR/Verifier.h"

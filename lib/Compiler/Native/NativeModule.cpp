@@ -2,9 +2,9 @@
 
 #include "NativeModule.h"
 
-#include "../Source/Blobs.h"
 #include "AllocationSizes.h"
 #include "BFloatRounding.h"
+#include "Compiler/Source/Blobs.h"
 #include "LLVMBackend.h"
 #include "Lowering.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_COMPILER_NATIVE_NATIVEMODULE_H
 #define QOPS_LIB_COMPILER_NATIVE_NATIVEMODULE_H
 
-#include "../PipelineExtras.h"
+#include "Compiler/PipelineExtras.h"
 #include "qops/Compiler/Signature.h"
 #include "qops/Compiler/SourceModule.h"
 #include "qops/Runtime/BlockCache.h"

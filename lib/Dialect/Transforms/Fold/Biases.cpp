@@ -10,8 +10,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../ConstantValues.h"
-#include "../Rewriting.h"
+#include "Dialect/Transforms/ConstantValues.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
 
 using namespace mlir;

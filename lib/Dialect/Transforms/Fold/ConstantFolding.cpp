@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../ConstantValues.h"
-#include "../Rewriting.h"
+#include "Dialect/Transforms/ConstantValues.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"

@@ -13,7 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
 #include "qops/Dialect/Transforms/Passes.h"
 

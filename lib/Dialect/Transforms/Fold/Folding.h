@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_FOLD_FOLDING_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_FOLD_FOLDING_H
 
-#include "../PassReport.h"
+#include "Dialect/Transforms/PassReport.h"
 #include "Provenance.h"
 #include "llvm/ADT/MapVector.h"
 

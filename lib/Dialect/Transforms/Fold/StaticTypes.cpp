@@ -13,8 +13,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../ConstantValues.h"
-#include "../Rewriting.h"
+#include "Dialect/Transforms/ConstantValues.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"

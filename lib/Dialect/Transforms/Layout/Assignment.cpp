@@ -2,8 +2,8 @@
 
 #include "Assignment.h"
 
-#include "../Rewriting.h"
 #include "Conversions.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Elementwise.h"
 #include "MinCut.h"
 #include "Rearrange.h"

@@ -13,7 +13,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_ASSIGNMENT_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_ASSIGNMENT_H
 
-#include "../PassReport.h"
+#include "Dialect/Transforms/PassReport.h"
 #include "qops/Dialect/IR/Ops.h"
 
 namespace mlir::qops {

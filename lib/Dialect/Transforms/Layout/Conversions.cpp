@@ -2,7 +2,7 @@
 
 #include "Conversions.h"
 
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;

@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_CONVERSIONS_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_CONVERSIONS_H
 
-#include "../PassReport.h"
+#include "Dialect/Transforms/PassReport.h"
 #include "qops/Dialect/IR/Ops.h"
 
 namespace mlir::qops {

@@ -12,8 +12,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Rewriting.h"
 #include "Assignment.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Elementwise.h"
 #include "Rearrange.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -7,7 +7,7 @@
 
 #include "Rearrange.h"
 
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"

@@ -2,7 +2,7 @@
 
 #include "Bias.h"
 
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Matchers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "qops/Reference/StaticParams.h"

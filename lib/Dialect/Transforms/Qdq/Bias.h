@@ -7,7 +7,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_QDQ_BIAS_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_QDQ_BIAS_H
 
-#include "../PassReport.h"
+#include "Dialect/Transforms/PassReport.h"
 #include "qops/Dialect/IR/Ops.h"
 
 namespace mlir::qops {

@@ -11,8 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Rewriting.h"
 #include "Bias.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Fusion.h"
 #include "LinalgIdioms.h"
 #include "RaiseLinalg.h"

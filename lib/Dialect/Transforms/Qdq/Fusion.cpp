@@ -2,8 +2,8 @@
 
 #include "Fusion.h"
 
-#include "../Rewriting.h"
 #include "Bias.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Matchers.h"
 #include "Moves.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -17,7 +17,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_QDQ_FUSION_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_QDQ_FUSION_H
 
-#include "../PassReport.h"
+#include "Dialect/Transforms/PassReport.h"
 
 namespace mlir::qops {
 

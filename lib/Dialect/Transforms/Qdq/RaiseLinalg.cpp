@@ -14,8 +14,8 @@
 
 #include "RaiseLinalg.h"
 
-#include "../Rewriting.h"
 #include "Bias.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "LinalgIdioms.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

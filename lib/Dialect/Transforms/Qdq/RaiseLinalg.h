@@ -3,7 +3,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_QDQ_RAISELINALG_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_QDQ_RAISELINALG_H
 
-#include "../PassReport.h"
+#include "Dialect/Transforms/PassReport.h"
 
 namespace mlir::qops {
 

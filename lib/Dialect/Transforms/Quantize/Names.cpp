@@ -2,8 +2,8 @@
 
 #include "Names.h"
 
-#include "../Qdq/Matchers.h"
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Qdq/Matchers.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "RowScales.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"

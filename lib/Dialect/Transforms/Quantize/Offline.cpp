@@ -2,7 +2,7 @@
 
 #include "Offline.h"
 
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "qops/Numerics/Rows.h"
 #include "qops/Reference/StaticParams.h"

@@ -14,10 +14,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Qdq/Fusion.h"
-#include "../Qdq/Matchers.h"
-#include "../Rewriting.h"
 #include "CalibrationTable.h"
+#include "Dialect/Transforms/Qdq/Fusion.h"
+#include "Dialect/Transforms/Qdq/Matchers.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Names.h"
 #include "Offline.h"
 #include "RowScales.h"

@@ -2,7 +2,7 @@
 
 #include "RowScales.h"
 
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Scope.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

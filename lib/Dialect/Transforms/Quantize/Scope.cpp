@@ -2,9 +2,9 @@
 
 #include "Scope.h"
 
-#include "../Qdq/Bias.h"
-#include "../Qdq/Matchers.h"
-#include "../Rewriting.h"
+#include "Dialect/Transforms/Qdq/Bias.h"
+#include "Dialect/Transforms/Qdq/Matchers.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Names.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
