@@ -1,12 +1,14 @@
 add_subdirectory(CAPI)
 add_subdirectory(Conversion)
 add_subdirectory(CudaRuntime)
+add_subdirectory(Dialect/Transforms/NewOps)
 add_subdirectory(Runtime)
 
 set(tested qops-allocations-test qops-capi-cuda-test qops-capi-test
            qops-compile qops-cuda-runtime-test qops-opt qops-run
            qops-runtime-test QopsCudaSimShared QopsPlugin QopsRuntimeShared)
 list(APPEND tested qops-capi-dialect-test qops-patterns-test QopsInstallable)
+list(APPEND tested qops-new-ops-test)
 if(QOPS_ENABLE_PYTHON)
   list(APPEND tested QopsPython)
 endif()

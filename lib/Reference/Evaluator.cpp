@@ -192,9 +192,7 @@ LogicalResult Evaluator::dispatch(Operation *op) {
     if (!canHold(type))
       return fail("has a result of type {0}, which the reference cannot hold",
                   type);
-  bool isOurs = isa_and_present<QopsDialect>(op->getDialect());
-  if (isOurs && !isa<AssertOp, WrapOp, UnwrapOp>(op) &&
-      failed(checkOperands(*this, op)))
+  if (isa<ComputeOpInterface>(op) && failed(checkOperands(*this, op)))
     return failure();
   for (auto family : {evaluateControlFlowOp, evaluateQuantizeOp,
                       evaluateWeightedOp, evaluateElementwiseOp, evaluatePoolOp,

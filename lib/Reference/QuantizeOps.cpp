@@ -107,7 +107,7 @@ static LogicalResult regroup(Evaluator &evaluator, Operation *op) {
 }
 
 Outcome reference::evaluateQuantizeOp(Evaluator &evaluator, Operation *op) {
-  if (isa<QuantizeOp, DequantizeOp, RequantizeOp>(op))
+  if (op->hasTrait<QuantizationCast>())
     return convert(evaluator, op);
   if (isa<quant::QuantizeCastOp, quant::DequantizeCastOp>(op))
     return convertAsUpstream(evaluator, op);

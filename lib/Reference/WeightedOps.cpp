@@ -1,6 +1,6 @@
 //===- WeightedOps.cpp - Conv, FC and matmul ------------------------------===//
 //
-// Three steps, which the ops and their float twins share:
+// Three steps, which the integer and float forms share:
 //
 //   1. Factors: each operand less its zero point, so that padding is 0.
 //   2. Sums: dot products of factors that lie side by side in memory.

@@ -7,6 +7,7 @@ add_qops_library(QopsDialect
   ElementwiseOps.cpp
   EmbeddingOps.cpp
   Geometry.cpp
+  Interfaces.cpp
   Limits.cpp
   OpVerifier.cpp
   PoolOps.cpp

@@ -40,7 +40,7 @@ std::optional<CheckMessage> CheckMessage::parse(StringRef format,
     if (format.consume_front("{{")) {
       message.text += '{';
     } else if (format.consume_front({"\0", 1})) {
-      // The runtimes take a message as a C string, which this would end.
+      // The runtimes take a message as a C string, which a NUL would cut short.
       message.text += "\\00";
     } else if (!format.consume_front("{")) {
       message.text += format.front();

@@ -10,8 +10,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Up to this size a constant stays in line, where people and upstream folders
-/// can read it.
+/// Up to this size a constant is a `dense` attribute, which people and upstream
+/// folders can read.
 constexpr size_t kLargestDenseBytes = 16384;
 
 std::optional<ConstantData> ConstantData::of(Attribute attribute) {

@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// A name that an op knows is among its properties once they are `kept`.
+/// Refuses a name in `given` that is missing from `kept`, the properties that
+/// the op has stored. The op drops the names that it does not know.
 static LogicalResult
 verifyPropertyNames(Attribute given, Attribute kept,
                     function_ref<InFlightDiagnostic()> emitError) {
@@ -69,7 +70,6 @@ void QopsDialect::initialize() {
 }
 
 #include "qops/Dialect/IR/Dialect.cpp.inc"
-#include "qops/Dialect/IR/Interfaces.cpp.inc"
 
 #define GET_OP_CLASSES
 #include "qops/Dialect/IR/Ops.cpp.inc"

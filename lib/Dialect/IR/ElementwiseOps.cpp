@@ -9,7 +9,12 @@ LogicalResult ReluOp::verify() {
   OpVerifier check(*this);
   return success(
       check.hasElements({"input", getInput()}, kFloat | kQuantized) &&
-      check.hasType(check.result(), getInput().getType()));
+      check.hasElementType(check.result(),
+                           getInput().getType().getElementType()));
+}
+
+Type ReluOp::inferElementType(Type input) {
+  return isQuantizedPerTensor(input) ? input : Type();
 }
 
 OpFoldResult ReluOp::fold(FoldAdaptor) {
@@ -30,15 +35,7 @@ OpFoldResult ReluOp::fold(FoldAdaptor) {
 
 LogicalResult AddOp::verify() {
   OpVerifier check(*this);
-  Named lhs("lhs", getLhs()), rhs("rhs", getRhs());
-  if (!check.areFloatOrQuantized({lhs, rhs}))
-    return failure();
-  auto shape = broadcastShapes(lhs.type.getShape(), rhs.type.getShape());
-  if (!shape)
-    return check.error(rhs)
-           << "has dimensions " << formatShape(rhs.type.getShape())
-           << ", expected ones that broadcast with "
-           << formatShape(lhs.type.getShape());
-  return success(check.hasShape(check.result(), *shape) &&
-                 check.hasQuantizedResult(kFloat | kQuantized8));
+  return success(
+      check.areFloatOrQuantized({{"lhs", getLhs()}, {"rhs", getRhs()}}) &&
+      check.hasQuantizedResult(kFloat | kQuantized8));
 }

@@ -19,6 +19,12 @@ LogicalResult GatherOp::verify() {
                  check.hasElementType(check.result(), element));
 }
 
+Type GatherOp::inferElementType(Type input) {
+  if (isa<RowwiseType>(input))
+    return getTable().getType().getRank() >= 2 ? input : Type();
+  return ParamsPreservingOpInterface::Trait<GatherOp>::inferElementType(input);
+}
+
 LogicalResult EmbeddingBagOp::verify() {
   OpVerifier check(*this);
   if (static_cast<bool>(getLengths()) == static_cast<bool>(getOffsets()))

@@ -16,7 +16,7 @@ uint64_t qops::multiplyKnownSizes(ArrayRef<int64_t> shape, uint64_t factor) {
 LogicalResult
 qops::verifyElementCount(ArrayRef<int64_t> shape,
                          function_ref<InFlightDiagnostic()> emitError) {
-  // A size of 0 does not excuse the others, which still make strides.
+  // Even beside a size of 0, the other sizes are multiplied to give strides.
   uint64_t count = 1;
   for (int64_t size : shape)
     count =

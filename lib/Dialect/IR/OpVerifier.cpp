@@ -143,11 +143,11 @@ bool OpVerifier::isImage(const Named &tensor, Layout layout) const {
 bool OpVerifier::areFloatOrQuantized(ArrayRef<Named> operands) const {
   if (!hasElements(operands.front(), kFloat | kQuantized8))
     return false;
-  bool isTwin = operands.front().type.getElementType().isF32();
+  bool isFloat = operands.front().type.getElementType().isF32();
   for (const Named &operand : operands.drop_front())
-    if (!hasElements(operand, isTwin ? kFloat : kQuantized8))
+    if (!hasElements(operand, isFloat ? kFloat : kQuantized8))
       return false;
-  return !isTwin || hasElements(result(), kFloat);
+  return !isFloat || hasElements(result(), kFloat);
 }
 
 bool OpVerifier::hasQuantizedResult(unsigned kinds) const {

@@ -81,6 +81,11 @@ std::optional<int64_t> qops::getQuantizedAxis(Type type) {
   return q ? q->axis : std::nullopt;
 }
 
+bool qops::isQuantizedPerTensor(Type type) {
+  std::optional<Quantization> q = Quantization::of(type);
+  return q && !q->axis;
+}
+
 bool qops::hasRunTimeParams(Type type) {
   std::optional<Quantization> q = Quantization::of(type);
   return q && (q->isDynamic ||

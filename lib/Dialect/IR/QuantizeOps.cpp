@@ -7,8 +7,8 @@ using namespace mlir::qops;
 
 bool qops::isOnlyCheckOfInput(Operation *op) {
   auto checks = [&](Operation *other) {
-    return other && other->getDialect() == op->getDialect() &&
-           !isa<WrapOp, UnwrapOp>(other) && other->getBlock() == op->getBlock();
+    return isa_and_present<ComputeOpInterface>(other) &&
+           other->getBlock() == op->getBlock();
   };
   Value input = op->getOperand(0);
   return hasRunTimeParams(input.getType()) && !checks(input.getDefiningOp()) &&
@@ -19,7 +19,6 @@ LogicalResult QuantizeOp::verify() {
   OpVerifier check(*this);
   Named input("input", getInput());
   if (!check.hasElements(input, kFloat) ||
-      !check.hasShape(check.result(), input.type.getShape()) ||
       !check.hasQuantizedResult(kQuantized | kPerAxis | kRowwise))
     return failure();
   std::optional<Quantization> q = Quantization::of(getType());
@@ -34,15 +33,13 @@ LogicalResult DequantizeOp::verify() {
   OpVerifier check(*this);
   Named input("input", getInput());
   return success(check.hasElements(input, kQuantized | kPerAxis | kRowwise) &&
-                 check.hasElements(check.result(), kFloat) &&
-                 check.hasShape(check.result(), input.type.getShape()));
+                 check.hasElements(check.result(), kFloat));
 }
 
 LogicalResult RequantizeOp::verify() {
   OpVerifier check(*this);
   Named input("input", getInput());
   return success(check.hasElements(input, kQuantized | kPerAxis) &&
-                 check.hasShape(check.result(), input.type.getShape()) &&
                  check.hasQuantizedResult(kQuantized8 | kPerAxis | kFloat));
 }
 
@@ -115,7 +112,7 @@ OpFoldResult WrapOp::fold(FoldAdaptor) {
 LogicalResult UnwrapOp::fold(FoldAdaptor,
                              SmallVectorImpl<OpFoldResult> &results) {
   auto wrap = getInput().getDefiningOp<WrapOp>();
-  // A wrap that knows more of a size than its parts do has a check to make.
+  // A wrap with a static size where its parts have `?` checks it at run time.
   if (!wrap || !llvm::equal(wrap.getOperandTypes(), getResultTypes()) ||
       !llvm::equal(getPartTypes(wrap.getType()), getResultTypes()))
     return failure();

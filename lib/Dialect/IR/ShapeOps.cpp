@@ -13,7 +13,7 @@ static OpFoldResult bypass(Operation *op) {
   return isOnlyCheckOfInput(op) ? OpFoldResult() : op->getOperand(0);
 }
 
-/// What an op that only moves elements can move.
+/// The element types of reshape, transpose and convert_layout.
 constexpr unsigned kMovable = kFloat | kQuantized | kIndices;
 
 //===----------------------------------------------------------------------===//
@@ -86,6 +86,10 @@ LogicalResult ReshapeOp::verify() {
          << ", expected ones that hold the input's " << count << " elements";
 }
 
+Type ReshapeOp::inferElementType(Type input) {
+  return isQuantizedPerTensor(input) ? input : Type();
+}
+
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
   // With a zero among the static sizes, the `?` is not determined.
   if (!getShape() && getInput().getType() == getType() &&
@@ -122,13 +126,19 @@ LogicalResult TransposeOp::verify() {
     return emitOpError() << "permutation is [" << permutation
                          << "], expected each axis of the input once";
   Type element = input.type.getElementType();
-  if (std::optional<int64_t> axis = getQuantizedAxis(element))
-    element =
-        withQuantizedAxis(element, invertPermutationVector(permutation)[*axis]);
+  if (getQuantizedAxis(element))
+    element = inferElementType(element);
   return success(
       check.hasElementType(check.result(), element) &&
       check.hasShape(check.result(),
                      applyPermutation(input.type.getShape(), permutation)));
+}
+
+Type TransposeOp::inferElementType(Type input) {
+  if (std::optional<int64_t> axis = getQuantizedAxis(input))
+    return withQuantizedAxis(input,
+                             invertPermutationVector(getPermutation())[*axis]);
+  return isQuantizedPerTensor(input) ? input : Type();
 }
 
 OpFoldResult TransposeOp::fold(FoldAdaptor) {
@@ -141,7 +151,8 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 LogicalResult TransposeOp::canonicalize(TransposeOp op,
                                         PatternRewriter &rewriter) {
   auto producer = op.getInput().getDefiningOp<TransposeOp>();
-  // A producer that changes what is known of a size has a check to make.
+  // A producer that turns a `?` into a static size, or back, checks that size
+  // at run time, and so must stay.
   if (!producer ||
       !producer.getType().getShape().equals(applyPermutation(
           producer.getInput().getType().getShape(), producer.getPermutation())))
@@ -175,12 +186,11 @@ LogicalResult ConvertLayoutOp::verify() {
   ImageAxes from = ImageAxes::of(getFrom()), to = ImageAxes::of(getTo());
 
   Type element = input.type.getElementType();
-  if (std::optional<Quantization> q = Quantization::of(element); q && q->axis) {
-    std::optional<int64_t> axis = from.translate(*q->axis, to);
-    if (!axis)
-      return check.error(input) << "is quantized along axis " << *q->axis
+  if (std::optional<int64_t> axis = getQuantizedAxis(element)) {
+    element = inferElementType(element);
+    if (!element)
+      return check.error(input) << "is quantized along axis " << *axis
                                 << ", expected an axis that is not blocked";
-    element = withQuantizedAxis(element, *axis);
   }
 
   ArrayRef<int64_t> shape = input.type.getShape();
@@ -202,6 +212,14 @@ LogicalResult ConvertLayoutOp::verify() {
                  check.hasShape(result, to.getShape(shape[0], channels,
                                                     {shape[from.spatial[0]],
                                                      shape[from.spatial[1]]})));
+}
+
+Type ConvertLayoutOp::inferElementType(Type input) {
+  std::optional<int64_t> axis = getQuantizedAxis(input);
+  if (!axis)
+    return isQuantizedPerTensor(input) ? input : Type();
+  axis = ImageAxes::of(getFrom()).translate(*axis, ImageAxes::of(getTo()));
+  return axis ? withQuantizedAxis(input, *axis) : Type();
 }
 
 OpFoldResult ConvertLayoutOp::fold(FoldAdaptor) {
@@ -237,7 +255,8 @@ LogicalResult ConvertLayoutOp::canonicalize(ConvertLayoutOp op,
   if (!isLossless)
     return rewriter.notifyMatchFailure(op, "padding channels would change");
 
-  // The result must not claim more about the sizes than the source shows.
+  // A first conversion that turns a `?` into a static size, or back, checks
+  // that size at run time, and so must stay.
   ImageAxes from = ImageAxes::of(first.getFrom());
   ImageAxes through = ImageAxes::of(op.getFrom());
   for (int64_t dim : {int64_t(0), from.spatial[0], from.spatial[1]})

@@ -43,7 +43,7 @@ static LogicalResult verifyAccumulatorParams(WeightedOpInterface op,
   return success();
 }
 
-static LogicalResult verifyBias(WeightedOpInterface op, bool isTwin) {
+static LogicalResult verifyBias(WeightedOpInterface op, bool isFloat) {
   if (!op.getBias())
     return success();
   OpVerifier check(op);
@@ -53,9 +53,9 @@ static LogicalResult verifyBias(WeightedOpInterface op, bool isTwin) {
                                 "!quant.uniform<i32>";
   int64_t channels =
       op.getWeights().getType().getDimSize(*op.getWeightChannelAxis());
-  if (!check.hasElements(bias, isTwin ? kFloat
-                                      : kFloat | kPlainI32 | kQuantized32 |
-                                            kPerAxis) ||
+  if (!check.hasElements(bias, isFloat ? kFloat
+                                       : kFloat | kPlainI32 | kQuantized32 |
+                                             kPerAxis) ||
       !check.hasRank(bias, 1))
     return failure();
   if (!mayBeEqual(bias.type.getDimSize(0), channels))
@@ -112,8 +112,8 @@ static LogicalResult verifyArithmetic(WeightedOpInterface op) {
   if (std::optional<int64_t> axis = getQuantizedAxis(input.type);
       axis && failed(verifyRowParams(op, *axis)))
     return failure();
-  bool isTwin = input.type.getElementType().isF32();
-  if (!check.hasElements(weights, isTwin ? kFloat : kQuantized8 | kPerAxis))
+  bool isFloat = input.type.getElementType().isF32();
+  if (!check.hasElements(weights, isFloat ? kFloat : kQuantized8 | kPerAxis))
     return failure();
 
   std::optional<Quantization> w = Quantization::of(weights.type);
@@ -123,15 +123,15 @@ static LogicalResult verifyArithmetic(WeightedOpInterface op) {
            << "are quantized along axis " << *w->axis << ", expected "
            << (channelAxis ? "their output channel, axis " + Twine(*channelAxis)
                            : Twine("no axis on a vector"));
-  if (failed(verifyBias(op, isTwin)))
+  if (failed(verifyBias(op, isFloat)))
     return failure();
 
   Type element = op.getResultType().getElementType();
   std::optional<Quantization> y = Quantization::of(element);
-  if (!isTwin && (element.isSignlessInteger(32) || (y && !y->is8Bit())))
+  if (!isFloat && (element.isSignlessInteger(32) || (y && !y->is8Bit())))
     return verifyAccumulatorResult(op);
   return success(check.hasQuantizedResult(
-      isTwin ? kFloat : kFloat | kQuantized | kPlainI32));
+      isFloat ? kFloat : kFloat | kQuantized | kPlainI32));
 }
 
 //===----------------------------------------------------------------------===//
@@ -166,6 +166,12 @@ static Window getConvWindow(ConvOp op) {
   ArrayRef<int64_t> dims = getFilterDims(op);
   auto [height, width] = ImageAxes::of(getFilterLayout(op)).spatial;
   return getWindowOf(op, {dims[height], dims[width]}, /*ceilMode=*/false);
+}
+
+static int64_t getConvDepth(ConvOpInterface op) {
+  Window window = op.getWindow();
+  return op.getFilterShape().inputsPerGroup * window[0].kernel *
+         window[1].kernel;
 }
 
 static std::optional<int64_t> getUnblockedChannelAxis(Layout layout) {
@@ -243,6 +249,7 @@ std::optional<int64_t> Conv2DOp::getResultChannelAxis() {
 }
 FilterShape Conv2DOp::getFilterShape() { return getFilterShapeOf(*this); }
 Window Conv2DOp::getWindow() { return getConvWindow(*this); }
+int64_t Conv2DOp::getDepth() { return getConvDepth(*this); }
 LogicalResult Conv2DOp::verify() { return verifyConv(*this); }
 
 std::optional<int64_t> BatchConv2DOp::getWeightChannelAxis() { return 1; }
@@ -251,13 +258,15 @@ std::optional<int64_t> BatchConv2DOp::getResultChannelAxis() {
 }
 FilterShape BatchConv2DOp::getFilterShape() { return getFilterShapeOf(*this); }
 Window BatchConv2DOp::getWindow() { return getConvWindow(*this); }
+int64_t BatchConv2DOp::getDepth() { return getConvDepth(*this); }
 LogicalResult BatchConv2DOp::verify() { return verifyConv(*this); }
 
 //===----------------------------------------------------------------------===//
 // fully_connected and matmul
 //===----------------------------------------------------------------------===//
 
-static LogicalResult verifyDepth(WeightedOpInterface op, int64_t depth) {
+static LogicalResult verifyDepth(WeightedOpInterface op) {
+  int64_t depth = op.getDepth();
   Named input("input", op.getInput());
   if (mayBeEqual(input.type.getShape().back(), depth))
     return success();
@@ -269,6 +278,14 @@ static LogicalResult verifyDepth(WeightedOpInterface op, int64_t depth) {
 std::optional<int64_t> FullyConnectedOp::getWeightChannelAxis() { return 0; }
 std::optional<int64_t> FullyConnectedOp::getResultChannelAxis() {
   return getType().getRank() - 1;
+}
+
+int64_t FullyConnectedOp::getDepth() {
+  return getWeights().getType().getDimSize(1);
+}
+
+StringRef FullyConnectedOp::getReasonToStayFloat() {
+  return getRoundOperands() ? "it rounds its operands to 16 bits" : "";
 }
 
 LogicalResult FullyConnectedOp::verify() {
@@ -286,7 +303,7 @@ LogicalResult FullyConnectedOp::verify() {
            << ", expected f32 to go with round_operands";
   SmallVector<int64_t> shape(input.type.getShape());
   shape.back() = weights.type.getDimSize(0);
-  return success(succeeded(verifyDepth(*this, weights.type.getDimSize(1))) &&
+  return success(succeeded(verifyDepth(*this)) &&
                  check.hasShape(check.result(), shape) &&
                  succeeded(verifyArithmetic(*this)));
 }
@@ -299,6 +316,10 @@ std::optional<int64_t> MatmulOp::getWeightChannelAxis() {
 std::optional<int64_t> MatmulOp::getResultChannelAxis() {
   return getWeightChannelAxis() ? std::optional(getType().getRank() - 1)
                                 : std::nullopt;
+}
+
+int64_t MatmulOp::getDepth() {
+  return getWeights().getType().getShape().take_back(2).front();
 }
 
 LogicalResult MatmulOp::verify() {
@@ -327,7 +348,7 @@ LogicalResult MatmulOp::verify() {
       getElementTypeOrSelf(getPartTypes(getType()).front()).isInteger(32))
     return check.error(check.result())
            << "is the i32 accumulator, which cannot hold wide_sums";
-  return success(succeeded(verifyDepth(*this, b[getBatch(b).size()])) &&
+  return success(succeeded(verifyDepth(*this)) &&
                  check.hasShape(check.result(), *shape) &&
                  succeeded(verifyArithmetic(*this)));
 }

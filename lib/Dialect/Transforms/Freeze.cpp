@@ -8,7 +8,8 @@
 //     %storage = quant.scast %bytes
 //     %x = qops.wrap %storage, %constant_scale, %constant_zero_point
 //
-// The new argument is no `tensor<4xi8>`, which would take `int8` arrays too.
+// The new argument is quantized so that it keeps its sign: a plain
+// `tensor<4xi8>` would also accept `int8` arrays.
 //
 //===----------------------------------------------------------------------===//
 

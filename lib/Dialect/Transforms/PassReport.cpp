@@ -8,7 +8,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// A pass cannot ask its manager, so this reads the flag that sets it.
+/// A pass cannot ask its manager whether statistics are on, so this reads the
+/// command-line flag.
 static bool areStatisticsWanted() {
   auto *flag = static_cast<llvm::cl::opt<bool> *>(
       llvm::cl::getRegisteredOptions().lookup("mlir-pass-statistics"));

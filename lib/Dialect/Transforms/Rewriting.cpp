@@ -1,4 +1,4 @@
-//===- Rewriting.cpp - Graph edits that fold nothing ----------------------===//
+//===- Rewriting.cpp - Graph edits that run no folder ---------------------===//
 
 #include "Rewriting.h"
 
@@ -6,7 +6,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -51,28 +50,6 @@ void qops::eraseWithDeadProducers(ArrayRef<Operation *> ops) {
 void qops::replaceAndErase(Operation *op, Value replacement) {
   op->getResult(0).replaceAllUsesWith(replacement);
   eraseDead(op, replacement.getDefiningOp());
-}
-
-static void assignOptional(MutableOperandRange operand, Value value) {
-  if (value)
-    operand.assign(value);
-  else
-    operand.clear();
-}
-
-void qops::setBias(WeightedOpInterface op, Value bias) {
-  TypeSwitch<Operation *>(op).Case<BatchConv2DOp, Conv2DOp, FullyConnectedOp>(
-      [&](auto typed) { assignOptional(typed.getBiasMutable(), bias); });
-}
-
-void qops::setParams(Operation *op, Value scale, Value zeroPoint) {
-  TypeSwitch<Operation *>(op)
-      .Case<AddOp, AvgPool2DOp, BatchConv2DOp, ConcatOp, Conv2DOp,
-            FullyConnectedOp, MatmulOp, QuantizeOp, RequantizeOp>(
-          [&](auto typed) {
-            assignOptional(typed.getScaleMutable(), scale);
-            assignOptional(typed.getZeroPointMutable(), zeroPoint);
-          });
 }
 
 Type qops::getUnscaledType(MLIRContext *context, int64_t zeroPoint) {

@@ -1,4 +1,4 @@
-//===- Rewriting.h - Graph edits that fold nothing --------------*- C++ -*-===//
+//===- Rewriting.h - Graph edits that run no folder -------------*- C++ -*-===//
 //
 // The greedy driver also runs upstream's folders, which erase a `quant.qcast`
 // and `quant.dcast` pair and so drop a rounding. Passes that must keep every
@@ -23,12 +23,6 @@ void eraseWithDeadProducers(ArrayRef<Operation *> ops);
 
 /// Replaces the one result of `op`, and erases it with its dead producers.
 void replaceAndErase(Operation *op, Value replacement);
-
-/// Null removes the bias. `op` is no matmul, which takes none.
-void setBias(WeightedOpInterface op, Value bias);
-
-/// Sets the `params` of an op that takes them. Nulls remove them.
-void setParams(Operation *op, Value scale, Value zeroPoint);
 
 /// The `i8` element type whose scale is 1.
 Type getUnscaledType(MLIRContext *context, int64_t zeroPoint);

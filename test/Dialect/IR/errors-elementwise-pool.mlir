@@ -13,7 +13,7 @@ func.func @relu_changes_type(%x: tensor<4x!u>) {
 
 !u = !quant.uniform<u8:f32, 0.5:128>
 func.func @add_shapes(%a: tensor<2x3x!u>, %b: tensor<2x!u>) {
-  // expected-error @below {{rhs has dimensions [2], expected ones that broadcast with [2, 3]}}
+  // expected-error @below {{operand 1 has dimensions [2], expected ones that broadcast with [2, 3]}}
   %y = qops.add %a, %b : (tensor<2x3x!u>, tensor<2x!u>) -> tensor<2x3x!u>
   return
 }

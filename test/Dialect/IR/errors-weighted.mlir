@@ -43,7 +43,7 @@ func.func @rounded_codes(%x: tensor<1x2x!u>, %w: tensor<2x2x!s>) {
 // -----
 
 !s = !quant.uniform<i8:f32, 0.25>
-func.func @mixed_twin(%x: tensor<1x2xf32>, %w: tensor<2x2x!s>) {
+func.func @float_input_quantized_weights(%x: tensor<1x2xf32>, %w: tensor<2x2x!s>) {
   // expected-error @below {{expected f32}}
   %y = qops.fully_connected %x, %w : (tensor<1x2xf32>, tensor<2x2x!s>) -> tensor<1x2xf32>
   return
@@ -52,7 +52,7 @@ func.func @mixed_twin(%x: tensor<1x2xf32>, %w: tensor<2x2x!s>) {
 // -----
 
 !u = !quant.uniform<u8:f32, 0.5:128>
-func.func @quantized_twin(%x: tensor<1x2xf32>, %w: tensor<2x2xf32>) {
+func.func @float_operands_quantized_result(%x: tensor<1x2xf32>, %w: tensor<2x2xf32>) {
   // expected-error @below {{result has element type}}
   %y = qops.fully_connected %x, %w : (tensor<1x2xf32>, tensor<2x2xf32>) -> tensor<1x2x!u>
   return

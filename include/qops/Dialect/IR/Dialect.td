@@ -33,9 +33,9 @@ def Qops_Dialect : Dialect {
     An `activation` narrows `sat` to the quantized values of 0 (and 6), or
     clamps an `f32` result.
 
-    With all-`f32` operands an op is its float twin. Anything else that a model
-    needs is `qops.dequantize`, upstream `linalg`, and `qops.quantize`, and
-    compiles with the rest.
+    With all-`f32` operands an op computes in floating point: that is its float
+    form. Anything else that a model needs is `qops.dequantize`, upstream
+    `linalg`, and `qops.quantize`, and compiles with the rest.
 
     ## Types
 

@@ -5,21 +5,24 @@
 
 include "qops/Dialect/IR/OpBase.td"
 
-def Qops_ReluOp : Qops_Op<"relu", "$input"> {
+def Qops_ReluOp : Qops_ComputeOp<"relu", "$input",
+    [Qops_ParamsPreservingOpInterface, Qops_BroadcastingElementwise,
+     Qops_PreservesZero]> {
   let summary = "Clamps at real zero";
   let description = [{
-    `max(q, z)`, with the input's type and parameters. The float twin keeps NaN.
+    `max(q, z)`, with the input's type and parameters. The float form keeps NaN.
 
     ```mlir
     %y = qops.relu %x : (tensor<8x!qops.dynamic<u8>>) -> tensor<8x!qops.dynamic<u8>>
     ```
   }];
   let arguments = (ins Qops_Tensor:$input);
+  let extraClassDeclaration = "Type inferElementType(Type input);";
   let hasFolder = 1;
 }
 
 def Qops_AddOp
-    : Qops_QuantizingOp<"add", "$lhs `,` $rhs", [Qops_ActivationSyntax]> {
+    : Qops_ElementwiseOp<"add", ["lhs", "rhs"], [Qops_PreservesZero]> {
   let summary = "Adds two tensors";
   let description = [{
     `sat(rne(fma(f32(a - za), sa / sy, f32(b - zb) * (sb / sy))) + zy)`, so the
@@ -32,8 +35,6 @@ def Qops_AddOp
         -> tensor<4x8x!quant.uniform<u8:f32, 0.1>>
     ```
   }];
-  let arguments = !con((ins Qops_Tensor:$lhs, Qops_Tensor:$rhs), Qops_Params,
-                       Qops_ActivationArgument);
 }
 
 #endif // QOPS_DIALECT_IR_ELEMENTWISEOPS_TD

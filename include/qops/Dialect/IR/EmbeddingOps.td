@@ -5,7 +5,8 @@
 
 include "qops/Dialect/IR/OpBase.td"
 
-def Qops_GatherOp : Qops_Op<"gather", "$table `,` $indices"> {
+def Qops_GatherOp : Qops_ComputeOp<"gather", "$table `,` $indices",
+    [Qops_ParamsPreservingOpInterface, Qops_TableLookup]> {
   let summary = "Picks rows of a table, still quantized";
   let description = [{
     The table is `[R, ...]`: row-wise, quantized per tensor, or `f32`. The
@@ -19,13 +20,16 @@ def Qops_GatherOp : Qops_Op<"gather", "$table `,` $indices"> {
     ```
   }];
   let arguments = (ins Qops_Tensor:$table, Qops_Tensor:$indices);
+  let extraClassDeclaration = Qops_DataOperands<1>.method # [{
+    Type inferElementType(Type input);
+  }];
 }
 
-def Qops_EmbeddingBagOp : Qops_Op<"embedding_bag",
+def Qops_EmbeddingBagOp : Qops_ComputeOp<"embedding_bag",
     "$table `,` $indices" # Qops_Clauses<[
         "`lengths` `(` $lengths `)`", "`offsets` `(` $offsets `)`",
         "`weights` `(` $weights `)`", "`mode` `=` $mode"]>.syntax,
-    [AttrSizedOperandSegments]> {
+    [AttrSizedOperandSegments, Qops_TableLookup]> {
   let summary = "Sums bags of table rows";
   let description = [{
     Each row of the `f32` result is the sum of `weight * (scale * q + bias)`
@@ -48,6 +52,7 @@ def Qops_EmbeddingBagOp : Qops_Op<"embedding_bag",
                        Optional<Qops_Tensor>:$offsets,
                        Optional<Qops_Tensor>:$weights,
                        DefaultValuedAttr<Qops_BagMode, "BagMode::Sum">:$mode);
+  let extraClassDeclaration = Qops_DataOperands<1>.method;
 }
 
 #endif // QOPS_DIALECT_IR_EMBEDDINGOPS_TD

@@ -10,11 +10,6 @@ include "qops/Dialect/IR/Types.td"
 // Element types are left to the verifiers, whose messages can be specific.
 defvar Qops_Tensor = AnyRankedTensor;
 
-// Refuses an attribute that is neither the op's own nor some dialect's.
-def Qops_KnownAttributes : NativeOpTrait<"KnownAttributes"> {
-  let cppNamespace = "::mlir::qops";
-}
-
 // Ops may fail on bad data, so they can be erased but not speculated.
 class Qops_Op<string mnemonic, string syntax, list<Trait> traits = []>
     : Op<Qops_Dialect, mnemonic,
@@ -25,6 +20,18 @@ class Qops_Op<string mnemonic, string syntax, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 
+class Qops_ComputeOp<string mnemonic, string syntax, list<Trait> traits = []>
+    : Qops_Op<mnemonic, syntax, [Qops_ComputeOpInterface] # traits>;
+
+// For an op whose first `count` operands are its only data operands.
+class Qops_DataOperands<int count> {
+  code method = [{
+    MutableArrayRef<OpOperand> getDataOperands() {
+      return getOperation()->getOpOperands().take_front(}] # count # [{);
+    }
+  }];
+}
+
 defvar Qops_Params = (ins Optional<Qops_Tensor>:$scale,
                           Optional<Qops_Tensor>:$zero_point);
 defvar Qops_ParamsSyntax = "`params` `(` $scale `,` $zero_point `)`";
@@ -32,9 +39,6 @@ defvar Qops_ParamsSyntax = "`params` `(` $scale `,` $zero_point `)`";
 defvar Qops_ActivationArgument = (ins
   DefaultValuedAttr<Qops_Activation, "Activation::None">:$activation);
 defvar Qops_ActivationSyntax = "`activation` `=` $activation";
-defvar Qops_NoActivation = [{
-  Activation getActivation() { return Activation::None; }
-}];
 
 defvar Qops_WindowArguments = (ins
   DefaultValuedAttr<DenseI64ArrayAttr, "{1, 1}">:$strides,
@@ -53,8 +57,21 @@ class Qops_Clauses<list<string> clauses> {
 
 class Qops_QuantizingOp<string mnemonic, string operands,
                         list<string> clauses = [], list<Trait> traits = []>
-    : Qops_Op<mnemonic,
-              operands # Qops_Clauses<[Qops_ParamsSyntax] # clauses>.syntax,
-              [AttrSizedOperandSegments, Qops_QuantizingOpInterface] # traits>;
+    : Qops_ComputeOp<mnemonic,
+          operands # Qops_Clauses<[Qops_ParamsSyntax] # clauses>.syntax,
+          [AttrSizedOperandSegments, Qops_QuantizingOpInterface] # traits>;
+
+// Elementwise arithmetic on the tensors `names`, with `params` and an
+// activation. Every graph pass handles such an op.
+class Qops_ElementwiseOp<string mnemonic, list<string> names,
+                         list<Trait> traits = []>
+    : Qops_QuantizingOp<mnemonic,
+          !interleave(!foreach(name, names, "$" # name), " `,` "),
+          [Qops_ActivationSyntax],
+          [Qops_FusedActivationOpInterface, Qops_BroadcastingElementwise]
+              # traits> {
+  let arguments = !con(!dag(ins, !listsplat(Qops_Tensor, !size(names)), names),
+                       Qops_Params, Qops_ActivationArgument);
+}
 
 #endif // QOPS_DIALECT_IR_OPBASE_TD

@@ -9,22 +9,18 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "qops/Dialect/IR/Geometry.h"
 #include "qops/Dialect/IR/Quantization.h"
+#include "qops/Dialect/IR/Traits.h"
 #include "qops/Dialect/IR/Types.h"
 
-namespace mlir::qops {
+// What the interfaces' default methods call.
+namespace mlir::qops::detail {
 
-LogicalResult verifyAttributeNames(Operation *op);
+MutableArrayRef<OpOperand> getOperandsBeforeParams(Operation *op);
 
-/// Refuses an attribute that is neither the op's own nor some dialect's, since
-/// a misspelt one would leave its default in force.
-template <typename Op>
-struct KnownAttributes : OpTrait::TraitBase<Op, KnownAttributes> {
-  static LogicalResult verifyTrait(Operation *op) {
-    return verifyAttributeNames(op);
-  }
-};
+/// Sets an optional operand, or removes it if `value` is null.
+void assignOptional(MutableOperandRange operand, Value value);
 
-} // namespace mlir::qops
+} // namespace mlir::qops::detail
 
 #include "qops/Dialect/IR/Interfaces.h.inc"
 

@@ -11,16 +11,16 @@ defvar Qops_PoolArguments = !con(
 defvar Qops_PoolClauses =
     ["`kernel` `=` $kernel", Qops_WindowSyntax, "`ceil_mode` $ceil_mode"];
 
-def Qops_MaxPool2DOp : Qops_Op<"max_pool2d",
+def Qops_MaxPool2DOp : Qops_ComputeOp<"max_pool2d",
     "$input" # Qops_Clauses<Qops_PoolClauses>.syntax,
-    [Qops_WindowOpInterface]> {
+    [Qops_ParamsPreservingOpInterface, Qops_WindowOpInterface]> {
   let summary = "Takes the largest value in each window";
   let description = [{
     `kernel` is required. It is a height and a width, and the other clauses are
     those of `conv2d`. Padding is smaller than the window and never wins.
     `ceil_mode` rounds the number of windows up, but drops a last one that would
     start past the input. The result has the input's parameters, and the float
-    twin keeps NaN.
+    form keeps NaN.
 
     ```mlir
     %y = qops.max_pool2d %x kernel = [2, 2] strides = [2, 2]
@@ -33,7 +33,7 @@ def Qops_MaxPool2DOp : Qops_Op<"max_pool2d",
 
 def Qops_AvgPool2DOp : Qops_QuantizingOp<"avg_pool2d", "$input",
     Qops_PoolClauses # ["`global` $global", "`count_padding` $count_padding"],
-    [Qops_WindowOpInterface]> {
+    [Qops_ArithmeticOpInterface, Qops_WindowOpInterface]> {
   let summary = "Takes the mean of each window";
   let description = [{
     `sat(rne(f32(sum(q - z)) * (s / (sy * f32(count)))) + zy)`, over the windows
@@ -50,7 +50,7 @@ def Qops_AvgPool2DOp : Qops_QuantizingOp<"avg_pool2d", "$input",
   let arguments = !con((ins Qops_Tensor:$input), Qops_Params,
                        Qops_PoolArguments,
                        (ins UnitAttr:$global, UnitAttr:$count_padding));
-  let extraClassDeclaration = Qops_NoActivation # "Window getWindow();";
+  let extraClassDeclaration = "Window getWindow();";
 }
 
 #endif // QOPS_DIALECT_IR_POOLOPS_TD

@@ -55,6 +55,9 @@ IntegerType getStorageType(MLIRContext *context, Storage storage);
 /// The axis along which a tensor or element type is quantized, if any.
 std::optional<int64_t> getQuantizedAxis(Type type);
 
+/// Whether a tensor or element type has one scale and one zero point.
+bool isQuantizedPerTensor(Type type);
+
 /// Whether an op on a tensor of `type` has parameters to check at run time:
 /// their values, or their number against a `?`.
 bool hasRunTimeParams(Type type);

@@ -5,7 +5,11 @@
 
 include "qops/Dialect/IR/OpBase.td"
 
-def Qops_QuantizeOp : Qops_QuantizingOp<"quantize", "$input"> {
+defvar Qops_CastTraits =
+    [Qops_QuantizationCast, Qops_BroadcastingElementwise, Qops_PreservesZero];
+
+def Qops_QuantizeOp
+    : Qops_QuantizingOp<"quantize", "$input", [], Qops_CastTraits> {
   let summary = "Quantizes an f32 tensor";
   let description = [{
     To a uniform or dynamic type, `q = sat(rne(x / s) + z)`. A dynamic result
@@ -27,10 +31,10 @@ def Qops_QuantizeOp : Qops_QuantizingOp<"quantize", "$input"> {
     ```
   }];
   let arguments = !con((ins Qops_Tensor:$input), Qops_Params);
-  let extraClassDeclaration = Qops_NoActivation;
 }
 
-def Qops_DequantizeOp : Qops_Op<"dequantize", "$input"> {
+def Qops_DequantizeOp
+    : Qops_ComputeOp<"dequantize", "$input", Qops_CastTraits> {
   let summary = "Gives the f32 values of a quantized tensor";
   let description = [{
     `f32(q - z) * s`. A `separate` row gives `q * scale + bias` in two steps,
@@ -43,7 +47,8 @@ def Qops_DequantizeOp : Qops_Op<"dequantize", "$input"> {
   let arguments = (ins Qops_Tensor:$input);
 }
 
-def Qops_RequantizeOp : Qops_QuantizingOp<"requantize", "$input"> {
+def Qops_RequantizeOp
+    : Qops_QuantizingOp<"requantize", "$input", [], Qops_CastTraits> {
   let summary = "Moves a quantized tensor to other parameters";
   let description = [{
     `sat(rne(f32(q - z) * (s / sy)) + zy)`. The input may have `i32` storage,
@@ -56,14 +61,14 @@ def Qops_RequantizeOp : Qops_QuantizingOp<"requantize", "$input"> {
     ```
   }];
   let arguments = !con((ins Qops_Tensor:$input), Qops_Params);
-  let extraClassDeclaration = Qops_NoActivation;
   let hasFolder = 1;
 }
 
-def Qops_ChooseParamsOp : Qops_Op<"choose_params",
+def Qops_ChooseParamsOp : Qops_ComputeOp<"choose_params",
     "$input" # Qops_Clauses<["`storage` `=` $storage", "`symmetric` $symmetric",
                              "`reduce_range` $reduce_range",
-                             "`axis` `=` $axis"]>.syntax> {
+                             "`axis` `=` $axis"]>.syntax,
+    [Qops_AxisOpInterface]> {
   let summary = "Chooses a scale and a zero point that cover a tensor";
   let description = [{
     `storage` is required, and is `i8` or `u8`.
@@ -85,6 +90,11 @@ def Qops_ChooseParamsOp : Qops_Op<"choose_params",
                        UnitAttr:$symmetric, UnitAttr:$reduce_range,
                        OptionalAttr<I64Attr>:$axis);
   let results = (outs Qops_Tensor:$scale, Qops_Tensor:$zero_point);
+  let extraClassDeclaration = [{
+    std::optional<int64_t> getNamedAxis() { return getAxis(); }
+    void setNamedAxis(int64_t axis) { setAxis(axis); }
+    bool isReduction() { return true; }
+  }];
 }
 
 def Qops_WrapOp : Qops_Op<"wrap", "$parts"> {

@@ -5,9 +5,10 @@
 
 include "qops/Dialect/IR/OpBase.td"
 
-def Qops_ConcatOp : Qops_Op<"concat",
+def Qops_ConcatOp : Qops_ComputeOp<"concat",
     "$inputs" # Qops_Clauses<[Qops_ParamsSyntax]>.syntax # " `axis` `=` $axis",
-    [AttrSizedOperandSegments, Qops_QuantizingOpInterface]> {
+    [AttrSizedOperandSegments, Qops_ArithmeticOpInterface,
+     Qops_AxisOpInterface, Qops_PreservesZero]> {
   let summary = "Joins tensors along an axis";
   let description = [{
     Inputs whose parameters differ from the result's are requantized. `params`
@@ -21,11 +22,16 @@ def Qops_ConcatOp : Qops_Op<"concat",
   }];
   let arguments = !con((ins Variadic<Qops_Tensor>:$inputs), Qops_Params,
                        (ins I64Attr:$axis));
-  let extraClassDeclaration = Qops_NoActivation;
+  let extraClassDeclaration = [{
+    std::optional<int64_t> getNamedAxis() { return getAxis(); }
+    void setNamedAxis(int64_t axis) { setAxis(axis); }
+    bool isReduction() { return false; }
+  }];
   let hasFolder = 1;
 }
 
-def Qops_ReshapeOp : Qops_Op<"reshape", "$input (`shape` `(` $shape^ `)`)?"> {
+def Qops_ReshapeOp : Qops_ComputeOp<"reshape",
+    "$input (`shape` `(` $shape^ `)`)?", [Qops_ParamsPreservingOpInterface]> {
   let summary = "Gives the same elements another shape";
   let description = [{
     One `?` in the result is inferred. More need `shape`, a rank-1 `i64` tensor
@@ -37,12 +43,17 @@ def Qops_ReshapeOp : Qops_Op<"reshape", "$input (`shape` `(` $shape^ `)`)?"> {
     ```
   }];
   let arguments = (ins Qops_Tensor:$input, Optional<Qops_Tensor>:$shape);
+  let extraClassDeclaration = Qops_DataOperands<1>.method # [{
+    Type inferElementType(Type input);
+    bool keepsEveryElement() { return true; }
+  }];
   let hasFolder = 1;
   let hasCanonicalizeMethod = 1;
 }
 
-def Qops_TransposeOp
-    : Qops_Op<"transpose", "$input `permutation` `=` $permutation"> {
+def Qops_TransposeOp : Qops_ComputeOp<"transpose",
+    "$input `permutation` `=` $permutation",
+    [Qops_ParamsPreservingOpInterface]> {
   let summary = "Permutes dimensions";
   let description = [{
     Dimension `i` of the result is dimension `permutation[i]` of the input. A
@@ -55,12 +66,17 @@ def Qops_TransposeOp
     ```
   }];
   let arguments = (ins Qops_Tensor:$input, DenseI64ArrayAttr:$permutation);
+  let extraClassDeclaration = [{
+    Type inferElementType(Type input);
+    bool keepsEveryElement() { return true; }
+  }];
   let hasFolder = 1;
   let hasCanonicalizeMethod = 1;
 }
 
-def Qops_ConvertLayoutOp : Qops_Op<"convert_layout",
-    "$input `from` $from `to` $to (`channels` `=` $channels^)?"> {
+def Qops_ConvertLayoutOp : Qops_ComputeOp<"convert_layout",
+    "$input `from` $from `to` $to (`channels` `=` $channels^)?",
+    [Qops_ParamsPreservingOpInterface]> {
   let summary = "Converts an image between layouts";
   let description = [{
     On the way to `nchw4`, channels are padded with the zero point to a multiple
@@ -76,6 +92,8 @@ def Qops_ConvertLayoutOp : Qops_Op<"convert_layout",
   let arguments = (ins Qops_Tensor:$input, Qops_Layout:$from,
                        Qops_Layout:$to, OptionalAttr<I64Attr>:$channels);
   let extraClassDeclaration = [{
+    Type inferElementType(Type input);
+
     /// The channels that a conversion out of `nchw4` keeps, or
     /// `ShapedType::kDynamic` for all.
     int64_t getKeptChannels();

@@ -7,13 +7,14 @@ include "qops/Dialect/IR/OpBase.td"
 
 class Qops_WeightedOp<string mnemonic, list<string> clauses,
                       list<Trait> traits = []>
-    : Qops_Op<mnemonic, "$input `,` $weights" # Qops_Clauses<clauses>.syntax,
-              [AttrSizedOperandSegments, Qops_WeightedOpInterface] # traits> {
-  code channelAxes = [{
+    : Qops_ComputeOp<mnemonic,
+          "$input `,` $weights" # Qops_Clauses<clauses>.syntax,
+          [AttrSizedOperandSegments, Qops_WeightedOpInterface] # traits> {
+  code weightedMethods = Qops_DataOperands<2>.method # [{
     std::optional<int64_t> getWeightChannelAxis();
     std::optional<int64_t> getResultChannelAxis();
+    int64_t getDepth();
   }];
-  let extraClassDeclaration = channelAxes;
 }
 
 defvar Qops_BiasedOperands = !con(
@@ -27,7 +28,7 @@ class Qops_ConvOp<string mnemonic> : Qops_WeightedOp<mnemonic,
     [Qops_ConvOpInterface]> {
   let arguments = !con(Qops_BiasedOperands, Qops_WindowArguments,
                        (ins DefaultValuedAttr<I64Attr, "1">:$groups));
-  let extraClassDeclaration = channelAxes # [{
+  let extraClassDeclaration = weightedMethods # [{
     Window getWindow();
     FilterShape getFilterShape();
   }];
@@ -77,7 +78,8 @@ def Qops_BatchConv2DOp : Qops_ConvOp<"batch_conv2d"> {
 
 def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
     Qops_BiasedClauses #
-        [Qops_ActivationSyntax, "`round_operands` `=` $round_operands"]> {
+        [Qops_ActivationSyntax, "`round_operands` `=` $round_operands"],
+    [Qops_LayerOpInterface]> {
   let summary = "Fully connected layer";
   let description = [{
     The input `[..., K]` times static weights `[N, K]` gives `[..., N]`, with
@@ -93,7 +95,7 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
         -> tensor<?x10xf32>
     ```
 
-    The float twin takes `round_operands`: input, weights and bias are rounded
+    The float form takes `round_operands`: input, weights and bias are rounded
     to that format, while the sum and the result stay `f32`. Without it nothing
     is rounded.
 
@@ -104,6 +106,9 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
   }];
   let arguments = !con(Qops_BiasedOperands,
                        (ins OptionalAttr<Qops_HalfFormat>:$round_operands));
+  let extraClassDeclaration = weightedMethods # [{
+    StringRef getReasonToStayFloat();
+  }];
 }
 
 def Qops_MatmulOp : Qops_WeightedOp<"matmul",
@@ -130,7 +135,7 @@ def Qops_MatmulOp : Qops_WeightedOp<"matmul",
                        Qops_Params, (ins UnitAttr:$wide_sums));
   // Bytecode has `wide_sums` only from version 2 of the dialect on.
   let useCustomPropertiesEncoding = 1;
-  let extraClassDeclaration = Qops_NoActivation # channelAxes # [{
+  let extraClassDeclaration = weightedMethods # [{
     Value getBias() { return {}; }
   }];
 }

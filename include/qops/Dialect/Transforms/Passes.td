@@ -304,9 +304,9 @@ def QuantizeGraphPass : Qops_GraphPass<"qops-quantize-graph", [
                "Names of ops that stay float, or kinds such as qops.add">,
     Option<"embeddingBits", "embedding-bits", "unsigned", "8",
            "Bits for each value of an embedding table: 8, 4 or 2">]> {
-  let summary = "Turn a graph of float twins into a quantized one";
+  let summary = "Turn a float graph into a quantized one";
   let description = [{
-    Turns a graph of float twins into a quantized one with the same signature.
+    Turns a graph of float ops into a quantized one with the same signature.
     [Quantizing a model](quantizing.md) has the scheme, the names and the
     table's format. In `exclude`, `\2C` is a comma in a name.
 

@@ -1,4 +1,4 @@
-//===- Biases.cpp - Terms that an integer bias can hold -------------------===//
+//===- Biases.cpp - Folding constant terms into an integer bias -----------===//
 //
 // A float bias gives `fma(f32(acc), m, b / sy)` and an integer one
 // `f32(acc + n) * m`. Both round `(acc + n) * m` once, and so agree, if
@@ -25,11 +25,11 @@ static bool isAllZero(ArrayRef<T> values) {
   return llvm::all_of(values, [](T value) { return value == 0; });
 }
 
-static void setIntegerBias(WeightedOpInterface op, ArrayRef<int32_t> values) {
+static void setIntegerBias(LayerOpInterface op, ArrayRef<int32_t> values) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Tensor bias = Tensor::borrow(
       b.getI32Type(), static_cast<int64_t>(values.size()), values.data());
-  setBias(op, createConstant(b, bias.getType(), bias, "bias"));
+  op.setBias(createConstant(b, bias.getType(), bias, "bias"));
 }
 
 static std::optional<Quantization> getStaticParams(Value value) {
@@ -49,7 +49,7 @@ template <typename Term>
 static std::optional<SmallVector<int64_t>> sumWeights(WeightedOpInterface op,
                                                       Term term) {
   std::optional<Quantization> w = getStaticParams(op.getWeights());
-  if (!w || !isa<Conv2DOp, FullyConnectedOp>(op))
+  if (!w || !isa<LayerOpInterface>(*op) || op.getWeightChannelAxis() != 0)
     return std::nullopt;
   std::optional<ConstantData> data = getConstantStorage(op.getWeights());
   if (!data)
@@ -96,7 +96,7 @@ getExactIntegers(WeightedOpInterface op, ArrayRef<float> bias,
   return integers;
 }
 
-static void foldBias(WeightedOpInterface op, FoldRound &round) {
+static void foldBias(LayerOpInterface op, FoldRound &round) {
   std::optional<Quantization> x = getInputParams(op);
   std::optional<Quantization> w = getStaticParams(op.getWeights());
   if (!x || !w || !op.getBias())
@@ -106,7 +106,7 @@ static void foldBias(WeightedOpInterface op, FoldRound &round) {
     return;
   if (!getElementTypeOrSelf(op.getBias()).isF32()) {
     if (isAllZero(bias->getBytes())) {
-      setBias(op, Value());
+      op.setBias(Value());
       round.didChange("zero biases dropped");
     }
     return;
@@ -148,7 +148,7 @@ static void foldZeroPoint(WeightedOpInterface op, FoldRound &round) {
     folded.push_back(static_cast<int32_t>(
         (bias ? bias->getElements<int32_t>()[channel] : 0) -
         x->getZeroPoint() * sum));
-  setIntegerBias(op, folded);
+  setIntegerBias(cast<LayerOpInterface>(*op), folded);
   x->zeroPoints = {0};
   x->min = std::min<int64_t>(x->min, 0);
   x->max = std::max<int64_t>(x->max, 0);
@@ -159,7 +159,7 @@ static void foldZeroPoint(WeightedOpInterface op, FoldRound &round) {
 }
 
 void qops::foldBiases(func::FuncOp function, FoldRound &round) {
-  function.walk([&](WeightedOpInterface op) { foldBias(op, round); });
+  function.walk([&](LayerOpInterface op) { foldBias(op, round); });
 }
 
 void qops::foldZeroPoints(func::FuncOp function, FoldRound &round) {

@@ -1,4 +1,4 @@
-//===- ConstantFolding.cpp - Ops on constants, run now --------------------===//
+//===- ConstantFolding.cpp - Evaluating ops on constants ------------------===//
 //
 // An op is computable if its operands are constant or computable. Only the last
 // of a chain becomes a constant, so what lies between never reaches the IR, and
@@ -20,15 +20,16 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// A constant up to this size costs nothing, whatever it is made from.
+/// A result up to this size is always folded, however small its sources.
 constexpr uint64_t kSmallBytes = 16384;
 /// How much larger than its sources a value inside a chain may be: as much as
 /// dequantizing 2-bit codes makes it.
 constexpr uint64_t kLargestInnerGrowth = 16;
-/// How much larger padding a lone channel to a block, or giving a row of one
-/// element its parameters, makes a tensor. Kernels need those done.
+/// How much a layout conversion or a quantize may grow a constant, by padding
+/// one channel to a block or adding parameters to short rows. Kernels need
+/// their weights in that form.
 constexpr uint64_t kLargestPaddingGrowth = 4;
-/// A splat stands for this much at most: it takes no room as it is.
+/// A larger splat is not expanded, since as a splat it takes no memory.
 constexpr uint64_t kLargestFoldedSplatBytes = uint64_t(1) << 27;
 
 /// The bytes of a value of `type`, where each `?` is 1.
@@ -44,29 +45,31 @@ static uint64_t countBytes(Type type) {
 }
 
 /// Whether the interpreter gives `op` the bits that every target does, and a
-/// constant can hold them. Casts are what constants are made of.
+/// constant can hold them. Casts stay, since a quantized constant is itself a
+/// cast of plain ones.
 static bool isFoldable(Operation *op) {
-  if (isa<WrapOp, UnwrapOp, tensor::CastOp, tensor::EmptyOp>(op) ||
-      op->getNumOperands() == 0 || op->getNumResults() == 0 ||
-      op->getNumRegions() != 0)
+  if (isa<tensor::CastOp, tensor::EmptyOp>(op) || op->getNumOperands() == 0 ||
+      op->getNumResults() == 0 || op->getNumRegions() != 0)
     return false;
   for (Type type : op->getResultTypes())
     if (auto tensor = dyn_cast<RankedTensorType>(type);
         tensor ? static_cast<bool>(tensor.getEncoding())
                : !type.isIntOrIndexOrFloat())
       return false;
-  return isa<quant::QuantizeCastOp, quant::DequantizeCastOp>(op) ||
-         isa_and_present<QopsDialect, arith::ArithDialect,
-                         tensor::TensorDialect>(op->getDialect());
+  return isa<ComputeOpInterface, quant::QuantizeCastOp,
+             quant::DequantizeCastOp>(op) ||
+         isa_and_present<arith::ArithDialect, tensor::TensorDialect>(
+             op->getDialect());
 }
 
 /// Whether `--qops-fuse-qdq` might make an integer op of `op`, if its operands
 /// stay dequantized.
 static bool isFloatOp(Operation *op) {
+  bool hasIntegerForm =
+      isa<ArithmeticOpInterface, ParamsPreservingOpInterface>(op) ||
+      op->hasTrait<TableLookup>();
   return isa<linalg::LinalgOp>(op) ||
-         (isa_and_present<QopsDialect>(op->getDialect()) &&
-          !isa<QuantizeOp, ChooseParamsOp, WrapOp>(op) &&
-          getElementTypeOrSelf(op->getOperand(0)).isF32());
+         (hasIntegerForm && getElementTypeOrSelf(op->getOperand(0)).isF32());
 }
 
 namespace {

@@ -1,4 +1,4 @@
-//===- FoldParams.cpp - Do now what needs no input ------------------------===//
+//===- FoldParams.cpp - Constant and parameter folding --------------------===//
 //
 //   %s, %z = qops.choose_params %constant storage = i8
 //   %w = qops.quantize %constant params(%s, %z)  : ... -> !qops.dynamic<i8>

@@ -9,8 +9,8 @@
 
 namespace mlir::qops {
 
-/// One round of every step. Rounds repeat until one changes nothing, and what
-/// that one declined to do is what the user hears of.
+/// One round of every step. Rounds repeat until one changes nothing, and only
+/// the rewrites that this last round declined become remarks.
 struct FoldRound {
   void didChange(StringRef statistic) {
     report.count(statistic);
@@ -27,7 +27,7 @@ struct FoldRound {
   llvm::MapVector<Operation *, std::string> declined = {};
 };
 
-// The steps may leave dead ops behind, but do not decline them.
+// The steps may leave dead ops behind, and make no remarks on those.
 
 /// Replaces ops on constants with their results.
 void foldConstants(func::FuncOp function, FoldRound &round);

@@ -11,9 +11,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-bool qops::passesParamsOn(Operation *op) {
-  return isa<ReluOp, MaxPool2DOp, ReshapeOp, TransposeOp, ConvertLayoutOp,
-             GatherOp, tensor::CastOp>(op);
+bool qops::preservesParams(Operation *op) {
+  return isa<ParamsPreservingOpInterface, tensor::CastOp>(op);
 }
 
 ArrayRef<func::CallOp> Provenance::getCalls(func::FuncOp function) {
@@ -120,7 +119,7 @@ bool Provenance::appendSources(Part of, SmallVectorImpl<Part> &sources) {
     sources.emplace_back(op->getOperand(0),
                          cast<OpResult>(value).getResultNumber());
   else if (isa<tensor::CastOp, quant::StorageCastOp>(op) ||
-           (isParam && passesParamsOn(op)))
+           (isParam && preservesParams(op)))
     sources.emplace_back(op->getOperand(0), part);
   else if (isParam && quantizing && quantizing.getScale())
     sources.emplace_back(part == kScalePart ? quantizing.getScale()

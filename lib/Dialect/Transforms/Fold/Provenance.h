@@ -1,8 +1,8 @@
 //===- Provenance.h - Where values come from --------------------*- C++ -*-===//
 //
 // A scale is constant if every path to it starts at the same constant. Paths
-// run through casts, ops that pass parameters on, and junctions. One that comes
-// back to where it started adds nothing, so this scale is constant:
+// run through casts, ops that preserve parameters, and control flow. A cycle
+// brings no new value, so this scale is constant:
 //
 //   %y = scf.for ... iter_args(%x = %quantized_with_constants) {
 //     %next = qops.relu %x
@@ -21,8 +21,8 @@ namespace mlir::qops {
 /// The parts of a dynamic tensor after its storage; see `getPartTypes`.
 constexpr unsigned kScalePart = 1, kZeroPointPart = 2;
 
-/// Where control flow meets: each target holds one of the sources, and all must
-/// have one type.
+/// Values that control flow connects, such as a loop's init and yield (sources)
+/// and its block argument and result (targets). All must have one type.
 struct Junction {
   SmallVector<OpOperand *> sources;
   SmallVector<Value> targets;
@@ -31,7 +31,7 @@ struct Junction {
 };
 
 /// Whether `op`'s result has the parameters of its first operand.
-bool passesParamsOn(Operation *op);
+bool preservesParams(Operation *op);
 
 class Provenance {
 public:

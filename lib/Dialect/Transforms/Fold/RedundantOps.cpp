@@ -9,7 +9,6 @@
 #include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -60,26 +59,24 @@ static void removeRequantize(RequantizeOp op, FoldRound &round) {
 }
 
 static void joinRelu(ReluOp op, FoldRound &round) {
-  auto join = [&](auto producer) {
-    std::optional<Quantization> q = Quantization::of(producer.getType());
-    auto decline = [&](StringRef why) {
-      round.decline(op, "does not join its producer, " + why);
-    };
-    if (q && !q->is8Bit())
-      return decline("whose accumulator takes no activation");
-    if (q && q->isDynamic && !producer.getScale())
-      return decline("which would then choose other parameters");
-    if (!producer->hasOneUse())
-      return decline("which has other users");
-    if (producer.getType() != op.getType())
-      return decline("which has another type");
-    producer.setActivation(Activation::Relu);
-    op.replaceAllUsesWith(producer.getResult());
-    round.didChange("relus joined to their producers");
+  auto producer = op.getInput().getDefiningOp<FusedActivationOpInterface>();
+  if (!producer)
+    return;
+  std::optional<Quantization> q = Quantization::of(producer.getResultType());
+  auto decline = [&](StringRef why) {
+    round.decline(op, "does not join its producer, " + why);
   };
-  if (Operation *producer = op.getInput().getDefiningOp())
-    TypeSwitch<Operation *>(producer)
-        .Case<Conv2DOp, BatchConv2DOp, FullyConnectedOp, AddOp>(join);
+  if (q && !q->is8Bit())
+    return decline("whose accumulator takes no activation");
+  if (q && q->isDynamic && !producer.getScale())
+    return decline("which would then choose other parameters");
+  if (!producer->hasOneUse())
+    return decline("which has other users");
+  if (producer.getResultType() != op.getType())
+    return decline("which has another type");
+  producer.setActivation(Activation::Relu);
+  op.replaceAllUsesWith(op.getInput());
+  round.didChange("relus joined to their producers");
 }
 
 void qops::removeRedundantOps(func::FuncOp function, FoldRound &round) {

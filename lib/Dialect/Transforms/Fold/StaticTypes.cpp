@@ -29,7 +29,7 @@ static bool isDynamic(Value value) {
          isa<DynamicType>(getElementTypeOrSelf(value));
 }
 
-/// The first error that `check` reports, which the user does not see.
+/// Runs `check` with its diagnostics hidden, and returns the first if it fails.
 static std::optional<std::string>
 findError(MLIRContext *context, function_ref<LogicalResult()> check) {
   std::string message;
@@ -106,7 +106,8 @@ std::optional<Quantization> StaticTypes::findParams(Value value) {
   return q;
 }
 
-/// The parameters of a dynamic accumulator, where its factors' are static.
+/// The parameters of a dynamic `i32` result, `sx * sw` and 0, where those of
+/// the input and the weights are static.
 static std::optional<Quantization> getAccumulatorParams(Operation *op) {
   auto weighted = dyn_cast<WeightedOpInterface>(op);
   if (!weighted || !isDynamic(op->getResult(0)))
@@ -151,8 +152,8 @@ void StaticTypes::rewriteOp(Operation *op) {
       getStaticType(result, params ? params : getAccumulatorParams(op), op);
   bool hasStaticOperand =
       llvm::any_of(operandTypes, [](Type t) { return !!t; });
-  if (passesParamsOn(op) ? !(hasStaticOperand && resultType)
-                         : !(hasStaticOperand || resultType))
+  if (preservesParams(op) ? !(hasStaticOperand && resultType)
+                          : !(hasStaticOperand || resultType))
     return;
 
   ImplicitLocOpBuilder b(op->getLoc(), op);
@@ -164,9 +165,11 @@ void StaticTypes::rewriteOp(Operation *op) {
   rewritten->setOperands(operands);
   if (resultType) {
     rewritten->getResult(0).setType(resultType);
-    setParams(rewritten, /*scale=*/Value(), /*zeroPoint=*/Value());
+    if (auto quantizing = dyn_cast<QuantizingOpInterface>(rewritten))
+      quantizing.setParams(/*scale=*/Value(), /*zeroPoint=*/Value());
   }
-  // What was an error only if the op ran must not become one in the IR.
+  // A run-time error, which needs the op to run, must not become a verifier
+  // error.
   if (std::optional<std::string> error =
           findError(op->getContext(), [&] { return verify(rewritten); })) {
     rewritten->erase();
@@ -235,9 +238,7 @@ void StaticTypes::visit(Operation *op) {
     rewriteJunction(result);
   if (auto unwrap = dyn_cast<UnwrapOp>(op))
     rewriteUnwrap(unwrap);
-  else if (isa<tensor::CastOp, tensor::DimOp>(op) ||
-           (isa_and_present<QopsDialect>(op->getDialect()) &&
-            !isa<AssertOp, WrapOp, ChooseParamsOp>(op)))
+  else if (isa<ComputeOpInterface, tensor::CastOp, tensor::DimOp>(op))
     rewriteOp(op);
 }
 

@@ -23,17 +23,16 @@ constexpr double kReshapeDiscount = 16;
 constexpr double kLargestCost = 1e12;
 
 static bool worksInAnyLayout(Operation *op) {
-  return isa_and_present<AddOp, ChooseParamsOp, ConcatOp, DequantizeOp,
-                         QuantizeOp, ReluOp, RequantizeOp>(op) ||
-         isUpstreamElementwise(op);
+  return op && (op->hasTrait<BroadcastingElementwise>() ||
+                isa<AxisOpInterface>(op) || isUpstreamElementwise(op));
 }
 
-/// Whether `image` can be had in any layout for nothing.
+/// Whether converting `image` costs nothing at run time.
 static bool isFree(Value image) {
   return isConstantImage(image) || isUniformImage(image);
 }
 
-static bool isLoneElement(Value value) {
+static bool isSingleElement(Value value) {
   ArrayRef<int64_t> shape = cast<ShapedType>(value.getType()).getShape();
   return shape.size() < 4 &&
          llvm::all_of(shape, [](int64_t size) { return size == 1; });
@@ -42,14 +41,19 @@ static bool isLoneElement(Value value) {
 SmallVector<OpOperand *> qops::getImageOperands(Operation *op) {
   if (isUpstreamElementwise(op))
     return getElementwiseImages(op);
-  size_t count = isa<AddOp>(op) ? 2 : 1;
-  if (auto concat = dyn_cast<ConcatOp>(op))
-    count = concat.getInputs().size();
+  // A conv's weights are data too, but are rearranged as a filter.
+  if (isa<WindowOpInterface>(op))
+    return {&op->getOpOperand(0)};
   SmallVector<OpOperand *> operands;
-  for (OpOperand &operand : op->getOpOperands().take_front(count))
-    if (!isLoneElement(operand.get()))
+  for (OpOperand &operand : cast<ComputeOpInterface>(op).getDataOperands())
+    if (!isSingleElement(operand.get()))
       operands.push_back(&operand);
   return operands;
+}
+
+bool qops::hasImageResult(Operation *op) {
+  auto alongAxis = dyn_cast<AxisOpInterface>(op);
+  return !alongAxis || !alongAxis.isReduction();
 }
 
 RankedTensorType qops::getBroadcastImageType(Type type, Layout layout) {
@@ -64,18 +68,16 @@ RankedTensorType qops::getBroadcastImageType(Type type, Layout layout) {
 static SmallVector<Value> getImages(Operation *op) {
   SmallVector<Value> images = llvm::map_to_vector(
       getImageOperands(op), [](OpOperand *operand) { return operand->get(); });
-  if (!isa<ChooseParamsOp>(op))
+  if (hasImageResult(op))
     images.push_back(op->getResult(0));
   return images;
 }
 
-/// The dimension that `op` itself names, if any.
-static std::optional<int64_t> getNamedAxis(Operation *op) {
-  if (auto concat = dyn_cast<ConcatOp>(op))
-    return concat.getAxis();
-  if (auto choose = dyn_cast<ChooseParamsOp>(op))
-    return choose.getAxis();
-  return std::nullopt;
+/// Whether `op` broadcasts a single element over the image, padding included.
+static bool broadcastsSingleElement(Operation *op) {
+  auto compute = dyn_cast<ComputeOpInterface>(op);
+  return compute &&
+         getImageOperands(op).size() < compute.getDataOperands().size();
 }
 
 /// Why the channels of an op that works in any layout cannot be split into
@@ -94,19 +96,21 @@ static StringRef findBlockingObstacle(Operation *op, const ImageAxes &from,
     channels.push_back(size * from.block);
   }
   auto isWhole = [&](int64_t count) { return count % to.block == 0; };
-  if (isUpstreamElementwise(op) && !isWhole(channels.back()))
+  if (hasImageResult(op) && !op->hasTrait<PreservesZero>() &&
+      !isWhole(channels.back()))
     return "the channels that pad its last block would not stay zero";
-  std::optional<int64_t> axis = getNamedAxis(op);
+  auto alongAxis = dyn_cast<AxisOpInterface>(op);
+  std::optional<int64_t> axis =
+      alongAxis ? alongAxis.getNamedAxis() : std::nullopt;
   if (isa<ConcatOp>(op) && axis == from.channel)
     return llvm::all_of(ArrayRef(channels).drop_back(2), isWhole)
                ? ""
                : "padding channels would end up between its inputs";
   if (axis && !from.translate(*axis, to))
     return "its axis would be split into blocks";
-  // Padding channels must stay zero, which adding a lone element would undo.
-  bool addsToPadding = isa<AddOp>(op) && getImageOperands(op).size() < 2 &&
-                       !isWhole(channels.back());
-  if (!llvm::all_equal(channels) || addsToPadding)
+  // Padding channels must stay zero, which a broadcast operand is not.
+  if (!llvm::all_equal(channels) ||
+      (broadcastsSingleElement(op) && !isWhole(channels.back())))
     return "it broadcasts along the channels";
   return "";
 }
@@ -150,7 +154,8 @@ static int64_t getConversionCost(Value image, LayoutChange change) {
   if (isFree(image))
     return 0;
   RankedTensorType type = getBroadcastImageType(image.getType(), change.from);
-  // Masks and bare bytes lie only between upstream ops, which move together.
+  // `convert_layout` takes neither `i1` nor plain `i8`. Such images lie between
+  // upstream ops, which must then move together.
   if (!isConvertible(type))
     return MinCut::kUnbounded;
   std::optional<Quantization> q = Quantization::of(type);
@@ -208,8 +213,8 @@ private:
 
   void spreadFrom(Image image) {
     auto [value, layout] = image;
-    // A constant costs nothing in any layout, so it ties nothing together. An
-    // operand of lower rank is reshaped, which its producer cannot follow.
+    // A constant is converted at compile time, so its users need not agree. An
+    // operand of lower rank is reshaped first, so its producer stays as it is.
     if (isFree(value) || cast<ShapedType>(value.getType()).getRank() !=
                              ImageAxes::of(layout).getRank())
       return;
@@ -232,7 +237,7 @@ private:
   }
 
   /// The node of an op that makes or takes `image`; none for a conversion that
-  /// would absorb another one, or an op that only measures it.
+  /// would absorb another one, or for a `tensor.dim`.
   std::optional<unsigned> getNode(Operation *op, Image image) {
     auto [value, layout] = image;
     if (getMeasuredDim(op, {layout, target}))

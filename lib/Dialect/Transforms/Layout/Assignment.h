@@ -1,9 +1,10 @@
 //===- Assignment.h - Which ops change their layout -------------*- C++ -*-===//
 //
-// Convs and pools must change. Concat and the elementwise ops, ours and
-// upstream's, work in any layout, so they are free to follow or to stay. Each
-// image with ops on both sides costs a conversion of its bytes, and the choice
-// is a minimum cut:
+// An image is a tensor with a batch, channels, a height and a width. Window ops
+// (convs and pools) must move to the target layout. Axis ops and elementwise
+// ops, ours and upstream's, work in any layout, so they may move or stay. Each
+// image between an op that moves and one that stays costs a conversion of its
+// bytes, so the best choice is a minimum cut:
 //
 //   x --f32-- quantize --i8-- conv --i8-- relu --i8-- dequantize --f32-- y
 //                        ^                       ^
@@ -22,9 +23,12 @@ namespace mlir::qops {
 DenseMap<Operation *, Layout> assignLayouts(Operation *root, Layout target,
                                             PassReport &report);
 
-/// The operands of a movable op that change layout with it. Those of an add
-/// may lack leading dimensions, and a lone element needs no layout.
+/// The operands of a movable op that change layout with it. Those that
+/// broadcast may lack leading dimensions, and a single element needs no layout.
 SmallVector<OpOperand *> getImageOperands(Operation *op);
+
+/// Whether the result of a movable op changes layout with it.
+bool hasImageResult(Operation *op);
 
 /// `type` with the leading dimensions that broadcasting gives it in `layout`.
 RankedTensorType getBroadcastImageType(Type type, Layout layout);

@@ -26,10 +26,11 @@ struct LayoutChange {
 /// Whether `qops.convert_layout` takes the elements of `image`.
 bool isConvertible(RankedTensorType image);
 
-/// If `user` only asks an image for a size, where `change` puts that dimension.
+/// If `user` is a `tensor.dim` of an image, where `change` puts that dimension.
 std::optional<int64_t> getMeasuredDim(Operation *user, LayoutChange change);
 
-/// Behind a `?`, the types do not show that channels are dropped.
+/// Whether `op` may drop channels although its result type, which has `?`
+/// channels, does not show it.
 bool mayDropChannelsUnseen(ConvertLayoutOp op);
 
 /// Merges and cancels neighbouring conversions, and turns those that move

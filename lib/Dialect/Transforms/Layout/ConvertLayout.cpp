@@ -5,9 +5,9 @@
 //                               %2 = relu %1
 //                               %z = convert_layout %2 from nhwc to nchw
 //
-// Assignment.h decides which ops move. Each of them is followed by a conversion
-// back, which the ops that move too look through and which goes if none is left
-// to use it. The channels that NCHW4 adds hold real zero throughout, so they
+// Assignment.h decides which ops move. Each is followed by a conversion back to
+// the old layout. Users that also move bypass it, and it is erased if no other
+// user is left. The channels that NCHW4 adds hold real zero throughout, so they
 // change no sum and no chosen parameter.
 //
 //===----------------------------------------------------------------------===//
@@ -19,7 +19,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "qops/Dialect/Transforms/Passes.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_CONVERTLAYOUTPASS
@@ -29,8 +28,9 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Where to convert `value` for `user`: before the loops that it does not
-/// change in, unless converting it could fail where the loop would never run.
+/// Where to convert `value` for `user`: hoisted out of the loops in which it is
+/// invariant. A conversion that checks run-time parameters is not hoisted,
+/// since it could fail although the loop never runs.
 static Operation *getConversionPoint(Value value, Operation *user) {
   if (hasRunTimeParams(value.getType()))
     return user;
@@ -57,12 +57,10 @@ public:
     for (unsigned number : numbers)
       replace(op->getOpOperand(number),
               getImage(op->getOperand(number), op, layout));
-    if (auto conv = dyn_cast<Conv2DOp>(op))
-      convertFilter(conv);
-    if (auto conv = dyn_cast<BatchConv2DOp>(op))
+    if (auto conv = dyn_cast<ConvOpInterface>(op))
       convertFilter(conv);
     updateAttributes(op, change);
-    if (!isa<ChooseParamsOp>(op))
+    if (hasImageResult(op))
       convertResult(op->getResult(0), change, channels);
   }
 
@@ -74,8 +72,9 @@ private:
   static int64_t getResultChannels(Operation *op, Layout layout) {
     if (auto conv = dyn_cast<ConvOpInterface>(op))
       return conv.getFilterShape().getOutputChannels();
-    Value image = isa<WindowOpInterface, ChooseParamsOp>(op) ? op->getOperand(0)
-                                                             : op->getResult(0);
+    Value image = isa<WindowOpInterface>(op) || !hasImageResult(op)
+                      ? op->getOperand(0)
+                      : op->getResult(0);
     return ImageAxes::of(layout).getChannels(
         cast<ShapedType>(image.getType()).getShape());
   }
@@ -101,8 +100,7 @@ private:
     return converted;
   }
 
-  template <typename ConvOp>
-  void convertFilter(ConvOp op) {
+  void convertFilter(ConvOpInterface op) {
     FilterShape from = op.getFilterShape();
     FilterShape to = getConvertedFilter(from, target);
     Operation *point = getConversionPoint(op.getWeights(), op);
@@ -111,29 +109,25 @@ private:
     ImplicitLocOpBuilder b(op.getLoc(), point);
     if (!weights)
       weights = rearrangeFilter(b, op.getWeights(), from, to);
-    replace(op.getWeightsMutable(), weights);
+    replace(op.getDataOperands().back(), weights);
     b.setInsertionPoint(op);
-    if (op.getBias())
-      replace(op.getBiasMutable()[0], rearrangeBias(b, op.getBias(), from, to));
+    if (Value bias = op.getBias()) {
+      leftovers.push_back(bias.getDefiningOp());
+      op.setBias(rearrangeBias(b, bias, from, to));
+    }
     op.setGroups(to.groups);
   }
 
-  void updateAttributes(Operation *op, LayoutChange change) {
-    ImageAxes from = ImageAxes::of(change.from), to = ImageAxes::of(target);
-    auto translate = [&](uint64_t axis) {
-      return from.translate(static_cast<int64_t>(axis), to)
-          .value_or(to.channel);
-    };
-    TypeSwitch<Operation *>(op)
-        .Case<AvgPool2DOp, BatchConv2DOp, Conv2DOp, MaxPool2DOp>(
-            [&](auto window) { window.setLayout(target); })
-        .Case([&](ConcatOp concat) {
-          concat.setAxis(translate(concat.getAxis()));
-        })
-        .Case([&](ChooseParamsOp choose) {
-          if (choose.getAxis())
-            choose.setAxis(translate(*choose.getAxis()));
-        });
+  static void updateAttributes(Operation *op, LayoutChange change) {
+    if (auto window = dyn_cast<WindowOpInterface>(op))
+      window.setLayout(change.to);
+    auto alongAxis = dyn_cast<AxisOpInterface>(op);
+    if (std::optional<int64_t> axis =
+            alongAxis ? alongAxis.getNamedAxis() : std::nullopt) {
+      ImageAxes from = ImageAxes::of(change.from),
+                to = ImageAxes::of(change.to);
+      alongAxis.setNamedAxis(from.translate(*axis, to).value_or(to.channel));
+    }
   }
 
   void convertResult(Value result, LayoutChange change, int64_t channels) {
@@ -158,7 +152,9 @@ private:
         replace(user->getOpOperand(1), arith::ConstantIndexOp::create(b, *dim));
       }
 
-    // Only here is it known that padding again would add what is there already.
+    // Cancel a user that converts to the target again. The canonicalizer
+    // cannot, since it does not know that the padding channels are already
+    // zero.
     for (Operation *user : llvm::to_vector(back->getUsers()))
       if (auto again = dyn_cast<ConvertLayoutOp>(user);
           again && again.getFrom() == change.from && again.getTo() == target &&

@@ -22,7 +22,7 @@ static bool isPlain(Type type) {
 bool qops::isUpstreamElementwise(Operation *op) {
   if (!op || op->getNumResults() != 1 ||
       !isa<RankedTensorType>(op->getResult(0).getType()) ||
-      isa_and_present<QopsDialect>(op->getDialect()))
+      isa<ComputeOpInterface>(op))
     return false;
   auto loops = dyn_cast<linalg::LinalgOp>(op);
   bool isElementwise =
@@ -69,7 +69,8 @@ StringRef qops::findElementwiseObstacle(Operation *op, LayoutChange change) {
     if (llvm::any_of(getElementwiseImages(op),
                      [&](OpOperand *image) { return image->get() == value; }))
       return "it reads one image in two orders";
-    // Split into blocks, the channel is no longer a loop that checks sizes.
+    // With blocks the channel index is `4 * c + b`, and linalg checks an
+    // operand's size only against a plain loop index.
     if (hasBlocks && !type.hasStaticShape())
       return "it broadcasts an operand whose shape is not known well enough";
   }

@@ -12,7 +12,7 @@ using namespace mlir::qops;
 
 static void replaceBias(WeightedOpInterface op, Value bias) {
   Value old = op.getBias();
-  setBias(op, bias);
+  cast<LayerOpInterface>(*op).setBias(bias);
   if (old)
     eraseWithDeadProducers(old.getDefiningOp());
 }
@@ -34,10 +34,10 @@ bool qops::canTakeBias(WeightedOpInterface op) {
                       !matmul.getWideSums()));
 }
 
-WeightedOpInterface qops::addBias(WeightedOpInterface op, Value bias) {
-  if (!isa<MatmulOp>(op)) {
-    replaceBias(op, bias);
-    return op;
+LayerOpInterface qops::addBias(WeightedOpInterface op, Value bias) {
+  if (auto layer = dyn_cast<LayerOpInterface>(*op)) {
+    replaceBias(layer, bias);
+    return layer;
   }
   ImplicitLocOpBuilder b(op.getLoc(), op);
   auto fc = FullyConnectedOp::create(b, op.getResultType(), op.getInput(),
@@ -52,7 +52,7 @@ WeightedOpInterface qops::addBias(WeightedOpInterface op, Value bias) {
 /// The largest bias that cannot make `op`'s accumulator wrap.
 static double getRoomForBias(WeightedOpInterface op) {
   return INT32_MAX - getLargestSum(op.getInput().getType(),
-                                   op.getWeights().getType(), getDepth(op));
+                                   op.getWeights().getType(), op.getDepth());
 }
 
 /// Whether the integers of a bias are in units of `sx * sw`.

@@ -17,7 +17,7 @@ bool canTakeBias(WeightedOpInterface op);
 
 /// Gives `op` a bias. A matmul is replaced by an FC for that, so the result is
 /// the op that has it.
-WeightedOpInterface addBias(WeightedOpInterface op, Value bias);
+LayerOpInterface addBias(WeightedOpInterface op, Value bias);
 
 /// Looks through a dequantize of the bias where its integers are in units of
 /// `sx * sw` and leave room for the sum.

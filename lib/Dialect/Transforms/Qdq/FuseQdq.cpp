@@ -6,7 +6,7 @@
 //   %d = relu %c
 //   %y = quantize %d
 //
-// Upstream ops are first spelled as ours, so that Fusion.h has one form to
+// Upstream ops are first raised to qops ops, so that Fusion.h has one form to
 // fuse. No folder runs: upstream's would erase a pair of casts.
 //
 //===----------------------------------------------------------------------===//
@@ -46,7 +46,7 @@ static void raiseCast(Operation *op, PassReport &report) {
   report.count("casts taken over");
 }
 
-/// Leaves one of the quantizes that do the same, for its producer to absorb.
+/// Merges identical quantizes, since a producer can absorb only its sole user.
 static void mergeQuantizes(Operation *root) {
   DenseMap<std::tuple<Value, Type, Value, Value, Block *>, Value> seen;
   root->walk([&](QuantizeOp op) {
@@ -63,19 +63,20 @@ static void mergeQuantizes(Operation *root) {
 static bool isFromIntegers(Value value) {
   while (isSelection(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
-  return getDequantized(value) || getOpenIntegerOp(value);
+  return getDequantized(value) || getFusableProducer(value);
 }
 
 static bool couldBeBias(const VectorSum &sum) {
   auto producer = dyn_cast_if_present<WeightedOpInterface>(
-      getOpenIntegerOp(sum.tensor).getOperation());
+      getFusableProducer(sum.tensor).getOperation());
   return producer && canTakeBias(producer) &&
          producer.getResultChannelAxis() == sum.axis &&
          cast<ShapedType>(sum.vector.getType()).hasStaticShape();
 }
 
-/// The float twin of an upstream op that could then be fused, or null.
-static Value createTwin(ImplicitLocOpBuilder &b, Operation *op) {
+/// The float qops op that does the same as the upstream `op`, if it could then
+/// be fused; otherwise null.
+static Value raiseFloatOp(ImplicitLocOpBuilder &b, Operation *op) {
   if (op->getNumResults() != 1 || !isFloatTensor(op->getResult(0)))
     return {};
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
@@ -130,9 +131,9 @@ struct FuseQdqPass final : qops::impl::FuseQdqPassBase<FuseQdqPass> {
       if (raiseFloatProduct(op, report))
         continue;
       ImplicitLocOpBuilder b(op->getLoc(), op);
-      if (Value twin = createTwin(b, op)) {
-        replaceAndErase(op, twin);
-        op = twin.getDefiningOp();
+      if (Value raised = raiseFloatOp(b, op)) {
+        replaceAndErase(op, raised);
+        op = raised.getDefiningOp();
       }
       fuseWithProducers(op, report);
     }

@@ -1,4 +1,4 @@
-//===- Fusion.cpp - Float twins between dequantize and quantize -----------===//
+//===- Fusion.cpp - Float ops between dequantize and quantize -------------===//
 
 #include "Fusion.h"
 
@@ -7,25 +7,13 @@
 #include "Matchers.h"
 #include "Moves.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "qops/Reference/StaticParams.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::qops;
 
 static void setElementType(Value value, Type element) {
   value.setType(cast<RankedTensorType>(value.getType()).clone(element));
-}
-
-/// False for an op that takes no activation.
-static bool setActivation(Operation *op, Activation activation) {
-  return TypeSwitch<Operation *, bool>(op)
-      .Case<AddOp, BatchConv2DOp, Conv2DOp, FullyConnectedOp>([&](auto fused) {
-        fused.setActivation(activation);
-        return true;
-      })
-      .Default(false);
 }
 
 //===----------------------------------------------------------------------===//
@@ -49,16 +37,6 @@ static void dequantizeResult(Operation *op, Type element) {
   result.replaceAllUsesExcept(dequantize, dequantize);
 }
 
-/// Where the quantized axis of `op`'s input would be in its result.
-static std::optional<int64_t> followAxis(Operation *op, int64_t axis) {
-  if (auto transpose = dyn_cast<TransposeOp>(op))
-    return invertPermutationVector(transpose.getPermutation())[axis];
-  if (auto convert = dyn_cast<ConvertLayoutOp>(op))
-    return ImageAxes::of(convert.getFrom())
-        .translate(axis, ImageAxes::of(convert.getTo()));
-  return std::nullopt;
-}
-
 /// A window of padding alone gives the lowest code, not minus infinity. Only a
 /// quantize to the same type hides the difference.
 static bool couldShowEmptyWindow(MaxPool2DOp op, Type element) {
@@ -73,22 +51,16 @@ static bool couldShowEmptyWindow(MaxPool2DOp op, Type element) {
          !llvm::all_of(op->getUsers(), hides);
 }
 
-/// Returns why not, or nothing.
-static std::string selectCodes(Operation *op, Value source) {
-  Type element = getElementTypeOrSelf(source);
-  std::optional<Quantization> q = Quantization::of(element);
-  if (!q &&
-      (!isa<GatherOp>(op) || cast<ShapedType>(source.getType()).getRank() < 2))
-    return "its input has parameters for each row";
-  if (q && q->axis) {
-    std::optional<int64_t> axis = followAxis(op, *q->axis);
-    if (!axis)
-      return findOperandObstacle("input", op->getOperand(0));
-    element = withQuantizedAxis(element, *axis);
-  }
-  if (isa<GatherOp, MaxPool2DOp>(op) && q && !q->is8Bit())
-    return findOperandObstacle("input", op->getOperand(0));
-  if (auto pool = dyn_cast<MaxPool2DOp>(op);
+/// Moves the dequantize of `source` from before `op` to after it. Returns why
+/// it cannot, or nothing.
+static std::string sinkDequantize(ParamsPreservingOpInterface op,
+                                  Value source) {
+  Type element = op.inferElementType(getElementTypeOrSelf(source));
+  if (!element)
+    return isa<RowwiseType>(getElementTypeOrSelf(source))
+               ? "its input has parameters for each row"
+               : findOperandObstacle("input", op->getOperand(0));
+  if (auto pool = dyn_cast<MaxPool2DOp>(*op);
       pool && couldShowEmptyWindow(pool, element))
     return "a window of padding alone would no longer give minus infinity";
   skipDequantize(op->getOpOperand(0));
@@ -96,14 +68,16 @@ static std::string selectCodes(Operation *op, Value source) {
   return "";
 }
 
-static std::string sumRows(EmbeddingBagOp op, Value table) {
+/// Makes a lookup with an `f32` result read the quantized `table`. Returns why
+/// it cannot, or nothing.
+static std::string useRowwiseTable(Operation *op, Value table) {
   if (!isa<RowwiseType>(getElementTypeOrSelf(table)))
     return "its table is not quantized row-wise";
-  skipDequantize(op.getTableMutable());
+  skipDequantize(op->getOpOperand(0));
   return "";
 }
 
-/// Spells the zero that relu6 adds as a dequantized one.
+/// Replaces the zero that a relu6 adds by a dequantized zero.
 static void quantizeZero(AddOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   RankedTensorType type = op.getRhs().getType();
@@ -116,15 +90,14 @@ static void quantizeZero(AddOp op) {
   eraseWithDeadProducers(old);
 }
 
-static std::string findArithmeticObstacle(Operation *op) {
-  if (auto fc = dyn_cast<FullyConnectedOp>(op); fc && fc.getRoundOperands())
-    return "it rounds its operands to 16 bits";
-  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+static std::string findArithmeticObstacle(ArithmeticOpInterface op) {
+  if (StringRef why = op.getReasonToStayFloat(); !why.empty())
+    return why.str();
+  if (auto weighted = dyn_cast<WeightedOpInterface>(*op))
     return findProductObstacle(weighted.getInput(), weighted.getWeights(),
                                weighted.getWeightChannelAxis(),
-                               getDepth(weighted));
-  for (OpOperand &operand : getArithmeticOperands(op).take_front(
-           Clamp::of(op) ? 1 : op->getNumOperands()))
+                               weighted.getDepth());
+  for (OpOperand &operand : getOperandsToQuantize(op))
     if (std::string why = findOperandObstacle(
             "operand " + std::to_string(operand.getOperandNumber()),
             operand.get());
@@ -133,21 +106,24 @@ static std::string findArithmeticObstacle(Operation *op) {
   return "";
 }
 
-static std::string computeOnCodes(Operation *op) {
+/// Makes `op` read the tensors that its operands dequantize. Returns why it
+/// cannot, or nothing.
+static std::string useIntegerForm(ArithmeticOpInterface op) {
   if (std::string why = findArithmeticObstacle(op); !why.empty())
     return why;
   if (Clamp::of(op))
-    quantizeZero(cast<AddOp>(op));
-  for (OpOperand &operand : getArithmeticOperands(op))
+    quantizeZero(cast<AddOp>(*op));
+  for (OpOperand &operand : op.getDataOperands())
     skipDequantize(operand);
-  if (auto weighted = dyn_cast<WeightedOpInterface>(op)) {
+  if (auto weighted = dyn_cast<WeightedOpInterface>(*op)) {
     useIntegerBias(weighted);
     preventWrapping(weighted);
   }
 
-  // Joining codes that share their parameters is a selection too.
+  // A concat of tensors with the same parameters keeps them, and rounds
+  // nothing.
   Type element = getElementTypeOrSelf(op->getOperand(0));
-  if (isa<ConcatOp>(op) && !isa<DynamicType>(element) &&
+  if (isa<ConcatOp>(*op) && !isa<DynamicType>(element) &&
       llvm::all_of(op->getOperands(), [&](Value input) {
         return getElementTypeOrSelf(input) == element;
       }))
@@ -155,23 +131,27 @@ static std::string computeOnCodes(Operation *op) {
   return "";
 }
 
+static bool hasDequantizedOperand(ArithmeticOpInterface op) {
+  return llvm::any_of(op.getDataOperands(), [](OpOperand &operand) {
+    return operand.get().getDefiningOp<DequantizeOp>() != nullptr;
+  });
+}
+
 static void fuseOperands(Operation *op, PassReport &report) {
-  bool isTable = isa<EmbeddingBagOp, GatherOp>(op);
-  if (!isArithmetic(op) && !isSelection(op) && !isTable)
+  if (!isa<ComputeOpInterface>(op))
     return;
   Value source = getDequantized(op->getOperand(0));
   std::string why;
-  if (isArithmetic(op) &&
-      llvm::any_of(getArithmeticOperands(op), [](OpOperand &operand) {
-        return operand.get().getDefiningOp<DequantizeOp>() != nullptr;
-      }))
-    why = computeOnCodes(op);
-  else if (!source)
-    return;
-  else if (auto bag = dyn_cast<EmbeddingBagOp>(op))
-    why = sumRows(bag, source);
+  if (auto arithmetic = dyn_cast<ArithmeticOpInterface>(op);
+      arithmetic && hasDequantizedOperand(arithmetic))
+    why = useIntegerForm(arithmetic);
+  else if (auto preserving = dyn_cast<ParamsPreservingOpInterface>(op);
+           preserving && source)
+    why = sinkDequantize(preserving, source);
+  else if (op->hasTrait<TableLookup>() && source)
+    why = useRowwiseTable(op, source);
   else
-    why = selectCodes(op, source);
+    return;
 
   if (why.empty())
     report.count("ops made integer");
@@ -185,11 +165,13 @@ static void fuseOperands(Operation *op, PassReport &report) {
 
 static bool fuseClamp(Operation *op, PassReport &report) {
   std::optional<Clamp> clamp = Clamp::of(op);
-  QuantizingOpInterface producer =
-      clamp ? getOpenIntegerOp(clamp->input) : nullptr;
-  if (!producer || !setActivation(producer, std::max(producer.getActivation(),
-                                                     clamp->activation)))
+  if (!clamp)
     return false;
+  auto producer = dyn_cast_if_present<FusedActivationOpInterface>(
+      getFusableProducer(clamp->input).getOperation());
+  if (!producer)
+    return false;
+  producer.setActivation(std::max(producer.getActivation(), clamp->activation));
   replaceAndErase(op, clamp->input);
   report.count("activations fused");
   return true;
@@ -199,7 +181,7 @@ static bool fuseBias(AddOp op, PassReport &report) {
   for (auto [sum, other] : {std::pair(op.getLhs(), op.getRhs()),
                             std::pair(op.getRhs(), op.getLhs())}) {
     auto producer = dyn_cast_if_present<WeightedOpInterface>(
-        getOpenIntegerOp(sum).getOperation());
+        getFusableProducer(sum).getOperation());
     if (!producer || !canTakeBias(producer) || sum.getType() != op.getType() ||
         !producer.getResultChannelAxis())
       continue;
@@ -213,14 +195,14 @@ static bool fuseBias(AddOp op, PassReport &report) {
 
     producer->moveBefore(op);
     ImplicitLocOpBuilder b(op.getLoc(), producer);
-    producer =
+    LayerOpInterface layer =
         addBias(producer, reshape(b, other, type.clone(type.getNumElements())));
-    setActivation(producer, op.getActivation());
-    replaceAndErase(op, producer->getResult(0));
-    if (auto flatten = producer.getBias().getDefiningOp<ReshapeOp>();
+    layer.setActivation(op.getActivation());
+    replaceAndErase(op, layer->getResult(0));
+    if (auto flatten = layer.getBias().getDefiningOp<ReshapeOp>();
         flatten && type.getRank() > 1)
       fuseOperands(flatten, report);
-    useIntegerBias(producer);
+    useIntegerBias(layer);
     report.count("biases fused");
     return true;
   }
@@ -258,12 +240,13 @@ static void requantize(QuantizeOp op, Value source, const Quantization &y,
 static SmallVector<Operation *> findChain(QuantizeOp op, bool choosesParams) {
   SmallVector<Operation *> chain;
   Value value = op.getInput();
-  while (!getOpenIntegerOp(value)) {
+  while (!getFusableProducer(value)) {
     Operation *selection = value.getDefiningOp();
     // Parameters chosen before some elements are dropped would differ.
     if (!isSelection(selection) || selection->hasAttr(kKeepFloatAttrName) ||
         !value.hasOneUse() || selection->getBlock() != op->getBlock() ||
-        (choosesParams && !isa<ReshapeOp, TransposeOp>(selection)))
+        (choosesParams &&
+         !cast<ParamsPreservingOpInterface>(selection).keepsEveryElement()))
       return {};
     chain.push_back(selection);
     value = selection->getOperand(0);
@@ -298,15 +281,16 @@ static void fuseQuantize(QuantizeOp op, PassReport &report) {
       link->moveBefore(op);
   }
   if (op.getScale())
-    setParams(producer, op.getScale(), op.getZeroPoint());
+    producer.setParams(op.getScale(), op.getZeroPoint());
   op.replaceAllUsesWith(op.getInput());
   op.erase();
   report.count("quantizes fused");
 
   if (auto weighted = dyn_cast<WeightedOpInterface>(chain.front()))
     quantizeBias(weighted, report);
-  if (isImplied(producer.getActivation(), *y))
-    setActivation(producer, Activation::None);
+  if (auto activated = dyn_cast<FusedActivationOpInterface>(chain.front());
+      activated && isImplied(activated.getActivation(), *y))
+    activated.setActivation(Activation::None);
   for (Operation *link : chain)
     if (isa<ReluOp>(link) && isImplied(Activation::Relu, *y) &&
         link->getOperand(0).getType() == link->getResult(0).getType())

@@ -1,4 +1,4 @@
-//===- Fusion.h - Float twins between dequantize and quantize ---*- C++ -*-===//
+//===- Fusion.h - Float ops between dequantize and quantize -----*- C++ -*-===//
 //
 // Ops are visited in order, and each takes one step:
 //

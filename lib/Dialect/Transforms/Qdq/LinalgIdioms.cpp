@@ -1,4 +1,4 @@
-//===- LinalgIdioms.cpp - How front ends spell small ops ------------------===//
+//===- LinalgIdioms.cpp - How front ends write small ops ------------------===//
 
 #include "LinalgIdioms.h"
 

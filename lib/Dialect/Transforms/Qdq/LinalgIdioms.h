@@ -1,4 +1,4 @@
-//===- LinalgIdioms.h - How front ends spell small ops ----------*- C++ -*-===//
+//===- LinalgIdioms.h - How front ends write small ops ----------*- C++ -*-===//
 //
 // Linalg has no padding, bias or relu of its own. These recognise the named and
 // generic ops that stand for them, by their indexing maps and bodies.

@@ -28,35 +28,29 @@ bool qops::isZero(Value value) {
 
 Value qops::getDequantized(Value value) {
   auto op = value.getDefiningOp<DequantizeOp>();
-  // One that changes what is known of a size has a check to make.
+  // One that turns a `?` into a static size, or back, checks that size at run
+  // time, and so must stay.
   if (!op || op.getInput().getType().getShape() != op.getType().getShape())
     return {};
   return op.getInput();
 }
 
 bool qops::isArithmetic(Operation *op) {
-  return isa_and_present<AddOp, AvgPool2DOp, ConcatOp, WeightedOpInterface>(op);
-}
-
-MutableArrayRef<OpOperand> qops::getArithmeticOperands(Operation *op) {
-  size_t count = isa<AvgPool2DOp>(op) ? 1 : 2;
-  if (auto concat = dyn_cast<ConcatOp>(op))
-    count = concat.getInputs().size();
-  return op->getOpOperands().take_front(count);
+  return isa_and_present<ArithmeticOpInterface>(op);
 }
 
 bool qops::isSelection(Operation *op) {
-  return isa_and_present<ConvertLayoutOp, MaxPool2DOp, ReluOp, ReshapeOp,
-                         TransposeOp>(op);
+  return isa_and_present<ParamsPreservingOpInterface>(op) &&
+         !op->hasTrait<TableLookup>();
 }
 
-QuantizingOpInterface qops::getOpenIntegerOp(Value value) {
+ArithmeticOpInterface qops::getFusableProducer(Value value) {
   Operation *op = value.getDefiningOp();
   if (!isArithmetic(op) || isFloatTensor(op->getOperand(0)) ||
       !isFloatTensor(value) || !value.hasOneUse() ||
       value.user_begin()->getBlock() != op->getBlock())
     return {};
-  return cast<QuantizingOpInterface>(op);
+  return cast<ArithmeticOpInterface>(op);
 }
 
 std::optional<Clamp> Clamp::of(Operation *op) {
@@ -70,6 +64,11 @@ std::optional<Clamp> Clamp::of(Operation *op) {
       add.getRhs().getType().getRank() == 0 && isZero(add.getRhs()))
     return Clamp{add.getLhs(), add.getActivation()};
   return std::nullopt;
+}
+
+MutableArrayRef<OpOperand>
+qops::getOperandsToQuantize(ArithmeticOpInterface op) {
+  return op.getDataOperands().drop_back(Clamp::of(op) ? 1 : 0);
 }
 
 std::string qops::findOperandObstacle(StringRef name, Value operand,
@@ -103,19 +102,9 @@ double qops::getLargestSum(Type input, Type weights, int64_t depth) {
          getLargestOffset(weights);
 }
 
-int64_t qops::getDepth(WeightedOpInterface op) {
-  if (auto conv = dyn_cast<ConvOpInterface>(op.getOperation())) {
-    Window window = conv.getWindow();
-    return conv.getFilterShape().inputsPerGroup * window[0].kernel *
-           window[1].kernel;
-  }
-  ArrayRef<int64_t> shape = op.getWeights().getType().getShape();
-  return isa<MatmulOp>(op) ? shape.take_back(2).front() : shape.back();
-}
-
 void qops::preventWrapping(WeightedOpInterface op) {
   // Only a matmul can have a depth that is not static.
-  if (ShapedType::isDynamic(getDepth(op)))
+  if (ShapedType::isDynamic(op.getDepth()))
     cast<MatmulOp>(op).setWideSums(true);
 }
 

@@ -20,28 +20,29 @@ bool isZero(Value value);
 /// The quantized tensor that `value` dequantizes, or null.
 Value getDequantized(Value value);
 
-/// Whether `op` is one that computes new values: a weighted op, add, average
-/// pool or concat.
+/// Whether `op`, which may be null, is an `ArithmeticOpInterface`.
 bool isArithmetic(Operation *op);
 
-/// The operands of such an op that are quantized in its integer form.
-MutableArrayRef<OpOperand> getArithmeticOperands(Operation *op);
-
-/// Whether `op` only moves or picks the elements of its first operand, so that
-/// it does the same on codes as on the values that they stand for.
+/// Whether `op`, which may be null, only moves or picks the elements of an
+/// activation: it preserves parameters, and is no table lookup.
 bool isSelection(Operation *op);
 
-/// The op that makes `value` from integers, if its result is `f32`, is used
-/// once, and so can take over the work of that user.
-QuantizingOpInterface getOpenIntegerOp(Value value);
+/// The integer op that makes `value`, if its result is `f32` and has one user,
+/// in the same block, which the op could therefore absorb.
+ArithmeticOpInterface getFusableProducer(Value value);
 
-/// A float relu, or the add of zero with an activation that spells relu6.
+/// A float relu, or a relu6, which is written as an add of zero with an
+/// activation.
 struct Clamp {
   static std::optional<Clamp> of(Operation *op);
 
   Value input;
   Activation activation;
 };
+
+/// The data operands that must be dequantized tensors for `op` to take its
+/// integer form: all but the zero of a `Clamp`.
+MutableArrayRef<OpOperand> getOperandsToQuantize(ArithmeticOpInterface op);
 
 /// Why the integer ops cannot take this dequantized `operand`; empty if they
 /// can. It may be quantized along `axis`.
@@ -52,11 +53,8 @@ std::string findOperandObstacle(StringRef name, Value operand,
 /// of these types; 0 if `depth` is dynamic.
 double getLargestSum(Type input, Type weights, int64_t depth);
 
-/// The number of products in each of `op`'s sums.
-int64_t getDepth(WeightedOpInterface op);
-
-/// For an integer op that stands in for a float one, and whose depth is `?`, so
-/// that `findProductObstacle` could not rule out an overflow.
+/// Gives 64-bit sums to an integer op that replaces a float one, if its depth
+/// is `?`: `findProductObstacle` cannot then rule out an overflow.
 void preventWrapping(WeightedOpInterface op);
 
 /// Why a float sum of `depth` products of two dequantized operands cannot be an

@@ -138,7 +138,7 @@ bool qops::moveCodes(QuantizeOp op) {
     ImplicitLocOpBuilder b(move->getLoc(), move);
     Operation *copy = b.clone(*move);
     b.setInsertionPoint(copy);
-    bool takesStorage = move->getDialect() != op->getDialect();
+    bool takesStorage = !isa<ComputeOpInterface>(move);
     for (OpOperand *operand : getMovedOperands(copy)) {
       Value source = getDequantized(operand->get());
       if (!source)

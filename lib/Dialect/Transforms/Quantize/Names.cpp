@@ -19,30 +19,28 @@ bool qops::isLayerActivation(Operation *op) {
          input.getParentBlock() == op->getBlock();
 }
 
-static bool isRounding(Operation *op) {
-  return isa_and_present<DequantizeOp, QuantizeOp, RequantizeOp>(op);
+static bool isQuantizationCast(Operation *op) {
+  return op && op->hasTrait<QuantizationCast>();
 }
 
 bool qops::isMadeFromConstant(Value value) {
   while (isSelection(value.getDefiningOp()) ||
-         isRounding(value.getDefiningOp()))
+         isQuantizationCast(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return getConstantStorage(value).has_value();
 }
 
-/// The operands of `op` that are activations, not weights or tables.
-static ValueRange getActivations(Operation *op) {
-  if (isa<EmbeddingBagOp, GatherOp>(op))
+/// The data operands of `op` that are activations, not weights or tables.
+static MutableArrayRef<OpOperand> getActivations(ComputeOpInterface op) {
+  if (op->hasTrait<TableLookup>())
     return {};
-  bool hasOne = isSelection(op) || isa<ConvOpInterface, FullyConnectedOp>(op);
-  return op->getOperands().take_front(
-      hasOne ? 1 : getArithmeticOperands(op).size());
+  return op.getDataOperands().drop_back(isa<LayerOpInterface>(*op) ? 1 : 0);
 }
 
 static SetVector<Value> findTensors(Operation *root) {
   SetVector<Value> tensors;
   auto add = [&](Value value) {
-    while (isRounding(value.getDefiningOp()) ||
+    while (isQuantizationCast(value.getDefiningOp()) ||
            isRowReshape(value.getDefiningOp()))
       value = value.getDefiningOp()->getOperand(0);
     std::optional<Quantization> q = Quantization::of(value.getType());
@@ -52,11 +50,10 @@ static SetVector<Value> findTensors(Operation *root) {
       tensors.insert(value);
   };
   for (Operation *op : getOpsInOrder(root)) {
-    if (!isArithmetic(op) && !isSelection(op) &&
-        !isa<EmbeddingBagOp, GatherOp>(op))
+    if (!isArithmetic(op) && !isSelection(op) && !op->hasTrait<TableLookup>())
       continue;
-    for (Value activation : getActivations(op))
-      add(activation);
+    for (OpOperand &activation : getActivations(cast<ComputeOpInterface>(op)))
+      add(activation.get());
     add(op->getResult(0));
   }
   return tensors;
@@ -92,7 +89,8 @@ llvm::MapVector<Value, StringAttr> qops::nameTensors(Operation *root) {
   for (Value value : findTensors(root))
     names[value] = {};
 
-  // Where several ops came from one node, the one that computes gets its name.
+  // Where several ops have one name, as those imported from one ONNX node do,
+  // the arithmetic op gets it without a suffix.
   llvm::StringMap<unsigned> taken;
   for (bool computes : {true, false})
     for (auto &[value, name] : names)

@@ -41,7 +41,7 @@ Value qops::quantizeConstant(ImplicitLocOpBuilder &b, Value constant,
   ArrayRef<float> values = data.getElements<float>();
   if (values.empty())
     axis.reset();
-  // Runs of `length` values belong to one slice after the other.
+  // The slices take turns, with `length` consecutive values each.
   size_t slices = axis ? type.getDimSize(*axis) : 1;
   size_t length = axis ? llvm::product_of(type.getShape().drop_front(*axis + 1))
                        : values.size();

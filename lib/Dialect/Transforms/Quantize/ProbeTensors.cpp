@@ -45,7 +45,7 @@ static void feedFromArgument(func::FuncOp function, Value tensor) {
   tensor.replaceAllUsesWith(argument);
 }
 
-/// The values of `block` that a rounding may have gone into.
+/// The values of `block` that may depend on a quantized tensor.
 static DenseSet<Value> findInexact(Block &block) {
   DenseSet<Value> inexact;
   auto isInexact = [&](Value value) {

@@ -6,11 +6,12 @@
 //   %2 = qops.max_pool2d %1              %y = qops.conv2d %2, %v8 -> f32
 //   %y = qops.conv2d %2, %v
 //
-// Scope.h says which ops are to take integers. This only rounds their operands,
-// each with a quantize and a dequantize, and Fusion.h does the rest. A tensor
-// is rounded once, before any ops that only select from it, so these need no
-// requantize. One that no quantized op reads is never rounded. Last, the inputs
-// of FCs that have no calibrated range get a scale for each row.
+// Scope.h says which ops to quantize. This pass "rounds" their operands, by
+// inserting a quantize and a dequantize (a QDQ pair), and Fusion.h then makes
+// the integer ops. A tensor is rounded once, before any ops that only select
+// from it, so these need no requantize. One that no quantized op reads is never
+// rounded. Last, the inputs of FCs that have no calibrated range get a scale
+// for each row.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,7 +35,7 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Reads `\2C` as a comma and so on, since option syntax claims some
+/// Reads `\2C` as a comma and so on, since a pass option cannot hold some
 /// characters.
 static std::string unescape(StringRef text) {
   std::string result, byte;
@@ -85,7 +86,8 @@ static LogicalResult markExcluded(ModuleOp module,
       if (auto old = op->getAttrOfType<ArrayAttr>(kKeepFloatAttrName))
         marks.insert_range(old);
       marks.insert(StringAttr::get(module.getContext(), name));
-      if (isa_and_present<QopsDialect>(op->getDialect()))
+      if (isa<ComputeOpInterface>(op) ||
+          isa_and_present<QopsDialect>(op->getDialect()))
         op->setAttr(kKeepFloatAttrName,
                     ArrayAttr::get(module.getContext(), marks.getArrayRef()));
     }
@@ -123,7 +125,7 @@ public:
   }
 
   LogicalResult visit(Operation *op) {
-    bool isLookup = isa<EmbeddingBagOp, GatherOp>(op) &&
+    bool isLookup = op->hasTrait<TableLookup>() &&
                     isFloatTensor(op->getOperand(0)) &&
                     !op->hasAttr(kKeepFloatAttrName);
     StringRef why =
@@ -134,7 +136,7 @@ public:
       return success();
 
     for (OpOperand &operand :
-         getArithmeticOperands(op).drop_back(Clamp::of(op) ? 1 : 0)) {
+         getOperandsToQuantize(cast<ArithmeticOpInterface>(op))) {
       if (isWeights(operand))
         roundWeights(operand);
       else if (failed(roundActivation(operand)))
@@ -161,7 +163,8 @@ public:
   void eraseLeftovers() { eraseWithDeadProducers(leftovers); }
 
 private:
-  /// What tells apart two roundings of one tensor, besides a weight axis.
+  /// The roles in which one tensor may be rounded. That of weights is their
+  /// axis.
   static constexpr int64_t kAsActivation = -1, kAsVector = -2, kAsTable = -3,
                            kAsRows = -4;
 

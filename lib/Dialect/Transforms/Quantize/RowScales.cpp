@@ -13,9 +13,8 @@ using namespace mlir::qops;
 
 bool qops::canTakeRowScales(OpOperand &operand) {
   Operation *op = operand.getOwner();
-  return operand.getOperandNumber() == 0 &&
-         isa<FullyConnectedOp, MatmulOp>(op) &&
-         isWeights(op->getOpOperand(1)) &&
+  return operand.getOperandNumber() == 0 && isa<WeightedOpInterface>(op) &&
+         !isa<ConvOpInterface>(op) && isWeights(op->getOpOperand(1)) &&
          cast<ShapedType>(operand.get().getType()).getRank() > 1;
 }
 
@@ -88,8 +87,9 @@ void qops::useRowScales(QuantizeOp op) {
   llvm::SmallDenseMap<int64_t, Value> quantized;
   for (Operation *user : llvm::to_vector(op->getUsers())) {
     auto layer = cast<WeightedOpInterface>(user);
-    // Weights with a batch pair up with the input's dimensions, which then
-    // cannot merge. One that they lack is the input's own batch.
+    // Batched weights broadcast against the input's leading dimensions, so
+    // those cannot be flattened. The axis is then the input's first dimension
+    // if the weights lack it, and otherwise its rows.
     int64_t weightRank = layer.getWeights().getType().getRank();
     bool flattens = rank > 2 && weightRank <= 2;
     int64_t axis = flattens || rank > weightRank ? 0 : rank - 2;

@@ -1,4 +1,4 @@
-//===- Scope.cpp - Which ops of a float graph take integers ---------------===//
+//===- Scope.cpp - Which ops of a float graph are quantized ---------------===//
 
 #include "Scope.h"
 
@@ -16,7 +16,7 @@ using namespace mlir;
 using namespace mlir::qops;
 
 /// Whether `op` is from upstream, and computes floats from an activation.
-static bool isFloatGlue(Operation *op) {
+static bool isUpstreamFloatOp(Operation *op) {
   SmallVector<Value> inputs;
   if (isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
     inputs = cast<DestinationStyleOpInterface>(op).getDpsInputs();
@@ -30,8 +30,8 @@ static bool isFloatGlue(Operation *op) {
 
 static bool isFloatReduction(Operation *op) {
   auto loops = dyn_cast<linalg::LinalgOp>(op);
-  return isFloatGlue(op) && (isa<linalg::SoftmaxOp>(op) ||
-                             (loops && loops.getNumReductionLoops() > 0));
+  return isUpstreamFloatOp(op) && (isa<linalg::SoftmaxOp>(op) ||
+                                   (loops && loops.getNumReductionLoops() > 0));
 }
 
 /// The tensor that `value` is selected from.
@@ -91,7 +91,7 @@ bool qops::isWeights(OpOperand &operand) {
   Operation *op = operand.getOwner();
   if (operand.getOperandNumber() != 1 || !isa<WeightedOpInterface>(op))
     return false;
-  if (!isa<MatmulOp>(op) || isSameOnEachCall(operand.get()))
+  if (isa<LayerOpInterface>(op) || isSameOnEachCall(operand.get()))
     return true;
   // A matrix without a batch that the caller passes in.
   return cast<ShapedType>(operand.get().getType()).getRank() <= 2 &&
@@ -112,8 +112,8 @@ bool qops::isBiasAdd(Operation *op) {
   });
 }
 
-static bool hasFiniteConstants(Operation *op) {
-  return llvm::all_of(getArithmeticOperands(op), [](OpOperand &operand) {
+static bool hasFiniteConstants(ArithmeticOpInterface op) {
+  return llvm::all_of(op.getDataOperands(), [](OpOperand &operand) {
     std::optional<ConstantData> data =
         getConstantStorage(skipSelections(operand.get()));
     return !data || llvm::all_of(data->getElements<float>(), [](float value) {
@@ -123,8 +123,6 @@ static bool hasFiniteConstants(Operation *op) {
 }
 
 static StringRef findWeightedObstacle(WeightedOpInterface op) {
-  if (auto fc = dyn_cast<FullyConnectedOp>(*op); fc && fc.getRoundOperands())
-    return "it rounds its operands to 16 bits";
   if (!isWeights(op->getOpOperand(1)) && !isSameOnEachCall(op.getInput()))
     return "it multiplies two activations";
   MLIRContext *context = op->getContext();
@@ -132,7 +130,7 @@ static StringRef findWeightedObstacle(WeightedOpInterface op) {
   Type weights = getConstantStorage(op.getWeights())
                      ? getUnscaledType(context, 0)
                      : anyCode;
-  if (getLargestSum(anyCode, weights, getDepth(op)) > INT32_MAX)
+  if (getLargestSum(anyCode, weights, op.getDepth()) > INT32_MAX)
     return "its sums could overflow i32";
   return "";
 }
@@ -143,27 +141,29 @@ bool Scope::isNextToConv(Value operand) const {
          hasReader(source, llvm::IsaPred<ConvOpInterface>);
 }
 
-StringRef Scope::findObstacle(Operation *op) const {
+StringRef Scope::findObstacle(ArithmeticOpInterface op) const {
   if (!hasFiniteConstants(op))
     return "a constant operand is not finite";
-  if (auto weighted = dyn_cast<WeightedOpInterface>(op))
+  if (StringRef why = op.getReasonToStayFloat(); !why.empty())
+    return why;
+  if (auto weighted = dyn_cast<WeightedOpInterface>(*op))
     return findWeightedObstacle(weighted);
-  if (hasReader(op->getResult(0), isFloatGlue))
+  if (hasReader(op->getResult(0), isUpstreamFloatOp))
     return "a float op reads its result";
-  for (OpOperand &operand :
-       getArithmeticOperands(op).drop_back(Clamp::of(op) ? 1 : 0))
+  for (OpOperand &operand : getOperandsToQuantize(op))
     if (!isNextToConv(operand.get()))
       return "an operand neither comes from a conv nor goes to one";
   return "";
 }
 
 void Scope::decide(Operation *op) {
-  if (isFloatGlue(op))
+  if (isUpstreamFloatOp(op))
     obstacles[op] = "it has no quantized form";
   if (!isArithmetic(op) || !isFloatTensor(op->getOperand(0)) ||
       op->hasAttr(kKeepFloatAttrName) || isLayerActivation(op) || isBiasAdd(op))
     return;
-  if (StringRef why = findObstacle(op); why.empty())
+  if (StringRef why = findObstacle(cast<ArithmeticOpInterface>(op));
+      why.empty())
     members.insert(op);
   else
     obstacles[op] = why;

@@ -1,13 +1,13 @@
-//===- Scope.h - Which ops of a float graph take integers -------*- C++ -*-===//
+//===- Scope.h - Which ops of a float graph are quantized -------*- C++ -*-===//
 //
-// Products with weights do, since they are where the time goes.
+// Products with weights are, since they take most of the time.
 //
-// An add, a concat or an average pool gains only between convs, where its
-// operands are bytes anyway. Elsewhere rounding costs two more passes and often
-// the model: a transformer's residual stream has a few channels that are a
-// hundred times larger than the rest, and only the normalization that reads it
-// brings them together. So these take integers only if each operand comes from
-// a conv or goes to one, and no float op reads the result.
+// Any other arithmetic op, such as an add, is faster in 8 bits only between
+// convs, where its operands are bytes anyway. Elsewhere quantizing it costs two
+// more passes over memory, and often accuracy: a transformer's residual stream
+// has a few channels that are a hundred times larger than the rest, until a
+// normalization rescales them. So such an op is quantized only if each operand
+// comes from a conv or goes to one, and no float op reads the result.
 //
 // A product of two activations stays float too. In attention, one side is a
 // softmax, whose many small values would all round to zero.
@@ -35,7 +35,7 @@ class Scope {
 public:
   explicit Scope(Operation *root);
 
-  /// Whether the operands of `op` are to be rounded.
+  /// Whether the operands of `op` are to be quantized.
   bool contains(Operation *op) const { return members.contains(op); }
 
   /// Why `op` stays float; empty if it does not, or if that needs no saying.
@@ -47,14 +47,14 @@ public:
     return normalized.contains(tensor);
   }
 
-  /// The earliest use that `operand` comes through by selections alone, and
-  /// whose rounding only members would see.
+  /// Where to quantize `operand`: as far up its chain of selections as
+  /// possible, without changing what an op outside the scope reads.
   OpOperand &findUseToRound(OpOperand &operand) const;
 
 private:
   void decide(Operation *op);
   void traceOrigins(Operation *op);
-  StringRef findObstacle(Operation *op) const;
+  StringRef findObstacle(ArithmeticOpInterface op) const;
   bool isNextToConv(Value operand) const;
 
   DenseSet<Operation *> members;
