@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Transforms/Qdq/Matchers.h"
+#include "Dialect/Transforms/Rewriting.h"
 #include "Names.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -36,13 +37,24 @@ static RankedTensorType getFloatType(Value tensor) {
 static void feedFromArgument(func::FuncOp function, Value tensor) {
   Value argument =
       function.front().addArgument(getFloatType(tensor), tensor.getLoc());
+  auto uses = llvm::to_vector(llvm::make_pointer_range(tensor.getUses()));
   if (!isFloatTensor(tensor)) {
     ImplicitLocOpBuilder b(tensor.getLoc(), tensor.getContext());
     b.setInsertionPointAfterValue(tensor);
-    argument = QuantizeOp::create(b, tensor.getType(), argument,
-                                  /*scale=*/Value(), /*zero_point=*/Value());
+    auto quantize =
+        QuantizeOp::create(b, tensor.getType(), argument,
+                           /*scale=*/Value(), /*zero_point=*/Value());
+    // A quantize chooses parameters only for 8 bits, so keep the tensor's own.
+    if (std::optional<Quantization> q = Quantization::of(tensor.getType());
+        q && q->isDynamic && !q->is8Bit()) {
+      b.setInsertionPoint(quantize);
+      SmallVector<Value> parts = splitIntoParts(b, tensor);
+      quantize.setParams(parts[1], parts[2]);
+    }
+    argument = quantize;
   }
-  tensor.replaceAllUsesWith(argument);
+  for (OpOperand *use : uses)
+    use->set(argument);
 }
 
 /// The values of `block` that may depend on a quantized tensor.
