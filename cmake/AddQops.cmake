@@ -30,7 +30,7 @@ target_precompile_headers(QopsPrecompiled PRIVATE
   <mlir/Pass/Pass.h>
   <mlir/Transforms/DialectConversion.h>)
 
-# Compiles neighbouring files of a folder as one, which halves a cold build and
+# Compiles neighbouring files under a folder as one, which halves a cold build and
 # adds little to that of one changed file. Their local names must therefore
 # differ, and those that open LLVM's namespace stay apart.
 function(qops_group_sources target)
@@ -44,6 +44,7 @@ function(qops_group_sources target)
       continue()
     endif()
     cmake_path(GET source PARENT_PATH folder)
+    string(REGEX REPLACE "/.*" "" folder "${folder}")
     string(MAKE_C_IDENTIFIER "in_${folder}" folder)
     math(EXPR group "0${count_${folder}} / ${files_per_group}")
     math(EXPR count_${folder} "0${count_${folder}} + 1")
@@ -51,13 +52,13 @@ function(qops_group_sources target)
   endforeach()
 endfunction()
 
-# add_qops_library(name sources... [PRECOMPILE headers...]
+# add_qops_library(name sources... [PRECOMPILE headers... | PRECOMPILED_BY library]
 #                  [LINK_LIBS libraries...])
 #
 # A static library on top of the shared MLIR and LLVM libraries. PRECOMPILE is
 # for a large one whose files share more headers than the common ones.
 function(add_qops_library name)
-  cmake_parse_arguments(ARG "" "" "LINK_LIBS;PRECOMPILE" ${ARGN})
+  cmake_parse_arguments(ARG "" "PRECOMPILED_BY" "LINK_LIBS;PRECOMPILE" ${ARGN})
   add_mlir_library(${name} ${ARG_UNPARSED_ARGUMENTS}
     DISABLE_INSTALL
     EXCLUDE_FROM_LIBMLIR
@@ -69,6 +70,10 @@ function(add_qops_library name)
   qops_group_sources(${name})
   if(ARG_PRECOMPILE)
     target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
+  elseif(TARGET obj.${ARG_PRECOMPILED_BY})
+    target_precompile_headers(${name} REUSE_FROM obj.${ARG_PRECOMPILED_BY})
+  elseif(ARG_PRECOMPILED_BY)
+    target_precompile_headers(${name} REUSE_FROM ${ARG_PRECOMPILED_BY})
   else()
     target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
   endif()

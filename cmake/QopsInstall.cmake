@@ -5,6 +5,9 @@ include(CMakePackageConfigHelpers)
 
 # The public headers, then those that they include.
 set(headers
+  Codegen/CPU/Passes.h
+  Codegen/GPU/Passes.h
+  Codegen/Passes.h
   Compiler/Executable.h
   Compiler/Pipelines.h
   Compiler/Registration.h
@@ -31,12 +34,12 @@ foreach(header IN LISTS headers)
   install(FILES include/qops/${header} DESTINATION include/qops/${folder})
 endforeach()
 install(DIRECTORY include/qops-c DESTINATION include)
-install(DIRECTORY include/qops/Dialect/IR DESTINATION include/qops/Dialect
-  PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY include/qops/Dialect/IR include/qops/Dialect/Kernel
+  DESTINATION include/qops/Dialect PATTERN CMakeLists.txt EXCLUDE)
 foreach(folder Conversion Dialect/Transforms)
   install(FILES include/qops/${folder}/Passes.td DESTINATION include/qops/${folder})
 endforeach()
-foreach(folder Conversion Dialect/IR Dialect/Transforms)
+foreach(folder Codegen Conversion Dialect/IR Dialect/Kernel Dialect/Transforms)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/include/qops/${folder}/
     DESTINATION include/qops/${folder}
     FILES_MATCHING PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/dialect.md and docs/passes.md from the .td files; --check only compares.
+"""Writes the pages on dialects and passes from the .td files; --check only compares.
 
 Upstream's -gen-dialect-doc is four times as long: it lists each operand as "ranked tensor of any
 type values", since our verifiers and not our constraints know the element types.
@@ -28,6 +28,11 @@ what it did, with any build of MLIR:
 ```sh
 qops-opt --qops-convert-layout="to=nchw4 remarks=false" --mlir-pass-statistics model.mlir
 ```"""
+
+CODEGEN_INTRODUCTION = """\
+The steps of [the pipelines](lowering.md), which [the architecture](architecture.md) puts in order.
+`qops-opt` runs each alone, and `qops/Codegen/Passes.h`, `CPU/Passes.h` and `GPU/Passes.h` make them in
+C++. They may change in any version."""
 
 
 class Records:
@@ -131,15 +136,19 @@ def describe_option(option: Record) -> list[str]:
     return [f"`{option['argument']}`", default and f"`{default}`", option["description"] + listed]
 
 
-def describe_passes() -> Iterator[str]:
-    files = Records("Dialect/Transforms/Passes.td"), Records("Conversion/Passes.td")
+def describe_each_pass(*names: str) -> Iterator[str]:
+    """A table of the passes in these files, and a section for each that has a description."""
+    files = [Records(name) for name in names]
     passes = [(records, record) for records in files for record in records.of_class("Pass")]
-    yield "# Passes"
-    yield PASSES_INTRODUCTION
-    yield make_table(
-        ["pass", "does"], [[get_anchor(f"--{p['argument']}"), p["summary"]] for _, p in passes]
-    )
+
+    def link(record: Record) -> str:
+        flag = f"--{record['argument']}"
+        return get_anchor(flag) if record["description"] else f"`{flag}`"
+
+    yield make_table(["pass", "does"], [[link(record), record["summary"]] for _, record in passes])
     for records, record in passes:
+        if not record["description"]:
+            continue
         yield f"## `--{record['argument']}`"
         opening, _, rest = get_prose(record).partition("\n\n")
         yield opening
@@ -148,12 +157,48 @@ def describe_passes() -> Iterator[str]:
         yield rest
 
 
+def describe_passes() -> Iterator[str]:
+    yield "# Passes"
+    yield PASSES_INTRODUCTION
+    yield from describe_each_pass("Dialect/Transforms/Passes.td", "Conversion/Passes.td")
+
+
+def describe_codegen_passes() -> Iterator[str]:
+    yield "# Code generation passes"
+    yield CODEGEN_INTRODUCTION
+    folders = "Codegen", "Codegen/CPU", "Codegen/GPU"
+    yield from describe_each_pass(*(f"{folder}/Passes.td" for folder in folders))
+
+
+def describe_kernel_dialect() -> Iterator[str]:
+    records = Records("Dialect/Kernel/Ops.td")
+    yield "# The kernel dialect"
+    yield get_prose(records.all["QKernel_Dialect"])
+    yield "## Ops"
+    for op in records.of_class("Op"):
+        yield f"### `qkernel.{op['opName']}`"
+        yield f"{op['summary']}. {get_prose(op)}"
+    yield "## Attributes"
+    for attribute in records.of_class("AttrDef"):
+        yield f"### `#qkernel.{attribute['mnemonic']}`"
+        yield f"{attribute['summary']}. {get_prose(attribute)}"
+        if "QKernel_Schedule" in attribute["!superclasses"]:
+            names = ", ".join(f"`{name}`" for _, name in attribute["parameters"]["args"])
+            yield f"Its fields are {names}."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     notice = "<!-- scripts/reference.py writes this page from the .td files in include/qops. -->"
-    for name, parts in [("dialect", describe_dialect()), ("passes", describe_passes())]:
+    pages = {
+        "dialect": describe_dialect(),
+        "passes": describe_passes(),
+        "kernel-dialect": describe_kernel_dialect(),
+        "codegen-passes": describe_codegen_passes(),
+    }
+    for name, parts in pages.items():
         page, text = ROOT / f"docs/{name}.md", "\n\n".join(filter(None, [notice, *parts])) + "\n"
         if not check:
             page.write_text(text)

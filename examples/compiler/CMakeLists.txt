@@ -17,6 +17,6 @@ mlir_tablegen(NetOps.h.inc -gen-op-decls)
 mlir_tablegen(NetOps.cpp.inc -gen-op-defs)
 add_public_tablegen_target(NetIncGen)
 
-add_executable(netc Net.cpp netc.cpp)
+add_executable(netc Net.cpp Reschedule.cpp netc.cpp)
 add_dependencies(netc NetIncGen)
 target_link_libraries(netc PRIVATE Qops::Execution)

@@ -1,11 +1,12 @@
 //===- netc.cpp - A small compiler with qops as one stage -----------------===//
 //
-//   netc model.mlir run 0 1 2 255        runs @main on one row
-//   netc model.mlir linalg|vector|gpu    stops there, and prints the IR
+//   netc model.mlir run 0 1 2 255                runs @main on one row
+//   netc model.mlir linalg|kernels|vector|gpu    stops there, and prints the IR
 //
 //===----------------------------------------------------------------------===//
 
 #include "Net.h"
+#include "Reschedule.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "qops/Compiler/Executable.h"
@@ -18,15 +19,25 @@
 
 using namespace mlir;
 
+/// Lets qops select its schedules, and changes them. Whatever runs next, a
+/// pipeline or a compile, keeps them.
+static void addScheduling(PassManager &passes,
+                          const qops::CpuPipelineOptions &options) {
+  qops::buildQopsToCpuKernelsPipeline(passes, options);
+  passes.addPass(net::createReschedulePass());
+}
+
 /// `net.square` is still there afterwards, for our own later stages.
 static LogicalResult lowerAndPrint(ModuleOp module, StringRef stage) {
   PassManager passes(module.getContext());
   if (stage == "linalg") {
     passes.addPass(qops::createLowerToLinalgPass());
-  } else if (stage == "vector") {
+  } else if (stage == "kernels" || stage == "vector") {
     qops::CpuPipelineOptions options;
     options.target = "avx2";
-    qops::buildQopsToVectorPipeline(passes, options);
+    addScheduling(passes, options);
+    if (stage == "vector")
+      qops::buildQopsToVectorPipeline(passes, options);
   } else if (stage == "gpu") {
     qops::CudaPipelineOptions options;
     options.chip = "sm_80";
@@ -61,7 +72,8 @@ static void compileAndRun(ModuleOp module, ArrayRef<float> row) {
 
 int main(int argc, char **argv) {
   if (argc < 3) {
-    llvm::errs() << "usage: netc FILE linalg|vector|gpu|run NUMBER...\n";
+    llvm::errs()
+        << "usage: netc FILE linalg|kernels|vector|gpu|run NUMBER...\n";
     return 1;
   }
   DialectRegistry registry;
@@ -85,5 +97,9 @@ int main(int argc, char **argv) {
       return 1;
     }
   net::lowerToArith(*module);
+  PassManager passes(&context);
+  addScheduling(passes, {});
+  if (failed(passes.run(*module)))
+    return 1;
   compileAndRun(*module, row);
 }

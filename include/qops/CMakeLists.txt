@@ -1,4 +1,5 @@
 add_subdirectory(Dialect/IR)
 add_subdirectory(Dialect/Transforms)
+add_subdirectory(Dialect/Kernel)
 add_subdirectory(Conversion)
 add_subdirectory(Codegen)

@@ -2,7 +2,6 @@
 
 #include "qops/Builders/TensorBuilder.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -42,13 +41,15 @@ Access TensorBuilder::each(Value tensor) {
   return {tensor, loops(isTensor(tensor) ? ::getType(tensor).getRank() : 0)};
 }
 
-Value TensorBuilder::size(Value tensor, int64_t dim) {
-  return createOrFold<tensor::DimOp>(tensor, dim);
+Value TensorBuilder::size(Value shaped, int64_t dim) {
+  return isTensor(shaped) ? createOrFold<tensor::DimOp>(shaped, dim)
+                          : createOrFold<memref::DimOp>(shaped, dim);
 }
 
-Sizes TensorBuilder::sizes(Value tensor) {
-  return llvm::map_to_vector(llvm::seq(::getType(tensor).getRank()),
-                             [&](int64_t dim) { return size(tensor, dim); });
+Sizes TensorBuilder::sizes(Value shaped) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<ShapedType>(shaped.getType()).getRank()),
+      [&](int64_t dim) { return size(shaped, dim); });
 }
 
 Value TensorBuilder::empty(ArrayRef<Value> sizes, Type element) {
@@ -216,21 +217,6 @@ Value TensorBuilder::transpose(Value tensor, ArrayRef<int64_t> permutation) {
                        getElementTypeOrSelf(tensor));
   return linalg::TransposeOp::create(*this, tensor, result, permutation)
       ->getResult(0);
-}
-
-Value TensorBuilder::readBuffer(Value tensor) {
-  auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  if (!type)
-    return tensor;
-  return bufferization::ToBufferOp::create(
-      *this, MemRefType::get(type.getShape(), type.getElementType()), tensor,
-      /*read_only=*/true);
-}
-
-Value TensorBuilder::adoptBuffer(Value buffer) {
-  return bufferization::ToTensorOp::create(
-      *this, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,
-      /*restrict=*/true, /*writable=*/false);
 }
 
 /// The dimensions below `rank`, alone but for `dim` and the next.

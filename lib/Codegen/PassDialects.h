@@ -15,5 +15,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "qops/Codegen/Passes.h"
+#include "qops/Dialect/IR/StepAttributes.h"
+#include "qops/Dialect/Kernel/Ops.h"
 
 #endif // QOPS_LIB_CODEGEN_PASSDIALECTS_H

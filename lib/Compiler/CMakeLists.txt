@@ -7,6 +7,7 @@ add_qops_library(QopsCompiler
   LINK_LIBS
   QopsCodegen
   QopsConversion
+  QopsCpuCodegen
   QopsDialect
   QopsGpuCodegen
   QopsReference

@@ -27,6 +27,7 @@
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "qops/Codegen/CPU/Passes.h"
 #include "qops/Codegen/GPU/Passes.h"
 #include "qops/Codegen/Library.h"
 #include "qops/Codegen/Passes.h"
@@ -39,6 +40,16 @@ using namespace mlir::qops;
 static void addCleanUp(OpPassManager &pm) {
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createCSEPass());
+}
+
+/// With `QOPS_CHECK_STAGES` set, does what a user might between two stages. The
+/// tests then check that the results stay the same; see docs/testing.md.
+static void endStage(OpPassManager &pm) {
+  if (!std::getenv("QOPS_CHECK_STAGES"))
+    return;
+  pm.addPass(createReparsePass());
+  pm.addPass(createCSEPass());
+  addCleanUp(pm);
 }
 
 /// Rewrites of the graph that keep every bit.
@@ -61,10 +72,10 @@ static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues) {
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createCanonicalizerPass());
   pm.addNestedPass<func::FuncOp>(createSplitLongSumsPass());
+  endStage(pm);
 }
 
-/// For the linalg ops that are left once contractions are kernels. There is no
-/// CSE from then to bufferization; see `TensorBuilder::readBuffer`.
+/// For the linalg ops that are left once contractions are packed.
 static void addReductionNesting(OpPassManager &pm, bool keepLong) {
   pm.addPass(createLinalgGeneralizeNamedOpsPass());
   pm.addPass(createCanonicalizerPass());
@@ -72,19 +83,15 @@ static void addReductionNesting(OpPassManager &pm, bool keepLong) {
 }
 
 static void addBufferization(OpPassManager &pm) {
-  bufferization::OneShotBufferizePassOptions options;
-  options.bufferizeFunctionBoundaries = true;
-  options.functionBoundaryTypeConversion =
-      bufferization::LayoutMapOption::IdentityLayoutMap;
-  options.allowReturnAllocsFromLoops = true;
   pm.addPass(createCanonicalizerPass());
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createSplitPreparePass());
+  endStage(pm);
   pm.addNestedPass<func::FuncOp>(createDecomposePadsPass());
   pm.addPass(createCanonicalizerPass());
-  pm.addNestedPass<func::FuncOp>(createProtectArgumentsPass());
-  pm.addPass(bufferization::createOneShotBufferizePass(options));
-  pm.addNestedPass<func::FuncOp>(createOwnResultsPass());
+  endStage(pm);
+  pm.addPass(createBufferizePass());
+  endStage(pm);
   // A slice written in place is copied onto itself, which shows only after CSE.
   addCleanUp(pm);
   pm.addPass(createCanonicalizerPass());
@@ -122,19 +129,39 @@ static void addHostLowering(OpPassManager &pm, bool usesRuntimeHeap) {
   pm.addPass(createReconcileUnrealizedCastsPass());
 }
 
+static void addCpuLinalgLowering(OpPassManager &pm, bool keepCheckValues) {
+  addGraphPasses(pm);
+  pm.addPass(createConvertLayoutPass({Layout::NHWC, /*remarks=*/false}));
+  addLinalgLowering(pm, keepCheckValues);
+}
+
+static void addCpuSelection(OpPassManager &pm,
+                            const CpuPipelineOptions &options,
+                            bool liftWeights) {
+  pm.addNestedPass<func::FuncOp>(createFormContractionsPass());
+  endStage(pm);
+  pm.addNestedPass<func::FuncOp>(createCpuSelectSchedulesPass(
+      {options.target, options.remarks, liftWeights}));
+  endStage(pm);
+}
+
 static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
                           const CpuExtras &extras) {
-  pm.addNestedPass<func::FuncOp>(createBoundRoundingsPass());
+  addCpuSelection(pm, options, extras.liftWeights);
   if (extras.liftWeights)
-    pm.addPass(createLiftWeightsPass(options.target));
-  pm.addPass(createTileContractionsPass(
-      {options.target, extras.profile, options.remarks}));
+    pm.addPass(createLiftWeightsPass());
+  pm.addPass(createCpuPackOperandsPass());
+  endStage(pm);
+  pm.addNestedPass<func::FuncOp>(createBoundRoundingsPass());
   addReductionNesting(pm, /*keepLong=*/false);
   pm.addNestedPass<func::FuncOp>(createInlinePadsPass({/*onlyHuge=*/true}));
   addBufferization(pm);
   if (extras.profile)
     pm.addPass(createTimeStepsPass());
+  pm.addPass(createCpuEmitKernelsPass());
+  endStage(pm);
   pm.addNestedPass<func::FuncOp>(createVectorizePass({options.target}));
+  endStage(pm);
   addCleanUp(pm);
   pm.addNestedPass<func::FuncOp>(createUnpackRowsPass());
   // A buffer that a branch on data yields is then allocated in either case.
@@ -145,14 +172,13 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   if (extras.addDryRuns)
     pm.addPass(createAddDryRunsPass());
   pm.addPass(createAssertToStatusPass());
+  endStage(pm);
 }
 
 static void addVectorLowering(OpPassManager &pm,
                               const CpuPipelineOptions &options,
                               const CpuExtras &extras) {
-  addGraphPasses(pm);
-  pm.addPass(createConvertLayoutPass({Layout::NHWC, /*remarks=*/false}));
-  addLinalgLowering(pm, extras.keepCheckValues);
+  addCpuLinalgLowering(pm, extras.keepCheckValues);
   pm.addPass(createAroundForeignOpsPass(
       [&](OpPassManager &steps) { addCpuCodegen(steps, options, extras); }));
   pm.addPass(createEraseUnusedSymbolsPass());
@@ -172,6 +198,15 @@ void qops::buildCpuPipeline(OpPassManager &pm,
   pm.addPass(createLaunchKernelsPass());
 }
 
+void qops::buildQopsToCpuKernelsPipeline(OpPassManager &pm,
+                                         const CpuPipelineOptions &options) {
+  addCpuLinalgLowering(pm, /*keepCheckValues=*/false);
+  pm.addPass(createAroundForeignOpsPass([&](OpPassManager &steps) {
+    addCpuSelection(steps, options, /*liftWeights=*/false);
+  }));
+  pm.addPass(createCanonicalizerPass());
+}
+
 void qops::buildQopsToVectorPipeline(OpPassManager &pm,
                                      const CpuPipelineOptions &options) {
   addVectorLowering(pm, options, {});
@@ -182,13 +217,35 @@ void qops::buildQopsToLLVMPipeline(OpPassManager &pm,
   buildCpuPipeline(pm, options, {});
 }
 
+static void addGpuLinalgLowering(OpPassManager &pm,
+                                 const CudaPipelineOptions &options,
+                                 bool keepCheckValues) {
+  addGraphPasses(pm);
+  pm.addPass(createGpuChooseLayoutPass({options.dp4a}));
+  addLinalgLowering(pm, keepCheckValues);
+}
+
+static void addGpuSelection(OpPassManager &pm,
+                            const CudaPipelineOptions &options) {
+  pm.addNestedPass<func::FuncOp>(createFormContractionsPass());
+  endStage(pm);
+  pm.addNestedPass<func::FuncOp>(
+      createGpuSelectSchedulesPass({options.chip, options.dp4a}));
+  endStage(pm);
+}
+
 static void addGpuCodegen(OpPassManager &pm,
                           const CudaPipelineOptions &options) {
-  pm.addPass(createGpuTileGemmsPass({options.chip, options.dp4a}));
+  addGpuSelection(pm, options);
+  pm.addPass(createGpuPackOperandsPass());
+  endStage(pm);
   addReductionNesting(pm, /*keepLong=*/true);
   pm.addNestedPass<func::FuncOp>(createInlinePadsPass());
   addBufferization(pm);
+  pm.addPass(createGpuEmitKernelsPass());
+  endStage(pm);
   pm.addNestedPass<func::FuncOp>(createGpuDistributePass());
+  endStage(pm);
   addCleanUp(pm);
   pm.addPass(createGpuPlaceScalarsPass());
   addCleanUp(pm);
@@ -200,14 +257,13 @@ static void addGpuCodegen(OpPassManager &pm,
   pm.addPass(createGpuOutlineKernelsPass({options.chip}));
   pm.addNestedPass<gpu::GPUModuleOp>(createGpuAlignAccessesPass());
   pm.addPass(createAssertToStatusPass());
+  endStage(pm);
 }
 
 static void addGpuLowering(OpPassManager &pm,
                            const CudaPipelineOptions &options,
                            bool keepCheckValues) {
-  addGraphPasses(pm);
-  pm.addPass(createGpuChooseLayoutPass({options.dp4a}));
-  addLinalgLowering(pm, keepCheckValues);
+  addGpuLinalgLowering(pm, options, keepCheckValues);
   pm.addPass(createAroundForeignOpsPass(
       [&](OpPassManager &steps) { addGpuCodegen(steps, options); }));
   pm.addNestedPass<func::FuncOp>(createGpuAllocateOnDevicePass());
@@ -234,6 +290,14 @@ void qops::buildCudaPipeline(OpPassManager &pm,
   pm.addPass(createGpuCallRuntimePass());
   pm.addPass(createConvertMathToFuncs());
   addHostLowering(pm, /*usesRuntimeHeap=*/false);
+}
+
+void qops::buildQopsToGpuKernelsPipeline(OpPassManager &pm,
+                                         const CudaPipelineOptions &options) {
+  addGpuLinalgLowering(pm, options, /*keepCheckValues=*/false);
+  pm.addPass(createAroundForeignOpsPass(
+      [&](OpPassManager &steps) { addGpuSelection(steps, options); }));
+  pm.addPass(createCanonicalizerPass());
 }
 
 void qops::buildQopsToGpuPipeline(OpPassManager &pm,

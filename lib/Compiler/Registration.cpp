@@ -3,11 +3,14 @@
 #include "qops/Compiler/Registration.h"
 
 #include "CheckSizes.h"
+#include "Codegen/CPU/Families.h"
+#include "Codegen/GPU/Families.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/All.h"
+#include "qops/Codegen/CPU/Passes.h"
 #include "qops/Codegen/GPU/Passes.h"
 #include "qops/Codegen/Passes.h"
 #include "qops/Compiler/Pipelines.h"
@@ -20,11 +23,27 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+namespace {
+struct FamilyScheduleVerifier : qkernel::ScheduleVerifier {
+  using ScheduleVerifier::ScheduleVerifier;
+
+  LogicalResult verify(Operation *op,
+                       qkernel::ScheduleAttr schedule) const override {
+    return verifySchedule(op, schedule,
+                          isCpuSchedule(schedule) ? lookupCpuFamily
+                                                  : lookupGpuFamily);
+  }
+};
+} // namespace
+
 void qops::registerDialects(DialectRegistry &registry) {
   // Modules mix qops with any upstream dialect. Each loads only when used.
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registry.insert<QopsDialect>();
+  registry.insert<QopsDialect, qkernel::QKernelDialect>();
+  registry.addExtension(+[](MLIRContext *, qkernel::QKernelDialect *dialect) {
+    dialect->addInterfaces<FamilyScheduleVerifier>();
+  });
 }
 
 /// With `PassPipelineRegistration`, nesting it on a function would be fatal.
@@ -51,7 +70,14 @@ static void registerFlags() {
   registerConversionPasses();
   registerPass(createCheckSizesPass);
   registerCodegenPasses();
+  registerCpuCodegenPasses();
   registerGpuCodegenPasses();
+  registerPipeline("qops-to-cpu-kernels",
+                   "Compile for a CPU, up to contractions with schedules",
+                   buildQopsToCpuKernelsPipeline);
+  registerPipeline("qops-to-gpu-kernels",
+                   "Compile for CUDA, up to contractions with schedules",
+                   buildQopsToGpuKernelsPipeline);
   registerPipeline("qops-to-vector",
                    "Compile for a CPU, up to the vector dialect",
                    buildQopsToVectorPipeline);

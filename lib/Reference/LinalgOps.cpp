@@ -139,9 +139,11 @@ static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
   auto outputs = MutableArrayRef(*accesses).take_back(op.getNumDpsInits());
   Block &body = *op.getBlock();
   auto indexOps = llvm::to_vector(body.getOps<linalg::IndexOp>());
-  for (auto [index, output] : llvm::enumerate(outputs))
-    if ((output.term = findFloatTerm(op, index)))
+  for (auto [index, output] : llvm::enumerate(outputs)) {
+    output.term = findFloatTerm(op, index);
+    if (output.term)
       llvm::append_range(output.sums, output.tensor.getElements<float>());
+  }
 
   if (failed(tryEachIndex(*loops, [&](ArrayRef<int64_t> point) {
         for (Access &access : *accesses) {

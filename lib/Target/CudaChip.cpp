@@ -1,4 +1,4 @@
-//===- CudaChip.cpp - The table of GPUs -----------------------------------===//
+//===- CudaChip.cpp - GPUs and their instructions -------------------------===//
 
 #include "qops/Target/CudaChip.h"
 
@@ -19,6 +19,34 @@ constexpr CudaChip kChips[] = {
     {"sm_89", 89, 78, 100 * kKiB, 99 * kKiB, 58, 1024, 20},
     {"sm_90", 90, 78, 228 * kKiB, 99 * kKiB, 132, 2560, 28},
 };
+
+/// For each kind of operands, the best instruction comes first.
+constexpr GpuInstruction kGpuInstructions[] = {
+    // name, operands, capability, rows, columns, depth
+    {"mma.m16n8k32.i8", GpuOperands::Bytes, 80, 16, 8, 32},
+    {"mma.m8n8k16.i8", GpuOperands::Bytes, 75, 8, 8, 16},
+    {"mma.m16n8k16.f16", GpuOperands::F16, 80, 16, 8, 16},
+    {"mma.m16n8k8.f16", GpuOperands::F16, 75, 16, 8, 8},
+    {"mma.m16n8k16.bf16", GpuOperands::BF16, 80, 16, 8, 16},
+    {"dp4a", GpuOperands::Bytes, 61, 1, 1, 4},
+    {"fma", GpuOperands::F32, 20, 1, 1, 1},
+};
+
+const GpuInstruction *CudaChip::getInstruction(GpuOperands operands,
+                                               bool isMma) const {
+  for (const GpuInstruction &row : kGpuInstructions)
+    if (row.capability <= capability && row.operands == operands &&
+        row.isMma() == isMma)
+      return &row;
+  return nullptr;
+}
+
+const GpuInstruction *CudaChip::findInstruction(llvm::StringRef name) const {
+  for (const GpuInstruction &row : kGpuInstructions)
+    if (row.capability <= capability && row.name == name)
+      return &row;
+  return nullptr;
+}
 
 llvm::Expected<CudaChip> CudaChip::lookup(llvm::StringRef name) {
   llvm::StringRef digits = name;

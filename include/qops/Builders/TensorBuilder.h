@@ -40,8 +40,9 @@ public:
   /// `tensor` read at the same position as the result.
   Access each(Value tensor);
 
-  Value size(Value tensor, int64_t dim);
-  Sizes sizes(Value tensor);
+  /// Of a tensor or a buffer.
+  Value size(Value shaped, int64_t dim);
+  Sizes sizes(Value shaped);
 
   Value empty(ArrayRef<Value> sizes, Type element);
   Value fill(ArrayRef<Value> sizes, Value scalar);
@@ -77,14 +78,6 @@ public:
   Value pad(Value tensor, ArrayRef<Value> before, ArrayRef<Value> after,
             Value scalar);
   Value transpose(Value tensor, ArrayRef<int64_t> permutation);
-
-  /// A dense buffer to read `tensor` from; a scalar stays as it is.
-  /// Bufferization takes the read to happen here, so no CSE may run before it.
-  Value readBuffer(Value tensor);
-
-  /// The tensor in `buffer`, which nothing may write from now on. Nor will any
-  /// op on the tensor: `readBuffer` of it folds, and so hides its reads.
-  Value adoptBuffer(Value buffer);
 
   /// A dense `buffer` as one of rank 1.
   Value flatten(Value buffer);

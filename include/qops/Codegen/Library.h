@@ -13,7 +13,7 @@ constexpr llvm::StringLiteral kLiftedAttrName = "qops.lifted";
 /// Turns the large constant weights of each public function into last arguments
 /// that are `qops.constant`. Packed weights can be several times larger, and
 /// differ from target to target, so a library holds these and packs on loading.
-std::unique_ptr<Pass> createLiftWeightsPass(StringRef target);
+std::unique_ptr<Pass> createLiftWeightsPass();
 
 inline std::string getDryRunName(StringRef function) {
   return ("qops.dry." + function).str();

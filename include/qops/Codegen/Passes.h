@@ -1,4 +1,4 @@
-//===- Passes.h - The steps of the CPU pipeline -----------------*- C++ -*-===//
+//===- Passes.h - The passes that CPUs and GPUs share -----------*- C++ -*-===//
 
 #ifndef QOPS_CODEGEN_PASSES_H
 #define QOPS_CODEGEN_PASSES_H
@@ -11,12 +11,6 @@ namespace mlir::qops {
 /// On a module whose steps are timed: `[kernel, layer, is a contraction]` for
 /// each.
 constexpr llvm::StringLiteral kStepsAttrName = "qops.steps";
-
-/// On a loop of tasks, or a launch: the name of its kernel.
-constexpr llvm::StringLiteral kKernelAttrName = "qops.kernel";
-
-/// On a declaration whose calls stand for an op of another compiler's.
-constexpr llvm::StringLiteral kForeignAttrName = "qops.foreign";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

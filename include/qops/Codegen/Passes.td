@@ -1,27 +1,37 @@
-//===- Passes.td - The steps of the CPU pipeline -----------*- tablegen -*-===//
-//
-// These have flags so that each step can be printed and tested. They are not a
-// stable interface; the pipelines are.
-//
-//===----------------------------------------------------------------------===//
+//===- Passes.td - The passes that CPUs and GPUs share -----*- tablegen -*-===//
 
 #ifndef QOPS_CODEGEN_PASSES_TD
 #define QOPS_CODEGEN_PASSES_TD
 
-include "mlir/Pass/PassBase.td"
+include "qops/Codegen/PassBase.td"
 
-class Qops_CodegenPass<string flag, string anchor = "func::FuncOp">
-    : Pass<flag, anchor> {
-  let dependentDialects = [
-    "affine::AffineDialect", "amx::AMXDialect", "arith::ArithDialect",
-    "bufferization::BufferizationDialect", "linalg::LinalgDialect",
-    "LLVM::LLVMDialect", "math::MathDialect", "memref::MemRefDialect",
-    "scf::SCFDialect", "tensor::TensorDialect", "vector::VectorDialect"
-  ];
+def FormContractionsPass : Qops_CodegenPass<"qops-form-contractions"> {
+  let summary = "Turn sums of products into qkernel.contract";
+  let description = [{
+    Takes each `linalg.generic` that adds up products of two `f32`s, or of two bytes less their
+    zero points, whether it came from a qops op or from the user. The fill or broadcast that
+    initializes it becomes `initial`. An elementwise op that is its only reader becomes the
+    epilogue. The ops are numbered in the order of their sums.
+  }];
 }
 
-defvar Qops_TargetOption = Option<"target", "target", "std::string",
-    [{"host"}], "The CPU to generate code for">;
+def ContractionsToLinalgPass : Qops_CodegenPass<"qops-contractions-to-linalg"> {
+  let summary = "Turn each qkernel.contract back into linalg";
+  let description = [{
+    Gives a fill, the sum and the epilogue, as `linalg.generic`s, and drops the schedule. Stock
+    `mlir-opt` can lower the result, and the reference can run it.
+  }];
+}
+
+def BufferizePass : Qops_CodegenPass<"qops-bufferize", "ModuleOp"> {
+  let summary = "Move from tensors to buffers";
+  let description = [{
+    Upstream's one-shot bufferization, under [the calling convention](lowering.md#calling-convention):
+    no argument is written, and each result is a dense buffer of its own. A
+    `qkernel.packed_contract` stays one op, which reads dense buffers and writes `into` a new one.
+    A `qkernel.contract` must have been packed.
+  }];
+}
 
 def InlineCallsPass : Pass<"qops-inline-calls", "ModuleOp"> {
   let summary = "Inline, unless an unregistered op hides the uses of symbols";
@@ -79,14 +89,6 @@ def DecomposePadsPass : Qops_CodegenPass<"qops-decompose-pads"> {
   let summary = "Write each part of a padded or joined tensor once";
 }
 
-def ProtectArgumentsPass : Qops_CodegenPass<"qops-protect-arguments"> {
-  let summary = "Keep bufferization from writing to tensor arguments";
-}
-
-def OwnResultsPass : Qops_CodegenPass<"qops-own-results"> {
-  let summary = "Copy the buffers that are returned but not owned, or cast but not dense";
-}
-
 def ExportFunctionsPass : Qops_CodegenPass<"qops-export-functions", "ModuleOp"> {
   let summary = "Give public functions a C wrapper, and hide the others";
 }
@@ -95,53 +97,8 @@ def PlanMemoryPass : Qops_CodegenPass<"qops-plan-memory"> {
   let summary = "Place the temporaries of static size in one arena";
 }
 
-def BoundRoundingsPass : Qops_CodegenPass<"qops-cpu-bound-roundings"> {
-  let summary = "Mark the values that are known to fit 32 bits when rounded";
-}
-
-// On the module, so that packed weights get the same names on every run.
-def TileContractionsPass
-    : Qops_CodegenPass<"qops-cpu-tile-contractions", "ModuleOp"> {
-  let summary = "Turn contractions into register-blocked kernels";
-  let options = [Qops_TargetOption,
-                 Option<"profile", "profile", "bool", "false",
-                        "Time each kernel, and count its operations">,
-                 Option<"remarks", "remarks", "bool", "false",
-                        "Print each schedule">];
-}
-
-def TimeStepsPass : Qops_CodegenPass<"qops-cpu-time-steps", "ModuleOp"> {
-  let summary = "Time each op on buffers, and count its bytes";
-}
-
-def VectorizePass : Qops_CodegenPass<"qops-cpu-vectorize"> {
-  let summary = "Turn linalg ops on buffers into vector loops";
-  let options = [Qops_TargetOption];
-}
-
-def UnpackRowsPass : Qops_CodegenPass<"qops-cpu-unpack-rows"> {
-  let summary = "Sum 4-bit and 2-bit rows without unpacking each row";
-}
-
-def PrefetchRowsPass : Qops_CodegenPass<"qops-cpu-prefetch-rows"> {
-  let summary = "Prefetch the rows of a table that a loop will soon read";
-}
-
-def SelectInstructionsPass : Qops_CodegenPass<"qops-cpu-select-instructions"> {
-  let summary = "Replace dot products and roundings by the target's instructions";
-  let options = [
-    Qops_TargetOption,
-    Option<"emulate", "emulate", "bool", "false",
-           "Spell the dot-product instructions in portable arithmetic">
-  ];
-}
-
-def OutlineKernelsPass : Qops_CodegenPass<"qops-cpu-outline-kernels", "ModuleOp"> {
-  let summary = "Make a function of each parallel loop";
-}
-
-def LaunchKernelsPass : Qops_CodegenPass<"qops-cpu-launch-kernels", "ModuleOp"> {
-  let summary = "Call the outlined kernels through the thread pool";
+def ReparsePass : Qops_CodegenPass<"qops-reparse", "ModuleOp"> {
+  let summary = "Print the module and parse it back, as a test of its ops";
 }
 
 #endif // QOPS_CODEGEN_PASSES_TD

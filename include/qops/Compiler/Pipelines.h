@@ -1,6 +1,7 @@
 //===- Pipelines.h - The CPU and CUDA pipelines -----------------*- C++ -*-===//
 //
-// After any pipeline a function takes and returns its boundary tensors as
+// The two that stop at kernels leave tensors, and any other takes their result.
+// After any other, a function takes and returns its boundary tensors as
 // dense row-major memrefs, and returns a last `i32` status: 0, or the index of
 // a message in the module's `qops.messages`. It never writes to an argument,
 // and each result is an allocation of its own that the caller frees. With a
@@ -42,6 +43,12 @@ struct CudaPipelineOptions : PassPipelineOptions<CudaPipelineOptions> {
       llvm::cl::desc("Run every quantized conv on NCHW4 and dp4a"),
       llvm::cl::init(false)};
 };
+
+/// qops on tensors to linalg and `qkernel.contract`s, with their schedules.
+void buildQopsToCpuKernelsPipeline(OpPassManager &pm,
+                                   const CpuPipelineOptions &options);
+void buildQopsToGpuKernelsPipeline(OpPassManager &pm,
+                                   const CudaPipelineOptions &options);
 
 /// qops on tensors to `scf` and `vector` on planned memory.
 void buildQopsToVectorPipeline(OpPassManager &pm,

@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 namespace mlir::qops {
 
@@ -13,11 +14,6 @@ enum class ErrorMode { Assert, Values, Status, None };
 
 /// The module attribute that holds the message of each status.
 constexpr StringLiteral kMessagesAttrName = "qops.messages";
-
-/// Marks a `linalg.generic` that sums `x - zx` or `(x - zx) * (w - zw)`, whose
-/// zero points lie in the range of their bytes, so that the differences fit 16
-/// bits.
-constexpr StringLiteral kByteZeroPointsAttrName = "qops.byte_zero_points";
 
 /// The work of `--qops-assert-to-status`.
 LogicalResult convertAssertsToStatus(ModuleOp module);

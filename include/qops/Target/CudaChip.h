@@ -7,6 +7,21 @@
 
 namespace mlir::qops {
 
+/// The elements that an instruction multiplies. Bytes may be of either sign.
+enum class GpuOperands : uint8_t { Bytes, F16, BF16, F32 };
+
+/// `sums[m][n] += sum(x[m][k] * w[n][k])`, for a few of each.
+struct GpuInstruction {
+  /// Whether a warp runs it together, on the tensor cores; else a thread does.
+  bool isMma() const { return rows > 1; }
+
+  llvm::StringLiteral name;
+  GpuOperands operands;
+  /// The oldest chip that has it.
+  int capability;
+  int64_t rows, columns, depth;
+};
+
 struct CudaChip {
   static constexpr llvm::StringLiteral kDefaultName = "sm_80";
   static constexpr llvm::StringLiteral kTriple = "nvptx64-nvidia-cuda";
@@ -15,8 +30,15 @@ struct CudaChip {
   /// table gets that chip, whose PTX it runs.
   static llvm::Expected<CudaChip> lookup(llvm::StringRef name);
 
-  /// `cp.async`, and `mma` on 16 x 8 x 32 bytes and on `bf16`.
-  bool isAmpereOrNewer() const { return capability >= 80; }
+  /// Whether it has `cp.async`, which copies to shared memory past the
+  /// registers.
+  bool hasAsyncCopies() const { return capability >= 80; }
+
+  /// The chip's best instruction of that kind; null if it has none.
+  const GpuInstruction *getInstruction(GpuOperands operands, bool isMma) const;
+
+  /// The chip's instruction called `name`; null if it has none.
+  const GpuInstruction *findInstruction(llvm::StringRef name) const;
 
   llvm::StringRef name;
   /// Ten times the major version, plus the minor.

@@ -3,7 +3,7 @@
 #include "Tasks.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "qops/Codegen/Passes.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 using namespace mlir;
 using namespace mlir::qops;

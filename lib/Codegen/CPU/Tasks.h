@@ -7,9 +7,6 @@
 
 namespace mlir::qops {
 
-/// On a loop of tasks: the cost of one.
-constexpr StringLiteral kCyclesAttrName = "qops.cycles_per_task";
-
 /// Emits an `scf.forall` over every position in `counts`, each an independent
 /// task of about `cyclesPerTask`. The last count varies fastest. `name` becomes
 /// the kernel's symbol.

@@ -12,14 +12,15 @@
 #include "TimeSteps.h"
 
 #include "Codegen/Common/Accesses.h"
-#include "Codegen/PassDialects.h"
+#include "Families.h"
+#include "PassDialects.h"
 #include "RuntimeCalls.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/Support/Path.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_TIMESTEPSPASS
-#include "qops/Codegen/Passes.h.inc"
+#include "qops/Codegen/CPU/Passes.h.inc"
 } // namespace mlir::qops
 
 using namespace mlir;
@@ -27,24 +28,9 @@ using namespace mlir::qops;
 
 constexpr StringLiteral kBegin = "qopsBeginStep", kEnd = "qopsEndStep";
 
-/// On the end of a contraction's step: the name of its schedule.
-constexpr StringLiteral kContractionAttrName = "qops.contraction";
-
 static bool calls(Operation *op, StringRef name) {
   auto call = dyn_cast<func::CallOp>(op);
   return call && call.getCallee() == name;
-}
-
-void qops::beginStep(ScalarBuilder &b) { callRuntime(b, kBegin, {}); }
-
-static func::CallOp endStep(ScalarBuilder &b, Value work) {
-  return callRuntime(b, kEnd, {b.index(0), work});
-}
-
-void qops::endContractionStep(ScalarBuilder &b, StringRef name,
-                              ArrayRef<Value> sizes) {
-  endStep(b, b.mul(b.product(sizes), 2))
-      ->setDiscardableAttr(kContractionAttrName, b.getStringAttr(name));
 }
 
 /// How often the body of `op` runs `nested`; null if that depends on the data.
@@ -119,17 +105,24 @@ static std::string getLayer(Location location) {
 
 void qops::listSteps(ModuleOp module) {
   SmallVector<Attribute> steps;
-  StringRef kernel;
+  SmallVector<StringRef> kernels;
   module.walk<WalkOrder::PreOrder>([&](func::CallOp call) {
-    if (!calls(call, kEnd)) {
-      kernel = calls(call, kBegin) ? "" : call.getCallee();
+    if (calls(call, kBegin))
+      kernels.clear();
+    else if (!calls(call, kEnd))
+      kernels.push_back(call.getCallee());
+    if (!calls(call, kEnd))
       return;
-    }
+    // A contraction may call more than its main kernel: to transform its input,
+    // to copy it, or to ask for AMX.
+    auto schedule = call->getAttrOfType<StringAttr>(kTimedKernelAttrName);
+    const auto *main = llvm::find_if(kernels, [&](StringRef kernel) {
+      return !schedule || kernel.starts_with(schedule);
+    });
+    std::string name = main != kernels.end() ? main->str()
+                       : schedule            ? schedule.str() + " (inline)"
+                                             : "(inline)";
     ScalarBuilder b(call.getLoc(), call);
-    auto schedule = call->getAttrOfType<StringAttr>(kContractionAttrName);
-    std::string name = !kernel.empty() ? kernel.str()
-                       : schedule      ? schedule.str() + " (inline)"
-                                       : "(inline)";
     call.setOperand(0, b.index(static_cast<int64_t>(steps.size())));
     steps.push_back(b.getArrayAttr({b.getStringAttr(name),
                                     b.getStringAttr(getLayer(call.getLoc())),
@@ -139,25 +132,44 @@ void qops::listSteps(ModuleOp module) {
     module->setAttr(kStepsAttrName, ArrayAttr::get(module.getContext(), steps));
 }
 
+/// Puts `op` between the two calls, and returns the second.
+static func::CallOp timeStep(ScalarBuilder &b, Operation *op, Value work) {
+  callRuntime(b, kBegin, {});
+  b.setInsertionPointAfter(op);
+  return callRuntime(b, kEnd, {b.index(0), work});
+}
+
+/// A contraction's work is a multiply and an add at each position of its loops.
+static LogicalResult timeContraction(qkernel::PackedContractOp op) {
+  if (failed(verifySchedule(op, op.getSchedule(), lookupCpuFamily)))
+    return failure();
+  Contraction c(op);
+  std::string name =
+      lookupCpuFamily(op, op.getSchedule())->getName(c, op.getSchedule());
+  ScalarBuilder b(op.getLoc(), op);
+  timeStep(b, op, b.mul(b.product(c.getSizes(b)), 2))
+      ->setDiscardableAttr(kTimedKernelAttrName, b.getStringAttr(name));
+  return success();
+}
+
 namespace {
 struct TimeStepsPass : qops::impl::TimeStepsPassBase<TimeStepsPass> {
   void runOnOperation() override {
-    SmallVector<Operation *> untimed;
-    bool isTimed = false;
+    SmallVector<Operation *> steps;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
-      isTimed = calls(op, kBegin) || (isTimed && !calls(op, kEnd));
-      if (!isa<linalg::LinalgOp, memref::CopyOp, scf::ForallOp>(op))
+      if (!isa<linalg::LinalgOp, memref::CopyOp, scf::ForallOp,
+               qkernel::PackedContractOp, qkernel::GroupWeightsOp>(op))
         return WalkResult::advance();
-      if (!isTimed)
-        untimed.push_back(op);
+      steps.push_back(op);
       return WalkResult::skip();
     });
-    for (Operation *op : untimed) {
+    for (Operation *op : steps) {
       TensorBuilder b(op->getLoc(), op);
-      Value bytes = countBytes(b, op);
-      beginStep(b);
-      b.setInsertionPointAfter(op);
-      endStep(b, bytes);
+      auto contraction = dyn_cast<qkernel::PackedContractOp>(op);
+      if (!contraction)
+        timeStep(b, op, countBytes(b, op));
+      else if (failed(timeContraction(contraction)))
+        return signalPassFailure();
     }
   }
 };

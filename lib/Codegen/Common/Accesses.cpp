@@ -14,6 +14,27 @@ SmallVector<Access> qops::getAccesses(linalg::GenericOp op) {
   });
 }
 
+AffineMapAttr qops::getMapAttr(const Access &access, unsigned loops) {
+  if (!access.value)
+    return {};
+  return AffineMapAttr::get(
+      AffineMap::get(loops, 0, access.indices, access.value.getContext()));
+}
+
+ArrayAttr qops::getMapsAttr(ArrayRef<Access> accesses, unsigned loops) {
+  if (accesses.empty())
+    return {};
+  return ArrayAttr::get(
+      accesses.front().value.getContext(),
+      llvm::map_to_vector(accesses, [&](const Access &access) -> Attribute {
+        return getMapAttr(access, loops);
+      }));
+}
+
+SmallVector<Value> qops::getValues(ArrayRef<Access> accesses) {
+  return llvm::map_to_vector(accesses, std::mem_fn(&Access::value));
+}
+
 SmallVector<int64_t> qops::getStaticLoopSizes(linalg::GenericOp op) {
   SmallVector<int64_t> sizes(op.getNumLoops(), ShapedType::kDynamic);
   for (const Access &access : getAccesses(op))
@@ -129,6 +150,15 @@ Value qops::readElement(TensorBuilder &b, const Access &access,
         AffineMap::get(position.size(), 0, index), position);
   });
   return b.extract(access.value, indices);
+}
+
+bool qops::fixesItsLoops(const Access &access, ArrayRef<int64_t> loopSizes) {
+  return !cast<ShapedType>(access.value.getType()).hasStaticShape() ||
+         llvm::none_of(llvm::seq<unsigned>(loopSizes.size()),
+                       [&](unsigned dim) {
+                         return ShapedType::isDynamic(loopSizes[dim]) &&
+                                moves(access, dim);
+                       });
 }
 
 bool qops::isLinear(const Access &access) {

@@ -11,6 +11,14 @@ namespace mlir::qops {
 /// The operands of `op`, each with its indices.
 SmallVector<Access> getAccesses(linalg::GenericOp op);
 
+/// The map of `access` in `loops` loops; null if it has no value.
+AffineMapAttr getMapAttr(const Access &access, unsigned loops);
+
+/// The map of each of `accesses`; null if there are none.
+ArrayAttr getMapsAttr(ArrayRef<Access> accesses, unsigned loops);
+
+SmallVector<Value> getValues(ArrayRef<Access> accesses);
+
 /// The size of each loop of `op`, where any operand shows it; or dynamic.
 SmallVector<int64_t> getStaticLoopSizes(linalg::GenericOp op);
 
@@ -58,6 +66,10 @@ Value getStride(TensorBuilder &b, const Access &access, unsigned dim);
 /// The element of a tensor at `position` in the loops; or the scalar itself.
 Value readElement(TensorBuilder &b, const Access &access,
                   ArrayRef<Value> position);
+
+/// False if `access` has a static shape, and yet a loop of dynamic size moves
+/// it. Such weights could not be packed, which goes by the sizes of the loops.
+bool fixesItsLoops(const Access &access, ArrayRef<int64_t> loopSizes);
 
 /// Whether each index is a sum of loops times positive constants.
 bool isLinear(const Access &access);

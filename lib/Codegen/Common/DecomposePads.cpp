@@ -124,7 +124,10 @@ static void decompose(tensor::ConcatOp concat) {
         /*restrict=*/false, /*writable=*/true);
     offsets[axis] = b.add(offsets[axis], sizes[axis]);
   }
-  replaceWith(b, concat, b.adoptBuffer(buffer));
+  replaceWith(b, concat,
+              bufferization::ToTensorOp::create(
+                  b, memref::getTensorTypeFromMemRefType(buffer.getType()),
+                  buffer, /*restrict=*/true, /*writable=*/false));
 }
 
 namespace {

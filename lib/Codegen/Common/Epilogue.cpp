@@ -3,68 +3,60 @@
 #include "Epilogue.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::qops;
 
-linalg::GenericOp qops::findEpilogue(const SumOfProducts &c) {
-  Value sums = c.op->getResult(0);
-  if (!sums.hasOneUse())
-    return {};
-  OpOperand &use = *sums.use_begin();
-  auto op = dyn_cast<linalg::GenericOp>(use.getOwner());
-  if (!op || op->getBlock() != c.op->getBlock() || !op.isDpsInput(&use) ||
-      op->getNumResults() != 1 || op.getNumReductionLoops() > 0 ||
-      !op.getMatchingIndexingMap(&use).isIdentity() ||
-      !op.getIndexingMapsArray().back().isIdentity() ||
-      !op.getRegionOutputArgs().front().use_empty())
-    return {};
-  // What it reads, it reads through its operands, a vector at a time; and it
-  // cannot trap on the lanes that a mask leaves out.
-  bool isSelfContained = llvm::none_of(*op.getBody(), [](Operation &nested) {
-    return nested.getNumRegions() > 0 || !isPure(&nested) ||
-           llvm::any_of(nested.getOperandTypes(), llvm::IsaPred<ShapedType>);
-  });
-  bool isContiguous = llvm::all_of(getAccesses(op), [&](const Access &access) {
-    return isColumnwise(access, c.columnDim);
-  });
-  return isSelfContained && isContiguous &&
-                 LaneEmitter::canEmit(op, c.columnDim)
-             ? op
-             : linalg::GenericOp();
-}
-
-SmallVector<Access> qops::bindEpilogue(TensorBuilder &b, const SumOfProducts &c,
-                                       linalg::GenericOp epilogue) {
-  SmallVector<Access> inputs;
-  if (epilogue)
-    llvm::append_range(inputs, llvm::drop_end(getAccesses(epilogue)));
-  for (Access &access : inputs)
-    access = access.value == c.op->getResult(0)
-                 ? Access()
-                 : Access{b.readBuffer(access.value), access.indices};
-  return inputs;
-}
-
-Access qops::allocateResult(TensorBuilder &b, const SumOfProducts &c,
-                            linalg::GenericOp epilogue, ArrayRef<Value> sizes) {
-  Type element =
-      getElementTypeOrSelf((epilogue ? epilogue : c.op)->getResult(0));
-  return {memref::AllocOp::create(
-              b, getAsOpFoldResult(sizes.take_front(c.columnDim + 1)), element),
-          b.loops(c.columnDim + 1)};
-}
-
-Lanes qops::emitEpilogue(LaneEmitter &emitter, linalg::GenericOp epilogue,
-                         ArrayRef<Access> inputs, const Lanes &sums,
-                         ArrayRef<Lanes> position) {
+Lanes qops::applyEpilogue(LaneEmitter &emitter, const Epilogue &epilogue,
+                          const Lanes &sums, ArrayRef<Lanes> inputs,
+                          ArrayRef<Lanes> position) {
   if (!epilogue)
     return sums;
-  auto arguments = llvm::map_to_vector(inputs, [&](const Access &access) {
-    return access.value ? emitter.load(access, position) : sums;
+  SmallVector<Lanes> arguments = {sums};
+  llvm::append_range(arguments, llvm::concat<const Lanes>(inputs, position));
+  return emitter.emit(*epilogue.body, arguments, position).front();
+}
+
+Lanes qops::emitEpilogue(LaneEmitter &emitter, const Epilogue &epilogue,
+                         const Lanes &sums, ArrayRef<Lanes> position) {
+  auto inputs = llvm::map_to_vector(epilogue.inputs, [&](const Access &access) {
+    return emitter.load(access, position);
   });
-  return emitter.emit(*epilogue.getBody(), arguments, position).front();
+  return applyEpilogue(emitter, epilogue, sums, inputs, position);
+}
+
+Value qops::addTerms(ScalarBuilder &b, LaneEmitter &emitter, Value start,
+                     ArrayRef<Term> terms, ArrayRef<Lanes> position) {
+  for (const Term &term : terms) {
+    Value product;
+    for (const Access &factor : term) {
+      Value value = emitter.materialize(emitter.load(factor, position));
+      product = product ? b.mul(product, value) : value;
+    }
+    start = start ? b.add(start, product) : product;
+  }
+  return start;
+}
+
+Value qops::emitEpilogueAsLinalg(TensorBuilder &b, const Epilogue &epilogue,
+                                 Value sums, ArrayRef<Value> sizes) {
+  if (!epilogue)
+    return sums;
+  SmallVector<Access> inputs = {b.each(sums)};
+  llvm::append_range(inputs, epilogue.inputs);
+  Value yielded = epilogue.body->getTerminator()->getOperand(0);
+  return b.map(sizes, yielded.getType(), inputs, [&](ValueRange elements) {
+    SmallVector<Value> arguments(elements);
+    if (epilogue.takesPosition())
+      for (int64_t dim : llvm::seq<int64_t>(sizes.size()))
+        arguments.push_back(b.position(dim));
+    IRMapping mapping;
+    mapping.map(epilogue.body->getArguments(), arguments);
+    for (Operation &op : epilogue.body->without_terminator())
+      b.clone(op, mapping);
+    return mapping.lookupOrDefault(yielded);
+  });
 }
 
 void qops::mergeRows(TensorBuilder &b, Access &access,
@@ -82,14 +74,4 @@ void qops::mergeRows(TensorBuilder &b, Access &access,
   auto *first = access.indices.begin() + *start;
   *first = row;
   access.indices.erase(first + 1, first + rowDims.size());
-}
-
-void qops::replaceWithKernel(TensorBuilder &b, const SumOfProducts &c,
-                             linalg::GenericOp epilogue, Value result) {
-  Value replaced = (epilogue ? epilogue : c.op)->getResult(0);
-  replaced.replaceAllUsesWith(
-      b.createOrFold<tensor::CastOp>(replaced.getType(), result));
-  if (epilogue)
-    epilogue.erase();
-  c.op->erase();
 }

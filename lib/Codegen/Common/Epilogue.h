@@ -3,36 +3,32 @@
 #ifndef QOPS_LIB_CODEGEN_COMMON_EPILOGUE_H
 #define QOPS_LIB_CODEGEN_COMMON_EPILOGUE_H
 
+#include "Contraction.h"
 #include "LaneEmitter.h"
-#include "SumOfProducts.h"
 
 namespace mlir::qops {
 
-/// The only reader of the sums, if it can run on them in registers.
-linalg::GenericOp findEpilogue(const SumOfProducts &c);
+/// What `epilogue` makes of `sums`, given the elements of its `inputs`.
+Lanes applyEpilogue(LaneEmitter &emitter, const Epilogue &epilogue,
+                    const Lanes &sums, ArrayRef<Lanes> inputs,
+                    ArrayRef<Lanes> position);
 
-/// The inputs of `epilogue`, which may be null, as buffers; null for the sums.
-SmallVector<Access> bindEpilogue(TensorBuilder &b, const SumOfProducts &c,
-                                 linalg::GenericOp epilogue);
+/// The same, with its inputs read at `position`.
+Lanes emitEpilogue(LaneEmitter &emitter, const Epilogue &epilogue,
+                   const Lanes &sums, ArrayRef<Lanes> position);
 
-/// A buffer for what the epilogue makes, or else the sums. `sizes` are those of
-/// the loops.
-Access allocateResult(TensorBuilder &b, const SumOfProducts &c,
-                      linalg::GenericOp epilogue, ArrayRef<Value> sizes);
+/// `start`, unless it is null, plus `terms` at `position`.
+Value addTerms(ScalarBuilder &b, LaneEmitter &emitter, Value start,
+               ArrayRef<Term> terms, ArrayRef<Lanes> position);
 
-/// What the epilogue, if there is one, makes of `sums`.
-Lanes emitEpilogue(LaneEmitter &emitter, linalg::GenericOp epilogue,
-                   ArrayRef<Access> inputs, const Lanes &sums,
-                   ArrayRef<Lanes> position);
+/// What `epilogue` makes of the tensor `sums`, as a `linalg.generic`.
+Value emitEpilogueAsLinalg(TensorBuilder &b, const Epilogue &epilogue,
+                           Value sums, ArrayRef<Value> sizes);
 
 /// Indexes a buffer by the flat `row`, if `rowDims` index it side by side. That
 /// saves taking each row apart only to put it together again.
 void mergeRows(TensorBuilder &b, Access &access, ArrayRef<unsigned> rowDims,
                AffineExpr row);
-
-/// Replaces the op, and its `epilogue` unless that is null, by `result`.
-void replaceWithKernel(TensorBuilder &b, const SumOfProducts &c,
-                       linalg::GenericOp epilogue, Value result);
 
 } // namespace mlir::qops
 

@@ -38,12 +38,14 @@ static bool isForeign(Operation *op) {
       isa_and_present<ml_program::MLProgramDialect>(op->getDialect()))
     return true;
   return !isa<bufferization::BufferizableOpInterface>(op) && !isCheck(op) &&
-         !isa_and_present<
-             affine::AffineDialect, arith::ArithDialect, BuiltinDialect,
-             bufferization::BufferizationDialect, cf::ControlFlowDialect,
-             func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-             math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-             tensor::TensorDialect, vector::VectorDialect>(op->getDialect());
+         !isa_and_present<affine::AffineDialect, arith::ArithDialect,
+                          BuiltinDialect, bufferization::BufferizationDialect,
+                          cf::ControlFlowDialect, func::FuncDialect,
+                          linalg::LinalgDialect, LLVM::LLVMDialect,
+                          math::MathDialect, memref::MemRefDialect,
+                          scf::SCFDialect, tensor::TensorDialect,
+                          vector::VectorDialect, qkernel::QKernelDialect>(
+             op->getDialect());
 }
 
 static bool involvesTensors(Operation *op) {

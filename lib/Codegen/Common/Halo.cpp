@@ -36,8 +36,16 @@ bool qops::hasHugePadding(Value tensor) {
   return bytes > kLargestCopyBytes && growth > kLargestGrowth;
 }
 
-Halo qops::findHalo(TensorBuilder &b, Value tensor, unsigned contiguousDim) {
-  Halo halo{tensor, {}, Sizes(cast<ShapedType>(tensor.getType()).getRank())};
+Sizes Halo::getSizesBefore(ScalarBuilder &b) const {
+  return llvm::map_to_vector(before, [&](OpFoldResult size) {
+    return size ? getValueOrCreateConstantIndexOp(b, b.getLoc(), size)
+                : Value();
+  });
+}
+
+Halo qops::takeHalo(Value &tensor, unsigned contiguousDim) {
+  Halo halo;
+  halo.before.resize(cast<ShapedType>(tensor.getType()).getRank());
   tensor::PadOp pad = findUniformPad(tensor);
   if (!pad)
     return halo;
@@ -45,7 +53,8 @@ Halo qops::findHalo(TensorBuilder &b, Value tensor, unsigned contiguousDim) {
   if (padded[contiguousDim])
     return halo;
   for (unsigned dim : padded.set_bits())
-    halo.before[dim] = getValueOrCreateConstantIndexOp(
-        b, b.getLoc(), pad.getMixedLowPad()[dim]);
-  return {pad.getSource(), pad.getConstantPaddingValue(), halo.before};
+    halo.before[dim] = pad.getMixedLowPad()[dim];
+  halo.value = pad.getConstantPaddingValue();
+  tensor = pad.getSource();
+  return halo;
 }

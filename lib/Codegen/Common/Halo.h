@@ -16,17 +16,21 @@ tensor::PadOp findUniformPad(Value tensor);
 /// takes megabytes, and many times more room than its source.
 bool hasHugePadding(Value tensor);
 
-/// A tensor without its padding, for a kernel that tests for that instead.
+/// Padding that is not in memory: a kernel tests for it at each read.
 struct Halo {
-  Value source;
-  /// What the padding holds; null if none was taken off.
+  /// How far it reaches in front of each dimension, as values; null where
+  /// there is none.
+  Sizes getSizesBefore(ScalarBuilder &b) const;
+
+  /// What a read beyond the tensor gives; null if there is no halo.
   Value value;
   /// How far it reaches in front of each dimension; null where there is none.
-  Sizes before;
+  SmallVector<OpFoldResult> before;
 };
 
-/// Takes nothing off if `contiguousDim` is padded.
-Halo findHalo(TensorBuilder &b, Value tensor, unsigned contiguousDim);
+/// Replaces a padded `tensor` by its source, and returns what was taken off.
+/// That is nothing if `contiguousDim` is padded.
+Halo takeHalo(Value &tensor, unsigned contiguousDim);
 
 } // namespace mlir::qops
 

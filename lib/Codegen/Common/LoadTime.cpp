@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qops/Codegen/Prepared.h"
 #include "qops/Dialect/IR/Checks.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -25,7 +26,7 @@ static bool isMovable(Operation *op) {
   return !op->hasTrait<OpTrait::IsTerminator>() &&
          llvm::none_of(op->getResultTypes(),
                        llvm::IsaPred<BaseMemRefType, VectorType>) &&
-         (isMemoryEffectFree(op) || isCheck(op) || op->hasAttr(kPureAttrName));
+         (isMemoryEffectFree(op) || isCheck(op));
 }
 
 /// Whether `op` reads a tensor at the counters of loops that stay inside it.
@@ -61,7 +62,7 @@ static bool needsNoCheck(Operation *op) {
            (touchesTensor && !readsWithinBounds(nested) &&
             llvm::any_of(nested->getOperands(), isVariableIndex));
   };
-  return op->hasAttr(kPureAttrName) || !anyOpIn(op, isUnsafe);
+  return op->hasAttr(kInBoundsAttrName) || !anyOpIn(op, isUnsafe);
 }
 
 void LoadTimeAnalysis::visit(Block &block, bool isConditional) {

@@ -7,10 +7,6 @@
 
 namespace mlir::qops {
 
-/// Marks an op that is a function of its tensors and safe whatever they hold,
-/// though it works on buffers or computed indices inside.
-constexpr StringLiteral kPureAttrName = "qops.pure";
-
 /// Finds what depends on nothing but constants and `qops.constant` arguments.
 class LoadTimeAnalysis {
 public:

@@ -16,8 +16,8 @@
 
 #include "Codegen/PassDialects.h"
 #include "Halo.h"
+#include "LinalgFactors.h"
 #include "LoopForms.h"
-#include "SumOfProducts.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 
 namespace mlir::qops {
@@ -178,7 +178,7 @@ Value Sum::addInBlocks(TensorBuilder &b, Value totals, bool isFallback) {
         getAsOpFoldResult(sizes), /*omitPartialTileCheck=*/false);
     linalg::GenericOp block = addUp(b, inputs, getZeros(b, term.getType()));
     if (isFallback)
-      block->setDiscardableAttr(kSumBlockAttrName, b.getUnitAttr());
+      block->setDiscardableAttr(kLongSumFallbackAttrName, b.getUnitAttr());
     return b.generic(b.each(block.getResult(0)), b.each(carried),
                      [&](ValueRange v) -> SmallVector<Value> {
                        return {b.add(v[1], b.convert(v[0], v[1].getType()))};

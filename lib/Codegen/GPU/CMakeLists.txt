@@ -3,24 +3,25 @@ add_qops_library(QopsGpuCodegen
   AllocateOnDevice.cpp
   CallRuntime.cpp
   ChooseLayout.cpp
-  DirectKernel.cpp
   Distribute.cpp
+  Families.cpp
   FlattenArguments.cpp
-  Gemm.cpp
-  GemmOperands.cpp
-  GemmSchedule.cpp
-  GemmView.cpp
+  KernelPasses.cpp
   Launches.cpp
   MapKernel.cpp
-  MmaInstructions.cpp
-  MmaKernel.cpp
   OutlineKernels.cpp
   PlaceScalars.cpp
   ReductionKernels.cpp
   ScanKernel.cpp
   SelectInstructions.cpp
-  SharedStages.cpp
-  TileGemms.cpp
+  Kernels/Gemm.cpp
+  Kernels/GemmSchedule.cpp
+  Kernels/GemmView.cpp
+  Kernels/MmaInstructions.cpp
+  Kernels/MmaKernel.cpp
+  Kernels/PackGemm.cpp
+  Kernels/SharedStages.cpp
+  Kernels/SimtKernel.cpp
 
   PRECOMPILE
   <mlir/Dialect/Bufferization/IR/Bufferization.h>
@@ -33,5 +34,6 @@ add_qops_library(QopsGpuCodegen
 
   LINK_LIBS
   QopsCodegen
+  QopsTarget
   QopsTransforms
   )

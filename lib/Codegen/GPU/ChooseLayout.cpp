@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "GemmSchedule.h"
+#include "Codegen/GPU/Kernels/GemmSchedule.h"
 #include "PassDialects.h"
 #include "mlir/Pass/PassManager.h"
 #include "qops/Dialect/IR/Ops.h"

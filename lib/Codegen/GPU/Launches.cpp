@@ -3,7 +3,7 @@
 #include "Launches.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "qops/Codegen/Passes.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 using namespace mlir;
 using namespace mlir::qops;

@@ -6,6 +6,7 @@
 #include "Image.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "qops/Codegen/Passes.h"
 #include "qops/Runtime/ThreadPool.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
@@ -45,6 +46,15 @@ static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
                              : SymbolTable::Visibility::Private);
   auto passes = PassManager::on<ModuleOp>(module.getContext());
   passes.addPass(createSymbolDCEPass());
+  return passes.run(module);
+}
+
+/// The reference knows linalg, and not the kernel dialect.
+static LogicalResult convertContractionsToLinalg(ModuleOp module) {
+  if (!module.getContext()->getLoadedDialect("qkernel"))
+    return success();
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  passes.addNestedPass<func::FuncOp>(createContractionsToLinalgPass());
   return passes.run(module);
 }
 
@@ -184,8 +194,11 @@ Executable::compile(const SourceModule &source, const CompileOptions &options,
   std::string sourceRemarks = *source.getRemarks();
   if (onCopied)
     onCopied();
-  if (!backend)
+  if (!backend) {
+    if (Error error = copy->transform(convertContractionsToLinalg))
+      return error;
     return createInterpreted(std::move(*copy), signature);
+  }
   std::shared_ptr<const std::string> remarks = copy->getRemarks();
   Expected<Image> image = backend->compile(std::move(*copy), signature);
   if (!image)

@@ -5,6 +5,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "qops/Dialect/IR/Ops.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -13,25 +14,10 @@ constexpr StringLiteral kUserAttrNames[] = {
     kConstantAttrName, kCpuScheduleAttrName, kGpuScheduleAttrName,
     kKeepFloatAttrName, kNameAttrName};
 
-/// What the steps of the pipelines leave for each other and for the runtime: on
-/// the module, and on the ops in it.
+/// What the pipelines leave on a module for the runtime.
 constexpr StringLiteral kModuleAttrNames[] = {
     "qops.constants", "qops.device_messages", "qops.kernels", "qops.lifted",
     "qops.messages",  "qops.prepared",        "qops.steps"};
-constexpr StringLiteral kStepAttrNames[] = {"qops.byte_zero_points",
-                                            "qops.contraction",
-                                            "qops.cycles_per_task",
-                                            "qops.dot",
-                                            "qops.fits_i32",
-                                            "qops.foreign",
-                                            "qops.kernel",
-                                            "qops.memory_operand",
-                                            "qops.partial",
-                                            "qops.probed",
-                                            "qops.pure",
-                                            "qops.ranking",
-                                            "qops.streamed",
-                                            "qops.sum_block"};
 
 /// "; did you mean ...?", if one of `known` is close to `name`.
 template <typename Names>
@@ -87,8 +73,8 @@ LogicalResult QopsDialect::verifyOperationAttribute(Operation *op,
                                "no value, or a list of names")));
   if (llvm::is_contained(kModuleAttrNames, name))
     return requirePlace(isa<ModuleOp>(op), "a module that qops has lowered");
-  if (llvm::is_contained(kStepAttrNames, name))
-    return success();
+  if (std::optional<LogicalResult> verdict = verifyStepAttribute(op, attribute))
+    return *verdict;
   return op->emitError() << "qops has no attribute '" << name << "'"
                          << suggestName(name, kUserAttrNames);
 }

@@ -50,7 +50,8 @@ LogicalResult MatmulOp::readProperties(DialectBytecodeReader &reader,
                                        OperationState &state) {
   auto &properties = state.getOrAddProperties<Properties>();
   MutableArrayRef<int32_t> segments = properties.operandSegmentSizes;
-  if (reader.getBytecodeVersion() >= bytecode::kNativePropertiesODSSegmentSize) {
+  if (reader.getBytecodeVersion() >=
+      bytecode::kNativePropertiesODSSegmentSize) {
     if (failed(reader.readSparseArray(segments)))
       return failure();
   } else {
@@ -58,7 +59,8 @@ LogicalResult MatmulOp::readProperties(DialectBytecodeReader &reader,
     if (failed(reader.readAttribute(sizes)))
       return failure();
     if (sizes.asArrayRef().size() != segments.size())
-      return reader.emitError("a matmul has the wrong number of operand segments");
+      return reader.emitError(
+          "a matmul has the wrong number of operand segments");
     llvm::copy(sizes.asArrayRef(), segments.begin());
   }
   FailureOr<const DialectVersion *> version =

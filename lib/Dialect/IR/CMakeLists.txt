@@ -14,6 +14,7 @@ add_qops_library(QopsDialect
   Quantization.cpp
   QuantizeOps.cpp
   ShapeOps.cpp
+  StepAttributes.cpp
   Types.cpp
   WeightedOps.cpp
   )

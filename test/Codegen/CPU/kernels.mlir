@@ -1,9 +1,4 @@
-// One product, through each step that makes a kernel of it.
-//
-// RUN: qops-opt %s --qops-lower-to-linalg --qops-cpu-tile-contractions=target=avx-vnni \
-// RUN:   | FileCheck %s --check-prefix=TILE
-// TILE: scf.forall
-// TILE: vector.contract {{.*}}qops.dot = "vpdpbusd"
+// One product, through each step from vector loops to a launch.
 //
 // RUN: qops-opt %s --qops-to-vector=target=avx-vnni -o %t
 // RUN: qops-opt %t --qops-cpu-select-instructions=target=avx-vnni \

@@ -24,7 +24,7 @@
 // RUN: %{build} && %{run} -e print --entry-point-result=i32 > %t.good
 // RUN: grep -x 0 %t.good && grep -vx 0 %t.good >> %t.out
 // RUN: %{run} -e print_bad --entry-point-result=i32 >> %t.out
-// RUN: grep qops.messages %t.mlir | tr , '\n' | nl -v 0 >> %t.out
+// RUN: grep qops.messages %t.mlir | sed 's/", "/"\n"/g' | nl -v 0 >> %t.out
 //
 // RUN: FileCheck %s --match-full-lines < %t.out
 // CHECK: [[HASH:-?[0-9]{5,}]]

@@ -1,4 +1,4 @@
-//===- Passes.h - The steps of the CUDA pipeline ----------------*- C++ -*-===//
+//===- Passes.h - The passes for GPUs ---------------------------*- C++ -*-===//
 
 #ifndef QOPS_CODEGEN_GPU_PASSES_H
 #define QOPS_CODEGEN_GPU_PASSES_H

@@ -1,25 +1,13 @@
-//===- Passes.td - The steps of the CUDA pipeline ----------*- tablegen -*-===//
-//
-// These have flags so that each step can be printed and tested. They are not a
-// stable interface; the pipelines are.
-//
-//===----------------------------------------------------------------------===//
+//===- Passes.td - The passes for GPUs ---------------------*- tablegen -*-===//
 
 #ifndef QOPS_CODEGEN_GPU_PASSES_TD
 #define QOPS_CODEGEN_GPU_PASSES_TD
 
-include "mlir/Pass/PassBase.td"
+include "qops/Codegen/PassBase.td"
 
 class Qops_GpuPass<string flag, string anchor = "ModuleOp">
-    : Pass<"qops-gpu-" # flag, anchor> {
-  let dependentDialects = [
-    "affine::AffineDialect", "arith::ArithDialect",
-    "bufferization::BufferizationDialect", "gpu::GPUDialect",
-    "linalg::LinalgDialect", "LLVM::LLVMDialect", "math::MathDialect",
-    "memref::MemRefDialect", "nvgpu::NVGPUDialect", "NVVM::NVVMDialect",
-    "scf::SCFDialect", "tensor::TensorDialect", "vector::VectorDialect"
-  ];
-}
+    : Qops_CodegenPass<"qops-gpu-" # flag, anchor,
+        ["gpu::GPUDialect", "nvgpu::NVGPUDialect", "NVVM::NVVMDialect"]>;
 
 defvar Qops_ChipOption = Option<"chip", "chip", "std::string", [{"sm_80"}],
     "The GPU to generate code for">;
@@ -31,9 +19,30 @@ def GpuChooseLayoutPass : Qops_GpuPass<"choose-layout"> {
   let options = [Qops_Dp4aOption];
 }
 
-def GpuTileGemmsPass : Qops_GpuPass<"tile-gemms"> {
-  let summary = "Turn contractions into implicit GEMM kernels";
+def GpuSelectSchedulesPass : Qops_GpuPass<"select-schedules", "func::FuncOp"> {
+  let summary = "Give each contraction its cheapest schedule on a GPU";
+  let description = [{
+    Ranks the schedules by a model of the chip, and follows [`qops.schedule`](cuda.md#kernels),
+    which it then removes. A contraction that has a schedule keeps it, and that must be for this
+    chip. One that is no GEMM gets none.
+  }];
   let options = [Qops_ChipOption, Qops_Dp4aOption];
+}
+
+def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {
+  let summary = "Lay each contraction's operands out for its GPU kernel";
+  let description = [{
+    As on a CPU, but padding becomes a `halo`, which is never copied. If the schedule splits `k`,
+    linalg ops add the sums of the splits and run the epilogue.
+  }];
+}
+
+def GpuEmitKernelsPass : Qops_GpuPass<"emit-kernels"> {
+  let summary = "Turn each packed contraction into a gpu.launch";
+  let description = [{
+    Runs after `--qops-bufferize`, and takes no decision of its own. The launch holds `nvgpu` ops
+    for shared memory, and `nvvm` ops for the products.
+  }];
 }
 
 def GpuDistributePass : Qops_GpuPass<"distribute", "func::FuncOp"> {

@@ -15,8 +15,11 @@ def Qops_AssertOp : Op<Qops_Dialect, "assert",
     upstream ops alone.
 
     ```mlir
-    %ok = arith.cmpi eq, %n, %m : index
-    qops.assert %ok, "dimension 0 is {0}, expected {1}" (%n, %m : index, index)
+    func.func @check(%n: index, %m: index) {
+      %ok = arith.cmpi eq, %n, %m : index
+      qops.assert %ok, "dimension 0 is {0}, expected {1}" (%n, %m : index, index)
+      return
+    }
     ```
   }];
   let arguments = (ins I1:$condition, StrAttr:$message,

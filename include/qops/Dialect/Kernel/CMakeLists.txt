@@ -1,0 +1,16 @@
+set(LLVM_TARGET_DEFINITIONS Ops.td)
+mlir_tablegen(Dialect.h.inc -gen-dialect-decls -dialect=qkernel)
+mlir_tablegen(Dialect.cpp.inc -gen-dialect-defs -dialect=qkernel)
+mlir_tablegen(Ops.h.inc -gen-op-decls)
+mlir_tablegen(Ops.cpp.inc -gen-op-defs)
+
+set(LLVM_TARGET_DEFINITIONS Attributes.td)
+mlir_tablegen(Enums.h.inc -gen-enum-decls)
+mlir_tablegen(Enums.cpp.inc -gen-enum-defs)
+mlir_tablegen(Interfaces.h.inc -gen-attr-interface-decls)
+mlir_tablegen(Interfaces.cpp.inc -gen-attr-interface-defs)
+mlir_tablegen(Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=qkernel)
+mlir_tablegen(Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=qkernel)
+
+add_public_tablegen_target(QopsKernelDialectIncGen)
+add_dependencies(QopsHeaders QopsKernelDialectIncGen)

@@ -1,0 +1,56 @@
+add_qops_library(QopsCpuCodegen
+  CostModel.cpp
+  DryRuns.cpp
+  Families.cpp
+  LiftWeights.cpp
+  MatrixProduct.cpp
+  PackAndEmit.cpp
+  RuntimeCalls.cpp
+  SelectSchedules.cpp
+  Tasks.cpp
+  TimeSteps.cpp
+  VectorPieces.cpp
+  Kernels/PanelPrefetcher.cpp
+  Kernels/ResultWriter.cpp
+  Kernels/WindowReader.cpp
+  Kernels/Amx/AmxFamily.cpp
+  Kernels/Amx/AmxKernel.cpp
+  Kernels/Amx/AmxSchedule.cpp
+  Kernels/Depthwise/Depthwise.cpp
+  Kernels/Depthwise/DepthwiseFamily.cpp
+  Kernels/Depthwise/DepthwiseKernel.cpp
+  Kernels/Direct/DirectFamily.cpp
+  Kernels/Direct/DirectKernel.cpp
+  Kernels/Direct/DirectSchedule.cpp
+  Kernels/Direct/IndexedSteps.cpp
+  Kernels/Winograd/WinogradFamily.cpp
+  Kernels/Winograd/WinogradForms.cpp
+  Kernels/Winograd/WinogradKernel.cpp
+  Kernels/Winograd/WinogradSchedule.cpp
+  Kernels/Winograd/WinogradWeights.cpp
+  Loops/PrefetchRows.cpp
+  Loops/TransposeKernel.cpp
+  Loops/UnpackRows.cpp
+  Loops/VectorLoops.cpp
+  Loops/Vectorize.cpp
+  Pack/CenteredWeights.cpp
+  Pack/PackOperands.cpp
+  Pack/PackWeights.cpp
+  Pack/WeightMatrix.cpp
+  ToLLVM/AmxInstructions.cpp
+  ToLLVM/BoundRoundings.cpp
+  ToLLVM/DotInstructions.cpp
+  ToLLVM/InlineWork.cpp
+  ToLLVM/KernelCalls.cpp
+  ToLLVM/PowerOfTwoVectors.cpp
+  ToLLVM/ReciprocalDivision.cpp
+  ToLLVM/RoundingInstructions.cpp
+  ToLLVM/SelectInstructions.cpp
+
+  PRECOMPILED_BY QopsCodegen
+
+  LINK_LIBS
+  QopsCodegen
+  QopsPacking
+  QopsTarget
+  )

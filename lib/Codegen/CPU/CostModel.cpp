@@ -1,0 +1,57 @@
+//===- CostModel.cpp - The cycles that a core takes -----------------------===//
+
+#include "CostModel.h"
+
+#include "llvm/Support/MathExtras.h"
+
+#include <algorithm>
+
+using namespace mlir;
+using namespace mlir::qops;
+
+PipeModel PipeModel::get(const CpuTarget &target) {
+  // Measured on Zen 3, where it fits tiles from 10x1 to 3x3 within 8%.
+  constexpr PipeModel kFourPipes = {3.55, 1};
+  // Measured on Skylake-SP. Many cores have only two for 512 bits.
+  constexpr PipeModel kTwoPipes = {2, 0.6};
+  return target.vectorBits > 256 ? kTwoPipes : kFourPipes;
+}
+
+double qops::estimateStepCycles(const CpuTarget &target,
+                                const DotInstruction &dot, int64_t rows,
+                                int64_t vectors, double groupsPerStep) {
+  // Pairing two rows takes a shuffle.
+  int64_t groups = llvm::divideCeilSigned(rows, dot.rows);
+  auto dots = static_cast<double>(groups * (dot.rows * vectors + dot.rows - 1));
+  double loads = static_cast<double>(rows) / dot.stepsPerLoad +
+                 static_cast<double>(vectors * dot.getStepBytes()) / 4;
+  // Two instructions and two loads a cycle, and a latency of four.
+  if (dot.accumulates || dot.stepsPerLoad > 1)
+    return std::max({dots / 2, loads / 2, 4.0}) + loads / 10;
+  // A multiply and an add, and a widening for each group.
+  double ops = (2 + groupsPerStep) * dots;
+  // The broadcasts, the weights and the loop.
+  double others =
+      static_cast<double>(rows) + static_cast<double>(vectors) / 2 + 1;
+  PipeModel pipes = PipeModel::get(target);
+  return (ops + others * pipes.loadOps) / pipes.opsPerCycle;
+}
+
+double qops::estimateOverlap(double compute, double memory) {
+  return std::max(compute, memory) + std::min(compute, memory) / 4;
+}
+
+double qops::estimateStreamCycles(const CpuTarget &target, double bytes) {
+  // L2 is twice as fast as L3, and that is twice as fast as memory.
+  constexpr double kL3BytesPerCycle = 16;
+  auto l2Bytes = static_cast<double>(target.l2Bytes);
+  double slowness = bytes < l2Bytes ? 0.5 : bytes < 16 * l2Bytes ? 1 : 2;
+  return bytes / kL3BytesPerCycle * slowness;
+}
+
+int64_t qops::chooseBlockSize(int64_t total, int64_t most, int64_t leastHalf) {
+  int64_t blocks = llvm::divideCeilSigned(total, most);
+  if (blocks == 1 && total / 2 >= leastHalf)
+    blocks = 2;
+  return llvm::divideCeilSigned(total, blocks);
+}

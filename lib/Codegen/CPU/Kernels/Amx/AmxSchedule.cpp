@@ -1,0 +1,151 @@
+//===- AmxSchedule.cpp - How a contraction is cut into AMX tiles ----------===//
+
+#include "AmxSchedule.h"
+
+#include "Codegen/CPU/CostModel.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::divideCeilSigned;
+
+/// To configure the tiles and release them.
+constexpr int64_t kConfigureCycles = 600;
+
+/// To find a block's rows, and for its last product to arrive.
+constexpr int64_t kBlockCycles = 50;
+
+/// The last block of a part is finished with the multiplier idle, so a part
+/// holds many.
+constexpr int64_t kAmxPartCycles = 20000;
+
+/// The blocks of rows that make up for fetching a group of panels.
+constexpr int64_t kLeastBlocks = 4;
+
+namespace {
+/// A contraction as lines of evenly spaced rows, with `?` sizes estimated.
+struct Lines {
+  int64_t count, length;
+  bool hasStaticLength;
+};
+} // namespace
+
+static Lines getLines(const MatrixProduct &c, bool gathers) {
+  if (c.isForAnyBatch)
+    return {/*count=*/1, /*length=*/1024, /*hasStaticLength=*/true};
+  auto estimate = [&](ArrayRef<unsigned> dims) {
+    int64_t product = 1;
+    for (unsigned dim : dims)
+      product *= ShapedType::isStatic(c.loopSizes[dim]) ? c.loopSizes[dim]
+                                                        : kTypicalDynamicSize;
+    return product;
+  };
+  ArrayRef<unsigned> all = c.rowDims, line = gathers ? all : c.getLineDims();
+  return {estimate(all.drop_back(line.size())), estimate(line),
+          ShapedType::isStatic(c.getSize(line))};
+}
+
+/// Equal tiles that end with the run, which saves a copy of the input; or else
+/// full ones, which start on cache lines in that copy.
+static int64_t chooseStepsPerTile(int64_t runLength, int64_t depth) {
+  int64_t steps = divideCeilSigned(runLength, depth);
+  int64_t tiles = divideCeilSigned(steps, kTileRows);
+  return tiles == 1 || runLength % (tiles * depth) == 0 ? steps / tiles
+                                                        : kTileRows;
+}
+
+static int64_t countBlocks(const Lines &lines, int64_t height) {
+  return divideCeilSigned(lines.count * divideCeilSigned(lines.length, height),
+                          2);
+}
+
+/// The lowest tiles that need no more blocks than full ones.
+static void chooseHeight(const Lines &lines, AmxSchedule &s) {
+  s.height =
+      lines.hasStaticLength ? std::min(lines.length, kTileRows) : kTileRows;
+  if (lines.count == 1 && lines.length <= kTileRows) {
+    s.rows = s.height;
+    return;
+  }
+  while (lines.hasStaticLength && s.height > 1 &&
+         countBlocks(lines, s.height - 1) == countBlocks(lines, s.height))
+    --s.height;
+  s.rows = 2 * s.height;
+}
+
+static int64_t estimateBlockCycles(const MatrixProduct &c,
+                                   const AmxSchedule &s) {
+  int64_t steps =
+      c.getSize(c.tapDims) *
+      divideCeilSigned(c.getSize(c.runDims), s.stepsPerTile * s.dot->depth);
+  int64_t products = steps * s.countTiles() * s.vectors * kTileRows;
+  // Each row of sums is stored, and is finished while the next block runs.
+  int64_t sums = s.rows * s.vectors;
+  return sums + std::max(products, kFinishCycles * sums) + kBlockCycles;
+}
+
+/// Completes `s` from its instruction, and returns its cycles.
+static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
+                        const Lines &lines, const CpuTarget &target) {
+  chooseHeight(lines, s);
+  s.cyclesPerBlock = estimateBlockCycles(c, s);
+  int64_t blocks = countBlocks(lines, s.height);
+  int64_t panels = divideCeilSigned(c.getSize(c.columnDim), s.getColumns());
+  int64_t perPart = std::max<int64_t>(kAmxPartCycles / s.cyclesPerBlock, 1);
+  int64_t depth = c.getSize(c.tapDims) * c.getSize(c.runDims);
+  int64_t panelBytes = depth * s.getColumns();
+  int64_t perGroup =
+      std::clamp<int64_t>(target.l2Bytes / 8 / panelBytes, 1, perPart);
+  s.panelsPerGroup =
+      divideCeilSigned(panels, divideCeilSigned(panels, perGroup));
+  s.blocksPerPart = std::max<int64_t>(perPart / s.panelsPerGroup, 1);
+
+  // A task's rows meet every group in turn, so they should stay in L2.
+  int64_t rowBytes = s.gathers ? depth : c.getSize(c.runDims);
+  int64_t most =
+      std::max<int64_t>(target.l2Bytes / 2 / (rowBytes * s.rows), kLeastBlocks);
+  bool isStatic = ShapedType::isStatic(c.getSize(c.rowDims));
+  s.rowsPerTask =
+      s.rows * (isStatic ? chooseBlockSize(blocks, most, kLeastBlocks) : most);
+  s.streamsWeights =
+      s.panelsPerGroup * panelBytes + s.rows * rowBytes > target.l1Bytes;
+  // With fewer blocks, one step would have to prefetch too many cache lines.
+  s.prefetches = panels * panelBytes > target.l2Bytes && blocks >= kLeastBlocks;
+
+  int64_t cycles = kConfigureCycles + blocks * panels * s.cyclesPerBlock;
+  if (!s.gathers)
+    return cycles;
+  constexpr int64_t kCopyCycles = 6;
+  int64_t piece = c.getSize(c.runDims.back());
+  return cycles + lines.count * lines.length * (depth / piece) *
+                      divideCeilSigned(piece, kCacheLineBytes) * kCopyCycles;
+}
+
+std::optional<AmxSchedule> AmxSchedule::get(const MatrixProduct &c,
+                                            const CpuTarget &target,
+                                            bool gathers) {
+  AmxSchedule s;
+  s.dot = target.getTileDot(c.input.isSigned() ? DotOperands::S8S8
+                                               : DotOperands::U8S8);
+  int64_t columns = c.getSize(c.columnDim), runLength = c.getSize(c.runDims);
+  if (!s.dot || c.isFloat() || ShapedType::isDynamicShape({columns, runLength}))
+    return std::nullopt;
+  s.lanes = target.getLanes();
+  s.vectors = columns > s.lanes ? 2 : 1;
+  s.stepsPerTile = chooseStepsPerTile(runLength, s.dot->depth);
+  s.gathers = gathers;
+  Lines lines = getLines(c, gathers);
+  auto compute = static_cast<double>(complete(s, c, lines, target));
+  auto weightBytes =
+      static_cast<double>(c.getSize(c.tapDims) * runLength * columns);
+  s.cyclesPerElement =
+      estimateOverlap(compute, estimateStreamCycles(target, weightBytes)) /
+      (static_cast<double>(lines.count * lines.length) *
+       static_cast<double>(columns));
+  return s;
+}
+
+std::string AmxSchedule::getName() const {
+  return ("contract_" + Twine(rows) + "x" + Twine(getColumns()) + "_" +
+          dot->name + (gathers ? "_gathered" : ""))
+      .str();
+}

@@ -1,0 +1,330 @@
+//===- DirectKernel.cpp - The register-blocked loop nest ------------------===//
+
+#include "DirectKernel.h"
+
+#include "Codegen/CPU/Kernels/PanelPrefetcher.h"
+#include "Codegen/CPU/Kernels/ResultWriter.h"
+#include "Codegen/CPU/Tasks.h"
+#include "Codegen/CPU/ToLLVM/DotInstructions.h"
+#include "Codegen/CPU/VectorPieces.h"
+#include "IndexedSteps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Steps are unrolled up to this many instructions, to hide the loop's own.
+constexpr int64_t kUnrolledDots = 48;
+
+/// Below this many tiles in a task, one step would have to prefetch several
+/// cache lines.
+constexpr int64_t kLeastTilesToPrefetch = 4;
+
+/// A layer can have fewer panels than there are threads, so a long task is cut
+/// into parts of about this many cycles. One thread still runs them in order.
+constexpr int64_t kPartCycles = 20000;
+
+namespace {
+/// The columns that a task computes.
+struct Panel : Columns {
+  /// Among those of all batches.
+  Value number;
+};
+
+class KernelEmitter {
+public:
+  KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
+                const DirectSchedule &schedule, ArrayRef<Value> sizes,
+                const PackedOperands &operands, Value output);
+
+  void emit();
+
+private:
+  /// `[row][vector]`.
+  using Sums = SmallVector<Value>;
+
+  int64_t countTilesPerTask() const;
+  int64_t getRowsPerPart() const;
+  void emitTask(ArrayRef<Value> task);
+  void emitRows(const Panel &panel, Value begin, Value end);
+  void emitTile(const Panel &panel, Value firstRow, int64_t height);
+  SmallVector<InputRow> getRows(Value firstRow, int64_t height);
+  Sums getInitialSums(const Panel &panel, ArrayRef<Value> rows);
+  Sums emitTaps(ArrayRef<unsigned> dims, ArrayRef<InputRow> rows, Value offset,
+                Value step, ValueRange sums);
+  Sums emitGroups(const Panel &panel, ArrayRef<InputRow> rows, ValueRange sums);
+  Sums emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
+                 Value firstStep, ValueRange sums);
+
+  TensorBuilder &b;
+  const MatrixProduct &c;
+  const DirectSchedule &schedule;
+  ArrayRef<Value> sizes;
+
+  Value rowCount, runSteps, inputSize;
+  Value input, weights, groupStarts, slotOffsets;
+  /// For each loop, how far it moves the input.
+  SmallVector<Value> strides;
+  /// How far apart all rows are in the input; dynamic if that varies.
+  int64_t rowStride = ShapedType::kDynamic;
+  ResultWriter writer;
+  /// The position of the current task in the outer loops.
+  SmallVector<Value> outer;
+  /// What the current tile prefetches.
+  std::optional<PanelPrefetcher> prefetcher;
+};
+} // namespace
+
+KernelEmitter::KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
+                             const DirectSchedule &schedule,
+                             ArrayRef<Value> sizes,
+                             const PackedOperands &operands, Value output)
+    : b(b), c(c), schedule(schedule), sizes(sizes),
+      rowCount(b.product(pick(sizes, c.rowDims))),
+      runSteps(countRunSteps(b, c, schedule, sizes)),
+      inputSize(b.product(b.sizes(operands.input.value))),
+      input(operands.input.value), weights(getFlatView(b, operands.weights)),
+      writer(b, c, sizes, operands.terms, output) {
+  if (!operands.tables.empty()) {
+    groupStarts = operands.tables[0];
+    slotOffsets = operands.tables[1];
+  }
+  for (unsigned dim : llvm::seq<unsigned>(sizes.size()))
+    strides.push_back(getStride(b, operands.input, dim));
+  if (findAdjacent(operands.input, c.rowDims))
+    rowStride = getStaticStride(operands.input, c.rowDims.back());
+}
+
+/// Evenly spaced rows share one address register.
+SmallVector<InputRow> KernelEmitter::getRows(Value firstRow, int64_t height) {
+  Value origin = b.dot(outer, pick(strides, c.outerDims));
+  auto getView = [&](Value offset) {
+    offset = b.add(origin, offset);
+    return getFlatView(b, input, offset, b.sub(inputSize, offset));
+  };
+  Value shared = ShapedType::isStatic(rowStride)
+                     ? getView(b.mul(firstRow, rowStride))
+                     : Value();
+  return llvm::map_to_vector(llvm::seq(height), [&](int64_t row) -> InputRow {
+    if (shared)
+      return {shared, row * rowStride};
+    SmallVector<Value> position =
+        b.delinearize(b.add(firstRow, row), pick(sizes, c.rowDims));
+    return {getView(b.dot(position, pick(strides, c.rowDims))), 0};
+  });
+}
+
+KernelEmitter::Sums KernelEmitter::getInitialSums(const Panel &panel,
+                                                  ArrayRef<Value> rows) {
+  Value shared = writer.sumColumnTerms(panel);
+  Sums sums;
+  for (Value row : rows)
+    llvm::append_range(
+        sums,
+        splitVector(b, writer.addRowTerms(shared, panel, row), schedule.lanes));
+  return sums;
+}
+
+/// One step for each of `offsets`, on consecutive weights. With a saturating
+/// instruction they are one group.
+KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<InputRow> rows,
+                                             ArrayRef<Value> offsets,
+                                             Value firstStep,
+                                             ValueRange initial) {
+  Sums sums(initial);
+  int64_t depth = schedule.dot->depth, vectors = sums.size() / rows.size();
+  Type element = getElementTypeOrSelf(input);
+  auto stored =
+      VectorType::get(schedule.lanes * depth, getElementTypeOrSelf(weights));
+  Value start = b.mul(firstStep, schedule.getColumns() * depth);
+  int64_t group = schedule.dot->saturates ? offsets.size() : 1;
+  for (int64_t first = 0; first < static_cast<int64_t>(offsets.size());
+       first += group) {
+    SmallVector<SmallVector<Value>> w(vectors);
+    for (int64_t step : llvm::seq(first, first + group))
+      for (int64_t v : llvm::seq(vectors))
+        w[v].push_back(b.convert(
+            vector::LoadOp::create(b, stored, weights,
+                                   b.add(start, (step * schedule.vectors + v) *
+                                                    schedule.lanes * depth)),
+            element));
+    if (schedule.rereadsWeights && group == schedule.groupSize &&
+        static_cast<int64_t>(sums.size()) == schedule.rows * schedule.vectors)
+      markAsMemoryOperand(w.back().back());
+    for (auto [r, row] : llvm::enumerate(rows)) {
+      SmallVector<Value> x;
+      for (Value offset : offsets.slice(first, group))
+        x.push_back(vector::LoadOp::create(b, VectorType::get(depth, element),
+                                           row.buffer,
+                                           b.add(offset, row.offset)));
+      for (int64_t v : llvm::seq(vectors))
+        sums[r * vectors + v] =
+            emitDot(b, *schedule.dot, x, w[v], sums[r * vectors + v]);
+    }
+  }
+  return sums;
+}
+
+/// The loops over `dims` and then the run, from `offset` in each row and from
+/// `step` in the weights.
+KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
+                                            ArrayRef<InputRow> rows,
+                                            Value offset, Value step,
+                                            ValueRange sums) {
+  if (!dims.empty()) {
+    Value innerSteps = b.mul(runSteps, c.getSize(dims.drop_front()));
+    return b.loop(
+        b.index(0), sizes[dims[0]], 1, sums, [&](Value tap, ValueRange inner) {
+          Value tapOffset = b.add(offset, b.mul(tap, strides[dims[0]]));
+          return emitTaps(dims.drop_front(), rows, tapOffset,
+                          b.add(step, b.mul(tap, innerSteps)), inner);
+        });
+  }
+  if (schedule.dot->stepsPerLoad > 1)
+    return emitIndexedSteps(b, schedule, rows, offset, weights, step, runSteps,
+                            sums);
+  // LLVM would reassociate separate adds across unrolled steps, and spill.
+  int64_t count =
+      schedule.dot->accumulates ? getConstantIntValue(runSteps).value_or(1) : 1;
+  int64_t unroll = std::clamp<int64_t>(kUnrolledDots / sums.size(), 1, 4);
+  // It also spills the sums of a loop of two turns.
+  while (unroll > 1 && (count % unroll != 0 || count == 2 * unroll))
+    --unroll;
+  return b.loop(
+      b.index(0), runSteps, unroll, sums, [&](Value first, ValueRange inner) {
+        int64_t depth = schedule.dot->depth;
+        Value start = b.add(offset, b.mul(first, depth));
+        auto offsets = llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
+          return b.add(start, i * depth);
+        });
+        if (prefetcher)
+          prefetcher->prefetch(b, b.add(step, first), unroll);
+        return emitSteps(rows, offsets, b.add(step, first), inner);
+      });
+}
+
+KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
+                                              ArrayRef<InputRow> rows,
+                                              ValueRange initial) {
+  auto read = [&](Value table, Value index) {
+    return b.convert(memref::LoadOp::create(b, table, index), b.getIndexType(),
+                     /*isSigned=*/false);
+  };
+  Sums sums(initial);
+  Value entry = b.mul(panel.number, schedule.groupSize);
+  Value end = read(groupStarts, entry);
+  for (int64_t size = schedule.groupSize; size > 0; --size) {
+    entry = b.add(entry, 1);
+    Value begin = std::exchange(end, read(groupStarts, entry));
+    sums = b.loop(begin, end, size, sums, [&](Value slot, ValueRange inner) {
+      auto offsets = llvm::map_to_vector(llvm::seq(size), [&](int64_t i) {
+        return read(slotOffsets, b.add(slot, i));
+      });
+      return emitSteps(rows, offsets, slot, inner);
+    });
+  }
+  return sums;
+}
+
+void KernelEmitter::emitTile(const Panel &panel, Value firstRow,
+                             int64_t height) {
+  SmallVector<InputRow> rows = getRows(firstRow, height);
+  auto numbers = llvm::map_to_vector(
+      llvm::seq(height), [&](int64_t row) { return b.add(firstRow, row); });
+  Sums sums = getInitialSums(panel, numbers);
+  if (slotOffsets) {
+    sums = emitGroups(panel, rows, sums);
+  } else {
+    Value steps = b.mul(runSteps, c.getSize(c.tapDims));
+    Value firstStep = b.mul(panel.number, steps);
+    if (schedule.prefetches && countTilesPerTask() >= kLeastTilesToPrefetch)
+      prefetcher.emplace(
+          b, weights, schedule.getColumns() * schedule.dot->depth, firstStep,
+          b.add(firstStep, steps),
+          b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows),
+          countTilesPerTask());
+    sums = pairRows(b, *schedule.dot, sums, height);
+    sums = emitTaps(c.tapDims, rows, b.index(0), firstStep, sums);
+    sums = unpairRows(b, *schedule.dot, sums, height);
+  }
+  writer.finishRows(panel, numbers, sums);
+}
+
+void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
+  auto emitTiles = [&](Value from, Value to, int64_t height) {
+    b.loop(from, to, height, [&](Value row) { emitTile(panel, row, height); });
+  };
+  // A part can lie beyond the last row.
+  Value split = b.max(b.mul(b.div(end, schedule.rows), schedule.rows), begin);
+  emitTiles(begin, split, schedule.rows);
+  std::optional<int64_t> count = getConstantIntValue(rowCount);
+  if (int64_t rest = count ? *count % schedule.rows : schedule.rows > 1)
+    emitTiles(split, end, rest);
+}
+
+void KernelEmitter::emitTask(ArrayRef<Value> task) {
+  outer.assign(task.begin(), task.end() - 3);
+  Value blockBegin = b.mul(task[outer.size()], schedule.rowsPerTask);
+  Value blockEnd = b.min(b.add(blockBegin, schedule.rowsPerTask), rowCount);
+  Value column = task[outer.size() + 1];
+  Value begin = b.add(blockBegin, b.mul(task.back(), getRowsPerPart()));
+  Value end = b.min(b.add(begin, getRowsPerPart()), blockEnd);
+
+  int64_t width = schedule.getColumns();
+  Value columns = sizes[c.columnDim];
+  Panel full = {{outer, b.mul(column, width), width, {}},
+                b.add(getFirstPanel(b, c, schedule, sizes, outer), column)};
+  Panel last = full;
+  std::optional<int64_t> count = getConstantIntValue(columns);
+  if (count && (*count % width == 0 || *count < width)) {
+    last.width = std::min(*count, width);
+    return emitRows(last, begin, end);
+  }
+
+  Value left = b.sub(columns, full.first);
+  auto isFull = scf::IfOp::create(b, b.lessEqual(b.index(width), left),
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(isFull.thenBlock());
+  emitRows(full, begin, end);
+  b.setInsertionPointToStart(isFull.elseBlock());
+  if (count)
+    last.width = *count % width;
+  else
+    last.mask = vector::CreateMaskOp::create(
+        b, VectorType::get(width, b.getI1Type()), left);
+  emitRows(last, begin, end);
+}
+
+int64_t KernelEmitter::countTilesPerTask() const {
+  int64_t rows = std::min(schedule.rowsPerTask,
+                          getConstantIntValue(rowCount).value_or(INT64_MAX));
+  return llvm::divideCeilSigned(rows, schedule.rows);
+}
+
+int64_t KernelEmitter::getRowsPerPart() const {
+  int64_t tiles = countTilesPerTask();
+  int64_t parts = std::clamp<int64_t>(
+      tiles * schedule.cyclesPerTile / kPartCycles, 1, tiles);
+  return llvm::divideCeilSigned(tiles, parts) * schedule.rows;
+}
+
+void KernelEmitter::emit() {
+  Sizes counts = pick(sizes, c.outerDims);
+  counts.push_back(b.ceilDiv(rowCount, schedule.rowsPerTask));
+  counts.push_back(b.ceilDiv(sizes[c.columnDim], schedule.getColumns()));
+  counts.push_back(b.ceilDiv(b.min(rowCount, b.index(schedule.rowsPerTask)),
+                             getRowsPerPart()));
+  int64_t cycles = getRowsPerPart() / schedule.rows * schedule.cyclesPerTile;
+  emitTasks(b, counts, schedule.getName(), cycles,
+            [&](ArrayRef<Value> task) { emitTask(task); });
+}
+
+void qops::emitDirectKernel(TensorBuilder &b, const MatrixProduct &c,
+                            const DirectSchedule &schedule,
+                            const PackedOperands &operands, Value output) {
+  Sizes sizes = c.getSizes(b);
+  KernelEmitter(b, c, schedule, sizes, operands, output).emit();
+}

@@ -1,0 +1,29 @@
+//===- DirectKernel.h - The register-blocked loop nest ----------*- C++ -*-===//
+//
+//   for each outer position, block of rows and panel:      a task
+//     for each tile of rows in the block:                  on any thread
+//       sums = terms                                       rows x vectors
+//       for each step:  sums += dot(x[row, step], w[panel, step])
+//       store epilogue(sums)
+//
+// The sums never reach memory. Remainders of rows and columns get smaller
+// tiles of their own, and `?` columns a mask on the terms and the epilogue, so
+// the loop over steps has no mask and no branch.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_DIRECTKERNEL_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_DIRECTKERNEL_H
+
+#include "Codegen/CPU/Pack/PackOperands.h"
+#include "DirectSchedule.h"
+
+namespace mlir::qops {
+
+void emitDirectKernel(TensorBuilder &b, const MatrixProduct &c,
+                      const DirectSchedule &schedule,
+                      const PackedOperands &operands, Value output);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_DIRECTKERNEL_H

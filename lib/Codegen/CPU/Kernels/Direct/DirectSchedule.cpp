@@ -1,0 +1,277 @@
+//===- DirectSchedule.cpp - The tiles of a direct kernel ------------------===//
+//
+// Every instruction that applies is tried with every tile that fits the
+// registers, and priced in cycles with its remainder tiles.
+//
+//===----------------------------------------------------------------------===//
+
+#include "DirectSchedule.h"
+
+#include "Codegen/CPU/CostModel.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Each row of a tile may need an address register.
+constexpr int64_t kMaxRows = 8;
+
+/// The registers that weights pass through on Arm. With fewer, LLVM spills.
+constexpr int64_t kPassingRegisters = 4;
+
+namespace {
+/// The sizes of a matrix product, with an estimate for each `?`.
+struct DirectProblem {
+  explicit DirectProblem(const MatrixProduct &c)
+      : hasStaticRows(!c.isForAnyBatch &&
+                      ShapedType::isStatic(c.getSize(c.rowDims))),
+        rows(hasStaticRows ? c.getSize(c.rowDims) : kTypicalRows),
+        columns(estimate(c.getSize(c.columnDim))), runs(c.getSize(c.tapDims)),
+        runLength(estimate(c.getSize(c.runDims))),
+        hasEvenlySpacedRows(findAdjacent(c.input.data, c.rowDims).has_value()) {
+  }
+
+  static int64_t estimate(int64_t size) {
+    return ShapedType::isStatic(size) ? size : kTypicalDynamicSize;
+  }
+
+  /// A multiple of every height up to 8.
+  static constexpr int64_t kTypicalRows = 840;
+
+  bool hasStaticRows;
+  int64_t rows, columns, runs, runLength;
+  bool hasEvenlySpacedRows;
+};
+} // namespace
+
+std::string DirectSchedule::getName() const {
+  std::string name =
+      ("contract_" + Twine(rows) + "x" + Twine(getColumns()) + "_" + dot->name)
+          .str();
+  if (dot->saturates)
+    return name + "_by" + std::to_string(groupSize);
+  return hasHalfWeights ? name + "_f16" : name;
+}
+
+static int64_t countRegisters(const DirectSchedule &s) {
+  // Each row keeps a register of input, and weights pass through a few more.
+  if (s.dot->stepsPerLoad > 1)
+    return llvm::alignTo(s.rows, s.dot->rows) * (s.vectors + 1) +
+           kPassingRegisters;
+  // The broadcast input, and a product or the next input. A group adds the ones
+  // that widen it, and its partial sums.
+  int64_t temporaries = 2;
+  if (s.dot->saturates)
+    temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
+  // A single row uses each weight once, straight from memory.
+  int64_t weights = s.rows == 1 ? 0 : s.vectors * s.groupSize;
+  return s.rows * s.vectors + weights + temporaries;
+}
+
+bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
+  return countRegisters(*this) - (groupSize > 1) <= target.vectorRegisters;
+}
+
+/// What a tile takes unless weights that saturate add steps.
+static DirectModel::Steps countPlainSteps(const DirectProblem &p,
+                                          const DirectSchedule &s) {
+  return {static_cast<double>(
+              p.runs * llvm::divideCeilSigned(p.runLength, s.dot->depth)),
+          s.dot->saturates ? 1.0 / static_cast<double>(s.groupSize) : 0};
+}
+
+static DirectModel::Steps sampleSteps(const WeightMatrix &weights,
+                                      const DirectSchedule &s) {
+  constexpr int64_t kSampledInputs = 4096;
+  int64_t panels = weights.countPanels(s.getColumns());
+  PanelView first = weights.viewPanel(0, s.getColumns());
+  int64_t samples =
+      std::clamp<int64_t>(kSampledInputs / first.columnStride, 1, panels);
+  SafeGroups sample(s.getColumns(), s.groupSize);
+  for (int64_t i : llvm::seq(samples))
+    sample.append(weights.viewPanel(i * panels / samples, s.getColumns()));
+
+  int64_t groups = 0;
+  for (int64_t i : llvm::seq(samples * s.groupSize))
+    groups += (sample.starts[i + 1] - sample.starts[i]) /
+              (s.groupSize - i % s.groupSize);
+  auto slots = static_cast<double>(sample.inputs.size());
+  return {slots / static_cast<double>(samples),
+          static_cast<double>(groups) / slots};
+}
+
+DirectModel::Steps DirectModel::getSteps(const DirectSchedule &s) {
+  if (!s.dot->saturates)
+    return countPlainSteps(DirectProblem(c), s);
+  if (!weights)
+    weights = isStaticConstant(c.weights.data.value)
+                  ? WeightMatrix(c, *s.dot)
+                  : WeightMatrix::getTypical(c, *s.dot);
+  auto [entry, isNew] = samples.try_emplace({s.vectors, s.groupSize});
+  if (isNew)
+    entry->second = sampleSteps(*weights, s);
+  return entry->second;
+}
+
+/// What a vector of results takes beyond its products. The first figure was
+/// measured on a Xeon with AMX, and the others on Zen 3.
+static double estimateVectorOverhead(const DirectProblem &p,
+                                     const MatrixProduct &c,
+                                     const DirectSchedule &s) {
+  constexpr double kRequantizeCycles = 2.2, kNarrowRunCycles = 1;
+  // A group narrower than a vector uses a few bytes of each cache line that it
+  // reads, and has only a step or two between the loops over its taps.
+  bool isNarrowGroup = p.columns < s.lanes && !c.getBatchDims().empty();
+  return kRequantizeCycles +
+         (isNarrowGroup ? kNarrowRunCycles * static_cast<double>(p.runs) : 0);
+}
+
+double DirectModel::estimateCycles(const DirectSchedule &s) {
+  DirectProblem p(c);
+  Steps steps = getSteps(s);
+  auto getPanelCycles = [&](int64_t vectors) {
+    auto getStepCycles = [&](int64_t rows) {
+      // Floats are large, so each vector of them waits for L2, or
+      // else to be widened.
+      double fetch = s.dot->operands != DotOperands::F32 ? 0
+                     : s.hasHalfWeights                  ? 0.5
+                                                         : 0.15;
+      return estimateStepCycles(target, *s.dot, rows, vectors,
+                                steps.groupsPerStep) +
+             fetch * static_cast<double>(vectors);
+    };
+    if (!p.hasStaticRows)
+      return static_cast<double>(p.rows) / static_cast<double>(s.rows) *
+             getStepCycles(s.rows);
+    int64_t rest = p.rows % s.rows;
+    int64_t tiles = p.rows / s.rows;
+    return static_cast<double>(tiles) * getStepCycles(s.rows) +
+           (rest ? getStepCycles(rest) : 0);
+  };
+  int64_t vectors = llvm::divideCeilSigned(p.columns, s.lanes);
+  int64_t rest = vectors % s.vectors;
+  int64_t fullPanels = vectors / s.vectors;
+  auto panels = static_cast<double>(fullPanels);
+  double compute = steps.count * (panels * getPanelCycles(s.vectors) +
+                                  (rest ? getPanelCycles(rest) : 0));
+
+  int64_t offsetBytes = s.dot->saturates ? 2 : 0;
+  double bytes =
+      steps.count * (panels + (rest > 0)) *
+      static_cast<double>(s.dot->getStepBytes() * s.getColumns() + offsetBytes);
+  if (s.hasHalfWeights)
+    bytes /= 2;
+  compute +=
+      static_cast<double>(p.rows * vectors) * estimateVectorOverhead(p, c, s);
+  return estimateOverlap(compute, estimateStreamCycles(target, bytes)) /
+         (static_cast<double>(p.rows) * static_cast<double>(p.columns));
+}
+
+static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,
+                           const CpuTarget &target) {
+  return p.runs * p.runLength * p.columns * getElementBytes(s.dot->operands) <=
+         target.l2Bytes / 2;
+}
+
+/// A block of rows meets every panel in turn, so its inputs and results should
+/// stay in L1 if the weights are cheap to read again, and else in L2.
+static int64_t chooseRowsPerTask(const DirectProblem &p,
+                                 const DirectSchedule &s,
+                                 const CpuTarget &target) {
+  constexpr int64_t kLeastHalfRows = 48;
+  // Neighbouring windows overlap, so a row adds about one run's worth.
+  int64_t rowBytes = p.runLength * getElementBytes(s.dot->operands);
+  int64_t rows =
+      doWeightsFitL2(p, s, target)
+          ? std::max(target.l1Bytes / 2 / (rowBytes + p.columns), 4 * s.rows)
+          : std::max(target.l2Bytes / 2 / rowBytes, 16 * s.rows);
+  if (p.hasStaticRows)
+    rows = chooseBlockSize(p.rows, rows, kLeastHalfRows);
+  return llvm::alignTo(rows, s.rows);
+}
+
+static int64_t estimateTileCycles(const DirectSchedule &s,
+                                  const DirectModel::Steps &steps,
+                                  const CpuTarget &target) {
+  return kFinishCycles * s.rows * s.vectors +
+         std::llround(steps.count * estimateStepCycles(target, *s.dot, s.rows,
+                                                       s.vectors,
+                                                       steps.groupsPerStep));
+}
+
+void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
+                            const CpuTarget &target) {
+  DirectProblem p(c);
+  s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
+  s.prefetches = s.dot->accumulates && s.dot->stepsPerLoad == 1 &&
+                 !doWeightsFitL2(p, s, target);
+  if (s.cyclesPerTile == 0)
+    s.cyclesPerTile = estimateTileCycles(s, countPlainSteps(p, s), target);
+}
+
+void DirectModel::addTiles(const DotInstruction &dot,
+                           SmallVector<DirectSchedule> &all) {
+  DirectProblem p(c);
+  // One or two rows need more vectors to hide the latency.
+  int64_t maxVectors = std::min<int64_t>(
+      (dot.accumulates || dot.stepsPerLoad > 1) && p.rows <= 2 ? 8 : 4,
+      llvm::divideCeilSigned(p.columns, target.getLanes()));
+  // Evenly spaced rows share one address register. More of them spread the cost
+  // of looking up where each step reads, as long as they stay in L1.
+  int64_t maxRows = kMaxRows;
+  if (dot.saturates && p.hasEvenlySpacedRows)
+    maxRows = std::clamp(target.l1Bytes / 2 / p.runLength, kMaxRows,
+                         target.vectorRegisters / 2);
+  DirectSchedule s{{&dot, target.getLanes()}};
+  for (s.groupSize = 1; s.groupSize <= (dot.saturates ? kMaxGroupSize : 1);
+       ++s.groupSize)
+    for (s.vectors = 1; s.vectors <= maxVectors; ++s.vectors)
+      for (s.rows = 1;
+           s.rows <= std::min(maxRows, p.rows) && s.fitsRegisters(target);
+           ++s.rows) {
+        s.rowsPerTask = chooseRowsPerTask(p, s, target);
+        if (dot.saturates)
+          s.cyclesPerTile = estimateTileCycles(s, getSteps(s), target);
+        all.push_back(s);
+      }
+}
+
+/// The target's kind of bytes that leaves the least to do outside the kernel:
+/// to move the input into another range is a pass over it, and so is to sum its
+/// rows, for weights whose zero point is not 0.
+static DotOperands chooseByteOperands(const MatrixProduct &c,
+                                      const CpuTarget &target) {
+  Value zeroPoint = c.weights.zeroPoint.value;
+  APInt constant;
+  bool areSymmetric = zeroPoint &&
+                      matchPattern(zeroPoint, m_ConstantInt(&constant)) &&
+                      constant == 128;
+  if (!c.input.isSigned() && !c.weights.isSigned() && !areSymmetric &&
+      target.getDot(DotOperands::U8U8))
+    return DotOperands::U8U8;
+  bool prefersSigned = c.input.isSigned() || !target.getDot(DotOperands::U8S8);
+  return prefersSigned && target.getDot(DotOperands::S8S8) ? DotOperands::S8S8
+                                                           : DotOperands::U8S8;
+}
+
+SmallVector<DirectSchedule> DirectModel::listSchedules() {
+  SmallVector<DirectSchedule> all;
+  const DotInstruction *bytes =
+      c.isFloat() ? nullptr : target.getDot(chooseByteOperands(c, target));
+  if (bytes && !bytes->saturates) {
+    for (const DotInstruction *dot : target.getDots(bytes->operands))
+      if (!dot->saturates)
+        addTiles(*dot, all);
+    return all;
+  }
+  addTiles(*target.getDot(c.isFloat() ? DotOperands::F32 : DotOperands::S16),
+           all);
+  if (target.has("f16c") && !c.willLiftWeights && WeightMatrix::fitsHalves(c))
+    for (DirectSchedule s : SmallVector<DirectSchedule>(all)) {
+      s.hasHalfWeights = true;
+      all.push_back(s);
+    }
+  // Grouping is too slow to repeat on each call.
+  if (bytes && (isStaticConstant(c.weights.data.value) || c.hasLoadTimeWeights))
+    addTiles(*bytes, all);
+  return all;
+}

@@ -1,0 +1,37 @@
+//===- PanelPrefetcher.h - Prefetching the next weights ---------*- C++ -*-===//
+//
+// The first tile to meet a panel would wait for it, from memory or the last
+// cache, while the others find it near. So each tile of a task asks for its
+// share of the next panel, which follows in memory, a little at each step. That
+// pays for Winograd's large weights, and where a step is one instruction for
+// each sum. Slower direct kernels gain 3% from memory, and lose as much from a
+// cache.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_PANELPREFETCHER_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_PANELPREFETCHER_H
+
+#include "qops/Builders/ScalarBuilder.h"
+
+namespace mlir::qops {
+
+class PanelPrefetcher {
+public:
+  /// For the `tile`th of `tiles` that each read `weights`, a flat buffer, from
+  /// step `begin` to `end`. A step is `stepSize` elements.
+  PanelPrefetcher(ScalarBuilder &b, Value weights, int64_t stepSize,
+                  Value begin, Value end, Value tile, int64_t tiles);
+
+  /// Asks for what goes with `count` steps from `step`.
+  void prefetch(ScalarBuilder &b, Value step, int64_t count) const;
+
+private:
+  Value weights, origin;
+  /// The elements to ask for at each step.
+  int64_t share;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_PANELPREFETCHER_H

@@ -1,0 +1,53 @@
+//===- ResultWriter.h - What a contraction does with its sums ---*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_RESULTWRITER_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_RESULTWRITER_H
+
+#include "Codegen/CPU/Pack/PackOperands.h"
+#include "Codegen/Common/LaneEmitter.h"
+
+namespace mlir::qops {
+
+/// Neighbouring columns of the result, at one position of the outer loops.
+struct Columns {
+  ArrayRef<Value> outer;
+  Value first;
+  int64_t width = 0;
+  /// Those that exist, where that is known only at run time.
+  Value mask;
+};
+
+/// Rows are counted flat, over all the row loops.
+class ResultWriter {
+public:
+  /// `sizes` are those of the loops.
+  ResultWriter(TensorBuilder &b, const MatrixProduct &c, ArrayRef<Value> sizes,
+               ArrayRef<Term> terms, Value output);
+
+  /// The sum of the terms that are the same for all rows; null for none.
+  Value sumColumnTerms(const Columns &columns);
+
+  /// `start`, unless it is null, plus the other terms.
+  Value addRowTerms(Value start, const Columns &columns, Value row);
+
+  /// Runs the epilogue on `sums`, `[row][vector]`, and stores what it makes.
+  void finishRows(const Columns &columns, ArrayRef<Value> rows,
+                  ArrayRef<Value> sums);
+
+private:
+  Access byFlatRow(Access access);
+  SmallVector<Lanes> getPosition(const Columns &columns, Value row);
+  void finishTogether(const Columns &columns, ArrayRef<Value> rows,
+                      ArrayRef<Value> sums);
+
+  TensorBuilder &b;
+  const MatrixProduct &c;
+  ArrayRef<Value> sizes;
+  SmallVector<Term> columnTerms, rowTerms;
+  Epilogue epilogue;
+  Access output;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_RESULTWRITER_H

@@ -1,0 +1,120 @@
+//===- WinogradFamily.cpp - 3x3 convs in fewer products -------------------===//
+
+#include "Codegen/CPU/Families.h"
+#include "WinogradKernel.h"
+#include "WinogradWeights.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Null if there is none for tiles of that side.
+static const WinogradForm *findForm(int64_t tile) {
+  for (const WinogradForm &form : WinogradForm::getAll())
+    if (form.tile == tile)
+      return &form;
+  return nullptr;
+}
+
+namespace {
+class WinogradFamily : public KernelFamily {
+public:
+  explicit WinogradFamily(CpuTarget target) : target(std::move(target)) {}
+
+  SmallVector<qkernel::ScheduleAttr> match(const Contraction &c) override {
+    // Most tiles of a huge padding would be transformed for nothing.
+    if (!WinogradSchedule::canRun(c, target) ||
+        hasHugePadding(c.input.data.value))
+      return {};
+    SmallVector<qkernel::ScheduleAttr> schedules;
+    for (const WinogradForm &form : WinogradForm::getAll())
+      for (int64_t rows = 1; rows <= WinogradSchedule::getLargestGroup(target);
+           ++rows)
+        schedules.push_back(qkernel::WinogradAttr::get(
+            c.op->getContext(), target.name, form.tile, rows,
+            rows * WinogradSchedule::get(c, target, form, rows).groupsPerTask));
+    return schedules;
+  }
+
+  double cycles(const Contraction &c, qkernel::ScheduleAttr schedule) override {
+    return read(c, schedule).cyclesPerElement;
+  }
+
+  LogicalResult verify(const Contraction &c,
+                       qkernel::ScheduleAttr schedule) override {
+    auto winograd = cast<qkernel::WinogradAttr>(schedule);
+    if (!WinogradSchedule::canRun(c, target))
+      return refuseSchedule(c)
+             << "Winograd needs x86, and an integer 3x3 conv in NHWC with "
+                "at most 610 input channels, and no stride, dilation or groups";
+    if (!findForm(winograd.getTile()))
+      return refuseSchedule(c)
+             << "tile is " << winograd.getTile() << ", expected 2 or 4";
+    int64_t most = WinogradSchedule::getLargestGroup(target);
+    if (winograd.getRows() < 1 || winograd.getRows() > most)
+      return refuseSchedule(c)
+             << "rows is " << winograd.getRows() << ", expected 1 to " << most;
+    return success();
+  }
+
+  std::string getName(const Contraction &c,
+                      qkernel::ScheduleAttr schedule) override {
+    return read(c, schedule).getName();
+  }
+
+  int64_t getTaskStep(const Contraction &,
+                      qkernel::ScheduleAttr schedule) override {
+    return cast<qkernel::WinogradAttr>(schedule).getRows();
+  }
+
+  PackedForm getPackedForm(const Contraction &c,
+                           qkernel::ScheduleAttr schedule) override {
+    WinogradSchedule s = read(c, schedule);
+    Builder b(c.op);
+    PackedForm form;
+    form.input = qkernel::FormatAttr::get(b.getI8Type(), c.input.isSigned());
+    form.weights = qkernel::FormatAttr::get(b.getI16Type(), /*isSigned=*/true);
+    form.layout = getLayout(c, qkernel::LayoutKind::Winograd,
+                            {s.form->tile, s.getWidth()});
+    form.weightCount =
+        CenteredWeights::countSamples(c) * s.form->getPoints() *
+        llvm::alignTo(c.loopSizes[winograd::Output], s.getWidth()) *
+        llvm::alignTo(c.loopSizes[winograd::Input], 2);
+    form.takesHalo = true;
+    return form;
+  }
+
+  FailureOr<PackedOperands> pack(TensorBuilder &b, const Contraction &c,
+                                 qkernel::ScheduleAttr schedule) override {
+    PackedOperands packed;
+    packed.input = c.input.data;
+    packed.halo = takeHalo(packed.input.value, packed.input.indices.size() - 1);
+    CenteredWeights centered(b, c);
+    packed.weights = packWinogradWeights(b, c, centered, read(c, schedule));
+    packed.terms = {{centered.getInitialSums(/*inputShift=*/0)}};
+    return packed;
+  }
+
+  void emit(TensorBuilder &b, const Contraction &c,
+            qkernel::ScheduleAttr schedule, const PackedOperands &operands,
+            Value output) override {
+    emitWinogradKernels(b, c, read(c, schedule), operands, output);
+  }
+
+private:
+  WinogradSchedule read(const Contraction &c,
+                        qkernel::ScheduleAttr schedule) const {
+    auto winograd = cast<qkernel::WinogradAttr>(schedule);
+    WinogradSchedule s = WinogradSchedule::get(
+        c, target, *findForm(winograd.getTile()), winograd.getRows());
+    s.groupsPerTask = llvm::divideCeilSigned(winograd.getTask(), s.groupSize);
+    return s;
+  }
+
+  CpuTarget target;
+};
+} // namespace
+
+std::unique_ptr<KernelFamily>
+qops::createWinogradFamily(const CpuTarget &target) {
+  return std::make_unique<WinogradFamily>(target);
+}

@@ -1,0 +1,51 @@
+//===- WinogradForms.h - Winograd's algorithm in integers -------*- C++ -*-===//
+//
+// F(m x m, 3x3) gets a tile of m x m results from (m + 2)^2 products, where the
+// direct conv takes 9 m^2. With `d` the inputs under the tile and `g` a filter,
+//
+//   4 * results = A (sum over channels of (G g G') .* (B d B') ./ (n n')) A'
+//
+// Everything is whole, and both sides of a product fit 16 bits. The divisors
+// `n` are odd, so they have inverses in wrapping 32 bits. The factor of 4 has
+// none: the results are exact as long as four times a result fits 32 bits.
+//
+// F(4x4) evaluates at 0, 1, -1, 2, -1/2 and infinity. The usual -2 in place of
+// -1/2 would make that factor 64.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADFORMS_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADFORMS_H
+
+#include "qops/Builders/ScalarBuilder.h"
+
+namespace mlir::qops {
+
+/// The height and width of a filter.
+constexpr int64_t kWinogradTaps = 3;
+
+struct WinogradForm {
+  static ArrayRef<WinogradForm> getAll();
+
+  /// The side of a tile of inputs, or of products.
+  int64_t getSide() const { return tile + kWinogradTaps - 1; }
+  int64_t getPoints() const { return getSide() * getSide(); }
+
+  /// What undoes the divisors of the product at `row` and `column`.
+  int32_t getInverse(int64_t row, int64_t column) const;
+
+  using Transform = SmallVector<Value> (*)(ScalarBuilder &, ArrayRef<Value>);
+
+  /// The side of a tile of results.
+  int64_t tile;
+  /// `B` and `A`, times a column.
+  Transform transformInputs, transformSums;
+  /// `G`, row by row, and `n`.
+  ArrayRef<int16_t> weightTransform, divisors;
+  /// The vector ops that a tile takes, for a vector of inputs and of results.
+  double inputOps, resultOps;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADFORMS_H

@@ -1,0 +1,310 @@
+//===- WinogradKernel.cpp - A 3x3 conv in fewer products ------------------===//
+
+#include "WinogradKernel.h"
+
+#include "Codegen/CPU/Kernels/PanelPrefetcher.h"
+#include "Codegen/CPU/Kernels/WindowReader.h"
+#include "Codegen/CPU/Pack/CenteredWeights.h"
+#include "Codegen/CPU/Tasks.h"
+#include "Codegen/CPU/ToLLVM/DotInstructions.h"
+#include "Codegen/CPU/VectorPieces.h"
+#include "Codegen/Common/Epilogue.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using namespace mlir::qops::winograd;
+
+using Values = SmallVector<Value>;
+
+namespace {
+/// Tiles that share their weights, and are transformed together.
+struct Band {
+  Value sample, firstTile, tiles;
+};
+
+class WinogradEmitter {
+public:
+  WinogradEmitter(TensorBuilder &b, const Contraction &c,
+                  const WinogradSchedule &s, const PackedOperands &operands,
+                  Value buffer);
+
+  void emit();
+
+private:
+  /// The image, and the row and column of its first result.
+  Values locate(const Band &band, Value tile);
+  void transformTile(const Band &band, Value tile);
+  void multiply(Value group, Value panel, Value products);
+  void finishTile(ArrayRef<Value> corner, Value panel, Value products,
+                  Value slot);
+  void finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
+                 int64_t columns);
+  void emitGroup(const Band &band, Value group, Value panel);
+  void emitBand(const Band &band);
+
+  TensorBuilder &b;
+  const Contraction &c;
+  const WinogradSchedule &s;
+  const WinogradForm &form;
+  Sizes sizes, tileCounts;
+  int64_t inputs, outputs, width, panels;
+  /// From one tile to the next in `transformed`, and from one point.
+  int64_t tileStride, pointStride;
+  WindowReader image;
+  /// `[group][point][tile][input]`. Spare inputs and tiles hold anything: the
+  /// first meet zero weights, and the sums of the others are dropped.
+  Value transformed;
+  Value weights;
+  Access initial, output;
+};
+} // namespace
+
+/// The last tiles can overhang even an image without padding, with results that
+/// are dropped.
+static Halo getTileHalo(TensorBuilder &b, Halo halo) {
+  halo.value = halo.value ? halo.value : b.constant(b.getI8Type(), 0);
+  for (Loop dim : {Row, Column})
+    if (!halo.before[dim])
+      halo.before[dim] = b.getIndexAttr(0);
+  return halo;
+}
+
+WinogradEmitter::WinogradEmitter(TensorBuilder &b, const Contraction &c,
+                                 const WinogradSchedule &s,
+                                 const PackedOperands &operands, Value buffer)
+    : b(b), c(c), s(s), form(*s.form), sizes(c.getSizes(b)),
+      tileCounts({sizes[Batch], b.ceilDiv(sizes[Row], form.tile),
+                  b.ceilDiv(sizes[Column], form.tile)}),
+      inputs(c.loopSizes[Input]), outputs(c.loopSizes[Output]),
+      width(s.getWidth()), panels(llvm::divideCeilSigned(outputs, width)),
+      tileStride(llvm::divideCeilSigned(inputs, width) * width),
+      pointStride(s.groupSize * tileStride),
+      image(b, operands.input.value, getTileHalo(b, operands.halo)),
+      weights(b.flatten(operands.weights)), initial(operands.terms[0][0]),
+      output{buffer, b.loops(c.columnDim + 1)} {}
+
+Values WinogradEmitter::locate(const Band &band, Value tile) {
+  Values at = b.delinearize(b.add(band.firstTile, tile), tileCounts);
+  return {at[Batch], b.mul(at[Row], form.tile), b.mul(at[Column], form.tile)};
+}
+
+/// The columns, and then the rows in place: all at once would not fit the
+/// registers.
+void WinogradEmitter::transformTile(const Band &band, Value tile) {
+  Values corner = locate(band, tile);
+  int64_t side = form.getSide();
+  Value start =
+      b.add(b.mul(b.div(tile, s.groupSize), form.getPoints() * pointStride),
+            b.mul(b.rem(tile, b.index(s.groupSize)), tileStride));
+  auto transform = [&](ArrayRef<Value> line, Value offset, int64_t stride) {
+    for (auto [i, value] : llvm::enumerate(form.transformInputs(b, line)))
+      vector::StoreOp::create(b, value, transformed, b.add(offset, i * stride));
+  };
+
+  int64_t count = std::min(inputs, width);
+  b.loop(b.index(0), b.index(side), 1, [&](Value column) {
+    auto getPosition = [&](int64_t row, Value channel) -> Sizes {
+      return {corner[Batch], b.add(corner[Row], row),
+              b.add(corner[Column], column), channel};
+    };
+    Sizes top = getPosition(0, b.index(0));
+    image.forWindow(top, getPosition(side - 1, b.index(0)), [&] {
+      b.loop(b.index(0), b.index(inputs), count, [&](Value channel) {
+        // The last channels overlap those before, if need be.
+        if (inputs % count != 0)
+          channel = b.min(channel, b.index(inputs - count));
+        Values line = llvm::map_to_vector(llvm::seq(side), [&](int64_t row) {
+          return b.convert(image.read(getPosition(row, channel), count),
+                           b.getI16Type(), c.input.isSigned());
+        });
+        transform(line,
+                  b.add(b.add(start, b.mul(column, pointStride)), channel),
+                  side * pointStride);
+      });
+    });
+  });
+  b.loop(b.index(0), b.index(side), 1, [&](Value row) {
+    b.loop(b.index(0), b.index(tileStride), width, [&](Value channel) {
+      Value offset =
+          b.add(b.add(start, b.mul(row, side * pointStride)), channel);
+      Values line =
+          llvm::map_to_vector(llvm::seq(side), [&](int64_t column) -> Value {
+            return vector::LoadOp::create(
+                b, VectorType::get(width, b.getI16Type()), transformed,
+                b.add(offset, column * pointStride));
+          });
+      transform(line, offset, pointStride);
+    });
+  });
+}
+
+/// Fills `products`, which is `[point][tile][column]`. `panel` is among those
+/// of all samples.
+void WinogradEmitter::multiply(Value group, Value panel, Value products) {
+  constexpr int64_t kVectors = WinogradSchedule::kVectors;
+  int64_t depth = llvm::divideCeilSigned(inputs, 2) * 2;
+  auto load = [&](Value buffer, int64_t count, Value offset) -> Value {
+    return vector::LoadOp::create(b, VectorType::get(count, b.getI16Type()),
+                                  buffer, offset);
+  };
+  // A step is one input here, and each turn of the loop takes two.
+  std::optional<PanelPrefetcher> prefetcher;
+  if (s.prefetches) {
+    Value begin = b.mul(panel, form.getPoints() * depth);
+    prefetcher.emplace(b, weights, width, begin,
+                       b.add(begin, form.getPoints() * depth),
+                       b.rem(group, b.index(s.groupsPerTask)), s.groupsPerTask);
+  }
+  b.loop(b.index(0), b.index(form.getPoints()), 1, [&](Value point) {
+    Value firstInput =
+        b.mul(b.add(b.mul(group, form.getPoints()), point), pointStride);
+    Value firstStep =
+        b.mul(b.add(b.mul(panel, form.getPoints()), point), depth);
+    Values sums(s.groupSize * kVectors,
+                b.constant(VectorType::get(s.lanes, b.getI32Type()), 0));
+    // Not unrolled: LLVM would reorder the additions, and spill.
+    sums =
+        b.loop(b.index(0), b.index(depth), 2, sums,
+               [&](Value input, ValueRange carried) {
+                 Values next(carried);
+                 Value step = b.add(firstStep, input);
+                 Value xs = b.add(firstInput, input), ws = b.mul(step, width);
+                 if (prefetcher)
+                   prefetcher->prefetch(b, step, 2);
+                 Values w =
+                     llvm::map_to_vector(llvm::seq(kVectors), [&](int64_t v) {
+                       return load(weights, width, b.add(ws, v * width));
+                     });
+                 for (int64_t tile : llvm::seq(s.groupSize)) {
+                   Value x = load(transformed, 2, b.add(xs, tile * tileStride));
+                   for (int64_t v : llvm::seq(kVectors))
+                     next[tile * kVectors + v] =
+                         emitDot(b, *s.dot, x, w[v], next[tile * kVectors + v]);
+                 }
+                 return next;
+               });
+    for (auto [index, sum] : llvm::enumerate(sums))
+      vector::StoreOp::create(b, sum, products,
+                              ValueRange{point, b.index(index / kVectors),
+                                         b.index(index % kVectors * s.lanes)});
+  });
+}
+
+/// Stores `columns` channels of four times the `results`, which go along a row
+/// from position `first`.
+void WinogradEmitter::finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
+                                int64_t columns) {
+  bool overhangs = ShapedType::isDynamic(c.loopSizes[Column]) ||
+                   c.loopSizes[Column] % form.tile != 0;
+  for (auto [index, result] : llvm::enumerate(results)) {
+    LaneEmitter emitter(b, columns);
+    Value column = b.add(first[Column], index), fourfold = result;
+    SmallVector<Lanes> position = {first[Batch], first[Row], column,
+                                   emitter.getConsecutive(first[Output])};
+    b.when(overhangs && index > 0 ? b.less(column, sizes[Column])
+                                  : b.boolean(true),
+           [&] {
+             Value sums =
+                 arith::ShRSIOp::create(b, fourfold, b.like(fourfold, 2));
+             Lanes value =
+                 b.add(takeLanes(b, sums, columns),
+                       emitter.materialize(emitter.load(initial, position)));
+             emitter.store(emitEpilogue(emitter, c.epilogue, value, position),
+                           output, position);
+           });
+  }
+}
+
+void WinogradEmitter::finishTile(ArrayRef<Value> corner, Value panel,
+                                 Value products, Value slot) {
+  int64_t side = form.getSide();
+  auto load = [&](Value point, int64_t count, Value column) -> Value {
+    return vector::LoadOp::create(b, VectorType::get(count, b.getI32Type()),
+                                  products, ValueRange{point, slot, column});
+  };
+  b.loop(b.index(0), b.index(width), s.lanes, [&](Value lane) {
+    for (int64_t column : llvm::seq(side)) {
+      Values line = llvm::map_to_vector(llvm::seq(side), [&](int64_t row) {
+        return b.mul(load(b.index(row * side + column), s.lanes, lane),
+                     form.getInverse(row, column));
+      });
+      for (auto [row, value] : llvm::enumerate(form.transformSums(b, line)))
+        vector::StoreOp::create(
+            b, value, products,
+            ValueRange{b.index(row * side + column), slot, lane});
+    }
+  });
+
+  Value rows = b.min(b.sub(sizes[Row], corner[Row]), b.index(form.tile));
+  b.loop(b.index(0), rows, 1, [&](Value row) {
+    Values line = llvm::map_to_vector(llvm::seq(side), [&](int64_t column) {
+      return load(b.add(b.mul(row, side), column), width, b.index(0));
+    });
+    Values results = form.transformSums(b, line);
+    Values first = {corner[Batch], b.add(corner[Row], row), corner[Column],
+                    b.mul(panel, width)};
+    int64_t rest = outputs % width;
+    Value fullPanels = b.index(outputs / width);
+    if (outputs >= width)
+      b.when(rest ? b.less(panel, fullPanels) : b.boolean(true),
+             [&] { finishRow(first, results, width); });
+    if (rest)
+      b.when(b.equal(panel, fullPanels),
+             [&] { finishRow(first, results, rest); });
+  });
+}
+
+void WinogradEmitter::emitGroup(const Band &band, Value group, Value panel) {
+  Value products = memref::AllocaOp::create(
+      b,
+      MemRefType::get({form.getPoints(), s.groupSize, width}, b.getI32Type()),
+      b.getI64IntegerAttr(4 * s.lanes));
+  Value first = b.mul(group, s.groupSize);
+  b.when(b.less(first, band.tiles), [&] {
+    multiply(group, b.add(b.mul(band.sample, panels), panel), products);
+    b.loop(b.index(0), b.min(b.sub(band.tiles, first), b.index(s.groupSize)), 1,
+           [&](Value slot) {
+             finishTile(locate(band, b.add(first, slot)), panel, products,
+                        slot);
+           });
+  });
+}
+
+void WinogradEmitter::emitBand(const Band &band) {
+  int64_t tileCycles = s.inputCycles * (tileStride / width);
+  emitTasks(b, band.tiles, "winograd_input", tileCycles,
+            [&](ArrayRef<Value> task) { transformTile(band, task[0]); });
+  // The threads share out single groups, since the panels can be few.
+  Value groups = b.ceilDiv(band.tiles, s.groupSize);
+  emitTasks(b,
+            {b.ceilDiv(groups, s.groupsPerTask), b.index(panels),
+             b.min(groups, b.index(s.groupsPerTask))},
+            s.getName(), s.groupCycles, [&](ArrayRef<Value> task) {
+              emitGroup(band, b.add(b.mul(task[0], s.groupsPerTask), task[2]),
+                        task[1]);
+            });
+}
+
+void WinogradEmitter::emit() {
+  int64_t samples = CenteredWeights::countSamples(c);
+  Value tiles = b.div(b.product(tileCounts), samples);
+  int64_t bandTiles = s.groupsPerBand * s.groupSize;
+  Value groups = b.ceilDiv(b.min(tiles, b.index(bandTiles)), s.groupSize);
+  transformed = memref::AllocOp::create(
+      b, getAsOpFoldResult(b.mul(groups, form.getPoints() * pointStride)),
+      b.getI16Type());
+  b.loop(b.index(0), b.index(samples), 1, [&](Value sample) {
+    b.loop(b.index(0), tiles, bandTiles, [&](Value first) {
+      emitBand({sample, b.add(b.mul(sample, tiles), first),
+                b.min(b.sub(tiles, first), b.index(bandTiles))});
+    });
+  });
+}
+
+void qops::emitWinogradKernels(TensorBuilder &b, const Contraction &c,
+                               const WinogradSchedule &schedule,
+                               const PackedOperands &operands, Value output) {
+  WinogradEmitter(b, c, schedule, operands, output).emit();
+}

@@ -1,0 +1,26 @@
+//===- WinogradKernel.h - A 3x3 conv in fewer products ----------*- C++ -*-===//
+//
+//   for each sample with weights of its own, and each band of tiles:
+//     for each tile:                                            a task
+//       transform its inputs
+//     for each block of groups, and each panel:                 a task
+//       for each group of tiles in the block:                   on any thread
+//         for each point:  sum its products over the inputs     in registers
+//         for each tile:   transform the sums, store epilogue(results)
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADKERNEL_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADKERNEL_H
+
+#include "WinogradSchedule.h"
+
+namespace mlir::qops {
+
+void emitWinogradKernels(TensorBuilder &b, const Contraction &c,
+                         const WinogradSchedule &schedule,
+                         const PackedOperands &operands, Value output);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADKERNEL_H

@@ -1,0 +1,132 @@
+//===- WinogradSchedule.cpp - How a Winograd conv is tiled ----------------===//
+//
+// Larger tiles take fewer products, but more weights, which a small image
+// cannot make up for. Every form is priced with every group that fits the
+// registers.
+//
+//===----------------------------------------------------------------------===//
+
+#include "WinogradSchedule.h"
+
+#include "Codegen/CPU/CostModel.h"
+#include "Codegen/CPU/Pack/CenteredWeights.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using namespace mlir::qops::winograd;
+using llvm::divideCeilSigned;
+
+/// The bytes of weights that reach a core in a cycle, in a network whose
+/// weights are in the last cache or in memory.
+constexpr double kWeightBytesPerCycle = 8;
+
+/// Larger weights come from memory at a rate that differs much between
+/// machines, and take so much of it that only a clear gain is worth it.
+constexpr int64_t kMostOverlappedBytes = 6 << 20;
+
+/// Transformed inputs should stay in a share of the last cache, and make tasks
+/// for many threads.
+constexpr int64_t kBandBytes = 2 << 20;
+
+/// What transforming weights on each call costs for each byte that it makes.
+constexpr double kCyclesPerTransformedByte = 0.15;
+
+std::string WinogradSchedule::getName() const {
+  return ("winograd" + Twine(form->tile) + "_" + Twine(groupSize) + "x" +
+          Twine(getWidth()) + "_" + dot->name)
+      .str();
+}
+
+bool WinogradSchedule::canRun(const Contraction &c, const CpuTarget &target) {
+  // A byte less a zero point of the other signedness reaches 383.
+  constexpr int64_t kMostInputs =
+      INT32_MAX / (4 * kWinogradTaps * kWinogradTaps * 255 * 383);
+  Indices d = TensorBuilder(c.op->getLoc(), c.op).loops(LoopCount);
+  return target.getDot(DotOperands::S16)->depth == 2 &&
+         c.loopSizes.size() == LoopCount && c.columnDim == Output &&
+         c.input.data.indices == Indices{d[Batch], d[Row] + d[TapRow],
+                                         d[Column] + d[TapColumn], d[Input]} &&
+         c.loopSizes[TapRow] == kWinogradTaps &&
+         c.loopSizes[TapColumn] == kWinogradTaps &&
+         CenteredWeights::isAvailable(c) && c.loopSizes[Input] <= kMostInputs;
+}
+
+namespace {
+/// The part of a conv that shares its weights, with `?` sizes estimated.
+struct SharedWeights {
+  int64_t images, height, width, inputs, outputs;
+  bool areTransformedOnEachCall;
+
+  int64_t countTiles(const WinogradForm &form) const {
+    return images * divideCeilSigned(height, form.tile) *
+           divideCeilSigned(width, form.tile);
+  }
+};
+} // namespace
+
+/// Completes `s` from its form and group size, and returns its cycles.
+static double complete(WinogradSchedule &s, const SharedWeights &p,
+                       const CpuTarget &target) {
+  const WinogradForm &form = *s.form;
+  int64_t tiles = p.countTiles(form),
+          groups = divideCeilSigned(tiles, s.groupSize);
+  int64_t panels = divideCeilSigned(p.outputs, s.getWidth());
+  int64_t steps = form.getPoints() * divideCeilSigned(p.inputs, 2);
+  int64_t groupBytes = 4 * steps * s.groupSize,
+          weightBytes = 4 * steps * panels * s.getWidth();
+
+  // A task's tiles meet every panel in turn, so they should stay in L2, unless
+  // the weights are too large to be read again for so few tiles.
+  int64_t most = std::max<int64_t>(
+      std::min(weightBytes / 2, target.l2Bytes) / groupBytes, 1);
+  s.groupsPerTask = chooseBlockSize(groups, most, /*leastHalf=*/2);
+  s.groupsPerBand = std::max(kBandBytes / groupBytes, s.groupsPerTask);
+
+  s.prefetches = weightBytes > target.l2Bytes / 2 && s.groupsPerTask > 1;
+
+  double opsPerCycle = PipeModel::get(target).opsPerCycle;
+  s.inputCycles = std::llround(form.inputOps / opsPerCycle);
+  auto vectors = static_cast<double>(s.groupSize * WinogradSchedule::kVectors);
+  s.groupCycles =
+      std::llround(static_cast<double>(steps) *
+                       estimateStepCycles(target, *s.dot, s.groupSize,
+                                          WinogradSchedule::kVectors) +
+                   vectors * form.resultOps / opsPerCycle);
+  auto inputVectors =
+      static_cast<double>(tiles * divideCeilSigned(p.inputs, s.getWidth()));
+  auto bytes = static_cast<double>(weightBytes);
+  double products =
+      static_cast<double>(s.groupCycles) * static_cast<double>(groups * panels);
+  double memory = bytes / kWeightBytesPerCycle;
+  bool overlaps = s.prefetches && weightBytes <= kMostOverlappedBytes;
+  return (overlaps ? estimateOverlap(products, memory) : products + memory) +
+         inputVectors * static_cast<double>(s.inputCycles) +
+         (p.areTransformedOnEachCall ? bytes * kCyclesPerTransformedByte : 0);
+}
+
+int64_t WinogradSchedule::getLargestGroup(const CpuTarget &target) {
+  // The sums, a register of weights for each column of them, and two more.
+  return (target.vectorRegisters - 2) / kVectors - 1;
+}
+
+WinogradSchedule WinogradSchedule::get(const Contraction &c,
+                                       const CpuTarget &target,
+                                       const WinogradForm &form,
+                                       int64_t groupSize) {
+  auto estimate = [&](Loop dim, int64_t typical) {
+    return ShapedType::isStatic(c.loopSizes[dim]) ? c.loopSizes[dim] : typical;
+  };
+  SharedWeights p = {
+      c.isForAnyBatch || moves(c.weights.data, Batch) ? 1 : estimate(Batch, 1),
+      estimate(Row, kTypicalDynamicSize),
+      estimate(Column, kTypicalDynamicSize),
+      c.loopSizes[Input],
+      c.loopSizes[Output],
+      !c.hasLoadTimeWeights && !CenteredWeights::areConstant(c)};
+  WinogradSchedule s = {&form, target.getDot(DotOperands::S16),
+                        target.getLanes(), groupSize};
+  s.cyclesPerElement = complete(s, p, target) /
+                       (static_cast<double>(p.images * p.height * p.width) *
+                        static_cast<double>(p.outputs));
+  return s;
+}

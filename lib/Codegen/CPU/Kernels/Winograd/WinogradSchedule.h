@@ -1,0 +1,67 @@
+//===- WinogradSchedule.h - How a Winograd conv is tiled --------*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADSCHEDULE_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADSCHEDULE_H
+
+#include "Codegen/Common/Contraction.h"
+#include "WinogradForms.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+
+/// The loops of a 3x3 conv in NHWC.
+namespace winograd {
+enum Loop : uint8_t {
+  Batch,
+  Row,
+  Column,
+  Output,
+  TapRow,
+  TapColumn,
+  Input,
+  LoopCount
+};
+} // namespace winograd
+
+struct WinogradSchedule {
+  static constexpr int64_t kVectors = 2;
+
+  /// Whether `c` is a 3x3 conv of stride 1 whose sums cannot overflow, and
+  /// `target` multiplies pairs of 16 bits.
+  static bool canRun(const Contraction &c, const CpuTarget &target);
+
+  /// The largest `groupSize` whose sums fit the registers.
+  static int64_t getLargestGroup(const CpuTarget &target);
+
+  /// All else follows from the form and the size of a group.
+  static WinogradSchedule get(const Contraction &c, const CpuTarget &target,
+                              const WinogradForm &form, int64_t groupSize);
+
+  /// The columns of a panel, and the 16-bit inputs in a vector.
+  int64_t getWidth() const { return kVectors * lanes; }
+
+  /// Such as "winograd4_6x16_vpmaddwd"; the kernel's symbol.
+  std::string getName() const;
+
+  const WinogradForm *form = nullptr;
+  const DotInstruction *dot = nullptr;
+  int64_t lanes = 0;
+  /// The tiles whose sums are in registers together.
+  int64_t groupSize = 0;
+  /// A task is one panel by this many groups, which threads can share. The
+  /// inputs of a band of groups are transformed at once, which bounds the
+  /// memory.
+  int64_t groupsPerTask = 0, groupsPerBand = 0;
+  /// See PanelPrefetcher.h.
+  bool prefetches = false;
+  /// For one group and one panel.
+  int64_t groupCycles = 0;
+  /// To transform one vector of a tile's inputs.
+  int64_t inputCycles = 0;
+  /// For one element of the result.
+  double cyclesPerElement = 0;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADSCHEDULE_H

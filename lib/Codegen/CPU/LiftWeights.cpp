@@ -1,0 +1,85 @@
+//===- LiftWeights.cpp - Constant weights as arguments --------------------===//
+//
+//   @f(%x) { %w = constant; contract %x, %w }
+//     =>  @f(%x, %w {qops.constant}) { contract %x, %w }
+//
+// This runs between selection and packing, so each schedule has been chosen
+// for the weights' values.
+//
+//===----------------------------------------------------------------------===//
+
+#include "LiftWeights.h"
+
+#include "Codegen/Common/Contraction.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "qops/Codegen/Library.h"
+#include "qops/Codegen/Prepared.h"
+#include "qops/Dialect/IR/Constants.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+bool qops::isWorthLifting(Value weights) {
+  constexpr size_t kLeastLiftedBytes = 8 << 10;
+  return isa<RankedTensorType>(weights.getType()) &&
+         isStaticConstant(weights) &&
+         ConstantData::of(weights)->getBytes().size() >= kLeastLiftedBytes;
+}
+
+/// Whether the weights of `op` can be packed without a look at their values.
+static bool canPackLater(qkernel::ContractOp op) {
+  auto direct = dyn_cast_if_present<qkernel::DirectAttr>(op.getScheduleAttr());
+  return op.getScheduleAttr() && !(direct && direct.getHalfWeights());
+}
+
+/// Returns the values of the new arguments.
+static SmallVector<Attribute> liftWeights(func::FuncOp function) {
+  Builder b(function);
+  SmallVector<Attribute> values;
+  DenseMap<Value, Value> arguments;
+  // Any other use, such as a gather from the same table, keeps the constant.
+  function.walk([&](qkernel::ContractOp op) {
+    TypedValue<RankedTensorType> weights = op.getWeights();
+    if (!canPackLater(op) || !isWorthLifting(weights))
+      return;
+    Value &argument = arguments[weights];
+    if (!argument) {
+      values.push_back(getConstantAttr(
+          weights.getType(), ConstantData::of(weights)->getBytes(), "lifted"));
+      (void)function.insertArgument(function.getNumArguments(),
+                                    weights.getType(),
+                                    b.getDictionaryAttr(b.getNamedAttr(
+                                        kConstantAttrName, b.getUnitAttr())),
+                                    weights.getLoc());
+      argument = function.getArguments().back();
+    }
+    op.getWeightsMutable().set(argument);
+  });
+  return values;
+}
+
+namespace {
+struct LiftWeightsPass : PassWrapper<LiftWeightsPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LiftWeightsPass)
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    NamedAttrList lifted;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      // Only such a function can be split.
+      if (!function.isPublic() ||
+          !SymbolTable::symbolKnownUseEmpty(function, module) ||
+          module.lookupSymbol(
+              PreparedInterface::getPrepareName(function.getName())))
+        continue;
+      lifted.set(function.getName(),
+                 ArrayAttr::get(&getContext(), liftWeights(function)));
+    }
+    module->setAttr(kLiftedAttrName, lifted.getDictionary(&getContext()));
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> qops::createLiftWeightsPass() {
+  return std::make_unique<LiftWeightsPass>();
+}

@@ -1,0 +1,137 @@
+//===- TransposeKernel.cpp - Transposes, a square tile at a time ----------===//
+//
+// A tile is `n` vectors of `n` cells. A cell is an element, or the few that
+// stay together, such as an NCHW4 block. Interleaving vector `i` with
+// `i + n / 2`, log2(n) times over, transposes it:
+//
+//   a0 a1 a2 a3      a0 c0 a1 c1      a0 b0 c0 d0
+//   b0 b1 b2 b3  =>  a2 c2 a3 c3  =>  a1 b1 c1 d1
+//   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
+//   d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
+//
+// The last tile of a row steps back to end with it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "TransposeKernel.h"
+
+#include "Codegen/CPU/Tasks.h"
+#include "Codegen/Common/Accesses.h"
+#include "Codegen/Common/Transposes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// The widest vector that every target interleaves in one instruction.
+constexpr int64_t kVectorBits = 128;
+
+static SmallVector<Value>
+transposeTile(ScalarBuilder &b, SmallVector<Value> rows, int64_t cellSize) {
+  int64_t n = rows.size(), length = n * cellSize;
+  for (int64_t stage = 1; stage < n; stage *= 2) {
+    SmallVector<Value> next;
+    for (int64_t row : llvm::seq(n)) {
+      auto picks = llvm::map_to_vector(llvm::seq(length), [&](int64_t i) {
+        int64_t cell = i / cellSize;
+        return cell % 2 * length + (row % 2 * n / 2 + cell / 2) * cellSize +
+               i % cellSize;
+      });
+      next.push_back(vector::ShuffleOp::create(b, rows[row / 2],
+                                               rows[row / 2 + n / 2], picks));
+    }
+    rows = std::move(next);
+  }
+  return rows;
+}
+
+/// The groups that merge the last two dimensions of `buffer`.
+static SmallVector<ReassociationIndices> getCellGroups(Value buffer) {
+  int64_t rank = cast<MemRefType>(buffer.getType()).getRank();
+  auto groups = llvm::map_to_vector(llvm::seq(rank - 1), [](int64_t dim) {
+    return ReassociationIndices{dim};
+  });
+  groups.back().push_back(rank - 1);
+  return groups;
+}
+
+LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
+                                        linalg::GenericOp op) {
+  if (!isTranspose(op) ||
+      !getElementTypeOrSelf(op.getInputs()[0]).isIntOrFloat())
+    return failure();
+  SmallVector<Access> sides = getAccesses(op);
+  SmallVector<int64_t> shape = getStaticLoopSizes(op);
+  bool hasCells = sides[0].indices.back() == sides[1].indices.back();
+  int64_t cellSize = hasCells ? shape.back() : 1;
+  Type element = getElementTypeOrSelf(sides[0].value);
+  if (cellSize < 1 || element.getIntOrFloatBitWidth() < 8)
+    return failure();
+  int64_t cellBits = cellSize * element.getIntOrFloatBitWidth();
+  if (cellBits > kVectorBits / 2 || !llvm::isPowerOf2_64(cellBits))
+    return failure();
+
+  // The loop along which each side is contiguous.
+  int64_t n = kVectorBits / cellBits;
+  SmallVector<unsigned, 2> along;
+  for (const Access &side : sides) {
+    auto type = cast<MemRefType>(side.value.getType());
+    along.push_back(
+        cast<AffineDimExpr>(side.indices.end()[-1 - hasCells]).getPosition());
+    if (shape[along.back()] < n || !type.isLastDimUnitStride() ||
+        (hasCells && !memref::CollapseShapeOp::isGuaranteedCollapsible(
+                         type, getCellGroups(side.value))))
+      return failure();
+  }
+  if (along[0] == along[1])
+    return failure();
+
+  // A task sweeps the shorter of the two, so that it finishes its cache lines.
+  Sizes sizes = getLoopSizes(b, op), counts = sizes;
+  unsigned inner = along[shape[along[1]] <= shape[along[0]]];
+  unsigned outer = along[0] + along[1] - inner;
+  counts[outer] = b.div(sizes[outer], n);
+  counts[inner] = b.index(1);
+  if (hasCells) {
+    counts.pop_back();
+    for (Access &side : sides) {
+      side.value = memref::CollapseShapeOp::create(b, side.value,
+                                                   getCellGroups(side.value));
+      side.indices.pop_back();
+    }
+  }
+  auto emitTile = [&](ArrayRef<Value> corner) {
+    auto getRow = [&](size_t side, int64_t row) {
+      auto indices =
+          llvm::map_to_vector(sides[side].indices, [&](AffineExpr index) {
+            unsigned dim = cast<AffineDimExpr>(index).getPosition();
+            return b.add(corner[dim], dim == along[1 - side] ? row : 0);
+          });
+      indices.back() = b.mul(indices.back(), cellSize);
+      return indices;
+    };
+    auto rows = llvm::map_to_vector(llvm::seq(n), [&](int64_t row) -> Value {
+      return vector::LoadOp::create(b, VectorType::get(n * cellSize, element),
+                                    sides[0].value, getRow(0, row));
+    });
+    for (auto [row, value] : llvm::enumerate(transposeTile(b, rows, cellSize)))
+      vector::StoreOp::create(b, value, sides[1].value, getRow(1, row));
+  };
+  emitTasks(
+      b, counts, "transpose", 4 * shape[inner], [&](ArrayRef<Value> task) {
+        // The last task also takes the tile that steps back over its own.
+        Value begin = b.mul(task[outer], n);
+        Value isLast = b.equal(b.add(task[outer], 1), counts[outer]);
+        SmallVector<Value> corner(task);
+        b.loop(begin, b.select(isLast, sizes[outer], b.add(begin, n)), n,
+               [&](Value row) {
+                 corner[outer] = b.min(row, b.index(shape[outer] - n));
+                 b.loop(b.index(0), sizes[inner], n, [&](Value column) {
+                   corner[inner] = b.min(column, b.index(shape[inner] - n));
+                   emitTile(corner);
+                 });
+               });
+      });
+  return success();
+}

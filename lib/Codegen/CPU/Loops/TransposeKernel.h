@@ -1,0 +1,17 @@
+//===- TransposeKernel.h - Transposes, a square tile at a time --*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_LOOPS_TRANSPOSEKERNEL_H
+#define QOPS_LIB_CODEGEN_CPU_LOOPS_TRANSPOSEKERNEL_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qops/Builders/TensorBuilder.h"
+
+namespace mlir::qops {
+
+/// Emits the loops of `op`, which is on buffers, if it is a transpose whose
+/// rows on both sides are known to hold a tile. Otherwise emits nothing.
+LogicalResult emitTransposeKernel(TensorBuilder &b, linalg::GenericOp op);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_LOOPS_TRANSPOSEKERNEL_H

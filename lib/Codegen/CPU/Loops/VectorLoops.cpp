@@ -1,0 +1,265 @@
+//===- VectorLoops.cpp - A linalg.generic as a nest of vector loops -------===//
+//
+// The parallel loops keep their order, and the reductions go inside them. One
+// loop steps a vector at a time. What is left of it is one narrower vector if
+// its size is static, and short vectors and then scalars if not, so no access
+// is masked.
+//
+//===----------------------------------------------------------------------===//
+
+#include "VectorLoops.h"
+
+#include "Codegen/CPU/Tasks.h"
+#include "Codegen/Common/LaneEmitter.h"
+#include "Codegen/Common/LoopForms.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// A task is about this many cycles: long enough to hide its own set-up.
+constexpr int64_t kCyclesPerTask = 2000;
+
+/// The lanes of the loop that follows the widest one where a size is dynamic.
+constexpr int64_t kShortWidth = 8;
+
+namespace {
+class LoopNest {
+public:
+  LoopNest(TensorBuilder &b, linalg::GenericOp op, LaneChoice lanes)
+      : b(b), op(op), lanes(lanes), accesses(getAccesses(op)),
+        sizes(getLoopSizes(b, op)), position(sizes.size()) {
+    op.getParallelDims(parallel);
+    op.getReductionDims(reductions);
+    // Results that move with a reduction loop cannot be kept in registers.
+    if (llvm::any_of(reductions,
+                     [&](unsigned dim) { return indexesOutput(dim); }))
+      sequential = std::exchange(reductions, {});
+  }
+
+  void emit();
+
+private:
+  using Step = function_ref<SmallVector<Value>(int64_t width, ValueRange)>;
+
+  ArrayRef<Access> getOutputs() {
+    return ArrayRef(accesses).drop_front(op.getNumDpsInputs());
+  }
+  bool indexesOutput(unsigned dim) {
+    return llvm::any_of(
+        getOutputs(), [&](const Access &output) { return moves(output, dim); });
+  }
+  int64_t getWidth(unsigned dim) const {
+    return dim == lanes.dim ? lanes.width : 1;
+  }
+
+  int64_t estimateIterationCycles();
+  SmallVector<Value> sweep(unsigned dim, Value begin, Value end, int64_t width,
+                           ValueRange carried, Step step);
+  void emitParallelLoop(ArrayRef<unsigned> dims, Value begin, Value end,
+                        int64_t width);
+  void emitParallel(ArrayRef<unsigned> dims, int64_t width);
+  void emitResults(int64_t width);
+  SmallVector<Value> emitReductions(ArrayRef<unsigned> dims,
+                                    ValueRange carried);
+
+  TensorBuilder &b;
+  linalg::GenericOp op;
+  LaneChoice lanes;
+  SmallVector<Access> accesses;
+  Sizes sizes;
+  SmallVector<unsigned> parallel, reductions, sequential;
+  SmallVector<Lanes> position;
+};
+} // namespace
+
+/// Steps loop `dim` by `width` over a range that this divides.
+SmallVector<Value> LoopNest::sweep(unsigned dim, Value begin, Value end,
+                                   int64_t width, ValueRange carried,
+                                   Step step) {
+  std::optional<int64_t> first = getConstantIntValue(begin);
+  if (first && first == getConstantIntValue(end))
+    return carried;
+  return b.loop(begin, end, width, carried, [&](Value index, ValueRange inner) {
+    position[dim] = LaneEmitter(b, width).getConsecutive(index, width);
+    return step(width, inner);
+  });
+}
+
+/// Carries a scalar for each result, followed by a vector for each if the last
+/// reduction runs across lanes.
+SmallVector<Value> LoopNest::emitReductions(ArrayRef<unsigned> dims,
+                                            ValueRange carried) {
+  unsigned dim = dims.front();
+  if (dims.size() > 1)
+    return sweep(dim, b.index(0), sizes[dim], 1, carried,
+                 [&](int64_t, ValueRange inner) {
+                   return emitReductions(dims.drop_front(), inner);
+                 });
+
+  auto step = [&](int64_t width, ValueRange inner) {
+    return LaneEmitter(b, width).emitIteration(
+        op, llvm::to_vector_of<Lanes>(inner), position);
+  };
+  size_t count = getOutputs().size();
+  Value split = b.index(0);
+  SmallVector<Value> vectors;
+  if (lanes.width > 1) {
+    split = b.mul(b.div(sizes[dim], lanes.width), lanes.width);
+    vectors = sweep(dim, b.index(0), split, lanes.width,
+                    carried.drop_front(count), step);
+  }
+  SmallVector<Value> result =
+      sweep(dim, split, sizes[dim], 1, carried.take_front(count), step);
+  llvm::append_range(result, vectors);
+  return result;
+}
+
+void LoopNest::emitResults(int64_t width) {
+  LaneEmitter emitter(b, width);
+  SmallVector<Lanes> initial;
+  for (auto [argument, output] :
+       llvm::zip(op.getRegionOutputArgs(), getOutputs()))
+    initial.push_back(argument.use_empty() && reductions.empty()
+                          ? Lanes()
+                          : emitter.load(output, position));
+
+  SmallVector<Value> results;
+  if (reductions.empty()) {
+    results = emitter.emitIteration(op, initial, position);
+  } else {
+    auto carried =
+        llvm::map_to_vector(initial, [](const Lanes &l) { return l.value; });
+    SmallVector<Operation *> combiners;
+    for (unsigned index :
+         llvm::seq<unsigned>(lanes.width > 1 ? initial.size() : 0)) {
+      combiners.push_back(findCombiner(op, index));
+      Value start = getPartialStart(b, combiners.back(), carried[index]);
+      carried.push_back(LaneEmitter(b, lanes.width).materialize(start));
+    }
+    results = emitReductions(reductions, carried);
+    for (auto [index, combiner] : llvm::enumerate(combiners)) {
+      auto fastMath = dyn_cast<arith::ArithFastMathInterface>(combiner);
+      results[index] = vector::ReductionOp::create(
+          b, *linalg::getCombinerOpKind(combiner),
+          results[initial.size() + index], results[index],
+          fastMath ? fastMath.getFastMathFlagsAttr().getValue()
+                   : arith::FastMathFlags::none);
+    }
+  }
+  for (auto [result, output] : llvm::zip(results, getOutputs()))
+    emitter.store(result, output, position);
+}
+
+/// The first of `dims`, from `begin` to `end`, and the others inside it.
+/// `begin` is a multiple of the loop's width, and so is `end` unless it is the
+/// size.
+void LoopNest::emitParallelLoop(ArrayRef<unsigned> dims, Value begin, Value end,
+                                int64_t outerWidth) {
+  unsigned dim = dims.front();
+  auto step = [&](int64_t width, ValueRange) {
+    emitParallel(dims.drop_front(), std::max(width, outerWidth));
+    return SmallVector<Value>();
+  };
+  std::optional<int64_t> size = getConstantIntValue(sizes[dim]);
+  SmallVector<int64_t> widths = {getWidth(dim)};
+  if (!size && widths[0] > kShortWidth)
+    widths.push_back(kShortWidth);
+  if (!size && widths[0] > 1)
+    widths.push_back(1);
+  for (int64_t width : widths) {
+    bool isWhole = size && *size % width == 0;
+    Value stop = isWhole ? end : b.mul(b.div(end, width), width);
+    sweep(dim, begin, stop, width, {}, step);
+    begin = stop;
+  }
+
+  int64_t rest = size ? *size % widths[0] : 0;
+  if (rest == 0)
+    return;
+  auto isLast = scf::IfOp::create(b, b.equal(end, sizes[dim]));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(isLast.thenBlock());
+  position[dim] = LaneEmitter(b, rest).getConsecutive(b.index(*size - rest));
+  step(rest, {});
+}
+
+void LoopNest::emitParallel(ArrayRef<unsigned> dims, int64_t width) {
+  if (dims.empty())
+    return emitResults(width);
+  emitParallelLoop(dims, b.index(0), sizes[dims.front()], width);
+}
+
+/// A rough count for one iteration of the parallel loops, at full width.
+int64_t LoopNest::estimateIterationCycles() {
+  std::function<int64_t(Block &)> countOps = [&](Block &block) {
+    int64_t count = 0;
+    for (Operation &nested : block) {
+      auto loop = dyn_cast<scf::ForOp>(nested);
+      count += loop ? llvm::divideCeilSigned(
+                          estimateSize(loop.getUpperBound()),
+                          std::max<int64_t>(estimateSize(loop.getStep()), 1)) *
+                          countOps(*loop.getBody())
+                    : 1;
+    }
+    return count;
+  };
+  // A full width is a few registers, and a core runs a few ops in a cycle.
+  int64_t cycles = countOps(*op.getBody()) + accesses.size();
+  for (unsigned dim : reductions)
+    cycles *= llvm::divideCeilSigned(estimateSize(sizes[dim]), getWidth(dim));
+  return std::max<int64_t>(cycles, 1);
+}
+
+void LoopNest::emit() {
+  if (llvm::any_of(parallel,
+                   [&](unsigned dim) { return isZeroInteger(sizes[dim]); }))
+    return;
+  bool isIndependent = hasIndependentResults(op);
+
+  // Tasks are chunks of the innermost loop that holds enough work.
+  int64_t cycles = estimateIterationCycles();
+  for (size_t depth :
+       llvm::reverse(llvm::seq(isIndependent ? parallel.size() : 0))) {
+    unsigned dim = parallel[depth];
+    int64_t steps =
+        llvm::divideCeilSigned(estimateSize(sizes[dim]), getWidth(dim));
+    bool isStatic = getConstantIntValue(sizes[dim]).has_value();
+    if (cycles * steps < 2 * kCyclesPerTask && (isStatic || depth > 0)) {
+      cycles *= steps;
+      continue;
+    }
+    int64_t stepsPerTask = llvm::divideCeilSigned(kCyclesPerTask, cycles);
+    int64_t chunk = stepsPerTask * getWidth(dim);
+    ArrayRef<unsigned> outer = ArrayRef(parallel).take_front(depth);
+    auto counts =
+        llvm::map_to_vector(outer, [&](unsigned d) { return sizes[d]; });
+    if (llvm::is_contained(outer, lanes.dim) && lanes.width > 1) {
+      cycles *= steps;
+      continue;
+    }
+    // The other sizes of an empty tensor can be anything.
+    Value chunks = b.ceilDiv(sizes[dim], chunk);
+    for (unsigned inner : ArrayRef(parallel).drop_front(depth + 1))
+      chunks = b.select(b.equal(sizes[inner], b.index(0)), b.index(0), chunks);
+    counts.push_back(chunks);
+    StringRef name = reductions.empty() ? "map" : "reduce";
+    return emitTasks(
+        b, counts, name, stepsPerTask * cycles, [&](ArrayRef<Value> task) {
+          for (auto [d, index] : llvm::zip(outer, task))
+            position[d] = index;
+          Value begin = b.mul(task.back(), chunk);
+          emitParallelLoop(ArrayRef(parallel).drop_front(depth), begin,
+                           b.min(b.add(begin, chunk), sizes[dim]), 1);
+        });
+  }
+  emitParallel(llvm::to_vector(llvm::concat<unsigned>(parallel, sequential)),
+               1);
+}
+
+void qops::emitVectorLoops(TensorBuilder &b, linalg::GenericOp op,
+                           LaneChoice lanes) {
+  LoopNest(b, op, lanes).emit();
+}

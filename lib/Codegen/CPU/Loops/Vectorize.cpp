@@ -1,0 +1,125 @@
+//===- Vectorize.cpp - Choosing the lanes of every other op ---------------===//
+//
+// Takes each linalg op and copy on buffers, merges the loops that are
+// contiguous, picks the loop to run across lanes, and emits vector loops. An op
+// that has to stay scalar gets a warning.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/CPU/PassDialects.h"
+#include "Codegen/Common/LaneEmitter.h"
+#include "Codegen/Common/LoopForms.h"
+#include "Codegen/Common/TargetOption.h"
+#include "TransposeKernel.h"
+#include "VectorLoops.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_VECTORIZEPASS
+#include "qops/Codegen/CPU/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// The lanes of a reduction. They fix the order of a float sum, so they are the
+/// same on every target.
+constexpr int64_t kReductionWidth = 32;
+
+/// Roughly the ops for each element with loop `dim` across `width` lanes.
+static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
+  auto ops = static_cast<double>(op.getBody()->getOperations().size());
+  double perLane = 0;
+  for (const Access &access : getAccesses(op)) {
+    ops += 1;
+    if (moves(access, dim) && !access.indices.back().isFunctionOfDim(dim))
+      perLane += 1;
+  }
+  // Where the body loads for itself, only its last loop is likely contiguous.
+  op.walk(
+      [&](memref::LoadOp) { perLane += dim + 1 == op.getNumLoops() ? 0 : 1; });
+  return perLane + ops / static_cast<double>(width);
+}
+
+static int64_t getFullWidth(linalg::GenericOp op, const CpuTarget &target) {
+  // Four registers of 32-bit lanes narrow to one of bytes. A loop over a bag
+  // has more to do for each row, and spreads that over as many as fit beside
+  // its values.
+  bool hasLongLoop =
+      llvm::any_of(op.getBody()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
+        return !getConstantIntValue(loop.getUpperBound());
+      });
+  // A polynomial has its coefficients to keep as well.
+  bool hasPolynomial =
+      llvm::range_size(op.getBody()->getOps<math::FmaOp>()) > 4;
+  return target.getLanes() * (hasLongLoop     ? 8
+                              : hasPolynomial ? target.vectorRegisters / 16
+                                              : 4);
+}
+
+/// None if the op has work to spread over lanes, but cannot.
+static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
+                                             ArrayRef<Value> sizes,
+                                             const CpuTarget &target) {
+  if (llvm::all_of(sizes, [](Value size) { return estimateSize(size) <= 1; }))
+    return LaneChoice();
+  SmallVector<unsigned> reductions;
+  op.getReductionDims(reductions);
+  if (!reductions.empty()) {
+    std::optional<unsigned> dim = findReducedLanes(op);
+    if (!dim || !LaneEmitter::canEmit(op, *dim) ||
+        llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
+          AffineMap map = op.getMatchingIndexingMap(&output);
+          return llvm::any_of(
+              reductions, [&](unsigned d) { return map.isFunctionOfDim(d); });
+        }))
+      return std::nullopt;
+    int64_t size =
+        std::clamp<int64_t>(estimateSize(sizes[*dim]), 1, kReductionWidth);
+    return LaneChoice{*dim,
+                      static_cast<int64_t>(llvm::bit_floor<uint64_t>(size))};
+  }
+
+  std::optional<LaneChoice> best;
+  double leastCost = INFINITY;
+  for (unsigned dim : llvm::reverse(llvm::seq(op.getNumLoops()))) {
+    int64_t width = getFullWidth(op, target);
+    if (std::optional<int64_t> size = getConstantIntValue(sizes[dim]))
+      width = std::clamp<int64_t>(*size, 1, width);
+    bool writesEachOnce =
+        llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
+          return op.getMatchingIndexingMap(&output).isFunctionOfDim(dim);
+        });
+    double cost = estimateCost(op, dim, width);
+    if (cost < leastCost && writesEachOnce && LaneEmitter::canEmit(op, dim)) {
+      leastCost = cost;
+      best = {dim, width};
+    }
+  }
+  return best;
+}
+
+namespace {
+struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<CpuTarget> cpu = lookupTarget<CpuTarget>(target, getOperation());
+    if (failed(cpu))
+      return signalPassFailure();
+    forEachBufferOp(getOperation(),
+                    [&](linalg::GenericOp op) { vectorize(op, *cpu); });
+  }
+
+  static void vectorize(linalg::GenericOp op, const CpuTarget &cpu) {
+    TensorBuilder b(op.getLoc(), op);
+    if (succeeded(emitTransposeKernel(b, op)))
+      return;
+    std::optional<LaneChoice> lanes = chooseLanes(op, getLoopSizes(b, op), cpu);
+    if (!lanes)
+      emitWarning(op.getLoc())
+          << "this op has no vector form, and runs as scalar loops";
+    emitVectorLoops(b, op, lanes.value_or(LaneChoice()));
+  }
+};
+} // namespace

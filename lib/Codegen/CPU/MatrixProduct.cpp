@@ -1,0 +1,85 @@
+//===- MatrixProduct.cpp - A contraction as a matrix product --------------===//
+
+#include "MatrixProduct.h"
+
+#include "Codegen/Common/KernelFamily.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static bool sortLoops(MatrixProduct &c) {
+  const Access &x = c.input.data, &w = c.weights.data;
+  for (unsigned dim : c.getReductionDims()) {
+    if (!stepsByOne(w, dim) || moves(c.weights.zeroPoint, dim))
+      return false;
+    c.tapDims.push_back(dim);
+  }
+  c.runDims = {c.tapDims.pop_back_val()};
+  if (moves(x, c.columnDim) || !stepsByOne(w, c.columnDim) ||
+      !stepsByOne(x, c.runDims[0]) ||
+      !x.indices.back().isFunctionOfDim(c.runDims[0]) ||
+      !c.isInputZeroPointPerRow() ||
+      ShapedType::isDynamic(c.getSize(c.tapDims)))
+    return false;
+
+  // The rows are the last stretch of loops that leave the weights alone.
+  for (unsigned dim : llvm::reverse(llvm::seq(c.columnDim))) {
+    if (moves(c.weights.zeroPoint, dim) && !moves(w, dim))
+      return false;
+    bool isRow =
+        !moves(w, dim) && (c.rowDims.empty() || c.rowDims.front() == dim + 1);
+    SmallVector<unsigned> &dims = isRow ? c.rowDims : c.outerDims;
+    dims.insert(dims.begin(), dim);
+  }
+  return true;
+}
+
+/// Lets the run take in the taps that continue it in the input, until it has
+/// `most` loops.
+static void lengthenRun(MatrixProduct &c, size_t most) {
+  llvm::erase_if(c.tapDims,
+                 [&](unsigned dim) { return c.loopSizes[dim] == 1; });
+  while (!c.tapDims.empty() && c.runDims.size() < most &&
+         ShapedType::isStatic(c.getSize(c.runDims)) &&
+         getStaticStride(c.input.data, c.tapDims.back()) ==
+             c.getSize(c.runDims))
+    c.runDims.insert(c.runDims.begin(), c.tapDims.pop_back_val());
+}
+
+std::optional<MatrixProduct> MatrixProduct::match(const Contraction &c) {
+  MatrixProduct product(c);
+  if (!sortLoops(product))
+    return std::nullopt;
+  // Packed weights are padded for the run that the op names, and for no other.
+  auto packed = dyn_cast<qkernel::PackedContractOp>(c.op);
+  lengthenRun(product, packed ? packed.getContiguousLoops().size() : SIZE_MAX);
+  if (packed && !llvm::equal(product.runDims, packed.getContiguousLoops()))
+    return std::nullopt;
+  return product;
+}
+
+FailureOr<MatrixProduct> MatrixProduct::require(const Contraction &c) {
+  if (std::optional<MatrixProduct> product = match(c))
+    return *product;
+  return refuseSchedule(c)
+         << "it is no matrix product whose input is contiguous "
+            "along k and the same in every column";
+}
+
+SmallVector<unsigned> MatrixProduct::getBatchDims() const {
+  return llvm::filter_to_vector(
+      outerDims, [&](unsigned dim) { return moves(weights.data, dim); });
+}
+
+SmallVector<unsigned> MatrixProduct::getColumnDims() const {
+  SmallVector<unsigned> dims = getBatchDims();
+  dims.push_back(columnDim);
+  return dims;
+}
+
+ArrayRef<unsigned> MatrixProduct::getLineDims() const {
+  ArrayRef<unsigned> dims = rowDims;
+  while (dims.size() > 1 && !findAdjacent(input.data, dims))
+    dims = dims.drop_front();
+  return dims;
+}

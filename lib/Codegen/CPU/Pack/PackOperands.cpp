@@ -1,0 +1,296 @@
+//===- PackOperands.cpp - A contraction's operands, ready for a kernel ----===//
+
+#include "PackOperands.h"
+
+#include "Codegen/CPU/ToLLVM/DotInstructions.h"
+#include "Codegen/Common/Halo.h"
+#include "WeightMatrix.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "qops/Dialect/IR/Constants.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+class OperandPacker {
+public:
+  OperandPacker(TensorBuilder &b, const MatrixProduct &c, const Panels &panels,
+                ArrayRef<Value> sizes)
+      : b(b), c(c), panels(panels), sizes(sizes),
+        operands(panels.dot->operands), element(getElementType(b, operands)) {
+    if (WeightMatrix::isAvailable(c, operands))
+      constant.emplace(c, *panels.dot, panels.stepsPerTile);
+  }
+
+  PackedOperands pack();
+
+private:
+  Value getZeroPoint(const Factor &factor) {
+    return factor.zeroPoint.value ? factor.zeroPoint.value : b.i32(0);
+  }
+  bool hasRowZeroPoints() const { return !c.input.zeroPoint.indices.empty(); }
+  Access locateInputZeroPoint();
+  Value stageInput();
+
+  Access sumWindows();
+  Access sumRows(Value factor);
+  void addZeroPointTerms(SmallVector<Term> &terms);
+
+  TensorBuilder &b;
+  const MatrixProduct &c;
+  const Panels &panels;
+  ArrayRef<Value> sizes;
+  DotOperands operands;
+  Type element;
+  std::optional<WeightMatrix> constant;
+};
+} // namespace
+
+/// The input's zero point, in loops over the input's own dimensions.
+Access OperandPacker::locateInputZeroPoint() {
+  const Indices &dims = c.input.data.indices;
+  Access zeroPoint = {getZeroPoint(c.input), c.input.zeroPoint.indices};
+  for (AffineExpr &index : zeroPoint.indices)
+    if (isa<AffineDimExpr>(index))
+      index = b.getAffineDimExpr(llvm::find(dims, index) - dims.begin());
+  return zeroPoint;
+}
+
+/// Converts the input and gives its last run room, inside any padding that it
+/// has, so that all of this is one pass.
+Value OperandPacker::stageInput() {
+  Value source = c.input.data.value, halo;
+  Sizes before(c.input.data.indices.size(), b.index(0)), after = before;
+  if (tensor::PadOp pad = findUniformPad(source); pad && !hasRowZeroPoints()) {
+    source = pad.getSource();
+    halo = pad.getConstantPaddingValue();
+    before =
+        getValueOrCreateConstantIndexOp(b, b.getLoc(), pad.getMixedLowPad());
+    after =
+        getValueOrCreateConstantIndexOp(b, b.getLoc(), pad.getMixedHighPad());
+  }
+
+  Value excess = b.sub(getReadLength(b, c, panels, sizes),
+                       b.product(pick(sizes, c.runDims)));
+  if (!isZeroInteger(excess)) {
+    // Growing the run's outermost dimension leaves it contiguous.
+    size_t dim =
+        llvm::find_if(c.input.data.indices,
+                      [&](AffineExpr index) {
+                        return llvm::any_of(c.runDims, [&](unsigned d) {
+                          return index.isFunctionOfDim(d);
+                        });
+                      }) -
+        c.input.data.indices.begin();
+    Sizes inner = b.sizes(c.input.data.value);
+    Value stride = b.product(ArrayRef(inner).drop_front(dim + 1));
+    after[dim] =
+        b.add(after[dim], b.div(b.add(excess, b.add(stride, -1)), stride));
+  }
+
+  Access zeroPoint = locateInputZeroPoint();
+  auto convertInput = [&](ValueRange v) {
+    return convertElement(b, operands, v[0], v[1], c.input.isSigned(),
+                          panels.dot->isInputSigned());
+  };
+  bool converts = operands == DotOperands::S16 ||
+                  (panels.dot->takesBytes() &&
+                   c.input.isSigned() != panels.dot->isInputSigned());
+  if (!converts && isZeroInteger(excess))
+    return c.input.data.value;
+  if (converts)
+    source = b.map(b.sizes(source), element, {b.each(source), zeroPoint},
+                   convertInput);
+  return b.pad(source, before, after,
+               halo ? convertInput({halo, zeroPoint.value})
+                    : b.constant(element, 0));
+}
+
+/// Where windows overlap, each pixel's channels are summed only once. Zero
+/// points that vary by row are left to a term of their own.
+Access OperandPacker::sumWindows() {
+  Value zeroPoint = hasRowZeroPoints() ? b.i32(0) : getZeroPoint(c.input);
+  auto center = [&](Value x) {
+    return b.sub(b.convert(x, b.getI32Type(), c.input.isSigned()), zeroPoint);
+  };
+  const Access &x = c.input.data;
+  unsigned channel = c.runDims.back();
+  if (c.tapDims.empty() || channel + 1 != sizes.size() ||
+      x.indices.back() != b.getAffineDimExpr(channel))
+    return sumOverReductions(b, c, sizes, x, center);
+  Sizes pixels = b.sizes(x.value);
+  pixels.pop_back();
+  Value sums =
+      b.reduce(b.each(x.value), b.each(b.fill(pixels, b.i32(0))),
+               [&](ValueRange v) { return b.add(v[1], center(v[0])); });
+  return sumOverReductions(b, c, sizes.drop_back(),
+                           {sums, Indices(ArrayRef(x.indices).drop_back())},
+                           [](Value sum) { return sum; });
+}
+
+/// `sum(x - zx)` for each row, or zeros if `factor` turns out to be all zero:
+/// weights with run-time parameters are still mostly symmetric.
+Access OperandPacker::sumRows(Value factor) {
+  if (matchPattern(factor, m_Constant()))
+    return sumWindows();
+  if (isa<TensorType>(factor.getType()))
+    factor =
+        b.extract(b.reduce(b.each(factor), {b.fill({}, b.i32(0)), {}},
+                           [&](ValueRange v) { return b.either(v[1], v[0]); }));
+  Value isZero = b.equal(factor, b.i32(0));
+  Access sums;
+  Sizes rows;
+  for (unsigned dim : llvm::seq(c.columnDim))
+    if (moves(c.input.data, dim))
+      rows.push_back(sizes[dim]);
+  sums.value = b.branch(
+      isZero, [&] { return b.fill(rows, b.i32(0)); },
+      [&] { return (sums = sumWindows()).value; });
+  return sums;
+}
+
+/// What `convertElement` takes off a byte.
+static int64_t getShift(bool isSigned, bool wantsSigned) {
+  return (wantsSigned ? 128 : 0) - (isSigned ? 128 : 0);
+}
+
+void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
+  Type i32 = b.getI32Type();
+  bool wantsSigned = panels.dot->areWeightsSigned();
+  Value inputZero = getZeroPoint(c.input);
+  Value columnFactor = b.mapChannels(inputZero, i32, [&](ValueRange v) {
+    return b.sub(
+        b.like(v[0], getShift(c.input.isSigned(), panels.dot->isInputSigned())),
+        v[0]);
+  });
+  Indices rows = c.input.zeroPoint.indices;
+  if (constant && !isZeroInteger(columnFactor)) {
+    std::vector<int32_t> sums = constant->getColumnSums();
+    if (std::optional<int64_t> factor = getConstantIntValue(columnFactor)) {
+      for (int32_t &sum : sums)
+        sum = static_cast<int32_t>(sum * *factor);
+      columnFactor = b.i32(1);
+      rows.clear();
+    }
+    SmallVector<unsigned> dims = c.getColumnDims();
+    Value table = b.constantTensor(getStaticShape(pick(sizes, dims)), i32,
+                                   asBytes(sums), "sums");
+    Indices indices = llvm::map_to_vector(
+        dims, [&](unsigned dim) { return b.getAffineDimExpr(dim); });
+    terms.push_back({{table, indices}, {columnFactor, rows}});
+  } else if (!isZeroInteger(columnFactor)) {
+    Access sums = sumOverReductions(b, c, sizes, c.weights.data, [&](Value w) {
+      return b.convert(
+          convertElement(b, operands, w, {}, c.weights.isSigned(), wantsSigned),
+          i32, wantsSigned);
+    });
+    terms.push_back({sums, {columnFactor, rows}});
+  }
+
+  if (constant && constant->isCentered())
+    return;
+  Value rowFactor =
+      b.mapChannels(getZeroPoint(c.weights), i32, [&](ValueRange v) {
+        return b.sub(b.like(v[0], getShift(c.weights.isSigned(), wantsSigned)),
+                     v[0]);
+      });
+  if (matchPattern(rowFactor, m_Zero()))
+    return;
+  terms.push_back(
+      {sumRows(rowFactor), {rowFactor, c.weights.zeroPoint.indices}});
+  if (hasRowZeroPoints()) {
+    Value depth = b.convert(b.product(pick(sizes, c.getReductionDims())), i32);
+    terms.push_back({c.input.zeroPoint,
+                     {b.sub(b.i32(0), depth), {}},
+                     {rowFactor, c.weights.zeroPoint.indices}});
+  }
+}
+
+PackedOperands OperandPacker::pack() {
+  PackedOperands packed;
+  packed.input = {stageInput(), c.input.data.indices};
+  packed.contiguousDims = c.runDims;
+  PackedWeights weights = packWeights(b, c, panels, sizes, packed.input,
+                                      constant ? &*constant : nullptr);
+  packed.weights = weights.data;
+  if (weights.groupStarts)
+    packed.tables = {weights.groupStarts, weights.slotOffsets};
+  packed.terms.push_back({c.initial});
+  if (panels.dot->takesBytes())
+    addZeroPointTerms(packed.terms);
+  return packed;
+}
+
+PackedOperands qops::packOperands(TensorBuilder &b, const MatrixProduct &c,
+                                  const Panels &panels) {
+  Sizes sizes = c.getSizes(b);
+  return OperandPacker(b, c, panels, sizes).pack();
+}
+
+/// How many inputs the kernel reads for one run; dynamic if that is.
+static int64_t getStaticReadLength(const MatrixProduct &c,
+                                   const Panels &panels) {
+  int64_t length = c.getSize(c.runDims);
+  if (ShapedType::isDynamic(length))
+    return length;
+  return panels.dot->saturates
+             ? std::max(length, kSlotInputs)
+             : llvm::alignTo(length, panels.dot->depth * panels.stepsPerTile);
+}
+
+PackedForm qops::getPanelForm(const MatrixProduct &c, const Panels &panels) {
+  const DotInstruction &dot = *panels.dot;
+  Builder b(c.op);
+  Type element = getElementType(b, dot.operands);
+  PackedForm form;
+  form.input = qkernel::FormatAttr::get(element, dot.isInputSigned());
+  form.weights = qkernel::FormatAttr::get(
+      panels.hasHalfWeights ? b.getF16Type() : element, dot.areWeightsSigned());
+  form.takesTerms = true;
+  int64_t width = panels.getColumns();
+  if (dot.saturates) {
+    form.layout = getLayout(c, qkernel::LayoutKind::SafeGroups,
+                            {width, panels.groupSize});
+    form.tables = 2;
+    return form;
+  }
+  form.layout = getLayout(c, qkernel::LayoutKind::Panels,
+                          {width, dot.depth, panels.stepsPerTile});
+  int64_t batches = c.getSize(c.getBatchDims()),
+          columns = c.getSize(c.columnDim),
+          length = getStaticReadLength(c, panels);
+  if (ShapedType::isStaticShape({batches, columns, length}))
+    form.weightCount = batches * llvm::divideCeilSigned(columns, width) *
+                       width * c.getSize(c.tapDims) * length;
+  return form;
+}
+
+LogicalResult qops::verifyInputRoom(const MatrixProduct &c,
+                                    const Panels &panels) {
+  auto input = cast<ShapedType>(c.input.data.value.getType());
+  if (!c.isPacked() || !input.hasStaticShape() ||
+      ShapedType::isDynamicShape(c.loopSizes))
+    return success();
+  int64_t end = getStaticReadLength(c, panels);
+  for (unsigned dim :
+       llvm::concat<const unsigned>(c.outerDims, c.rowDims, c.tapDims))
+    end += (c.loopSizes[dim] - 1) * getStaticStride(c.input.data, dim);
+  if (end <= input.getNumElements())
+    return success();
+  return refuseSchedule(c) << "its last step reads up to element " << end
+                           << " of an input that has "
+                           << input.getNumElements();
+}
+
+Value qops::getFlatView(TensorBuilder &b, Value buffer, Value offset,
+                        Value size) {
+  return memref::ReinterpretCastOp::create(
+      b, buffer, getAsOpFoldResult(offset), ArrayRef(getAsOpFoldResult(size)),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+}
+
+Value qops::getFlatView(TensorBuilder &b, Value buffer) {
+  Value start = b.index(0);
+  return getFlatView(b, buffer, start, b.product(b.sizes(buffer)));
+}

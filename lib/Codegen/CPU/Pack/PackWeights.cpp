@@ -1,0 +1,302 @@
+//===- PackWeights.cpp - Weights in the order of a kernel's loads ---------===//
+
+#include "PackWeights.h"
+
+#include "Codegen/CPU/ToLLVM/DotInstructions.h"
+#include "WeightMatrix.h"
+#include "qops/Dialect/IR/AdoptedConstants.h"
+#include "qops/Numerics/HalfFloats.h"
+#include "llvm/Support/Endian.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+Value qops::convertElement(ScalarBuilder &b, DotOperands operands, Value value,
+                           Value zeroPoint, bool isSigned, bool wantsSigned) {
+  if (operands == DotOperands::S16) {
+    Value wide = b.convert(value, b.getI16Type(), isSigned);
+    return b.sub(wide, b.convert(zeroPoint, b.getI16Type()));
+  }
+  if (operands == DotOperands::F32 || isSigned == wantsSigned)
+    return value;
+  return b.createOrFold<arith::XOrIOp>(value, b.like(value, -128));
+}
+
+Value qops::countRunSteps(TensorBuilder &b, const MatrixProduct &c,
+                          const Panels &panels, ArrayRef<Value> sizes) {
+  Value length = b.product(pick(sizes, c.runDims));
+  return b.mul(b.ceilDiv(length, panels.dot->depth * panels.stepsPerTile),
+               panels.stepsPerTile);
+}
+
+Value qops::getFirstPanel(TensorBuilder &b, const MatrixProduct &c,
+                          const Panels &panels, ArrayRef<Value> sizes,
+                          ArrayRef<Value> outer) {
+  Value batch = b.index(0);
+  for (auto [dim, index] : llvm::zip(c.outerDims, outer))
+    if (moves(c.weights.data, dim))
+      batch = b.add(b.mul(batch, sizes[dim]), index);
+  return b.mul(batch, b.ceilDiv(sizes[c.columnDim], panels.getColumns()));
+}
+
+Value qops::getReadLength(TensorBuilder &b, const MatrixProduct &c,
+                          const Panels &panels, ArrayRef<Value> sizes) {
+  // A slot can start anywhere, so the last one ends with the run.
+  if (panels.dot->saturates)
+    return b.index(std::max(c.getSize(c.runDims), kSlotInputs));
+  return b.mul(countRunSteps(b, c, panels, sizes), panels.dot->depth);
+}
+
+namespace {
+class WeightPacker {
+public:
+  WeightPacker(TensorBuilder &b, const MatrixProduct &c, const Panels &panels,
+               ArrayRef<Value> sizes, const Access &input)
+      : b(b), c(c), panels(panels), sizes(sizes), input(input),
+        width(panels.getColumns()), depth(panels.dot->depth),
+        element(getElementType(b, panels.dot->operands)) {}
+
+  Value packPanels(const WeightMatrix &constant);
+  Value emitPanels();
+  PackedWeights packGroups(const WeightMatrix &constant);
+  PackedWeights emitGroups();
+
+private:
+  Access getMatrix();
+  Value convert(Value weight, Value zeroPoint) {
+    return convertElement(b, panels.dot->operands, weight, zeroPoint,
+                          c.weights.isSigned(), panels.dot->areWeightsSigned());
+  }
+
+  /// What turns the `inputs` of `SafeGroups` into offsets: the sizes of taps
+  /// and run, and how far each moves in the input.
+  struct InputGrid {
+    Sizes counts, strides;
+  };
+  InputGrid getInputGrid();
+  Value emitOffsets(Value inputs);
+
+  TensorBuilder &b;
+  const MatrixProduct &c;
+  const Panels &panels;
+  ArrayRef<Value> sizes;
+  const Access &input;
+  int64_t width, depth;
+  Type element;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Whole steps
+//===----------------------------------------------------------------------===//
+
+/// A vector of `element`s, which takes over the memory of `words`.
+template <typename T>
+static Value getPackedConstant(TensorBuilder &b, Type element,
+                               std::vector<T> words) {
+  auto type = RankedTensorType::get(
+      words.size() * sizeof(T) / getStorageBytes(element), element);
+  return arith::ConstantOp::create(
+      b, adoptConstantAttr(type, std::move(words), "packed"));
+}
+
+Value WeightPacker::packPanels(const WeightMatrix &constant) {
+  std::vector<char> words;
+  std::vector<uint16_t> halves;
+  int64_t numPanels = constant.countPanels(width);
+  for (int64_t index : llvm::seq(numPanels)) {
+    std::vector<char> panel = constant.getPanel(index, width);
+    if (!panels.hasHalfWeights) {
+      words.reserve(numPanels * panel.size());
+      llvm::append_range(words, panel);
+      continue;
+    }
+    halves.reserve(numPanels * panel.size() / sizeof(float));
+    for (size_t i = 0; i < panel.size(); i += sizeof(float))
+      halves.push_back(numerics::kF16.encode(llvm::support::endian::read<float>(
+          &panel[i], llvm::endianness::native)));
+  }
+  return panels.hasHalfWeights
+             ? getPackedConstant(b, b.getF16Type(), std::move(halves))
+             : getPackedConstant(b, element, std::move(words));
+}
+
+/// The weights as `[batches..., column, taps..., run]`, where the run's last
+/// loop stands for all of it. For NHWC weights the copy folds away.
+Access WeightPacker::getMatrix() {
+  SmallVector<unsigned> dims = c.getColumnDims();
+  llvm::append_range(dims, llvm::concat<const unsigned>(c.tapDims, c.runDims));
+  Indices replacements(sizes.size(), b.getAffineConstantExpr(0)), indices;
+  for (auto [loop, dim] : llvm::enumerate(dims)) {
+    replacements[dim] = b.getAffineDimExpr(loop);
+    if (!llvm::is_contained(ArrayRef(c.runDims).drop_back(), dim))
+      indices.push_back(b.getAffineDimExpr(dim));
+  }
+  const Access &weights = c.weights.data;
+  Value matrix = b.map(pick(sizes, dims), getElementTypeOrSelf(weights.value),
+                       replaceLoops(weights, replacements),
+                       [](ValueRange v) { return v[0]; });
+  for (size_t i = 1; i < c.runDims.size(); ++i)
+    matrix = b.merge(matrix, indices.size() - 1);
+  return {matrix, indices};
+}
+
+Value WeightPacker::emitPanels() {
+  // The loops: batches, the panel, taps, the step, and the place in a step.
+  Sizes packedSizes;
+  Indices replacements(sizes.size(), b.getAffineConstantExpr(0));
+  auto addLoop = [&](Value size) {
+    packedSizes.push_back(size);
+    return b.getAffineDimExpr(packedSizes.size() - 1);
+  };
+  unsigned runDim = c.runDims.back();
+  Value runLength = b.product(pick(sizes, c.runDims));
+  Value panelCount = b.ceilDiv(sizes[c.columnDim], width);
+  Value steps = countRunSteps(b, c, panels, sizes);
+  for (unsigned dim : c.getBatchDims())
+    replacements[dim] = addLoop(sizes[dim]);
+  AffineExpr panel = addLoop(panelCount);
+  for (unsigned dim : c.tapDims)
+    replacements[dim] = addLoop(sizes[dim]);
+  AffineExpr step = addLoop(steps), place = addLoop(b.index(width * depth));
+  replacements[c.columnDim] = panel * width + place.floorDiv(depth);
+  replacements[runDim] = step * depth + place % depth;
+
+  Value spareColumns = b.sub(b.mul(panelCount, width), sizes[c.columnDim]);
+  Value spareDepth = b.sub(b.mul(steps, depth), runLength);
+  auto readPadded = [&](Access access) {
+    if (access.indices.empty())
+      return access;
+    Sizes before(access.indices.size(), b.index(0)), after;
+    for (AffineExpr index : access.indices)
+      after.push_back(
+          b.add(b.mul(spareColumns, index.isFunctionOfDim(c.columnDim)),
+                b.mul(spareDepth, index.isFunctionOfDim(runDim))));
+    access.value = b.pad(access.value, before, after,
+                         b.constant(getElementTypeOrSelf(access.value), 0));
+    return replaceLoops(access, replacements);
+  };
+  Access weights =
+      readPadded(c.runDims.size() == 1 ? c.weights.data : getMatrix());
+  bool needsZeroPoint =
+      panels.dot->operands == DotOperands::S16 && c.weights.zeroPoint.value;
+  Access zeroPoint =
+      needsZeroPoint ? readPadded(c.weights.zeroPoint) : Access{b.i32(0), {}};
+  return b.map(packedSizes, element, {weights, zeroPoint}, [&](ValueRange v) {
+    Value weight = convert(v[0], v[1]);
+    if (isZeroInteger(spareDepth))
+      return weight;
+    Value first = b.mul(b.position(packedSizes.size() - 2), depth);
+    Value k =
+        b.add(b.rem(b.position(packedSizes.size() - 1), b.index(depth)), first);
+    return b.select(b.less(k, runLength), weight, b.constant(element, 0));
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Safe groups
+//===----------------------------------------------------------------------===//
+
+/// Tables are read along with the weights, so they are as narrow as can be.
+static IntegerType getTableType(Builder &b, int64_t largest) {
+  return b.getIntegerType(largest <= UINT16_MAX   ? 16
+                          : largest <= UINT32_MAX ? 32
+                                                  : 64);
+}
+
+static Value getTable(TensorBuilder &b, ArrayRef<int64_t> values,
+                      StringRef name) {
+  IntegerType type = getTableType(b, *llvm::max_element(values));
+  auto narrowTo = [&](auto narrow) {
+    std::vector<decltype(narrow)> elements(values.begin(), values.end());
+    return b.constantTensor(values.size(), type, asBytes(elements), name);
+  };
+  return type.getWidth() == 16   ? narrowTo(uint16_t())
+         : type.getWidth() == 32 ? narrowTo(uint32_t())
+                                 : narrowTo(uint64_t());
+}
+
+WeightPacker::InputGrid WeightPacker::getInputGrid() {
+  InputGrid grid = {pick(sizes, c.tapDims), {}};
+  for (unsigned dim : c.tapDims)
+    grid.strides.push_back(getStride(b, input, dim));
+  grid.counts.push_back(getReadLength(b, c, panels, sizes));
+  grid.strides.push_back(b.index(1));
+  return grid;
+}
+
+Value WeightPacker::emitOffsets(Value inputs) {
+  InputGrid grid = getInputGrid();
+  Type type =
+      getTableType(b, getConstantIntValue(b.dot(grid.counts, grid.strides))
+                          .value_or(INT64_MAX));
+  return b.map(b.sizes(inputs), type, b.each(inputs), [&](ValueRange v) {
+    Value flat = b.convert(v[0], b.getIndexType(), /*isSigned=*/false);
+    return b.convert(b.dot(b.delinearize(flat, grid.counts), grid.strides),
+                     type);
+  });
+}
+
+PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
+  SafeGroups groups(width, panels.groupSize);
+  // Growing would hold the weights twice, while unused room takes no memory.
+  int64_t length = std::max(c.getSize(c.runDims), kSlotInputs);
+  int64_t slots =
+      constant.countPanels(width) * c.getSize(c.tapDims) * getMaxSlots(length);
+  groups.weights.reserve(slots * width * depth);
+  groups.inputs.reserve(slots);
+  for (int64_t panel : llvm::seq(constant.countPanels(width)))
+    groups.append(constant.viewPanel(panel, width));
+  Value data = getPackedConstant(b, element, std::move(groups.weights));
+  Value starts = getTable(b, groups.starts, "starts");
+
+  InputGrid grid = getInputGrid();
+  SmallVector<int64_t> counts = getStaticShape(grid.counts),
+                       strides = getStaticShape(grid.strides);
+  if (ShapedType::isDynamicShape(strides))
+    return {data, starts, emitOffsets(getTable(b, groups.inputs, "inputs"))};
+  for (int64_t &offset : groups.inputs) {
+    int64_t rest = std::exchange(offset, 0);
+    for (auto [count, stride] : llvm::reverse(llvm::zip(counts, strides))) {
+      offset += rest % count * stride;
+      rest /= count;
+    }
+  }
+  return {data, starts, getTable(b, groups.inputs, "offsets")};
+}
+
+PackedWeights WeightPacker::emitGroups() {
+  Value matrix = getMatrix().value;
+  matrix = b.map(b.sizes(matrix), element, b.each(matrix),
+                 [&](ValueRange v) { return convert(v[0], {}); });
+  int64_t length = *getConstantIntValue(getReadLength(b, c, panels, sizes));
+  Sizes before(b.sizes(matrix).size(), b.index(0)), after = before;
+  after.back() = b.index(length - c.getSize(c.runDims));
+  matrix = b.pad(matrix, before, after, b.constant(element, 0));
+
+  matrix =
+      b.reshape(matrix, {c.getSize(c.getBatchDims()), c.getSize(c.columnDim),
+                         c.getSize(c.tapDims), length});
+  auto layout = b.getAttr<qkernel::LayoutAttr>(
+      qkernel::LayoutKind::SafeGroups,
+      ArrayRef<int64_t>{width, panels.groupSize});
+  auto grouped = qkernel::GroupWeightsOp::create(
+      b,
+      qkernel::GroupWeightsOp::getPackedTypes(
+          cast<ShapedType>(matrix.getType()), layout),
+      matrix, layout, /*outputs=*/ValueRange());
+  return {grouped.getResult(0), grouped.getResult(2),
+          emitOffsets(grouped.getResult(1))};
+}
+
+PackedWeights qops::packWeights(TensorBuilder &b,
+                                const MatrixProduct &contraction,
+                                const Panels &panels, ArrayRef<Value> sizes,
+                                const Access &input,
+                                const WeightMatrix *constant) {
+  WeightPacker packer(b, contraction, panels, sizes, input);
+  if (panels.dot->saturates)
+    return constant ? packer.packGroups(*constant) : packer.emitGroups();
+  return {
+      constant ? packer.packPanels(*constant) : packer.emitPanels(), {}, {}};
+}

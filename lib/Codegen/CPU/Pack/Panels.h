@@ -1,0 +1,28 @@
+//===- Panels.h - The shape of packed weights -------------------*- C++ -*-===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_PACK_PANELS_H
+#define QOPS_LIB_CODEGEN_CPU_PACK_PANELS_H
+
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+
+/// How the direct and AMX kernels cut a matrix product up.
+struct Panels {
+  /// The columns of a tile, and of a panel of packed weights.
+  int64_t getColumns() const { return vectors * lanes; }
+
+  const DotInstruction *dot = nullptr;
+  int64_t lanes = 0, vectors = 0;
+  /// For an instruction that saturates, how many of its results are added in 16
+  /// bits before they are widened; see SafeGroups.h.
+  int64_t groupSize = 1;
+  /// For an instruction on tiles, the steps that it takes at once.
+  int64_t stepsPerTile = 1;
+  /// Whether `f32` weights are kept as `f16`, and widened at each use.
+  bool hasHalfWeights = false;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_PACK_PANELS_H

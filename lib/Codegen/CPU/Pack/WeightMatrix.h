@@ -1,0 +1,88 @@
+//===- WeightMatrix.h - Constant weights, as words --------------*- C++ -*-===//
+//
+// Whatever the element type, one step of one column is a word: mostly four
+// bytes, two halves or one float. A panel is a few vectors of columns, and
+// packing is a transposition of words:
+//
+//   [batch][column][step]   =>   [batch][panel][step][column in the panel]
+//
+// A large matrix is gathered from its constant a few columns at a time, or it
+// would be one more copy of the weights.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_PACK_WEIGHTMATRIX_H
+#define QOPS_LIB_CODEGEN_CPU_PACK_WEIGHTMATRIX_H
+
+#include "Codegen/CPU/MatrixProduct.h"
+#include "qops/Packing/SafeGroups.h"
+#include "qops/Target/CpuTarget.h"
+
+#include <functional>
+
+namespace mlir::qops {
+
+class WeightMatrix {
+public:
+  /// Whether all that goes into the matrix is constant.
+  static bool isAvailable(const MatrixProduct &contraction,
+                          DotOperands operands);
+
+  /// A few columns of made-up `U8S8` weights with the spread of trained ones,
+  /// to choose a schedule for weights that are not known yet.
+  static WeightMatrix getTypical(const MatrixProduct &contraction,
+                                 const DotInstruction &dot);
+
+  /// Whether the weights are `f32` constants that an `f16` holds exactly.
+  static bool fitsHalves(const MatrixProduct &contraction);
+
+  /// Bytes are moved into the range of `dot`, and `S16` weights have their
+  /// zero point taken off. Each run is filled up with zeros to a multiple of
+  /// `stepsAtOnce` steps.
+  WeightMatrix(const MatrixProduct &contraction, const DotInstruction &dot,
+               int64_t stepsAtOnce = 1);
+
+  /// Whether bytes have had their zero point taken off too. That suits an
+  /// instruction that saturates, which wants them small.
+  bool isCentered() const { return static_cast<bool>(gatherExcess); }
+
+  /// The panels of all batches, each of `width` columns.
+  int64_t countPanels(int64_t width) const;
+
+  /// `[step][column]`, with zeros beyond the last column.
+  std::vector<char> getPanel(int64_t panel, int64_t width) const;
+
+  /// A panel of `U8S8` weights, for `SafeGroups`. Its data lasts until the
+  /// matrix is next used.
+  PanelView viewPanel(int64_t panel, int64_t width) const;
+
+  /// The sum of each column of bytes.
+  std::vector<int32_t> getColumnSums() const;
+
+private:
+  WeightMatrix(const MatrixProduct &contraction, int64_t batches,
+               int64_t columns, const DotInstruction &dot,
+               int64_t stepsAtOnce = 1);
+
+  /// Writes the words of one column, numbered through all batches.
+  using Gather = std::function<void(int64_t column, char *words)>;
+
+  int64_t getColumnBytes() const { return steps * dot->getStepBytes(); }
+
+  /// Makes sure that `held` has these columns, and returns where they start.
+  int64_t hold(int64_t first, int64_t count) const;
+
+  const DotInstruction *dot;
+  int64_t batches, columns, runs, runLength, steps;
+  Gather gather;
+  /// What centered weights have beyond the range of a byte.
+  Gather gatherExcess;
+  mutable struct {
+    int64_t first = 0, count = 0;
+    std::vector<char> words, excess;
+  } held;
+};
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_PACK_WEIGHTMATRIX_H

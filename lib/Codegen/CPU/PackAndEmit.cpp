@@ -1,0 +1,53 @@
+//===- PackAndEmit.cpp - From schedules to loops, on a CPU ----------------===//
+
+#include "Codegen/Common/KernelStages.h"
+#include "Families.h"
+#include "PassDialects.h"
+#include "RuntimeCalls.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_CPUEMITKERNELSPASS
+#define GEN_PASS_DEF_CPUPACKOPERANDSPASS
+#include "qops/Codegen/CPU/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Calls the runtime's `SafeGroups`, which takes buffers of any size.
+static WalkResult callGroupWeights(qkernel::GroupWeightsOp op) {
+  if (op.getOutputs().empty())
+    return op.emitOpError("must be bufferized before this pass");
+  ScalarBuilder b(op.getLoc(), op);
+  auto forgetSizes = [&](Value buffer) -> Value {
+    auto type = cast<MemRefType>(buffer.getType());
+    SmallVector<int64_t> anySizes(type.getRank(), ShapedType::kDynamic);
+    return memref::CastOp::create(b, type.clone(anySizes), buffer);
+  };
+  SmallVector<Value> arguments = {forgetSizes(op.getMatrix())};
+  for (int64_t size : op.getLayout().getSizes())
+    arguments.push_back(arith::ConstantIntOp::create(b, size, /*width=*/64));
+  llvm::append_range(arguments, llvm::map_range(op.getOutputs(), forgetSizes));
+  callRuntime(b, "qopsGroupWeights", arguments);
+  op.erase();
+  return WalkResult::advance();
+}
+
+namespace {
+struct CpuPackOperandsPass
+    : qops::impl::CpuPackOperandsPassBase<CpuPackOperandsPass> {
+  void runOnOperation() override {
+    if (failed(packContractions(getOperation(), lookupCpuFamily)))
+      signalPassFailure();
+  }
+};
+
+struct CpuEmitKernelsPass
+    : qops::impl::CpuEmitKernelsPassBase<CpuEmitKernelsPass> {
+  void runOnOperation() override {
+    if (getOperation().walk(callGroupWeights).wasInterrupted() ||
+        failed(emitKernels(getOperation(), lookupCpuFamily)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,139 @@
+//===- SelectSchedules.cpp - A schedule for each contraction --------------===//
+
+#include "Codegen/Common/LoadTime.h"
+#include "Codegen/Common/Ranking.h"
+#include "Codegen/Common/TargetOption.h"
+#include "Families.h"
+#include "LiftWeights.h"
+#include "PassDialects.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_CPUSELECTSCHEDULESPASS
+#include "qops/Codegen/CPU/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// The part of `qops.cpu_schedule` for each number of a contraction; empty
+/// where all is left to the model.
+static FailureOr<SmallVector<StringRef>> takeRequests(func::FuncOp function) {
+  size_t count = 0;
+  function.walk([&](qkernel::ContractOp op) {
+    if (std::optional<uint32_t> number = op.getNumber())
+      count = std::max<size_t>(count, *number + 1);
+  });
+  Attribute attribute = function->removeDiscardableAttr(kCpuScheduleAttrName);
+  auto each = dyn_cast_if_present<ArrayAttr>(attribute);
+  if (each && each.size() == count &&
+      llvm::all_of(each, llvm::IsaPred<StringAttr>))
+    return llvm::to_vector(each.getAsValueRange<StringAttr>());
+  if (auto all = dyn_cast_if_present<StringAttr>(attribute); all || !attribute)
+    return SmallVector<StringRef>{all ? all.getValue() : ""};
+  return emitError(function.getLoc())
+         << kCpuScheduleAttrName << " is " << attribute
+         << ", expected a string, or a list of " << count
+         << ": one for each contraction";
+}
+
+/// One or two columns leave a kernel's lanes idle, while plain loops spread a
+/// long sum across theirs.
+static bool isFasterInPlainLoops(const Contraction &c,
+                                 const CpuTarget &target) {
+  constexpr int64_t kLanesPerColumn = 8, kLongSum = 128;
+  int64_t columns = c.getSize(c.columnDim);
+  unsigned innermost = c.getReductionDims().back();
+  return c.isFloat() && ShapedType::isStatic(columns) &&
+         columns <= target.getLanes() / kLanesPerColumn &&
+         c.getSize(innermost) >= kLongSum && !c.weights.data.indices.empty() &&
+         c.weights.data.indices.back().isFunctionOfDim(innermost);
+}
+
+/// The one of `ranked` that `request` names, with the size of task that it asks
+/// for; or else an error that lists them.
+static FailureOr<RankedSchedule> followRequest(const Contraction &c,
+                                               StringRef request,
+                                               ArrayRef<RankedSchedule> ranked,
+                                               const CpuTarget &target) {
+  auto refuse = [&] {
+    return emitError(c.op->getLoc())
+           << kCpuScheduleAttrName << " is '" << request << "', ";
+  };
+  if (ranked.empty())
+    return refuse() << "but this runs as plain vector loops";
+  auto [name, size] = request.split('/');
+  const auto *found =
+      llvm::find_if(ranked, [&, name = name](const RankedSchedule &candidate) {
+        return name.empty() || candidate.getName(c) == name;
+      });
+  if (found == ranked.end())
+    return refuse() << "expected for " << target.name
+                    << " one of, from the best: " << listNames(c, ranked);
+  RankedSchedule choice = *found;
+  if (!request.contains('/'))
+    return choice;
+  if (choice.schedule.getTask() == 0)
+    return refuse() << "but " << choice.getName(c) << " takes no task size";
+  constexpr int64_t kLargestTask = 1 << 20;
+  int64_t task = 0, step = choice.family->getTaskStep(c, choice.schedule);
+  if (size.getAsInteger(10, task) || task < 1 || task > kLargestTask)
+    return refuse() << "expected a task size from 1 to " << kLargestTask;
+  choice.schedule = cast<qkernel::ScheduleAttr>(
+      choice.schedule.withTask(llvm::divideCeilSigned(task, step) * step));
+  return choice;
+}
+
+namespace {
+struct CpuSelectSchedulesPass
+    : qops::impl::CpuSelectSchedulesPassBase<CpuSelectSchedulesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    FailureOr<CpuTarget> cpu = lookupTarget<CpuTarget>(target, function);
+    if (failed(cpu))
+      return signalPassFailure();
+    auto ops = findUnscheduled(function, cpu->name);
+    FailureOr<SmallVector<StringRef>> requests = takeRequests(function);
+    if (failed(ops) || failed(requests))
+      return signalPassFailure();
+    LoadTimeAnalysis analysis(function);
+    for (qkernel::ContractOp op : *ops) {
+      Contraction c(op);
+      c.hasLoadTimeWeights = analysis.isLoadTime(op.getWeights()) &&
+                             op.getWeights().getType().hasStaticShape();
+      c.willLiftWeights = liftWeights && isWorthLifting(op.getWeights());
+      StringRef request;
+      if (std::optional<uint32_t> number = op.getNumber())
+        request = (*requests)[requests->size() == 1 ? 0 : *number];
+      if (failed(select(c, request, *cpu)))
+        return signalPassFailure();
+    }
+  }
+
+  LogicalResult select(const Contraction &c, StringRef request,
+                       const CpuTarget &cpu) {
+    auto op = cast<qkernel::ContractOp>(c.op);
+    bool isListed = remarks && op.getNumberAttr();
+    KernelFamilies families = createCpuFamilies(cpu);
+    SmallVector<RankedSchedule> ranked;
+    if (!request.empty() || !isFasterInPlainLoops(c, cpu))
+      ranked = rankSchedules(families, c);
+    if (ranked.empty() && request.empty()) {
+      if (isListed)
+        emitRemark(op.getLoc()) << "no schedule: runs as plain vector loops";
+      return success();
+    }
+    FailureOr<RankedSchedule> choice = followRequest(c, request, ranked, cpu);
+    if (failed(choice))
+      return failure();
+    op.setScheduleAttr(choice->schedule);
+    int64_t task = choice->schedule.getTask();
+    if (isListed)
+      emitRemark(op.getLoc())
+          << "schedule \"" << choice->getName(c)
+          << (task ? "/" + std::to_string(task) : "") << '"';
+    return success();
+  }
+};
+} // namespace

@@ -1,0 +1,287 @@
+//===- DotInstructions.cpp - One step of a contraction --------------------===//
+
+#include "DotInstructions.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "qops/Dialect/IR/StepAttributes.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+Type qops::getElementType(Builder &b, DotOperands operands) {
+  return operands == DotOperands::F32
+             ? Type(b.getF32Type())
+             : b.getIntegerType(8 * getElementBytes(operands));
+}
+
+void qops::markAsMemoryOperand(Value weights) {
+  weights.getDefiningOp()->setDiscardableAttr(
+      kMemoryOperandAttrName, UnitAttr::get(weights.getContext()));
+}
+
+/// `piece` in each element of `type`. Where it is a slice, the element is named
+/// in the whole vector, so that LLVM finds the instruction that indexes it.
+static Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
+  int64_t length = cast<VectorType>(piece.getType()).getNumElements(), lane = 0;
+  int64_t words = 1;
+  if (auto slice = piece.getDefiningOp<vector::ExtractStridedSliceOp>()) {
+    int64_t offset = cast<IntegerAttr>(slice.getOffsets()[0]).getInt();
+    int64_t size = slice.getSourceVectorType().getNumElements();
+    if (offset % length == 0 && size % length == 0)
+      std::tie(piece, lane, words) =
+          std::tuple(slice.getSource(), offset / length, size / length);
+  }
+  Value all = b.createOrFold<vector::BitCastOp>(
+      VectorType::get(words, type.getElementType()), piece);
+  if (words == 1)
+    return vector::BroadcastOp::create(b, type, all);
+  return vector::ShuffleOp::create(
+      b, all, all, SmallVector<int64_t>(type.getNumElements(), lane));
+}
+
+Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
+                    ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
+  auto type = cast<VectorType>(sums.getType());
+  if (dot.operands == DotOperands::F32) {
+    Value splat = broadcastWord(b, x.front(), type);
+    return dot.accumulates ? vector::FMAOp::create(b, splat, w.front(), sums)
+                           : b.add(sums, b.mul(splat, w.front()));
+  }
+  AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
+  for (size_t step : llvm::seq(x.size())) {
+    Value input = b.convert(x[step], b.getI32Type(), dot.isInputSigned());
+    auto shape = VectorType::get({type.getNumElements(), dot.depth},
+                                 getElementTypeOrSelf(w[step]));
+    Value weights = b.convert(vector::ShapeCastOp::create(b, shape, w[step]),
+                              b.getI32Type(), dot.areWeightsSigned());
+    auto contract = vector::ContractionOp::create(
+        b, input, weights, sums,
+        ArrayRef<ArrayRef<AffineExpr>>{{k}, {n, k}, {n}},
+        ArrayRef{vector::IteratorType::parallel,
+                 vector::IteratorType::reduction});
+    if (step + 1 == x.size())
+      contract->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
+    else
+      contract->setDiscardableAttr(kPartialAttrName, b.getUnitAttr());
+    sums = contract;
+  }
+  return sums;
+}
+
+Value qops::emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot,
+                            Value x, Value w, Value sums) {
+  auto shape = VectorType::get(
+      {cast<VectorType>(sums.getType()).getNumElements(), dot.depth},
+      getElementTypeOrSelf(x));
+  Value input = b.convert(vector::ShapeCastOp::create(b, shape, x),
+                          b.getI32Type(), dot.isInputSigned());
+  Value weights =
+      b.convert(vector::ShapeCastOp::create(b, shape, w), b.getI32Type());
+  AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
+  auto contract = vector::ContractionOp::create(
+      b, input, weights, sums,
+      ArrayRef<ArrayRef<AffineExpr>>{{n, k}, {n, k}, {n}},
+      ArrayRef{vector::IteratorType::parallel,
+               vector::IteratorType::reduction});
+  contract->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
+  return contract;
+}
+
+Value qops::emitMatrixDot(ScalarBuilder &b, const DotInstruction &dot, Value x,
+                          Value w, Value sums) {
+  auto toMatrix = [&](Value flat, bool isSigned) {
+    auto type = cast<VectorType>(flat.getType());
+    auto shape = VectorType::get({dot.rows, type.getNumElements() / dot.rows},
+                                 type.getElementType());
+    return b.convert(b.createOrFold<vector::ShapeCastOp>(shape, flat),
+                     b.getI32Type(), isSigned);
+  };
+  Value input = toMatrix(x, dot.isInputSigned());
+  Value weights = toMatrix(w, dot.areWeightsSigned());
+  AffineExpr m, n, k;
+  bindDims(b.getContext(), m, n, k);
+  auto contract = vector::ContractionOp::create(
+      b, input, weights, toMatrix(sums, /*isSigned=*/true),
+      ArrayRef<ArrayRef<AffineExpr>>{{m, k}, {n, k}, {m, n}},
+      ArrayRef{vector::IteratorType::parallel, vector::IteratorType::parallel,
+               vector::IteratorType::reduction});
+  contract->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
+  return vector::ShapeCastOp::create(b, sums.getType(), contract);
+}
+
+namespace {
+/// The operands of a step, as the instruction takes them: two whole registers.
+struct Step {
+  Value x, w;
+};
+
+class DotSelector {
+public:
+  DotSelector(ScalarBuilder &b, const CpuTarget &target,
+              const DotInstruction &dot, bool emulate)
+      : b(b), target(target), dot(dot), isPortable(emulate) {}
+
+  Value select(vector::ContractionOp last);
+
+private:
+  Step getStep(vector::ContractionOp op);
+  Value call(StringRef intrinsic, Type result, ValueRange operands);
+  Value multiplyNeighbours(Value x, Value w, int64_t count, bool isInputSigned);
+  Value emulate(Step step);
+
+  ScalarBuilder &b;
+  const CpuTarget &target;
+  const DotInstruction &dot;
+  bool isPortable;
+};
+} // namespace
+
+Value qops::getAddress(ScalarBuilder &b, Value buffer, Value index) {
+  auto pointer = b.getType<LLVM::LLVMPointerType>();
+  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);
+  Value start =
+      LLVM::IntToPtrOp::create(b, pointer, b.convert(base, b.getI64Type()));
+  return LLVM::GEPOp::create(b, pointer, getElementTypeOrSelf(buffer), start,
+                             ValueRange(b.convert(index, b.getI64Type())));
+}
+
+/// Volatile, so that LLVM folds each copy into its instruction instead of
+/// merging them.
+static Value loadAgain(ScalarBuilder &b, vector::LoadOp load) {
+  Value address = getAddress(b, load.getBase(), load.getIndices().front());
+  return LLVM::LoadOp::create(b, load.getType(), address, /*alignment=*/1,
+                              /*isVolatile=*/true);
+}
+
+Step DotSelector::getStep(vector::ContractionOp op) {
+  // These fold into the vectors that were extended, or else into constants.
+  Type narrow = getElementType(b, dot.operands);
+  Value x = b.convert(op.getLhs(), narrow), w = b.convert(op.getRhs(), narrow);
+  auto shaped = cast<VectorType>(w.getType());
+  auto flat = VectorType::get(shaped.getNumElements(), shaped.getElementType());
+  if (x.getType() == shaped)
+    return {b.createOrFold<vector::ShapeCastOp>(flat, x),
+            b.createOrFold<vector::ShapeCastOp>(flat, w)};
+  Value splat =
+      broadcastWord(b, x,
+                    VectorType::get(shaped.getDimSize(0),
+                                    b.getIntegerType(8 * dot.getStepBytes())));
+  w = b.createOrFold<vector::ShapeCastOp>(flat, w);
+  if (auto load = w.getDefiningOp<vector::LoadOp>();
+      load && load->hasAttr(kMemoryOperandAttrName))
+    w = loadAgain(b, load);
+  return {vector::BitCastOp::create(b, flat, splat), w};
+}
+
+Value DotSelector::call(StringRef intrinsic, Type result, ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(b, result, b.getStringAttr(intrinsic),
+                                       operands)
+      .getResult(0);
+}
+
+/// The `i32` sums of each `count` neighbouring products.
+Value DotSelector::multiplyNeighbours(Value x, Value w, int64_t count,
+                                      bool isInputSigned) {
+  int64_t lanes = cast<VectorType>(x.getType()).getNumElements() / count;
+  Value sum;
+  for (int64_t k : llvm::seq(count)) {
+    auto picks = llvm::map_to_vector(llvm::seq(lanes),
+                                     [&](int64_t n) { return n * count + k; });
+    auto take = [&](Value all, bool isSigned) {
+      return b.convert(vector::ShuffleOp::create(b, all, all, picks),
+                       b.getI32Type(), isSigned);
+    };
+    Value input = take(x, isInputSigned);
+    Value product = b.mul(input, take(w, dot.areWeightsSigned()));
+    sum = sum ? b.add(sum, product) : product;
+  }
+  return sum;
+}
+
+/// The products of an instruction that does not saturate.
+Value DotSelector::emulate(Step step) {
+  if (dot.rows > 1) {
+    // Each lane gets the row and the column that meet in it.
+    SmallVector<int64_t> rows, columns;
+    for (int64_t lane : llvm::seq(dot.rows * dot.rows))
+      for (int64_t k : llvm::seq(dot.depth)) {
+        rows.push_back(lane / dot.rows * dot.depth + k);
+        columns.push_back(lane % dot.rows * dot.depth + k);
+      }
+    step.x = vector::ShuffleOp::create(b, step.x, step.x, rows);
+    step.w = vector::ShuffleOp::create(b, step.w, step.w, columns);
+  }
+  return multiplyNeighbours(step.x, step.w, dot.depth, dot.isInputSigned());
+}
+
+Value DotSelector::select(vector::ContractionOp last) {
+  SmallVector<Step> steps;
+  Value sums;
+  for (vector::ContractionOp op = last;
+       op && (op == last || op->hasAttr(kPartialAttrName));
+       op = sums.getDefiningOp<vector::ContractionOp>()) {
+    steps.insert(steps.begin(), getStep(op));
+    sums = op.getAcc();
+  }
+  auto type = VectorType::get(cast<VectorType>(sums.getType()).getNumElements(),
+                              b.getI32Type());
+  sums = b.createOrFold<vector::ShapeCastOp>(type, sums);
+  auto [x, w] = steps.front();
+  if (!dot.saturates) {
+    if (isPortable)
+      return b.add(sums, emulate(steps.front()));
+    // LLVM indexes only the last operand of `sdot` and `udot`.
+    if (dot.stepsPerLoad > 1 && dot.rows == 1 &&
+        dot.isInputSigned() == dot.areWeightsSigned())
+      std::swap(x, w);
+    return dot.accumulates ? call(dot.intrinsic, type, {sums, x, w})
+                           : b.add(sums, call(dot.intrinsic, type, {x, w}));
+  }
+
+  // The weights were grouped so that neither these pairs nor their sum
+  // overflow.
+  auto halves = VectorType::get(2 * type.getNumElements(), b.getI16Type());
+  Value total;
+  for (const Step &step : steps) {
+    Value pairs;
+    if (isPortable) {
+      pairs = multiplyNeighbours(step.x, step.w, 2, /*isInputSigned=*/false);
+      pairs = b.min(pairs, b.like(pairs, INT16_MAX));
+      pairs = b.convert(b.max(pairs, b.like(pairs, INT16_MIN)), b.getI16Type());
+    } else {
+      pairs = call(dot.intrinsic, halves, {step.x, step.w});
+    }
+    total = total ? b.add(total, pairs) : pairs;
+  }
+  Value ones = b.constant(halves, 1);
+  return b.add(sums, isPortable ? multiplyNeighbours(total, ones, 2,
+                                                     /*isInputSigned=*/true)
+                                : call(target.findDot("vpmaddwd")->intrinsic,
+                                       type, {total, ones}));
+}
+
+/// Any other op is left to upstream's lowering, which gives the same sums.
+static bool hasShapeOf(vector::ContractionOp op, const DotInstruction &dot,
+                       const CpuTarget &target) {
+  auto sums = dyn_cast<VectorType>(op.getType());
+  return sums && sums.getNumElements() == target.getLanes() &&
+         op.getRhsType().getShape() ==
+             ArrayRef<int64_t>{target.getLanes() / dot.rows, dot.depth};
+}
+
+void qops::selectDots(Operation *root, const CpuTarget &target, bool emulate) {
+  root->walk([&](vector::ContractionOp op) {
+    auto name = op->getAttrOfType<StringAttr>(kDotAttrName);
+    const DotInstruction *dot = name ? target.findDot(name) : nullptr;
+    if (!dot || dot->operands == DotOperands::F32 ||
+        !hasShapeOf(op, *dot, target))
+      return;
+    ScalarBuilder b(op.getLoc(), op);
+    Value sums = DotSelector(b, target, *dot, emulate).select(op);
+    op.replaceAllUsesWith(
+        b.createOrFold<vector::ShapeCastOp>(op.getType(), sums));
+    op.erase();
+  });
+}

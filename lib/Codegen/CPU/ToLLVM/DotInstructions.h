@@ -1,0 +1,48 @@
+//===- DotInstructions.h - One step of a contraction ------------*- C++ -*-===//
+//
+// A step is first a plain `vector.contract` that names the instruction it is
+// meant for, and later that instruction. The name is only a promise about
+// speed: lowered by upstream, the op gives the same sums.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_CPU_TOLLVM_DOTINSTRUCTIONS_H
+#define QOPS_LIB_CODEGEN_CPU_TOLLVM_DOTINSTRUCTIONS_H
+
+#include "qops/Builders/ScalarBuilder.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+
+Type getElementType(Builder &b, DotOperands operands);
+
+/// `sums[n] + sum(x[i][k] * w[i][n][k])`, from flat vectors. Several steps `i`
+/// are one group of a saturating instruction.
+Value emitDot(ScalarBuilder &b, const DotInstruction &dot, ArrayRef<Value> x,
+              ArrayRef<Value> w, Value sums);
+
+/// `sums[n] + sum(x[n][k] * w[n][k])`, in which each lane has inputs of its
+/// own. `dot` takes signed weights.
+Value emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot, Value x,
+                      Value w, Value sums);
+
+/// `sums[m][n] + sum(x[m][k] * w[n][k])`, from flat vectors, for a `dot` that
+/// takes several rows.
+Value emitMatrixDot(ScalarBuilder &b, const DotInstruction &dot, Value x,
+                    Value w, Value sums);
+
+/// Makes every instruction that uses `weights`, a `vector.load` from a flat
+/// buffer, read them from memory again. That frees a register, which LLVM would
+/// otherwise find by spilling a sum.
+void markAsMemoryOperand(Value weights);
+
+/// The LLVM pointer to an element of a flat `buffer` that has no offset.
+Value getAddress(ScalarBuilder &b, Value buffer, Value index);
+
+/// Replaces what `emitDot` made under `root`. With `emulate`, by portable code
+/// that does what the instruction does, saturation included.
+void selectDots(Operation *root, const CpuTarget &target, bool emulate);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_CPU_TOLLVM_DOTINSTRUCTIONS_H

@@ -1,0 +1,68 @@
+//===- SelectInstructions.cpp - What LLVM would not choose by itself ------===//
+
+#include "AmxInstructions.h"
+#include "Codegen/CPU/PassDialects.h"
+#include "Codegen/CPU/VectorPieces.h"
+#include "Codegen/Common/TargetOption.h"
+#include "DotInstructions.h"
+#include "PowerOfTwoVectors.h"
+#include "RoundingInstructions.h"
+#include "qops/Target/CpuTarget.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_SELECTINSTRUCTIONSPASS
+#include "qops/Codegen/CPU/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static void hideFromUsers(Value vector) {
+  auto uses = llvm::to_vector(llvm::make_pointer_range(vector.getUses()));
+  OpBuilder b(vector.getDefiningOp()->getNextNode());
+  Value hidden = hideOrigin(b, vector);
+  for (OpOperand *use : uses)
+    use->set(hidden);
+}
+
+/// LLVM would mask bytes before it widens them, and so widen them once for each
+/// mask.
+static void keepWidened(arith::ExtUIOp op) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!type || type.getRank() != 1 || !type.getElementType().isInteger(32) ||
+      op->hasOneUse() ||
+      llvm::none_of(op->getUsers(), llvm::IsaPred<arith::AndIOp>))
+    return;
+  hideFromUsers(op);
+}
+
+/// LLVM would merge the shuffle that fills a register of bytes up with those
+/// that follow, and version 22 can loop for ever on the outcome.
+static void keepFilled(vector::ShuffleOp op, const CpuTarget &target) {
+  VectorType type = op.getResultVectorType();
+  if (type.getElementType().isInteger(8) && type.getRank() == 1 &&
+      8 * type.getNumElements() == target.vectorBits &&
+      op.getV1VectorType() != type && matchPattern(op.getV2(), m_Zero()))
+    hideFromUsers(op);
+}
+
+namespace {
+struct SelectInstructionsPass
+    : qops::impl::SelectInstructionsPassBase<SelectInstructionsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<CpuTarget> cpu = lookupTarget<CpuTarget>(target, getOperation());
+    if (failed(cpu))
+      return signalPassFailure();
+    getOperation().walk([&](vector::ShuffleOp op) { keepFilled(op, *cpu); });
+    selectDots(getOperation(), *cpu, emulate);
+    selectTileInstructions(getOperation(), emulate);
+    getOperation().walk(keepWidened);
+    if (!emulate)
+      selectRoundings(getOperation(), *cpu);
+    if (failed(splitIntoPowersOfTwo(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace

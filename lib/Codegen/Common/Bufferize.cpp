@@ -1,0 +1,112 @@
+//===- Bufferize.cpp - Tensors to buffers, and who owns those -------------===//
+//
+// Upstream's one-shot bufferization, under our calling convention. Arguments
+// are the caller's, and are never written. Results become the
+// caller's: one that is an argument, a constant or another result is copied, so
+// that all are freed alike.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/PassDialects.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_BUFFERIZEPASS
+#include "qops/Codegen/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// The op that allocated `buffer`, if that is known.
+static memref::AllocOp findAllocation(Value buffer) {
+  while (auto view = buffer.getDefiningOp<ViewLikeOpInterface>())
+    buffer = view.getViewSource();
+  return buffer.getDefiningOp<memref::AllocOp>();
+}
+
+static Value copyBuffer(OpBuilder &b, Location loc, Value buffer, Type type) {
+  Value copy =
+      memref::AllocOp::create(b, loc, memref::getMixedSizes(b, loc, buffer),
+                              getElementTypeOrSelf(buffer));
+  memref::CopyOp::create(b, loc, buffer, copy);
+  return b.createOrFold<memref::CastOp>(loc, type, copy);
+}
+
+static bool isKnownDense(MemRefType type) {
+  return type.getLayout().isIdentity() ||
+         (type.getStridesAndOffset().second == 0 &&
+          ShapedType::isStaticShape(
+              type.getShape().drop_front(type.getRank() > 0)) &&
+          type.areTrailingDimsContiguous(type.getRank()));
+}
+
+/// Where a dense buffer is needed, upstream casts a slice to one without a copy
+/// if their strides are both `?`, which is wrong unless the slice is whole.
+static void copyIfStrided(memref::CastOp cast) {
+  auto source = dyn_cast<MemRefType>(cast.getSource().getType());
+  auto result = dyn_cast<MemRefType>(cast.getType());
+  if (!source || !result || !result.getLayout().isIdentity() ||
+      isKnownDense(source))
+    return;
+  OpBuilder b(cast);
+  cast.replaceAllUsesWith(
+      copyBuffer(b, cast.getLoc(), cast.getSource(), result));
+  cast.erase();
+}
+
+static void protectArguments(func::FuncOp function) {
+  if (function.isExternal())
+    return;
+  // All at once, since each change makes a new list of all the attributes.
+  SmallVector<DictionaryAttr> all;
+  for (BlockArgument argument : function.getArguments()) {
+    NamedAttrList attributes(function.getArgAttrDict(argument.getArgNumber()));
+    if (isa<TensorType>(argument.getType()))
+      attributes.set(bufferization::BufferizationDialect::kWritableAttrName,
+                     BoolAttr::get(function.getContext(), false));
+    all.push_back(attributes.getDictionary(function.getContext()));
+  }
+  function.setAllArgAttrs(all);
+}
+
+static void copyUnownedResults(func::ReturnOp op) {
+  OpBuilder b(op);
+  DenseSet<Operation *> returned;
+  for (OpOperand &result : op->getOpOperands()) {
+    if (!isa<MemRefType>(result.get().getType()))
+      continue;
+    memref::AllocOp allocation = findAllocation(result.get());
+    if (!allocation || !returned.insert(allocation).second)
+      result.set(
+          copyBuffer(b, op.getLoc(), result.get(), result.get().getType()));
+  }
+}
+
+namespace {
+struct BufferizePass : qops::impl::BufferizePassBase<BufferizePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto refuse = [](qkernel::ContractOp op) -> WalkResult {
+      return op.emitOpError("must be packed before this pass");
+    };
+    if (module.walk(refuse).wasInterrupted())
+      return signalPassFailure();
+    module.walk(protectArguments);
+
+    bufferization::OneShotBufferizePassOptions options;
+    options.bufferizeFunctionBoundaries = true;
+    options.functionBoundaryTypeConversion =
+        bufferization::LayoutMapOption::IdentityLayoutMap;
+    options.allowReturnAllocsFromLoops = true;
+    OpPassManager oneShot(ModuleOp::getOperationName());
+    oneShot.addPass(bufferization::createOneShotBufferizePass(options));
+    if (failed(runPipeline(oneShot, module)))
+      return signalPassFailure();
+
+    module.walk(copyIfStrided);
+    module.walk(copyUnownedResults);
+  }
+};
+} // namespace

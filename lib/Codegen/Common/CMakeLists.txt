@@ -1,0 +1,42 @@
+add_qops_library(QopsCodegen
+  Accesses.cpp
+  Bufferize.cpp
+  Contraction.cpp
+  ContractionsToLinalg.cpp
+  DecomposePads.cpp
+  Epilogue.cpp
+  ExpandMath.cpp
+  ExportFunctions.cpp
+  ForeignOps.cpp
+  FormContractions.cpp
+  FuseElementwise.cpp
+  Generalize.cpp
+  Halo.cpp
+  InlinePads.cpp
+  KernelFamily.cpp
+  KernelStages.cpp
+  LaneEmitter.cpp
+  LinalgFactors.cpp
+  LoadTime.cpp
+  LoopForms.cpp
+  NestReductions.cpp
+  PlanMemory.cpp
+  Ranking.cpp
+  Regions.cpp
+  ReparseModule.cpp
+  SplitLongSums.cpp
+  SplitPrepare.cpp
+  SymbolPasses.cpp
+
+  PRECOMPILE
+  <mlir/Dialect/Bufferization/IR/Bufferization.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/Linalg/Transforms/Transforms.h>
+  <mlir/Pass/Pass.h>
+
+  LINK_LIBS
+  QopsBuilders
+  QopsDialect
+  QopsKernelDialect
+  )

@@ -1,0 +1,214 @@
+//===- Families.cpp - The kinds of kernel for GPUs ------------------------===//
+
+#include "Families.h"
+
+#include "Codegen/Common/FamilyTable.h"
+#include "Codegen/Common/Ranking.h"
+#include "Codegen/GPU/Kernels/GemmView.h"
+#include "Codegen/GPU/Kernels/PackGemm.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+/// What the kernels on implicit GEMMs have in common.
+class GemmFamily : public KernelFamily {
+public:
+  explicit GemmFamily(const CudaChip &chip) : chip(chip) {}
+
+  SmallVector<qkernel::ScheduleAttr> match(const Contraction &c) final {
+    std::optional<Gemm> g = Gemm::match(c);
+    // Some schedules stage their input in a padded copy.
+    if (!g || hasHugePadding(c.input.data.value))
+      return {};
+    return listSchedules(*g);
+  }
+
+  double cycles(const Contraction &c, qkernel::ScheduleAttr schedule) final {
+    Gemm g = *Gemm::match(c);
+    return estimateCycles(g, *read(g, schedule), chip);
+  }
+
+  LogicalResult verify(const Contraction &c,
+                       qkernel::ScheduleAttr schedule) final;
+
+  std::string getName(const Contraction &c,
+                      qkernel::ScheduleAttr schedule) final {
+    return read(*Gemm::match(c), schedule)->getName();
+  }
+
+  PackedForm getPackedForm(const Contraction &c,
+                           qkernel::ScheduleAttr schedule) final;
+
+  FailureOr<PackedOperands> pack(TensorBuilder &b, const Contraction &c,
+                                 qkernel::ScheduleAttr schedule) final {
+    Gemm g = *Gemm::match(c);
+    GemmSchedule s = *read(g, schedule);
+    if (!g.holdsOnly(s.instruction->operands))
+      return refuseSchedule(c) << s.instruction->name << " needs operands that "
+                               << s.element << " is known to hold exactly";
+    return packGemm(b, g, s);
+  }
+
+  void emit(TensorBuilder &b, const Contraction &c,
+            qkernel::ScheduleAttr schedule, const PackedOperands &operands,
+            Value output) final {
+    Gemm g = *Gemm::match(c);
+    GemmSchedule s = *read(g, schedule);
+    GemmView view(b, g, s, operands, output);
+    emitLaunch(view);
+  }
+
+protected:
+  virtual SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) = 0;
+  /// None if there is no such kernel for `g`.
+  virtual std::optional<GemmSchedule> read(const Gemm &g,
+                                           qkernel::ScheduleAttr schedule) = 0;
+  virtual void emitLaunch(GemmView &view) = 0;
+
+  /// Null unless the chip has it, it is of this kind, and it suits `g`.
+  const GpuInstruction *findInstruction(const Gemm &g, StringRef name,
+                                        bool isMma) const {
+    const GpuInstruction *found = chip.findInstruction(name);
+    bool suits = found && found->isMma() == isMma &&
+                 (found->operands != GpuOperands::Bytes) == g.isFloat();
+    return suits ? found : nullptr;
+  }
+
+  CudaChip chip;
+};
+
+class MmaFamily : public GemmFamily {
+public:
+  using GemmFamily::GemmFamily;
+
+private:
+  SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) override {
+    SmallVector<qkernel::ScheduleAttr> schedules;
+    if (const GpuInstruction *mma = chooseMma(g, chip))
+      for (const GemmSchedule &s : listMmaSchedules(g, chip, *mma))
+        schedules.push_back(qkernel::MmaAttr::get(
+            g.op->getContext(), chip.name, mma->name, s.tile.rows,
+            s.tile.columns, s.depthBytes, s.stages, s.splits));
+    return schedules;
+  }
+
+  std::optional<GemmSchedule> read(const Gemm &g,
+                                   qkernel::ScheduleAttr schedule) override {
+    auto mma = cast<qkernel::MmaAttr>(schedule);
+    const GpuInstruction *instruction =
+        findInstruction(g, mma.getInstruction(), /*isMma=*/true);
+    if (!instruction)
+      return std::nullopt;
+    return getMmaSchedule(g, chip, *instruction,
+                          {mma.getRows(), mma.getColumns()}, mma.getDepth(),
+                          mma.getStages(), mma.getSplits());
+  }
+
+  void emitLaunch(GemmView &view) override { emitMmaKernel(view, chip); }
+};
+
+class SimtFamily : public GemmFamily {
+public:
+  using GemmFamily::GemmFamily;
+
+private:
+  SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) override {
+    SmallVector<qkernel::ScheduleAttr> schedules;
+    const GpuInstruction *instruction = chip.getInstruction(
+        g.isFloat() ? GpuOperands::F32 : GpuOperands::Bytes, /*isMma=*/false);
+    if (!chooseMma(g, chip))
+      for (const GemmSchedule &s : listSimtSchedules(g, *instruction))
+        schedules.push_back(qkernel::SimtAttr::get(
+            g.op->getContext(), chip.name, instruction->name, s.tile.rows,
+            s.tile.columns));
+    return schedules;
+  }
+
+  std::optional<GemmSchedule> read(const Gemm &g,
+                                   qkernel::ScheduleAttr schedule) override {
+    auto simt = cast<qkernel::SimtAttr>(schedule);
+    if (const GpuInstruction *instruction =
+            findInstruction(g, simt.getInstruction(), /*isMma=*/false))
+      for (const GemmSchedule &s : listSimtSchedules(g, *instruction))
+        if (s.tile.rows == simt.getRows() &&
+            s.tile.columns == simt.getColumns())
+          return s;
+    return std::nullopt;
+  }
+
+  void emitLaunch(GemmView &view) override { emitSimtKernel(view); }
+};
+} // namespace
+
+LogicalResult GemmFamily::verify(const Contraction &c,
+                                 qkernel::ScheduleAttr schedule) {
+  std::optional<Gemm> g = Gemm::match(c);
+  if (!g)
+    return refuseSchedule(c)
+           << "its loops do not sort into batches, rows, columns and k";
+  std::optional<GemmSchedule> s = read(*g, schedule);
+  if (!s) {
+    InFlightDiagnostic error =
+        refuseSchedule(c)
+        << chip.name << " has no such instruction or tile for these operands";
+    KernelFamilies families = createGpuFamilies(chip);
+    if (SmallVector<RankedSchedule> ranked = rankSchedules(families, c);
+        !ranked.empty())
+      error.attachNote(c.op->getLoc())
+          << "one that fits is " << ranked.front().schedule;
+    return error;
+  }
+  auto packed = dyn_cast<qkernel::PackedContractOp>(c.op);
+  if (!packed)
+    return success();
+  int64_t length =
+      cast<ShapedType>(c.input.data.value.getType()).getShape().back();
+  if (g->runIndex + 1 != c.input.data.indices.size() ||
+      packed.getContiguousLoops() != ArrayRef<int64_t>{g->runDim} ||
+      (ShapedType::isStatic(length) && length % s->getChunk() != 0))
+    return refuseSchedule(c) << "the input's last index must be its contiguous "
+                                "loop, in whole chunks of "
+                             << s->getChunk();
+  return success();
+}
+
+PackedForm GemmFamily::getPackedForm(const Contraction &c,
+                                     qkernel::ScheduleAttr schedule) {
+  Gemm g = *Gemm::match(c);
+  GemmSchedule s = *read(g, schedule);
+  PackedForm form;
+  form.input = qkernel::FormatAttr::get(s.element, c.input.isSigned());
+  form.weights = qkernel::FormatAttr::get(s.element, c.weights.isSigned());
+  bool isMma = s.instruction->isMma();
+  form.layout = isMma ? getLayout(c, qkernel::LayoutKind::Columns, s.getChunk())
+                      : getLayout(c, qkernel::LayoutKind::Interleaved,
+                                  {s.tile.columns, s.getChunk()});
+  int64_t batches = g.getSize(g.batchDims), columns = g.getSize(g.columnDims),
+          run = g.getSize(g.runDim);
+  if (ShapedType::isStaticShape({batches, columns, run}))
+    form.weightCount = batches *
+                       llvm::alignTo(columns, isMma ? 1 : s.tile.columns) *
+                       g.getSize(g.tapDims) * llvm::alignTo(run, s.getChunk());
+  form.splits = s.splits;
+  form.takesHalo = form.takesZeroPoints = form.takesTerms = true;
+  return form;
+}
+
+template <typename Family>
+static std::unique_ptr<KernelFamily> createFamily(const CudaChip &chip) {
+  return std::make_unique<Family>(chip);
+}
+
+constexpr FamilyRow<CudaChip> kGpuFamilies[] = {
+    {isScheduleOf<qkernel::MmaAttr>, createFamily<MmaFamily>},
+    {isScheduleOf<qkernel::SimtAttr>, createFamily<SimtFamily>}};
+
+KernelFamilies qops::createGpuFamilies(const CudaChip &chip) {
+  return createFamilies<CudaChip>(kGpuFamilies, chip);
+}
+
+std::unique_ptr<KernelFamily>
+qops::lookupGpuFamily(Operation *op, qkernel::ScheduleAttr schedule) {
+  return lookupFamily<CudaChip>(kGpuFamilies, "a GPU", op, schedule);
+}

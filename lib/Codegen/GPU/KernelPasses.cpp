@@ -1,0 +1,77 @@
+//===- KernelPasses.cpp - Selecting, packing and emitting, on a GPU -------===//
+
+#include "Codegen/Common/KernelStages.h"
+#include "Codegen/Common/Ranking.h"
+#include "Codegen/Common/TargetOption.h"
+#include "Families.h"
+#include "PassDialects.h"
+#include "qops/Dialect/IR/AttributeNames.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_GPUEMITKERNELSPASS
+#define GEN_PASS_DEF_GPUPACKOPERANDSPASS
+#define GEN_PASS_DEF_GPUSELECTSCHEDULESPASS
+#include "qops/Codegen/GPU/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// `request` is the function's `qops.schedule`, or null.
+static LogicalResult selectSchedule(const Contraction &c, Attribute request,
+                                    const KernelFamilies &families) {
+  auto op = cast<qkernel::ContractOp>(c.op);
+  SmallVector<RankedSchedule> ranked = rankSchedules(families, c);
+  for (const RankedSchedule &candidate : ranked)
+    if (!request || !op.getNumberAttr() ||
+        request == StringAttr::get(op.getContext(), candidate.getName(c))) {
+      op.setScheduleAttr(candidate.schedule);
+      return success();
+    }
+  if (ranked.empty())
+    return success();
+  return emitError(op.getLoc())
+         << kGpuScheduleAttrName << " is " << request
+         << ", expected one of, from the best: " << listNames(c, ranked);
+}
+
+namespace {
+struct GpuSelectSchedulesPass
+    : qops::impl::GpuSelectSchedulesPassBase<GpuSelectSchedulesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    FailureOr<CudaChip> target = lookupTarget<CudaChip>(chip, function);
+    if (failed(target))
+      return signalPassFailure();
+    auto ops = findUnscheduled(function, target->name);
+    if (failed(ops))
+      return signalPassFailure();
+    Attribute request = function->removeDiscardableAttr(kGpuScheduleAttrName);
+    KernelFamilies families = createGpuFamilies(*target);
+    for (qkernel::ContractOp op : *ops) {
+      Contraction c(op);
+      c.prefersDp4a = dp4a;
+      if (failed(selectSchedule(c, request, families)))
+        return signalPassFailure();
+    }
+  }
+};
+
+struct GpuPackOperandsPass
+    : qops::impl::GpuPackOperandsPassBase<GpuPackOperandsPass> {
+  void runOnOperation() override {
+    if (failed(packContractions(getOperation(), lookupGpuFamily)))
+      signalPassFailure();
+  }
+};
+
+struct GpuEmitKernelsPass
+    : qops::impl::GpuEmitKernelsPassBase<GpuEmitKernelsPass> {
+  void runOnOperation() override {
+    if (failed(emitKernels(getOperation(), lookupGpuFamily)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,106 @@
+//===- Gemm.cpp - A sum of products as an implicit GEMM -------------------===//
+
+#include "Gemm.h"
+
+#include "qops/Dialect/IR/Constants.h"
+#include "qops/Numerics/HalfFloats.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+/// Whether index `position` of the input is loop `dim`, or `group * size + dim`
+/// over its whole dimension, and no other index moves with that loop.
+static bool canBeRun(const Gemm &g, unsigned position, unsigned dim) {
+  const Access &x = g.input.data;
+  SmallVector<int64_t> steps = getCoefficients(x.indices, dim);
+  if (steps[position] != 1 || llvm::sum_of(steps) != 1)
+    return false;
+  if (isa<AffineDimExpr>(x.indices[position]))
+    return true;
+  auto others = llvm::filter_to_vector(
+      llvm::seq<unsigned>(g.loopSizes.size()), [&](unsigned other) {
+        return other != dim && x.indices[position].isFunctionOfDim(other);
+      });
+  int64_t whole = cast<ShapedType>(x.value.getType()).getDimSize(position);
+  return others.size() == 1 && others[0] < g.columnDim &&
+         ShapedType::isStatic(whole) &&
+         getCoefficients(x.indices, others[0])[position] == g.loopSizes[dim] &&
+         g.getSize({others[0], dim}) == whole;
+}
+
+/// Takes the run from the input's last index that has one.
+static bool sortReductions(Gemm &g) {
+  auto reductions = g.getReductionDims();
+  for (unsigned position :
+       llvm::reverse(llvm::seq<unsigned>(g.input.data.indices.size())))
+    for (unsigned dim : reductions) {
+      if (!canBeRun(g, position, dim))
+        continue;
+      g.runIndex = position;
+      g.runDim = dim;
+      g.tapDims = llvm::filter_to_vector(
+          reductions, [&](unsigned tap) { return tap != dim; });
+      return ShapedType::isStatic(g.getSize(g.tapDims)) &&
+             llvm::none_of(reductions, [&](unsigned d) {
+               return moves(g.weights.zeroPoint, d);
+             });
+    }
+  return false;
+}
+
+/// Whether every element of the `f32` `tensor` is known to be one of `half`.
+static bool holdsOnlyHalves(Value tensor, Type half) {
+  if (std::optional<ConstantData> data = ConstantData::of(tensor)) {
+    const auto &format = half.isF16() ? numerics::kF16 : numerics::kBF16;
+    return llvm::all_of(data->getElements<float>(), [&](float x) {
+      return std::isnan(x) || format.round(x) == x;
+    });
+  }
+  auto producer = tensor.getDefiningOp<linalg::GenericOp>();
+  if (!producer || producer.getNumReductionLoops() > 0)
+    return false;
+  Value yielded = producer.getBody()->getTerminator()->getOperand(
+      cast<OpResult>(tensor).getResultNumber());
+  auto widened = yielded.getDefiningOp<arith::ExtFOp>();
+  return widened && widened.getIn().getType() == half;
+}
+
+Type qops::getElementType(MLIRContext *context, GpuOperands operands) {
+  Builder b(context);
+  switch (operands) {
+  case GpuOperands::Bytes:
+    return b.getI8Type();
+  case GpuOperands::F16:
+    return b.getF16Type();
+  case GpuOperands::BF16:
+    return b.getBF16Type();
+  case GpuOperands::F32:
+    return b.getF32Type();
+  }
+  llvm_unreachable("every kind is above");
+}
+
+bool Gemm::holdsOnly(GpuOperands operands) const {
+  Type element = getElementType(op->getContext(), operands);
+  return llvm::all_of(ArrayRef{input.data.value, weights.data.value},
+                      [&](Value tensor) {
+                        Type stored = getElementTypeOrSelf(tensor);
+                        return stored == element ||
+                               (stored.isF32() && isa<FloatType>(element) &&
+                                holdsOnlyHalves(tensor, element));
+                      });
+}
+
+std::optional<Gemm> Gemm::match(const Contraction &c) {
+  Gemm g(c);
+  for (unsigned dim : llvm::seq(g.columnDim + 1))
+    (!moves(g.weights.data, dim) ? g.rowDims
+     : moves(g.input.data, dim)  ? g.batchDims
+                                 : g.columnDims)
+        .push_back(dim);
+  if (!llvm::is_contained(g.columnDims, g.columnDim) ||
+      !g.isInputZeroPointPerRow() || !sortReductions(g))
+    return std::nullopt;
+
+  return g;
+}

@@ -1,0 +1,277 @@
+//===- GemmSchedule.cpp - The instruction and tiles of a GEMM -------------===//
+//
+// Candidates are ranked by a count of cycles. Its constants come from the
+// chips' published rates and latencies; none has been fitted to a measurement.
+//
+//===----------------------------------------------------------------------===//
+
+#include "GemmSchedule.h"
+
+#include "Codegen/GPU/Launches.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+using llvm::divideCeilSigned;
+
+constexpr int64_t kWordBytes = 4;
+constexpr int64_t kRegisters = 65536, kSchedulers = 4;
+/// What the driver reserves in each block, and a typical cache of columns.
+constexpr int64_t kSharedExtra = 2048;
+constexpr double kSharedBytesPerCycle = 128;
+/// The cycles that a load waits for memory, and that one more launch takes.
+constexpr double kMemoryLatency = 600, kLaunchCycles = 4000;
+/// The instructions that requantize a result.
+constexpr double kEpilogueOps = 7;
+constexpr int64_t kMostSplits = 16, kMostStages = 5;
+/// The bytes of `k` in a stage.
+constexpr int64_t kMmaDepths[] = {64, 128};
+/// What `?` rows are taken to be, at least.
+constexpr double kTypicalRows = 2048;
+
+/// Blocks, and the warps in them. A 64 x 64 warp holds 128 sums in each thread,
+/// which is the most that fits beside two sets of fragments.
+constexpr std::pair<GemmTile, GemmTile> kMmaTiles[] = {
+    {{256, 128}, {64, 64}}, {{128, 256}, {64, 64}}, {{128, 128}, {64, 64}},
+    {{256, 64}, {64, 64}},  {{128, 64}, {32, 64}},  {{64, 128}, {32, 64}},
+    {{64, 64}, {32, 32}},   {{128, 32}, {32, 32}},  {{32, 64}, {16, 32}},
+    {{16, 64}, {16, 32}},   {{32, 32}, {16, 32}},   {{16, 32}, {16, 32}}};
+
+std::string GemmSchedule::getName() const {
+  if (!instruction->isMma())
+    return llvm::formatv("{0}_{1}x{2}", instruction->name, tile.rows,
+                         tile.columns);
+  std::string name = llvm::formatv("mma_{0}x{1}x{2}_{3}stages", tile.rows,
+                                   tile.columns, depthBytes, stages);
+  return splits == 1 ? name
+                     : llvm::formatv("{0}_{1}splits", name, splits).str();
+}
+
+int64_t GemmSchedule::getChunk() const {
+  return (instruction->isMma() ? kAccessBytes : kWordBytes) * 8 /
+         element.getIntOrFloatBitWidth();
+}
+
+Sizes GemmSchedule::getChunkCounts(ScalarBuilder &b, const Gemm &g,
+                                   ArrayRef<Value> sizes) const {
+  Sizes counts = pick(sizes, g.tapDims);
+  counts.push_back(b.ceilDiv(sizes[g.runDim], getChunk()));
+  return counts;
+}
+
+int64_t GemmSchedule::getThreads() const {
+  return tile.rows / warpTile.rows * (tile.columns / warpTile.columns) *
+         kWarpThreads;
+}
+
+namespace {
+/// A GEMM's sizes, with a guess for each `?`.
+struct Problem {
+  explicit Problem(const Gemm &g)
+      : batches(estimate(g, g.batchDims)), rows(estimate(g, g.rowDims)),
+        columns(estimate(g, g.columnDims)), taps(estimate(g, g.tapDims)),
+        run(estimate(g, g.runDim)),
+        isDepthKnown(ShapedType::isStatic(g.getSize(g.runDim))),
+        isResultKnown(ShapedType::isStatic(
+            g.getSize(llvm::to_vector(llvm::seq(g.columnDim + 1))))),
+        sumsRows(g.weights.zeroPoint.value) {
+    if (auto pad = g.input.data.value.getDefiningOp<tensor::PadOp>()) {
+      llvm::SmallBitVector padded = pad.getPaddedDims();
+      for (unsigned dim : padded.set_bits())
+        coordinateRegisters += pad.getType().isDynamicDim(dim) ? 2 : 1;
+    }
+    // A large tile loses less on few rows than a small one does on many.
+    if (ShapedType::isDynamic(g.getSize(g.rowDims)))
+      rows = std::max(rows, kTypicalRows / batches);
+  }
+
+  static double estimate(const Gemm &g, ArrayRef<unsigned> dims) {
+    double size = 1;
+    for (unsigned dim : dims)
+      size *= static_cast<double>(ShapedType::isDynamic(g.loopSizes[dim])
+                                      ? kTypicalDynamicSize
+                                      : g.loopSizes[dim]);
+    return size;
+  }
+
+  double countTiles(const GemmTile &tile) const {
+    return batches * std::ceil(rows / tile.rows) *
+           std::ceil(columns / tile.columns);
+  }
+  double countChunks(const GemmSchedule &s) const {
+    return taps * std::ceil(run / s.getChunk());
+  }
+  /// The stages' worth of `k` that each block sums.
+  double countSteps(const GemmSchedule &s) const {
+    return std::ceil(countChunks(s) * kAccessBytes / (s.depthBytes * s.splits));
+  }
+
+  double batches, rows, columns, taps, run;
+  bool isDepthKnown, isResultKnown, sumsRows;
+  /// For the place of a row in an image with a halo.
+  int64_t coordinateRegisters = 0;
+};
+} // namespace
+
+/// A thread's sums, fragments, addresses, and without `cp.async` the chunks on
+/// their way to shared memory. Checked against what `ptxas` 13 uses.
+static int64_t estimateRegisters(const GemmSchedule &s, const Problem &p,
+                                 const CudaChip &chip) {
+  const GemmTile &warp = s.warpTile;
+  int64_t sums =
+      warp.rows * (warp.columns + (p.sumsRows ? 8 : 0)) / kWarpThreads;
+  int64_t fragments = 2 * (warp.rows + warp.columns) / kWordBytes;
+  int64_t linesPerCopy = s.getThreads() * kAccessBytes / s.depthBytes;
+  int64_t perChunk = chip.hasAsyncCopies() ? 2 : 6;
+  int64_t copies = (s.tile.rows * (perChunk + p.coordinateRegisters) +
+                    s.tile.columns * perChunk) /
+                   linesPerCopy;
+  // Each thread then finds its own tap, and tests its own columns.
+  bool isRagged = !p.isDepthKnown ||
+                  std::fmod(std::ceil(p.run / s.getChunk()) * kAccessBytes,
+                            s.depthBytes) != 0 ||
+                  std::fmod(p.columns, s.tile.columns) != 0;
+  return sums + fragments + copies + (isRagged ? 36 : 20);
+}
+
+static double estimateMmaCycles(const GemmSchedule &s, const Problem &p,
+                                const CudaChip &chip) {
+  const GemmTile &tile = s.tile, &warp = s.warpTile;
+  double warps = static_cast<double>(s.getThreads()) / kWarpThreads,
+         depth = s.depthBytes;
+  double results = tile.rows * tile.columns,
+         fetched = (tile.rows + tile.columns) * depth;
+  double multiplying = results * depth / chip.productsPerCycle;
+  double sharing = (fetched + warps * (warp.rows + warp.columns) * depth) /
+                   kSharedBytesPerCycle;
+  double step =
+      std::max({multiplying, sharing, fetched / chip.cacheBytesPerCycle});
+  double epilogue = results * kEpilogueOps / (kWarpThreads * kSchedulers);
+
+  // Blocks that are resident together hide each other's waits.
+  double steps = p.countSteps(s),
+         blocks =
+             std::ceil(p.countTiles(tile) * s.splits / chip.multiprocessors);
+  double resident =
+      std::min(chip.sharedBytes / (s.getSharedBytes() + kSharedExtra),
+               kRegisters / (s.getThreads() * estimateRegisters(s, p, chip)));
+  double idle = std::max(kSchedulers / warps, 1.0);
+  double stepAlone =
+      std::max({step, multiplying * idle,
+                kMemoryLatency / std::max<int64_t>(s.stages - 1, 1)});
+  double busy = blocks * (steps * step + epilogue);
+  double waiting = std::ceil(blocks / resident) *
+                   (2 * kMemoryLatency + steps * stepAlone + epilogue * idle);
+  // Neither hides the other wholly.
+  double cycles = std::max(busy, waiting) + std::min(busy, waiting) / 8;
+  if (s.splits == 1)
+    return cycles;
+  double partialBytes =
+      2 * kWordBytes * s.splits * p.batches * p.rows * p.columns;
+  return cycles + kLaunchCycles +
+         partialBytes / (chip.multiprocessors * chip.cacheBytesPerCycle);
+}
+
+static double estimateSimtCycles(const GemmSchedule &s, const Problem &p,
+                                 const CudaChip &chip) {
+  constexpr int64_t kResidentWarps = 16;
+  // The addresses and tests around a load, and the latency of one that hits.
+  constexpr double kLoadOps = 6, kCacheLatency = 60;
+  auto [rows, columns] = s.tile;
+  double step = 2.0 * rows * columns +
+                kLoadOps * (rows + divideCeilSigned(columns, kWordBytes));
+  double epilogue = kEpilogueOps * rows * columns;
+  double warps =
+      std::ceil(p.countTiles(s.tile) / (kWarpThreads * chip.multiprocessors));
+  double busy =
+      std::ceil(warps / kSchedulers) * (p.countChunks(s) * step + epilogue);
+  double waiting = std::ceil(warps / kResidentWarps) *
+                   (p.countChunks(s) * (step + kCacheLatency) + epilogue);
+  return std::max(busy, waiting);
+}
+
+double qops::estimateCycles(const Gemm &g, const GemmSchedule &s,
+                            const CudaChip &chip) {
+  Problem p(g);
+  return (s.instruction->isMma() ? estimateMmaCycles
+                                 : estimateSimtCycles)(s, p, chip) /
+         (p.batches * p.rows * p.columns);
+}
+
+const GpuInstruction *qops::chooseMma(const Gemm &g, const CudaChip &chip) {
+  if (!g.isFloat())
+    return Problem(g).run >= kShortestMmaRun &&
+                   !(g.prefersDp4a && !g.tapDims.empty())
+               ? chip.getInstruction(GpuOperands::Bytes, /*isMma=*/true)
+               : nullptr;
+  for (GpuOperands half : {GpuOperands::F16, GpuOperands::BF16})
+    if (g.holdsOnly(half))
+      return chip.getInstruction(half, /*isMma=*/true);
+  return nullptr;
+}
+
+std::optional<GemmSchedule>
+qops::getMmaSchedule(const Gemm &g, const CudaChip &chip,
+                     const GpuInstruction &instruction, GemmTile tile,
+                     int64_t depthBytes, int64_t stages, int64_t splits) {
+  Problem p(g);
+  const auto *tiles = llvm::find_if(kMmaTiles, [&](const auto &known) {
+    return known.first.rows == tile.rows && known.first.columns == tile.columns;
+  });
+  if (tiles == std::end(kMmaTiles) ||
+      !llvm::is_contained(kMmaDepths, depthBytes) || stages < 1 ||
+      stages > (chip.hasAsyncCopies() ? kMostStages : 2) || splits < 1 ||
+      splits > (p.isDepthKnown && p.isResultKnown ? kMostSplits : 1))
+    return std::nullopt;
+  GemmSchedule s{
+      &instruction, getElementType(g.op->getContext(), instruction.operands),
+      tile,         tiles->second,
+      depthBytes,   stages,
+      splits};
+  double steps = p.countSteps(s);
+  s.isWhole = p.isDepthKnown && stages == steps;
+  bool isRing = stages >= (chip.hasAsyncCopies() ? 3 : 2) &&
+                (!p.isDepthKnown || stages < steps);
+  bool hasEmptySplit = splits > 1 && (splits - 1) * steps * depthBytes >=
+                                         p.countChunks(s) * kAccessBytes;
+  int64_t linesPerCopy = s.getThreads() * kAccessBytes / depthBytes;
+  if ((!s.isWhole && !isRing) || hasEmptySplit || linesPerCopy < 8 ||
+      linesPerCopy > std::min(tile.rows, tile.columns) ||
+      s.getSharedBytes() > chip.blockSharedBytes)
+    return std::nullopt;
+  return s;
+}
+
+SmallVector<GemmSchedule>
+qops::listMmaSchedules(const Gemm &g, const CudaChip &chip,
+                       const GpuInstruction &instruction) {
+  // The most that a thread can have, less a margin for what is not counted.
+  constexpr int64_t kMostRegisters = 239;
+  Problem p(g);
+  SmallVector<GemmSchedule> all;
+  for (const GemmTile &tile : llvm::make_first_range(kMmaTiles))
+    for (int64_t depthBytes : kMmaDepths)
+      for (int64_t splits = 1; splits <= kMostSplits; splits *= 2)
+        for (int64_t stages = 1; stages <= kMostStages; ++stages)
+          if (auto s = getMmaSchedule(g, chip, instruction, tile, depthBytes,
+                                      stages, splits);
+              s && estimateRegisters(*s, p, chip) <= kMostRegisters)
+            all.push_back(*s);
+  return all;
+}
+
+SmallVector<GemmSchedule>
+qops::listSimtSchedules(const Gemm &g, const GpuInstruction &instruction) {
+  constexpr int64_t kMostSums = 64;
+  SmallVector<GemmSchedule> all;
+  for (int64_t columns : {16, 8, 4, 2, 1})
+    for (int64_t rows : {8, 4, 2, 1})
+      if (rows * columns <= kMostSums)
+        all.push_back({&instruction,
+                       getElementType(g.op->getContext(), instruction.operands),
+                       {rows, columns},
+                       /*warpTile=*/{}});
+  return all;
+}

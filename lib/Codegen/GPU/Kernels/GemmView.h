@@ -1,0 +1,109 @@
+//===- GemmView.h - A GEMM's matrices, as its kernel sees them --*- C++ -*-===//
+//
+// Turns rows, columns and `k` into places in buffers, and sums into results.
+//
+// A kernel sums raw products, over padding too, where `w` is 0 and `x` is the
+// fill. The zero points come back by
+//
+//   sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x - zx)
+//
+// which is exact in wrapping 32 bits. The kernel gets `sum(x)` as one more
+// column, whose weights are all 1.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QOPS_LIB_CODEGEN_GPU_KERNELS_GEMMVIEW_H
+#define QOPS_LIB_CODEGEN_GPU_KERNELS_GEMMVIEW_H
+
+#include "Codegen/Common/Epilogue.h"
+#include "GemmSchedule.h"
+
+namespace mlir::qops {
+
+/// A row or a column of a tile. Beyond the matrix it repeats the last one, so
+/// that only stores need a test.
+struct Clamped {
+  Value index, isReal;
+};
+
+/// What a row, or a chunk of `k`, adds to the place of an element of the input.
+struct InputStep {
+  Value offset;
+  /// Along each index that has a halo.
+  SmallVector<Value> coordinates;
+};
+
+class GemmView {
+public:
+  /// Made on the host, before the launch.
+  GemmView(TensorBuilder &b, const Gemm &gemm, const GemmSchedule &schedule,
+           const PackedOperands &operands, Value result);
+
+  /// Opens a kernel, which works on one `batch` and one `split` of `k`.
+  void enter(Value batch, Value split);
+
+  /// Copies what depends only on a block's columns, such as their biases and
+  /// scales, to shared memory from byte `offset`, as far as `limit` allows.
+  /// That saves each warp a wait for memory. It can be read after a barrier.
+  /// Returns where it ends.
+  int64_t cacheColumns(Value firstColumn, Value thread, int64_t offset,
+                       int64_t limit);
+
+  Clamped clampRow(Value row) const;
+  /// Of a stretch of `width` columns.
+  Clamped clampColumn(Value column, int64_t width) const;
+
+  InputStep getRowStep(Value row);
+  /// `chunk` is a position in `chunkCounts`.
+  InputStep getChunkStep(ArrayRef<Value> chunk);
+  /// Whether the two steps together miss the halo.
+  Value isInside(const InputStep &row, const InputStep &chunk);
+
+  /// What the sums of `count` neighbouring columns start from. `count` divides
+  /// `column`.
+  SmallVector<Value> getInitialSums(Value row, Value column, int64_t count);
+
+  /// Runs the epilogue on such columns, and stores them. `rowSum` is over
+  /// `chunksSummed` chunks in all splits, and null unless `sumsRows`.
+  void finish(Value row, Value column, ArrayRef<Value> sums, Value rowSum,
+              Value chunksSummed);
+
+  bool sumsRows() const { return static_cast<bool>(weightZeroPoint.value); }
+
+  TensorBuilder &b;
+  const Gemm &gemm;
+  const GemmSchedule &schedule;
+  /// Those of the loops, and see `GemmSchedule::getChunkCounts`.
+  Sizes sizes, chunkCounts;
+  Value batches, rows, columns, result;
+  /// What the halo holds, and the padding of each run.
+  Value fill;
+  /// Buffers of rank 1, from `enter` on.
+  Value input, weights;
+
+private:
+  Clamped clamp(Value index, Value size, int64_t tile, int64_t width) const;
+  bool areRowsEvenlySpaced() const;
+  InputStep getStep(ArrayRef<unsigned> dims, ArrayRef<Value> position);
+  int64_t getWidth(int64_t count) const;
+  SmallVector<Lanes> getPosition(const LaneEmitter &emitter, Value row,
+                                 Value column, int64_t width);
+  Value getCachePlace(Value column);
+  Value getRowTerm(Value rowSum, Value chunksSummed, Value zeroPoint);
+
+  Epilogue epilogue;
+  SmallVector<Term> terms;
+  Access inputZeroPoint, weightZeroPoint, output;
+  /// How far the halo reaches in front of each index; null where there is none.
+  Sizes haloBefore;
+  Sizes batchPosition, inputSizes, inputStrides;
+  Value split, firstCachedColumn;
+};
+
+/// Each emits the launch that fills `view.result`.
+void emitMmaKernel(GemmView &view, const CudaChip &chip);
+void emitSimtKernel(GemmView &view);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_CODEGEN_GPU_KERNELS_GEMMVIEW_H

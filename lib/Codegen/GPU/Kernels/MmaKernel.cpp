@@ -1,0 +1,259 @@
+//===- MmaKernel.cpp - A GEMM on the tensor cores -------------------------===//
+//
+// A block streams `k` through a ring of stages in shared memory, and each warp
+// keeps the sums of its own tile in registers. Copies run some stages ahead,
+// and fragments one `mma` ahead, so there is one barrier in a step and nothing
+// that a product needs has just been asked for.
+//
+// An `mma` leaves each thread two neighbouring columns of eight. So the
+// weights' lines are shuffled on their way in, such that a thread's pairs from
+// several `mma`s adjoin: its results are then one 128-bit store, straight from
+// registers.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/GPU/Launches.h"
+#include "GemmView.h"
+#include "MmaInstructions.h"
+#include "SharedStages.h"
+#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+using Values = SmallVector<Value>;
+
+/// The threads that share a row of sums, and the sums of each in one `mma`.
+constexpr int64_t kQuad = 4, kSumsPerMma = 4;
+
+namespace {
+class MmaEmitter {
+public:
+  MmaEmitter(GemmView &view, const CudaChip &chip)
+      : view(view), b(view.b), schedule(view.schedule), chip(chip),
+        down(schedule.warpTile.rows / kMmaRows),
+        across(schedule.warpTile.columns / kMmaColumns),
+        slices(schedule.depthBytes / kMmaDepthBytes),
+        span(std::clamp<int64_t>(kAccessBytes / getElementBytes(view.result), 2,
+                                 2 * across)),
+        steps(b.ceilDiv(b.product(view.chunkCounts),
+                        schedule.splits * schedule.depthBytes / kAccessBytes)) {
+  }
+
+  void emit();
+
+private:
+  /// Gets a row, a first column, and where `span` sums are from there on.
+  using Visit = function_ref<void(Value, Value, ArrayRef<size_t>, size_t)>;
+
+  size_t getSumsIndex(int64_t i, int64_t j) const {
+    return (i * (across + view.sumsRows()) + j) * kSumsPerMma;
+  }
+  Value getColumnOfLine(Value line);
+  void forEachSpan(Visit visit);
+  Values loadFragments(Value stage, int64_t slice);
+  void multiply(ArrayRef<Value> fragments, Values &sums);
+  void sumWhole(Values &sums);
+  void sumInRing(Values &sums);
+  void emitBlock(ArrayRef<Value> block, Value thread);
+
+  GemmView &view;
+  TensorBuilder &b;
+  const GemmSchedule &schedule;
+  const CudaChip &chip;
+  /// The `mma`s of a warp along its rows, its columns, and a stage's `k`.
+  int64_t down, across, slices;
+  /// The neighbouring columns of a thread.
+  int64_t span;
+  Value steps;
+
+  std::optional<SharedStages> stages;
+  int64_t sharedBytes = 0;
+  Value lane, firstRow, firstColumn, warpRow, warpColumn;
+};
+} // namespace
+
+/// Line `8 * j + 2 * t + e` is column `2 * j + e` of thread `t`'s span.
+Value MmaEmitter::getColumnOfLine(Value line) {
+  Value inGroup = b.rem(line, b.index(kQuad * span));
+  Value mma = b.div(inGroup, kMmaColumns),
+        thread = b.div(b.rem(line, b.index(kMmaColumns)), 2);
+  Value inSpan = b.add(b.mul(mma, 2), b.rem(line, b.index(2)));
+  return b.add(b.add(firstColumn, b.sub(line, inGroup)),
+               b.add(b.mul(thread, span), inSpan));
+}
+
+/// The last argument of `visit` is where the row's own sum is.
+void MmaEmitter::forEachSpan(Visit visit) {
+  Value row = b.add(b.add(firstRow, warpRow), b.div(lane, kQuad));
+  Value column = b.add(b.add(firstColumn, warpColumn),
+                       b.mul(b.rem(lane, b.index(kQuad)), span));
+  for (int64_t j = 0; j < across; j += span / 2)
+    for (int64_t i : llvm::seq(down))
+      for (int64_t half : {0, 1}) {
+        auto indices = llvm::map_to_vector(llvm::seq(span), [&](int64_t place) {
+          return getSumsIndex(i, j + place / 2) + 2 * half + place % 2;
+        });
+        visit(b.add(row, i * kMmaRows + half * kMmaRows / 2),
+              b.add(column, j * kMmaColumns), indices,
+              getSumsIndex(i, across) + 2 * half);
+      }
+}
+
+/// The input's fragment for each `mma` down, then the weights' for each two
+/// across.
+Values MmaEmitter::loadFragments(Value stage, int64_t slice) {
+  Value upper = b.div(lane, 16), odd = b.rem(b.div(lane, 8), b.index(2));
+  Value row = b.add(warpRow, b.rem(lane, b.index(16)));
+  Value column =
+      b.add(warpColumn, b.add(b.mul(upper, 8), b.rem(lane, b.index(8))));
+  Values fragments;
+  for (int64_t i : llvm::seq(down))
+    fragments.push_back(stages->loadMatrices(
+        stage, row, b.add(upper, 2 * slice), i * kMmaRows));
+  for (int64_t j = 0; j < across; j += 2)
+    fragments.push_back(
+        stages->loadMatrices(stage, column, b.add(odd, 2 * slice),
+                             schedule.tile.rows + j * kMmaColumns));
+  return fragments;
+}
+
+void MmaEmitter::multiply(ArrayRef<Value> fragments, Values &sums) {
+  Values words;
+  for (Value fragment : fragments)
+    for (int64_t matrix : llvm::seq(4))
+      words.push_back(vector::ExtractOp::create(b, fragment, matrix));
+  if (view.sumsRows())
+    words.append(2, b.like(words[0], 1));
+  ArrayRef<Value> input = ArrayRef(words).take_front(4 * down),
+                  weights = ArrayRef(words).drop_front(4 * down);
+  for (int64_t j : llvm::seq<int64_t>(weights.size() / 2))
+    for (int64_t i : llvm::seq(down))
+      emitMma(b, view.gemm, *schedule.instruction, input.slice(4 * i, 4),
+              weights.slice(2 * j, 2),
+              MutableArrayRef(sums).slice(getSumsIndex(i, j), kSumsPerMma));
+}
+
+/// For a `k` that the stages hold at once.
+void MmaEmitter::sumWhole(Values &sums) {
+  for (int64_t step : llvm::seq(schedule.stages)) {
+    if (step > 0 && chip.hasAsyncCopies())
+      stages->finishCopies(schedule.stages - 1 - step);
+    for (int64_t slice : llvm::seq(slices))
+      multiply(loadFragments(b.index(step), slice), sums);
+  }
+}
+
+static void keepRolled(Operation *loop) {
+  MLIRContext *context = loop->getContext();
+  auto never = LLVM::LoopUnrollAttr::get(context, BoolAttr::get(context, true),
+                                         {}, {}, {}, {}, {}, {});
+  loop->setDiscardableAttr(
+      "loop_annotation",
+      LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, never, {}, {}, {}, {},
+                                    {}, {}, {}, {}, {}, {}, {}));
+}
+
+/// A step refills the stage before its own, whose last fragments every warp has
+/// loaded ahead of the previous barrier.
+void MmaEmitter::sumInRing(Values &sums) {
+  int64_t ahead = schedule.stages - 1;
+  size_t count = sums.size();
+  llvm::append_range(sums, loadFragments(b.index(0), 0));
+  llvm::append_values(sums, b.index(ahead), b.index(0));
+  sums =
+      b.loop(b.index(0), steps, 1, sums, [&](Value step, ValueRange carried) {
+        Values next = carried.take_front(count),
+               fragments = carried.drop_front(count).drop_back(2);
+        Value previous = carried[carried.size() - 2], stage = carried.back();
+        Value following = b.select(b.equal(stage, b.index(ahead)), b.index(0),
+                                   b.add(stage, 1));
+        for (int64_t slice : llvm::seq(slices)) {
+          bool isLast = slice + 1 == slices;
+          if (isLast)
+            stages->finishCopies(ahead - 1);
+          Values current = std::exchange(
+              fragments, isLast ? loadFragments(following, 0)
+                                : loadFragments(stage, slice + 1));
+          if (slice == 0)
+            stages->startCopy(b.add(step, ahead), previous);
+          multiply(current, next);
+        }
+        llvm::append_range(next, fragments);
+        llvm::append_values(next, stage, following);
+        return next;
+      });
+  // `ptxas` would unroll it whole, for code that runs once from a cold cache.
+  keepRolled(sums.front().getDefiningOp());
+  sums.truncate(count);
+  stages->abandonCopies();
+}
+
+void MmaEmitter::emitBlock(ArrayRef<Value> block, Value thread) {
+  Value batch = block[0], split = block[1];
+  view.enter(batch, split);
+  firstRow = b.mul(block[2], schedule.tile.rows);
+  firstColumn = b.mul(block[3], schedule.tile.columns);
+  lane = b.rem(thread, b.index(kWarpThreads));
+  Values warp = b.delinearize(
+      b.div(thread, kWarpThreads),
+      {b.index(schedule.tile.rows / schedule.warpTile.rows),
+       b.index(schedule.tile.columns / schedule.warpTile.columns)});
+  warpRow = b.mul(warp[0], schedule.warpTile.rows);
+  warpColumn = b.mul(warp[1], schedule.warpTile.columns);
+  auto getColumn = [&](Value line) { return getColumnOfLine(line); };
+  stages.emplace(view, chip,
+                 SharedStages::Block{batch, firstRow, b.mul(split, steps),
+                                     steps, getColumn},
+                 thread);
+
+  bool isWhole = schedule.isWhole;
+  for (int64_t step :
+       llvm::seq(isWhole ? schedule.stages : schedule.stages - 1))
+    stages->startCopy(b.index(step), b.index(step));
+  sharedBytes = view.cacheColumns(
+      firstColumn, thread, schedule.getSharedBytes(), chip.blockSharedBytes);
+  stages->finishCopies(schedule.stages - (isWhole ? 1 : 2));
+
+  Values sums(getSumsIndex(down, 0), b.i32(0));
+  forEachSpan([&](Value row, Value column, ArrayRef<size_t> indices, size_t) {
+    for (auto [index, initial] :
+         llvm::zip(indices, view.getInitialSums(row, column, span)))
+      sums[index] = initial;
+  });
+  if (isWhole)
+    sumWhole(sums);
+  else
+    sumInRing(sums);
+
+  Value chunksSummed =
+      b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes);
+  forEachSpan([&](Value row, Value column, ArrayRef<size_t> indices,
+                  size_t rowSum) {
+    view.finish(
+        row, column,
+        llvm::map_to_vector(indices, [&](size_t index) { return sums[index]; }),
+        view.sumsRows() ? sums[rowSum] : Value(), chunksSummed);
+  });
+}
+
+void MmaEmitter::emit() {
+  // Blocks that run together share rows of the input, which is the larger side.
+  Values counts = {view.batches, b.index(schedule.splits),
+                   b.ceilDiv(view.rows, schedule.tile.rows),
+                   b.ceilDiv(view.columns, schedule.tile.columns)};
+  gpu::LaunchOp launch = emitLaunch(
+      b, schedule.getName(), {b.product(counts), schedule.getThreads()},
+      [&](Value block, Value thread) {
+        emitBlock(b.delinearize(block, counts), thread);
+      });
+
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(launch);
+  launch.getDynamicSharedMemorySizeMutable().assign(b.i32(sharedBytes));
+}
+
+void qops::emitMmaKernel(GemmView &view, const CudaChip &chip) {
+  MmaEmitter(view, chip).emit();
+}
