@@ -1,7 +1,7 @@
 // Loops that run as fast as a core can multiply or read, in its widest vectors
 // or tiles. Each returns how many operations or bytes it did.
 
-#include "../include/qops/Runtime/TilePermission.h"
+#include "qops/Runtime/TilePermission.h"
 
 #include <immintrin.h>
 #include <stdint.h>

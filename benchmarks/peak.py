@@ -33,7 +33,8 @@ def _build_loops() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         source, library = Path(__file__).with_name("peak.c"), f"{folder}/peak.so"
         flags = ["-O2", "-march=native", "-shared", "-fPIC", "-o", library]
-        command = [os.environ.get("CC", "cc"), *flags, str(source)]
+        include = source.resolve().parents[1] / "include"
+        command = [os.environ.get("CC", "cc"), *flags, f"-I{include}", str(source)]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise BenchmarkError(f"cannot compile {source}:\n{done.stderr}")

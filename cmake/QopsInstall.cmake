@@ -24,11 +24,12 @@ set(headers
   Runtime/Symbols.h
 
   Compiler/CompileOptions.h
-  CudaRuntime/Buffer.h
-  CudaRuntime/Driver.h
-  Runtime/BlockCache.h
   Runtime/CheckValues.h
-  Runtime/Profile.h)
+  Runtime/Cpu/BlockCache.h
+  Runtime/Cpu/Memory.h
+  Runtime/Cpu/Profile.h
+  Runtime/Cuda/Buffer.h
+  Runtime/Cuda/Driver.h)
 foreach(header IN LISTS headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES include/qops/${header} DESTINATION include/qops/${folder})
@@ -51,13 +52,15 @@ function(qops_collect_archives target)
   if(target MATCHES ^Qops AND NOT target IN_LIST archives)
     list(APPEND archives ${target})
     get_property(links TARGET ${target} PROPERTY LINK_LIBRARIES)
-    foreach(link IN LISTS links)
+    get_property(passed_on TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
+    foreach(link IN LISTS links passed_on)
       qops_collect_archives(${link})
     endforeach()
     set(archives ${archives} PARENT_SCOPE)
   endif()
 endfunction()
 qops_collect_archives(QopsCAPI)
+qops_collect_archives(QopsCompiler)
 
 get_property(tools GLOBAL PROPERTY QOPS_TOOLS)
 set(linked ${tools} QopsC QopsPlugin QopsRuntimeShared)

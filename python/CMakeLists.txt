@@ -2,6 +2,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
+# Not through `find_package`, which would refuse a later major version.
+if(nanobind_VERSION VERSION_LESS 2.10)
+  message(FATAL_ERROR "qops needs nanobind 2.10 or later, for DLPack 1")
+endif()
 
 # LLVM's warning flags are not meant for nanobind's own sources.
 add_compile_options(-Wno-cast-qual $<$<CXX_COMPILER_ID:Clang>:-Wno-covered-switch-default>)

@@ -21,6 +21,8 @@ folders = [Path(config.qops_build_dir, "bin"), config.llvm_tools_dir, llvm / "li
 config.environment["PATH"] = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 config.environment["QOPS_CACHE_DIR"] = "off"
 config.available_features.add(platform.machine())
+if "avx2" in Path("/proc/cpuinfo").read_text().split():
+    config.available_features.add("avx2")
 if "QOPS_FULL_TESTS" in os.environ:
     config.available_features.add("full")
 config.substitutions.append(("%libs", shlex.quote(os.path.join(config.qops_build_dir, "lib"))))
@@ -45,6 +47,8 @@ if os.path.isabs(subprocess.check_output([config.cxx, f"-print-file-name={tsan}"
 # `%arm_cc` links a program that `%arm_run` runs.
 arm_root = "/usr/aarch64-linux-gnu"
 arm_cc = shutil.which("aarch64-linux-gnu-gcc")
+if shutil.which("clang-22") and shutil.which("ld.lld-22"):
+    config.available_features.add("clang")
 if not arm_cc and shutil.which("clang-22"):
     arm_cc = "clang-22 --target=aarch64-linux-gnu -fuse-ld=lld"
 if arm_cc and shutil.which("qemu-aarch64") and Path(arm_root, "lib", "libc.so").exists():

@@ -8,7 +8,7 @@
 #include "qops/Compiler/Executable.h"
 #include "qops/Compiler/StopRequest.h"
 #include "qops/Dialect/Transforms/Freeze.h"
-#include "qops/Files/Drafts.h"
+#include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
 
 #include <mutex>

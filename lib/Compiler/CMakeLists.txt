@@ -1,63 +1,13 @@
-add_qops_library(QopsCompiler
-  CheckSizes.cpp
-  Pipelines.cpp
-  Registration.cpp
+# A library includes only those above it, and Jit and Aot not each other.
+add_subdirectory(Pipelines)
+add_subdirectory(Source)
+add_subdirectory(Native)
+add_subdirectory(Jit)
+add_subdirectory(Aot)
+add_subdirectory(Tools)
 
-  PARTIAL_SOURCES_INTENDED
-  LINK_LIBS
-  QopsCodegen
-  QopsConversion
-  QopsCpuCodegen
-  QopsDialect
-  QopsGpuCodegen
-  QopsReference
-  QopsTarget
-  QopsTransforms
-  )
-
-# Apart from the above, so that qops-opt and the plugin carry no JIT.
-add_qops_library(QopsExecution
-  CpuFeatures.cpp
-  Source/Blobs.cpp
-  Source/PipelineText.cpp
-  Source/Signature.cpp
-  Source/SourceModule.cpp
-  Native/AllocationSizes.cpp
-  Native/BFloatRounding.cpp
-  Native/Compilable.cpp
-  Native/CudaModule.cpp
-  Native/Entries.cpp
-  Native/LLVMBackend.cpp
-  Native/Lowering.cpp
-  Native/NativeModule.cpp
-  Native/Objects.cpp
-  Native/Progress.cpp
-  Execution/BuildId.cpp
-  Execution/CacheFolder.cpp
-  Execution/Compile.cpp
-  Execution/CpuCompiled.cpp
-  Execution/CudaCompiled.cpp
-  Execution/Executable.cpp
-  Execution/Image.cpp
-  Execution/Interpreted.cpp
-  Execution/LinkedCode.cpp
-  Execution/SavedFunction.cpp
-  AheadOfTime/Assembly.cpp
-  AheadOfTime/CHeader.cpp
-  AheadOfTime/CInterface.cpp
-  AheadOfTime/CpuLibrary.cpp
-  AheadOfTime/CudaLibrary.cpp
-  AheadOfTime/LibraryBuilder.cpp
-  Tools/CommandLine.cpp
-  Tools/Import.cpp
-
-  PARTIAL_SOURCES_INTENDED
-  LINK_LIBS
-  QopsCompiler
-  QopsCudaRuntime
-  QopsCudaSim
-  QopsFiles
-  QopsReference
-  QopsRuntime
-  ${CMAKE_DL_LIBS}
-  )
+# The names that docs/embedding.md gives users.
+add_library(QopsCompiler INTERFACE)
+target_link_libraries(QopsCompiler INTERFACE QopsPipelines)
+add_library(QopsExecution INTERFACE)
+target_link_libraries(QopsExecution INTERFACE QopsJit)

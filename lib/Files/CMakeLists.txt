@@ -1,5 +1,5 @@
 add_qops_library(QopsFiles
-  Drafts.cpp
+  AtomicFile.cpp
   Nesting.cpp
   OutputNames.cpp
   Text.cpp

@@ -1,3 +1,4 @@
 add_library(QopsPacking STATIC
+  GroupPanel.c
   SafeGroups.cpp
   )

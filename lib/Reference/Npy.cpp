@@ -13,7 +13,7 @@
 #include "mlir/IR/Builders.h"
 #include "qops/Dialect/IR/Geometry.h"
 #include "qops/Dialect/IR/Limits.h"
-#include "qops/Files/Drafts.h"
+#include "qops/Files/AtomicFile.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -239,11 +239,18 @@ static void printNpy(raw_ostream &os, const Tensor &tensor) {
      << StringRef(tensor.getBytes().data(), tensor.getBytes().size());
 }
 
-llvm::Error qops::writeNpy(Drafts &drafts, StringRef path,
+llvm::Error qops::writeNpy(AtomicFileSet &files, StringRef path,
                            const Tensor &tensor) {
   if (getTypeCode(tensor.getElementType()).empty() ||
       tensor.getShape().size() > kLargestRank)
     return createStringError(formatv("{0} cannot be written: NumPy has no {1}",
                                      path, tensor.getType()));
-  return drafts.write(path, [&](raw_ostream &os) { printNpy(os, tensor); });
+  return files.write(path, [&](raw_ostream &os) { printNpy(os, tensor); });
+}
+
+llvm::Error qops::writeNpy(StringRef path, const Tensor &tensor) {
+  AtomicFileSet files;
+  if (llvm::Error error = writeNpy(files, path, tensor))
+    return error;
+  return files.commit();
 }

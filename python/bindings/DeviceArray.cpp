@@ -3,7 +3,6 @@
 #include "DeviceArray.h"
 
 #include "CAPI/Internal.h"
-#include "DLPack.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -15,22 +14,25 @@
 namespace nb = nanobind;
 using namespace nb::literals;
 using namespace qops::python;
-using dlpack::Kind;
+using Code = nb::dlpack::dtype_code;
+
+static constexpr nb::dlpack::dtype makeDType(Code code, uint8_t bits) {
+  return {static_cast<uint8_t>(code), bits, /*lanes=*/1};
+}
 
 /// In the order of `QopsDType`.
-constexpr std::array<dlpack::DType, 13> kDTypes = {{{Kind::Bool, 8},
-                                                    {Kind::Int, 8},
-                                                    {Kind::UInt, 8},
-                                                    {Kind::Int, 16},
-                                                    {Kind::UInt, 16},
-                                                    {Kind::Int, 32},
-                                                    {Kind::UInt, 32},
-                                                    {Kind::Int, 64},
-                                                    {Kind::UInt, 64},
-                                                    {Kind::Float, 16},
-                                                    {Kind::BFloat, 16},
-                                                    {Kind::Float, 32},
-                                                    {Kind::Float, 64}}};
+constexpr std::array kDTypes = {
+    makeDType(Code::Bool, 8),    makeDType(Code::Int, 8),
+    makeDType(Code::UInt, 8),    makeDType(Code::Int, 16),
+    makeDType(Code::UInt, 16),   makeDType(Code::Int, 32),
+    makeDType(Code::UInt, 32),   makeDType(Code::Int, 64),
+    makeDType(Code::UInt, 64),   makeDType(Code::Float, 16),
+    makeDType(Code::Bfloat, 16), makeDType(Code::Float, 32),
+    makeDType(Code::Float, 64)};
+
+/// The `stream` arguments of `__dlpack__` that mean CUDA's default stream, and
+/// that the consumer needs no synchronization.
+constexpr int64_t kDefaultStream = 1, kNoStream = -1;
 
 void *qops::python::getStream(nb::handle stream) {
   if (stream.is_none())
@@ -58,7 +60,7 @@ void *qops::python::getStream(nb::handle stream) {
 /// Asks for the capsule of `value`, and for `stream` to wait until it is ready.
 static nb::object requestCapsule(nb::handle value, void *stream) {
   intptr_t number =
-      stream ? reinterpret_cast<intptr_t>(stream) : dlpack::kDefaultStream;
+      stream ? reinterpret_cast<intptr_t>(stream) : kDefaultStream;
   nb::object method = value.attr("__dlpack__");
   try {
     return method("stream"_a = number, "max_version"_a = nb::make_tuple(1, 0));
@@ -69,51 +71,48 @@ static nb::object requestCapsule(nb::handle value, void *stream) {
   return method("stream"_a = number);
 }
 
-/// The capsule is left unconsumed, so it keeps the tensor for as long as it
-/// lives.
-static const dlpack::Tensor &getTensor(nb::handle capsule, size_t index) {
-  auto open = [&](const char *name) {
-    return PyCapsule_IsValid(capsule.ptr(), name)
-               ? PyCapsule_GetPointer(capsule.ptr(), name)
-               : nullptr;
-  };
-  if (void *managed = open(dlpack::Managed::kCapsuleName))
-    return static_cast<dlpack::Managed *>(managed)->tensor;
-  auto *versioned =
-      static_cast<dlpack::Versioned *>(open(dlpack::Versioned::kCapsuleName));
-  if (!versioned || versioned->major != 1)
-    fail("input %zu gave no DLPack capsule of version 1 or earlier", index);
-  return versioned->tensor;
+/// Takes over the tensor of `capsule`.
+static ForeignTensor takeTensor(nb::handle capsule, size_t index) {
+  // Every version starts with its major number, which nanobind does not check.
+  constexpr const char *kVersioned = "dltensor_versioned";
+  bool isTooNew = PyCapsule_IsValid(capsule.ptr(), kVersioned) &&
+                  *static_cast<uint32_t *>(PyCapsule_GetPointer(
+                      capsule.ptr(), kVersioned)) != nb::dlpack::major_version;
+  ForeignTensor tensor;
+  if (!PyCapsule_CheckExact(capsule.ptr()) || isTooNew ||
+      !nb::try_cast(capsule, tensor, /*convert=*/false))
+    fail("input %zu gave no valid DLPack capsule of version 1 or earlier",
+         index);
+  return tensor;
 }
 
-static bool isContiguous(const dlpack::Tensor &tensor) {
-  if (!tensor.strides ||
-      std::count(tensor.shape, tensor.shape + tensor.rank, 0) != 0)
+static bool isContiguous(const ForeignTensor &tensor) {
+  const int64_t *shape = tensor.shape_ptr();
+  if (std::count(shape, shape + tensor.ndim(), 0) != 0)
     return true;
   uint64_t stride = 1;
-  for (int dim = tensor.rank - 1; dim >= 0; stride *= tensor.shape[dim--])
-    if (tensor.shape[dim] != 1 &&
-        static_cast<uint64_t>(tensor.strides[dim]) != stride)
+  for (size_t dim = tensor.ndim(); dim-- > 0; stride *= shape[dim])
+    if (shape[dim] != 1 && static_cast<uint64_t>(tensor.stride(dim)) != stride)
       return false;
   return true;
 }
 
-static void describe(const dlpack::Tensor &tensor, size_t index,
+static void describe(const ForeignTensor &tensor, size_t index,
                      QopsArray &array) {
-  const auto *dtype = std::find(kDTypes.begin(), kDTypes.end(), tensor.dtype);
+  const auto *dtype = std::find(kDTypes.begin(), kDTypes.end(), tensor.dtype());
   if (dtype == kDTypes.end())
     fail("input %zu has a dtype other than booleans, integers and floats",
          index);
-  if (tensor.rank < 0 || tensor.rank > QOPS_MAX_RANK)
-    fail("input %zu has %d dimensions, expected 0 to %d", index, tensor.rank,
+  if (tensor.ndim() > QOPS_MAX_RANK)
+    fail("input %zu has %zu dimensions, expected 0 to %d", index, tensor.ndim(),
          QOPS_MAX_RANK);
   if (!isContiguous(tensor))
     fail("input %zu is on a device and is not contiguous; make it so first",
          index);
   array.dtype = static_cast<QopsDType>(dtype - kDTypes.begin());
-  array.rank = tensor.rank;
-  std::copy_n(tensor.shape, tensor.rank, array.shape);
-  array.data = static_cast<char *>(tensor.data) + tensor.byteOffset;
+  array.rank = static_cast<int>(tensor.ndim());
+  std::copy_n(tensor.shape_ptr(), tensor.ndim(), array.shape);
+  array.data = const_cast<void *>(tensor.data());
   array.owner = nullptr;
 }
 
@@ -121,8 +120,8 @@ static bool isOnCuda(nb::handle value) {
   if (!nb::hasattr(value, "__dlpack_device__"))
     return false;
   nb::object type = value.attr("__dlpack_device__")()[0];
-  return type.equal(nb::int_(dlpack::kCuda)) ||
-         type.equal(nb::int_(dlpack::kCudaManaged));
+  return type.equal(nb::int_(nb::device::cuda::value)) ||
+         type.equal(nb::int_(nb::device::cuda_managed::value));
 }
 
 Placement::Placement(nb::handle stream) : isStreamChosen(!stream.is_none()) {
@@ -143,17 +142,19 @@ bool Placement::addInput(nb::handle value, QopsArray &array) {
     readsForeignMemory |= own.isExported;
     device = qopsArrayGetDevice(&array);
   } else {
+    nb::object capsule;
     try {
-      held.capsules.push_back(requestCapsule(value, placement.stream));
+      capsule = requestCapsule(value, placement.stream);
     } catch (nb::python_error &error) {
       if (!error.matches(PyExc_Exception))
         throw;
       fail("input %zu cannot be passed by DLPack: %S", index,
            error.value().ptr());
     }
-    const dlpack::Tensor &tensor = getTensor(held.capsules.back(), index);
+    const ForeignTensor &tensor =
+        held.tensors.emplace_back(takeTensor(capsule, index));
     describe(tensor, index, array);
-    device = tensor.device;
+    device = tensor.device_id();
     readsForeignMemory = true;
   }
   if (!std::exchange(placement.outputsOnDevice, 1))
@@ -165,7 +166,7 @@ static std::atomic<Placement::HeldInputs *> readInputs{nullptr};
 
 const QopsPlacement *Placement::handOver() {
   placement.inputsOnDevice = onDevice.data();
-  if (held.capsules.empty())
+  if (held.tensors.empty())
     return &placement;
   placement.userData = new HeldInputs(std::move(held));
   placement.onInputsRead = [](void *userData) {
@@ -217,7 +218,7 @@ static nb::tuple getShape(const DeviceArray &self) {
 using Device = std::pair<int, int>;
 
 static Device getDevice(const DeviceArray &self) {
-  return {dlpack::kCuda, qopsArrayGetDevice(self.array.get())};
+  return {nb::device::cuda::value, qopsArrayGetDevice(self.array.get())};
 }
 
 static nb::object toNumpy(const DeviceArray &self) {
@@ -230,60 +231,42 @@ static nb::object toNumpy(const DeviceArray &self) {
   return copy;
 }
 
-/// Its consumer may drop the tensor on any thread, without the GIL.
-template <typename Managed>
-static nb::object makeCapsule(const DeviceArray &self) {
-  struct Export {
-    Managed managed{};
-    std::shared_ptr<const QopsArray> array;
-    int64_t shape[QOPS_MAX_RANK], strides[QOPS_MAX_RANK];
-  };
-  auto exported = std::make_unique<Export>();
-  const QopsArray &array = *(exported->array = self.array);
-  uint64_t stride = 1;
-  for (int dim = array.rank - 1; dim >= 0; stride *= array.shape[dim--]) {
-    exported->shape[dim] = array.shape[dim];
-    exported->strides[dim] = static_cast<int64_t>(stride);
-  }
-  Managed &managed = exported->managed;
-  managed.tensor = {
-      array.data,           dlpack::kCuda,   getDevice(self).second, array.rank,
-      kDTypes[array.dtype], exported->shape, exported->strides,      0};
-  managed.deleter = [](Managed *own) {
-    delete static_cast<Export *>(own->manager);
-  };
-  PyObject *capsule =
-      PyCapsule_New(&managed, Managed::kCapsuleName, [](PyObject *dying) {
-        // A consumer renames it.
-        if (!PyCapsule_IsValid(dying, Managed::kCapsuleName))
-          return;
-        auto *own = static_cast<Managed *>(
-            PyCapsule_GetPointer(dying, Managed::kCapsuleName));
-        own->deleter(own);
-      });
-  if (!capsule)
-    throw nb::python_error();
-  managed.manager = exported.release();
-  return nb::steal(capsule);
+/// An object whose `__dlpack__` exports `self` in place, and keeps it alive.
+static nb::object makeExporter(const DeviceArray &self) {
+  using Owner = std::shared_ptr<const QopsArray>;
+  nb::capsule owner(new Owner(self.array), [](void *held) noexcept {
+    delete static_cast<Owner *>(held);
+  });
+  const QopsArray &array = *self.array;
+  size_t shape[QOPS_MAX_RANK];
+  std::copy_n(array.shape, array.rank, shape);
+  return nb::cast(nb::ndarray<nb::array_api>(
+                      array.data, array.rank, shape, owner, /*strides=*/nullptr,
+                      kDTypes[array.dtype], nb::device::cuda::value,
+                      getDevice(self).second),
+                  nb::rv_policy::reference);
+}
+
+/// NumPy before 2.1 takes no `max_version`, so it is passed only if given.
+static nb::object exportCapsule(nb::handle exporter,
+                                std::optional<std::pair<int, int>> maxVersion) {
+  nb::object method = exporter.attr("__dlpack__");
+  return maxVersion ? method("max_version"_a = maxVersion) : method();
 }
 
 static nb::object toDLPack(DeviceArray &self, nb::handle stream,
                            std::optional<std::pair<int, int>> maxVersion,
                            std::optional<Device> device,
                            std::optional<bool> copy) {
-  if (device == Device{dlpack::kCpu, 0} && copy != false)
-    return maxVersion
-               ? toNumpy(self).attr("__dlpack__")("max_version"_a = maxVersion)
-               : toNumpy(self).attr("__dlpack__")();
+  if (device == Device{nb::device::cpu::value, 0} && copy != false)
+    return exportCapsule(toNumpy(self), maxVersion);
   if ((device && device != getDevice(self)) || copy == true)
     throw nb::buffer_error(
         "a DeviceArray is exported in place, or as a copy on the CPU");
-  if (!stream.equal(nb::int_(dlpack::kNoStream)))
+  if (!stream.equal(nb::int_(kNoStream)))
     check(qopsArrayShare(self.array.get(), getStream(stream)));
   self.isExported = true;
-  return maxVersion && maxVersion->first >= 1
-             ? makeCapsule<dlpack::Versioned>(self)
-             : makeCapsule<dlpack::Managed>(self);
+  return exportCapsule(makeExporter(self), maxVersion);
 }
 
 void DeviceArray::bind(nb::module_ &module) {

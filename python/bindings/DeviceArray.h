@@ -5,7 +5,12 @@
 
 #include "Call.h"
 
+#include <nanobind/ndarray.h>
+
 namespace qops::python {
+
+/// Another library's tensor, taken by DLPack.
+using ForeignTensor = nanobind::ndarray<nanobind::ro>;
 
 /// An output that stays on the device. Its DLPack capsules share it.
 struct DeviceArray {
@@ -45,7 +50,7 @@ public:
   static void dropReadInputs();
 
   struct HeldInputs {
-    std::vector<nanobind::object> capsules;
+    std::vector<ForeignTensor> tensors;
     HeldInputs *next = nullptr;
   };
 

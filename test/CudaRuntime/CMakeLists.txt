@@ -9,7 +9,7 @@ add_executable(qops-cuda-runtime-test
   StreamsTest.cpp
   )
 target_include_directories(qops-cuda-runtime-test PRIVATE
-  ${PROJECT_SOURCE_DIR}/lib/CudaRuntime)
+  ${PROJECT_SOURCE_DIR}/lib/Runtime/Cuda ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(qops-cuda-runtime-test PRIVATE
   QopsCudaRuntime Threads::Threads)
 set_target_properties(qops-cuda-runtime-test PROPERTIES

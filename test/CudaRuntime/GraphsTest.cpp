@@ -44,7 +44,7 @@ static void leavesOtherCapturesAlone(Handle first, Handle second) {
     std::optional<TestModule> module(std::in_place);
     OnDevice input = upload(*module, second);
     spy.reset();
-    for (int count = 0; count < 2 * MemoryPool::kMostHeldUp; ++count) {
+    for (int count = 0; count < 2 * MemoryPool::kMaxUnusable; ++count) {
       Failure failure;
       OnDevice result = addOnDevice(*module, input, second);
       EXPECT(share(*result.buffer, nullptr, failure));

@@ -9,10 +9,10 @@
 #ifndef QOPS_TEST_CUDARUNTIME_HARNESS_H
 #define QOPS_TEST_CUDARUNTIME_HARNESS_H
 
-#include "../Runtime/Expect.h"
 #include "DriverApi.h"
-#include "qops/CudaRuntime/Call.h"
+#include "Runtime/Expect.h"
 #include "qops/CudaRuntime/Symbols.h"
+#include "qops/Runtime/Cuda/Call.h"
 
 #include <dlfcn.h>
 #include <functional>

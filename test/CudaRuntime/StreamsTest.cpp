@@ -85,12 +85,12 @@ static void holdsUpSharedResults(Handle first, Handle second) {
   EXPECT(spy.count("cuStreamWaitEvent") == 0);
 
   std::map<void *, int> uses;
-  for (int count = 0; count < MemoryPool::kMostHeldUp; ++count)
+  for (int count = 0; count < MemoryPool::kMaxUnusable; ++count)
     EXPECT(++uses[shareOne(second)] == 1);
-  EXPECT(spy.count("cuStreamWaitEvent") == MemoryPool::kMostHeldUp);
+  EXPECT(spy.count("cuStreamWaitEvent") == MemoryPool::kMaxUnusable);
   EXPECT(spy.countWaits() == 0);
   spy.reset();
-  for (int count = 0; count < 10 * MemoryPool::kMostHeldUp; ++count)
+  for (int count = 0; count < 10 * MemoryPool::kMaxUnusable; ++count)
     EXPECT(++uses[shareOne(second)] == 1);
   EXPECT(spy.count("cuMemFree") == spy.count("cuMemAlloc"));
 }

@@ -1,7 +1,7 @@
 //===- Main.cpp - Runs one group of the runtime's tests -------------------===//
 
 #include "Harness.h"
-#include "qops/Runtime/CpuCount.h"
+#include "qops/Runtime/Cpu/CpuCount.h"
 
 #include <string_view>
 
@@ -11,6 +11,8 @@ int main(int argc, char **argv) {
     testGuards();
   } else if (group == "memory") {
     testMemory();
+  } else if (group == "packing") {
+    testPacking();
   } else if (group == "threads") {
     testThreads();
   } else {

@@ -76,12 +76,15 @@ static void testVaryingSizes() {
 static void testOutOfMemory() {
   CallContext context(1);
   for (size_t size : {SIZE_MAX, SIZE_MAX / 2 + 1, size_t{1} << 47}) {
-    EXPECT(!callIn(context, [&] {
+    auto allocate = [&] {
       _mlir_memref_to_llvm_alloc(128);
       _mlir_memref_to_llvm_alloc(size);
       EXPECT(false);
-    }));
-    EXPECT(context.getRefusedBytes() == size && !CallContext::getCurrent());
+    };
+    size_t refusedBytes = 0;
+    EXPECT(!callIn(context, allocate, &refusedBytes) && refusedBytes == size);
+    // The thread has left the call, so this comes from the heap.
+    _mlir_memref_to_llvm_free(_mlir_memref_to_llvm_alloc(256));
     // The block that each failed call left live serves the next.
     EXPECT(context.getBlocks().getHeldBytes() == 128);
   }

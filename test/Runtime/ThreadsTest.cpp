@@ -1,8 +1,7 @@
 //===- ThreadsTest.cpp - Parallel loops, and the float environment --------===//
 
 #include "Harness.h"
-#include "qops/Runtime/CpuCount.h"
-#include "qops/Runtime/FloatEnvironment.h"
+#include "qops/Runtime/Cpu/CpuCount.h"
 
 #include <algorithm>
 #include <cfenv>
@@ -128,6 +127,28 @@ static void testSleepAndWake() {
   }
 }
 
+/// As a library uses its one pool, for calls with any number of threads.
+static void testResizing() {
+  QopsThreadPool *pool = qopsCreatePool();
+  for (int threads : {4, 2, 4, 1, 3, 6, 2}) {
+    qopsResizePool(pool, threads);
+    // Each chunk waits for all the others, so each needs a thread.
+    std::atomic<int> missing{threads};
+    auto arrive = [](void *captures, int64_t, int64_t) {
+      auto &missing = *static_cast<std::atomic<int> *>(captures);
+      --missing;
+      await([&] { return missing == 0; });
+    };
+    QopsLoop loop = {arrive, &missing, threads, threads};
+    qopsRunOnPool(pool, &loop);
+    EXPECT(missing == 0);
+  }
+  EXPECT(getWorkerStates().size() == 5);
+  // This joins the surplus workers too.
+  qopsDestroyPool(pool);
+  await([] { return getWorkerStates().empty(); });
+}
+
 static void testConcurrentCalls() {
   LeaseList<CallContext> contexts;
   std::vector<std::thread> callers(4);
@@ -197,6 +218,7 @@ static void testAffinity() {
 void testThreads() {
   alarm(120);
   testInline();
+  testResizing();
   testCoverage();
   testStealing();
   testSleepAndWake();

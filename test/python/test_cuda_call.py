@@ -159,6 +159,7 @@ def test_takes_a_view_that_is_not_aligned(double):
         (lambda t: setattr(t, "code", 0), "wrong element type"),
         (lambda t: setattr(t, "code", 5), "has a dtype other than"),
         (lambda t: setattr(t, "ndim", 17), "17 dimensions"),
+        (lambda t: setattr(t, "ndim", -1), "no valid DLPack capsule"),
         (lambda t: t.device.__setitem__(1, 9), "no CUDA device 9"),
         (lambda t: 1 / 0, "cannot be passed by DLPack: division"),
     ],
@@ -166,6 +167,23 @@ def test_takes_a_view_that_is_not_aligned(double):
 def test_refuses_bad_tensors(double, edit, message):
     with pytest.raises(qops.Error, match=message):
         double(Foreign(double.to_device(X), edit))
+
+
+def test_refuses_what_is_no_capsule_of_version_1(double):
+    class Newer(Foreign):
+        def __dlpack__(self, stream):
+            capsule = self.array.__dlpack__(max_version=(1, 0))
+            start = ctypes.addressof(open_capsule(capsule, b"dltensor_versioned"))
+            ctypes.c_uint32.from_address(start).value = 2
+            return capsule
+
+    class Array(Foreign):
+        def __dlpack__(self, stream):
+            return X
+
+    for kind in (Newer, Array):
+        with pytest.raises(qops.Error, match="no valid DLPack capsule of version 1"):
+            double(kind(double.to_device(X)))
 
 
 @pytest.mark.parametrize("ending", ["read", "destroy"])

@@ -1,7 +1,4 @@
-"""Function.save and qops.load.
-
-`python test_saving.py` writes the kept files anew, which is right only after the format has grown.
-"""
+"""Function.save and qops.load."""
 
 import platform
 import re
@@ -84,7 +81,7 @@ def test_cuda_functions_keep_their_target_and_chip(tmp_path):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the files hold x86 code")
 @pytest.mark.parametrize("name", ["x86-64", "avx2", "cuda-sim"])
 def test_files_of_an_earlier_build_still_run(name):
-    """If not, keep what they need, or raise kFormat in Image.cpp."""
+    """These are never written anew. test/Compatibility has more, for each runtime symbol."""
     try:
         kept = qops.load(KEPT / f"{name}.qops")
     except qops.Error as error:
@@ -157,8 +154,3 @@ def test_a_saved_function_is_no_model(tmp_path):
     qops.compile(MODEL).save(tmp_path / "net.qops")
     with pytest.raises(qops.Error, match=r"not a model; qops\.load opens it"):
         qops.compile(tmp_path / "net.qops")
-
-
-if __name__ == "__main__":
-    for kept_target in ("x86-64", "avx2", "cuda-sim"):
-        qops.compile(MODEL, kept_target).save(KEPT / f"{kept_target}.qops")

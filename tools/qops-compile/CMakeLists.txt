@@ -1,15 +1,41 @@
-# The tool carries all that it links, so that it works wherever it is.
-set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedFile.cmake)
-foreach(archive QopsCpuPacking QopsCudaLibrary)
-  add_custom_command(OUTPUT ${archive}.inc
-    COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:${archive}>
-            -DOUTPUT=${archive}.inc -P ${embed}
-    DEPENDS ${archive} ${embed}
-    VERBATIM)
-endforeach()
+# The tool carries the runtimes that it links, so that it works wherever it is.
 
+# The CUDA runtime, as an archive.
+set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedFile.cmake)
+add_custom_command(OUTPUT CudaArchive.inc
+  COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:QopsCudaLibrary>
+          -DOUTPUT=CudaArchive.inc -P ${embed}
+  DEPENDS QopsCudaLibrary ${embed}
+  VERBATIM)
+
+# The CPU runtime, as source, since a library may be for another architecture.
+set(sources
+  include/qops/Packing/GroupPanel.h
+  include/qops/Runtime/CheckValues.h
+  include/qops/Runtime/Cpu/Call.h
+  include/qops/Runtime/Cpu/Library.h
+  include/qops/Runtime/Cpu/Memory.h
+  include/qops/Runtime/Cpu/ThreadPool.h
+  include/qops/Runtime/FloatModes.h
+  include/qops/Runtime/MemRef.h
+  include/qops/Runtime/Parameters.h
+  include/qops/Runtime/Symbols.h
+  include/qops/Runtime/TilePermission.h
+  lib/Packing/GroupPanel.c
+  lib/Runtime/Common/GlibcAbi.h
+  lib/Runtime/Common/Libc.h
+  lib/Runtime/Cpu/Library/LibraryCall.h
+  lib/Runtime/Cpu/Library/LibraryPool.h
+  lib/Runtime/Cpu/Library/Targets.h
+  lib/Runtime/Cpu/ThreadPoolState.h)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+foreach(library QopsRuntimeCommon QopsCpuRuntime QopsCpuLibrary)
+  get_target_property(folder ${library} SOURCE_DIR)
+  get_target_property(files ${library} SOURCES)
+  list(TRANSFORM files PREPEND ${folder}/)
+  list(APPEND sources ${files})
+endforeach()
 set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedTexts.cmake)
-get_target_property(sources QopsCpuLibrary SOURCES)
 add_custom_command(OUTPUT CpuSources.inc
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DINPUTS=${sources}"
           -DOUTPUT=CpuSources.inc -P ${embed}
@@ -21,10 +47,10 @@ add_qops_tool(qops-compile
   Toolchain.cpp
   qops-compile.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/CpuSources.inc
-  ${CMAKE_CURRENT_BINARY_DIR}/QopsCpuPacking.inc
-  ${CMAKE_CURRENT_BINARY_DIR}/QopsCudaLibrary.inc
+  ${CMAKE_CURRENT_BINARY_DIR}/CudaArchive.inc
 
   LINK_LIBS
-  QopsExecution
+  QopsAot
+  QopsTools
   )
 target_include_directories(qops-compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

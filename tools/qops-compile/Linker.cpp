@@ -13,11 +13,7 @@ using namespace llvm;
 using namespace mlir::qops;
 
 constexpr uint8_t kCudaArchive[] = {
-#include "QopsCudaLibrary.inc"
-};
-
-constexpr uint8_t kPackingArchive[] = {
-#include "QopsCpuPacking.inc"
+#include "CudaArchive.inc"
 };
 
 constexpr struct {
@@ -26,15 +22,16 @@ constexpr struct {
 #include "CpuSources.inc"
 };
 
-/// Programs will ask for the result as `fileName`.
+/// Links a shared library whose soname is `fileName`.
 static Expected<std::string> linkShared(const Toolchain &toolchain,
                                         std::vector<std::string> arguments,
                                         StringRef fileName) {
   append_values(arguments, "-shared", "-o", toolchain.getPath("library.so"),
                 "-Xlinker", ("-soname=" + fileName).str(),
                 "-Wl,--exclude-libs,ALL,--gc-sections,--as-needed");
-  // The last three are part of libc from glibc 2.34 on, or rarely called.
-  // Without any, the library uses those of the program that loads it.
+  // `--as-needed` drops those of these three that the code does not call. A
+  // cross compiler without a C library leaves its symbols to the program that
+  // loads the library.
   if (toolchain.hasLibc())
     append_values(arguments, "-Wl,-z,defs", "-lm", "-ldl", "-lpthread");
   else
@@ -60,51 +57,82 @@ Expected<std::string> mlir::qops::link(const CudaLibrary &library,
       fileName);
 }
 
-/// Compiles lib/CpuLibrary as one file, and joins it with the library's
-/// objects.
-static Expected<std::string> joinWithRuntime(const Toolchain &toolchain,
-                                             const CpuLibrary &library) {
-  std::string runtime;
+/// Whether the library's code packs weights at run time with GroupWeights.c.
+static Expected<bool> groupsWeights(const CpuLibrary &library) {
+  for (StringRef bytes : library.objects) {
+    auto object = object::ObjectFile::createObjectFile({bytes, "module.o"});
+    if (!object)
+      return object.takeError();
+    for (const object::SymbolRef &symbol : (*object)->symbols())
+      if (cantFail(symbol.getName()) == "_mlir_ciface_qopsGroupWeights")
+        return true;
+  }
+  return false;
+}
+
+/// Writes the CPU runtime's sources, and two files that include all of them:
+/// grouping.c for the code that groups weights, and runtime.c for the rest.
+static Error writeRuntimeSources(const Toolchain &toolchain) {
+  std::string runtime, grouping;
   for (const auto &[path, text] : kCpuSources) {
     if (Error error = toolchain.write(path, text))
       return error;
+    bool isGrouping =
+        path.ends_with("/GroupPanel.c") || path.ends_with("/GroupWeights.c");
     if (path.ends_with(".c"))
-      runtime += ("#include \"" + path + "\"\n").str();
+      (isGrouping ? grouping : runtime) +=
+          ("#include \"" + path + "\"\n").str();
   }
-  if (Error error = toolchain.write("runtime.c", runtime))
+  if (Error error = toolchain.write("grouping.c", grouping))
     return error;
+  return toolchain.write("runtime.c", runtime);
+}
 
-  Triple triple(library.triple);
-  // Whatever `CC` asks for, this code runs before the CPU is known.
-  std::vector<std::string> arguments = {
-      "-r",
-      "-nostdlib",
-      "-o",
-      toolchain.getPath("joined.o"),
-      toolchain.getPath("runtime.c"),
-      "-I" + toolchain.getPath("include"),
-      "-std=gnu11",
-      "-O1",
-      "-fPIC",
-      "-ffreestanding",
-      "-ffp-contract=off",
-      "-fvisibility=hidden",
-      "-ffunction-sections",
-      "-fno-lto",
-      triple.isX86() ? "-march=x86-64" : "-mno-outline-atomics"};
+static std::vector<std::string> getRuntimeFlags(const Toolchain &toolchain,
+                                                const Triple &triple) {
+  return {"-I" + toolchain.getPath("include"), "-I" + toolchain.getPath("lib"),
+          "-std=gnu11", "-fPIC", "-ffp-contract=off", "-fvisibility=hidden",
+          "-ffunction-sections", "-fno-lto",
+          // Fortified calls would tie the object to one C library.
+          "-U_FORTIFY_SOURCE",
+          // Either keeps the functions of Math.c from calling themselves. The
+          // second also selects GlibcAbi.h.
+          toolchain.hasLibc() ? "-fno-builtin" : "-ffreestanding",
+          // Whatever `CC` asks for, this code runs before the CPU is known.
+          triple.isX86() ? "-march=x86-64" : "-mno-outline-atomics"};
+}
+
+/// Compiles the CPU runtime, and joins it with the library's objects into one.
+static Expected<std::string> joinWithRuntime(const Toolchain &toolchain,
+                                             const CpuLibrary &library) {
+  if (Error error = writeRuntimeSources(toolchain))
+    return error;
+  const std::vector<std::string> flags =
+      getRuntimeFlags(toolchain, Triple(library.triple));
+  std::vector<std::string> join = flags;
+  append_values(join, "-O1", "-r", "-nostdlib", "-o",
+                toolchain.getPath("joined.o"), toolchain.getPath("runtime.c"));
   for (auto [index, object] : enumerate(library.objects)) {
     std::string name = "module" + std::to_string(index) + ".o";
     if (Error error = toolchain.write(name, object))
       return error;
-    arguments.push_back(toolchain.getPath(name));
+    join.push_back(toolchain.getPath(name));
   }
-  if (!toolchain.isCross()) {
-    if (Error error = toolchain.write("packing.a",
-                                      toStringRef(ArrayRef(kPackingArchive))))
+
+  // Grouping must be vectorized to be fast, which is slow to compile.
+  Expected<bool> needsGrouping = groupsWeights(library);
+  if (!needsGrouping)
+    return needsGrouping.takeError();
+  if (*needsGrouping) {
+    std::vector<std::string> compile = flags;
+    append_values(compile, "-O2", "-ftree-vectorize", "-c", "-o",
+                  toolchain.getPath("grouping.o"),
+                  toolchain.getPath("grouping.c"));
+    if (Error error = toolchain.run(compile))
       return error;
-    arguments.push_back(toolchain.getPath("packing.a"));
+    join.push_back(toolchain.getPath("grouping.o"));
   }
-  if (Error error = toolchain.run(arguments))
+  if (Error error = toolchain.run(join))
     return error;
   return toolchain.read("joined.o");
 }
@@ -119,18 +147,12 @@ static Expected<std::string> keepOnly(ArrayRef<std::string> exports,
   };
   for (StringRef name : exports)
     add(config.Common.SymbolsToKeepGlobal, name);
-  // A linker would drop our copy of a template that the program has too.
+  // A linker would drop our copy of a COMDAT that the program has too.
   add(config.Common.ToRemove, ".group");
 
   auto object = object::ObjectFile::createObjectFile({joined, "joined.o"});
   if (!object)
     return object.takeError();
-  for (const object::SymbolRef &symbol : (*object)->symbols())
-    if (cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined &&
-        cantFail(symbol.getName()) == "_mlir_ciface_qopsGroupWeights")
-      return createStringError(
-          "avx2 and avx512 code that packs weights at run time can only be "
-          "compiled on x86-64; try --prepack, and no qops.constant argument");
   std::string result;
   raw_string_ostream os(result);
   if (Error error = objcopy::executeObjcopyOnBinary(config, **object, os))

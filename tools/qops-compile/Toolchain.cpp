@@ -2,7 +2,7 @@
 
 #include "Toolchain.h"
 
-#include "qops/Files/Drafts.h"
+#include "qops/Files/AtomicFile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"

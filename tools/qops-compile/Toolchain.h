@@ -29,10 +29,8 @@ public:
 
   llvm::Error run(llvm::ArrayRef<std::string> arguments) const;
 
-  /// Whether it compiles for another architecture than this machine's.
-  bool isCross() const { return cross; }
-
-  /// A cross compiler may come without one.
+  /// Whether it has the target's C library and headers. A cross compiler may
+  /// not.
   bool hasLibc() const;
 
 private:

@@ -7,7 +7,7 @@
 #include "qops/Compiler/CpuLibrary.h"
 #include "qops/Compiler/CudaLibrary.h"
 #include "qops/Compiler/Import.h"
-#include "qops/Files/Drafts.h"
+#include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
 #include "qops/Files/Text.h"
 #include "llvm/ADT/StringExtras.h"
@@ -136,13 +136,13 @@ static Error writeLibrary(StringRef path, Expected<Library> library) {
   Expected<std::string> linked = link(*library, sys::path::filename(path));
   if (!linked)
     return linked.takeError();
-  Drafts drafts;
-  if (Error error = drafts.write(path, *linked,
-                                 /*isExecutable=*/path.ends_with(".so")))
+  AtomicFileSet files;
+  if (Error error = files.write(path, *linked,
+                                /*isExecutable=*/path.ends_with(".so")))
     return error;
-  if (Error error = drafts.write(getHeaderPath(path), library->header))
+  if (Error error = files.write(getHeaderPath(path), library->header))
     return error;
-  return drafts.commit();
+  return files.commit();
 }
 
 /// `text` is what `source` was parsed from, if anything.

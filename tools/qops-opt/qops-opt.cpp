@@ -5,7 +5,7 @@
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "qops/Compiler/Registration.h"
-#include "qops/Files/Drafts.h"
+#include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
 #include "qops/Files/Text.h"
 #include "llvm/Support/InitLLVM.h"

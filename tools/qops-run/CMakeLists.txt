@@ -7,5 +7,6 @@ add_qops_tool(qops-run
   qops-run.cpp
 
   LINK_LIBS
-  QopsExecution
+  QopsJit
+  QopsTools
   )

@@ -2,7 +2,7 @@
 
 #include "Outputs.h"
 
-#include "qops/Files/Drafts.h"
+#include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
 #include "qops/Reference/Npy.h"
 #include "llvm/Support/Path.h"
@@ -127,10 +127,10 @@ Error qops::checkOutputPaths(ArrayRef<std::string> paths,
 
 Error qops::writeOutputs(ArrayRef<std::string> paths,
                          ArrayRef<OwnedArray> outputs, MLIRContext *context) {
-  Drafts drafts;
+  AtomicFileSet files;
   for (auto [path, output] : llvm::zip_equal(paths, outputs))
     if (path != kDiscarded)
-      if (Error error = writeNpy(drafts, path, output.view().asTensor(context)))
+      if (Error error = writeNpy(files, path, output.view().asTensor(context)))
         return error;
-  return drafts.commit();
+  return files.commit();
 }

@@ -23,7 +23,7 @@ struct CpuLibrary {
                                             StringRef name, StringRef text);
 
   std::string triple;
-  /// Together they need only lib/CpuLibrary and the C library.
+  /// Together they need only the CPU runtime and the C library.
   std::vector<std::string> objects;
   /// The symbols that the header declares.
   std::vector<std::string> exports;

@@ -20,7 +20,7 @@ struct CudaLibrary {
                                              const CudaChip &chip, bool dp4a,
                                              StringRef name, StringRef text);
 
-  /// Needs only lib/CudaLibrary and the C library.
+  /// Needs only the CUDA runtime and the C library.
   std::string object;
   std::string header;
 };

@@ -6,9 +6,9 @@
 #include "qops/Compiler/CompileOptions.h"
 #include "qops/Compiler/Signature.h"
 #include "qops/Compiler/SourceModule.h"
-#include "qops/CudaRuntime/Buffer.h"
-#include "qops/Runtime/BlockCache.h"
-#include "qops/Runtime/Profile.h"
+#include "qops/Runtime/Cpu/BlockCache.h"
+#include "qops/Runtime/Cpu/Profile.h"
+#include "qops/Runtime/Cuda/Buffer.h"
 
 namespace mlir::qops {
 

@@ -3,6 +3,9 @@
 // These act on the call that the thread is in, and queue their work on its
 // stream. One that fails does not return: the call ends with its error.
 //
+// Saved functions call these by name, so they are part of a stored format: add
+// to them, but never change or remove one. See docs/stability.md.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_CUDARUNTIME_SYMBOLS_H

@@ -7,7 +7,7 @@
 
 namespace mlir::qops {
 
-class Drafts;
+class AtomicFileSet;
 
 /// Reads booleans, integers or floats from a file of version 1 to 3, in either
 /// byte order and either element order. Signed integers become signless, and
@@ -17,9 +17,13 @@ llvm::Expected<Tensor> readNpy(StringRef path, MLIRContext *context);
 /// Reads a file that must hold a value of `type`; see `Tensor::conformTo`.
 llvm::Expected<Tensor> readNpy(StringRef path, Type type);
 
-/// Adds the file at `path` to `drafts`. Signless integers are written as
-/// signed: `Tensor::bitcast` to `ui8` for `uint8`.
-llvm::Error writeNpy(Drafts &drafts, StringRef path, const Tensor &tensor);
+/// Replaces the file at `path` whole, or not at all. Signless integers are
+/// written as signed: `Tensor::bitcast` to `ui8` for `uint8`.
+llvm::Error writeNpy(StringRef path, const Tensor &tensor);
+
+/// The same, as one of several files that the caller commits together.
+llvm::Error writeNpy(AtomicFileSet &files, StringRef path,
+                     const Tensor &tensor);
 
 } // namespace mlir::qops
 

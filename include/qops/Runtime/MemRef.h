@@ -1,44 +1,74 @@
-//===- MemRef.h - The layout of a memref descriptor -------------*- C++ -*-===//
+//===- MemRef.h - The layout of a memref descriptor ---------------*- C -*-===//
+//
+// A ranked memref descriptor is an array of 64-bit words:
+//
+//   allocated pointer, aligned pointer, offset, sizes..., strides...
+//
+// The offset and the strides count elements.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef QOPS_RUNTIME_MEMREF_H
 #define QOPS_RUNTIME_MEMREF_H
 
-#include <cstdint>
+#include <stdint.h>
 
+enum { kQopsAllocatedWord, kQopsAlignedWord, kQopsOffsetWord, kQopsSizesWord };
+
+static inline int64_t qopsCountDescriptorWords(int64_t rank) {
+  return kQopsSizesWord + 2 * rank;
+}
+
+/// The address of the first element.
+static inline char *qopsGetData(const int64_t *descriptor,
+                                int64_t elementBytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the word holds a pointer.
+  return (char *)descriptor[kQopsAlignedWord] +
+         descriptor[kQopsOffsetWord] * elementBytes;
+}
+
+/// Makes `descriptor` describe a dense row-major array.
+static inline void qopsDescribeDense(int64_t *descriptor, const void *data,
+                                     int64_t rank, const int64_t *sizes) {
+  descriptor[kQopsAllocatedWord] = descriptor[kQopsAlignedWord] = (int64_t)data;
+  descriptor[kQopsOffsetWord] = 0;
+  // Unsigned, since the other sizes of an empty array may overflow.
+  uint64_t stride = 1;
+  for (int64_t dim = rank - 1; dim >= 0; --dim) {
+    descriptor[kQopsSizesWord + dim] = sizes[dim];
+    descriptor[kQopsSizesWord + rank + dim] = (int64_t)stride;
+    stride *= sizes[dim];
+  }
+}
+
+#ifdef __cplusplus
 namespace mlir::qops::runtime {
 
-/// A view of a ranked memref descriptor: the words `allocated, aligned, offset,
-/// sizes..., strides...`. Offset and strides count elements.
+/// A view of a descriptor, laid out as upstream's unranked memref.
 struct MemRef {
-  static int64_t getNumWords(int64_t rank) { return 3 + 2 * rank; }
-
-  // NOLINTBEGIN(performance-no-int-to-ptr): the words hold pointers.
-  void *getAllocated() const { return reinterpret_cast<void *>(words[0]); }
-  char *getData(int64_t elementSize) const {
-    return reinterpret_cast<char *>(words[1]) + words[2] * elementSize;
+  static int64_t getNumWords(int64_t rank) {
+    return qopsCountDescriptorWords(rank);
   }
-  // NOLINTEND(performance-no-int-to-ptr)
-  const int64_t *getSizes() const { return words + 3; }
-  const int64_t *getStrides() const { return words + 3 + rank; }
+
+  void *getAllocated() const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the word holds a pointer.
+    return reinterpret_cast<void *>(words[kQopsAllocatedWord]);
+  }
+  char *getData(int64_t elementBytes) const {
+    return qopsGetData(words, elementBytes);
+  }
+  const int64_t *getSizes() const { return words + kQopsSizesWord; }
 
   /// Describes a dense row-major array.
   void assign(const void *data, const int64_t *sizes) const {
-    words[0] = words[1] = reinterpret_cast<int64_t>(data);
-    words[2] = 0;
-    // Unsigned, since the other sizes of an empty array may be anything.
-    uint64_t stride = 1;
-    for (int64_t dim = rank - 1; dim >= 0; --dim) {
-      words[3 + dim] = sizes[dim];
-      words[3 + rank + dim] = static_cast<int64_t>(stride);
-      stride *= sizes[dim];
-    }
+    qopsDescribeDense(words, data, rank, sizes);
   }
 
-  /// Laid out as upstream's unranked descriptor.
   int64_t rank;
   int64_t *words;
 };
 
 } // namespace mlir::qops::runtime
+#endif
 
 #endif // QOPS_RUNTIME_MEMREF_H

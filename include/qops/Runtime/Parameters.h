@@ -1,29 +1,59 @@
-//===- Parameters.h - What an exported function passes on ---------*- C -*-===//
+//===- Parameters.h - The parameters of a library's functions -----*- C -*-===//
 //
-// The libraries that qops-compile writes for CPUs and for CUDA share these.
+// A function that qops-compile exports, for a CPU or for CUDA, stores its C
+// parameters in an array of words and passes that to the runtime. The functions
+// here turn the words into memref descriptors. Each returns null on success, or
+// an error message that lasts until the thread's next error.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_RUNTIME_PARAMETERS_H
 #define QOPS_RUNTIME_PARAMETERS_H
 
-#include <stdint.h>
+#include "qops/Runtime/CheckValues.h"
 
-/// An input or output. Every field takes eight bytes.
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// The type of an input or output. Every field takes eight bytes.
 typedef struct {
-  /// Its number in messages.
+  /// Its number in error messages.
   int64_t position;
   int64_t elementBytes;
   int64_t isScalar;
   int64_t rank;
-  /// Negative for a `?`.
+  /// A negative size stands for `?`.
   const int64_t *shape;
 } QopsArrayDescription;
 
-/// A parameter. A scalar starts at its first byte.
+/// One C parameter. A scalar input is stored from the first byte on.
 typedef union {
   void *pointer;
   int64_t size;
 } QopsWord;
+
+/// Reads one input and advances `words` past it. A scalar is one word, which is
+/// copied to `descriptor`. An array is a pointer followed by its `?` sizes, and
+/// also sets `bytes`.
+const char *qopsReadInput(const QopsArrayDescription *array,
+                          const QopsWord **words, int64_t *descriptor,
+                          size_t *bytes);
+
+/// Computes `bytes` from the sizes in `descriptor`. `role` is "input" or
+/// "output".
+const char *qopsCountBytes(const QopsArrayDescription *array,
+                           const int64_t *descriptor, const char *role,
+                           size_t *bytes);
+
+/// These write this thread's error message, and return it.
+__attribute__((format(printf, 1, 2))) const char *
+qopsFormatError(const char *format, ...);
+const char *qopsFormatCheckError(const char *message,
+                                 const QopsCheckValues *values);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif // QOPS_RUNTIME_PARAMETERS_H

@@ -1,7 +1,11 @@
-//===- Symbols.h - What generated code calls --------------------*- C++ -*-===//
+//===- Symbols.h - What generated CPU code calls ------------------*- C -*-===//
 //
-// Inside `CallContext::call` these use that context's threads and memory.
-// Outside, as under `mlir-runner`, they use one thread and the C heap.
+// Inside a call that qops makes, in the JIT or in a library, these use that
+// call's threads and memory. Outside one, as under `mlir-runner`, they use one
+// thread and the C heap.
+//
+// Saved functions call these by name, so they are part of a stored format: add
+// to them, but never change or remove one. See docs/stability.md.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,38 +14,37 @@
 
 #include "qops/Runtime/CheckValues.h"
 
-#include <cstddef>
-#include <cstdint>
-
+#ifdef __cplusplus
 extern "C" {
+#endif
 
-/// Runs the tasks `[begin, end)` of a parallel loop.
-using QopsLoopBody = void (*)(void *captures, int64_t begin, int64_t end);
+/// Runs the iterations `[begin, end)` of a parallel loop.
+typedef void (*QopsLoopBody)(void *captures, int64_t begin, int64_t end);
 
-/// Runs the tasks `[0, count)` in contiguous ranges and waits for them.
-/// `cyclesPerTask` is a rough cost, which decides how far splitting pays. A
-/// body neither starts another loop nor allocates.
+/// Runs the iterations `[0, count)` in contiguous ranges, and waits for them.
+/// `cyclesPerTask` estimates the cost of one, which decides how many ranges are
+/// worth making. A body must not start another loop or allocate.
 void qopsParallelFor(QopsLoopBody body, void *captures, int64_t count,
                      int64_t cyclesPerTask);
 
-/// Before each kernel that uses AMX, which Linux allows only on request.
-void qopsAllowTiles();
+/// Called before each kernel that uses AMX, which Linux allows only on request.
+void qopsAllowTiles(void);
 
-/// Around each step of code that was compiled for a profile; see Profile.h.
-void qopsBeginStep();
+/// Called around each step of code that was compiled for profiling.
+void qopsBeginStep(void);
 void qopsEndStep(int64_t step, int64_t work);
 
 // NOLINTBEGIN(readability-identifier-naming): upstream's lowering names these.
 
-/// Memory that is aligned to at least 64 bytes and never null.
+/// The memory is aligned to at least 64 bytes, and is never null.
 void *_mlir_memref_to_llvm_alloc(size_t size);
 void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t size);
 void _mlir_memref_to_llvm_free(void *pointer);
 
-/// Sorts weights that are known only at load time into `SafeGroups`. Each
-/// pointer is a memref descriptor. `matrix` is `[batch][column][run][input]`
-/// bytes, and the others are flat and large enough for any weights: bytes for
-/// `weights`, `i64` for `inputs` and `starts`.
+/// Packs weights that are known only at run time, as Packing/GroupPanel.h
+/// describes. Each pointer is a memref descriptor. `matrix` holds bytes as
+/// `[batch][column][run][input]`. The outputs are flat, and large enough for
+/// any weights: bytes for `weights`, and `i64` for `inputs` and `starts`.
 void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
                                    int64_t groupSize, int64_t *weights,
                                    int64_t *inputs, int64_t *starts);
@@ -50,6 +53,9 @@ void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
 
 /// `memref.copy` between two unranked, strided memrefs of the same shape.
 void memrefCopy(int64_t elementSize, const void *source, const void *target);
+
+#ifdef __cplusplus
 }
+#endif
 
 #endif // QOPS_RUNTIME_SYMBOLS_H

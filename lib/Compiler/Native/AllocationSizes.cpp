@@ -7,7 +7,8 @@
 //   %bytes = ptrtoint (getelementptr float, null, %count)
 //   call @_mlir_memref_to_llvm_alloc(%bytes + padding)
 //
-// The product is made again, saturating, and is asked for where it is absurd.
+// We redo the product with saturation, and allocate that if it is too large, so
+// that the allocation fails.
 //
 //===----------------------------------------------------------------------===//
 

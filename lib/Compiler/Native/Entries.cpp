@@ -161,8 +161,8 @@ static void storeOutputs(llvm::Function &entry,
 }
 
 /// Exports a copy of a hidden function that works on the slots. A wrapper would
-/// load all inputs at the start and store all outputs at the end, and LLVM
-/// takes the square of their number for that.
+/// load all inputs at the start and store all outputs at the end, and LLVM's
+/// compile time is quadratic in their number.
 static Error addEntry(llvm::Module &module, const Entry &function) {
   const Signature &signature = function.signature;
   llvm::Function *callee =

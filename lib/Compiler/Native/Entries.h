@@ -28,7 +28,7 @@ struct Entry {
   Signature signature;
   /// Room for a descriptor of every input and output.
   int64_t numWords = 0;
-  /// Set by whoever links it.
+  /// Set when the code is linked.
   int32_t (*address)(void **slots) = nullptr;
 };
 
@@ -68,7 +68,7 @@ private:
   SmallVector<void *, 64> slots;
 };
 
-// Out of line, these would show in the time of a small call.
+// These are inline because they are a measurable part of a small call.
 
 LLVM_ATTRIBUTE_ALWAYS_INLINE Slots::Slots(const Entry &entry,
                                           ArrayRef<ArrayView> inputs)

@@ -114,7 +114,7 @@ struct ErrorKeeper : llvm::DiagnosticHandler {
   std::string &errors;
 };
 
-/// Code generation cannot be ended, but it can leave out most of its work.
+/// Code generation cannot be interrupted, but it can skip its optional passes.
 struct StopGate : llvm::OptPassGate {
   bool isEnabled() const override { return isStopRequested(); }
   bool shouldRunPass(StringRef, StringRef) const override {

@@ -138,7 +138,7 @@ void NativeModule::optimize() {
     function.addFnAttr("target-cpu", target.cpu);
     function.addFnAttr("tune-cpu", target.tuneCpu);
     function.addFnAttr("target-features", target.getFeatureString());
-    // Or x86 would split each 512-bit vector in two.
+    // Without this, x86 would split each 512-bit vector in two.
     function.addFnAttr("prefer-vector-width", vectorBits);
     function.addFnAttr("min-legal-vector-width", vectorBits);
     function.setDoesNotThrow();

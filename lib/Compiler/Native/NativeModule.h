@@ -3,11 +3,11 @@
 #ifndef QOPS_LIB_COMPILER_NATIVE_NATIVEMODULE_H
 #define QOPS_LIB_COMPILER_NATIVE_NATIVEMODULE_H
 
-#include "Compiler/PipelineExtras.h"
+#include "Compiler/Pipelines/PipelineExtras.h"
 #include "qops/Compiler/Signature.h"
 #include "qops/Compiler/SourceModule.h"
-#include "qops/Runtime/BlockCache.h"
-#include "qops/Runtime/Profile.h"
+#include "qops/Runtime/Cpu/BlockCache.h"
+#include "qops/Runtime/Cpu/Profile.h"
 #include "qops/Target/CpuTarget.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
@@ -39,8 +39,8 @@ struct NativeModule {
                                             const CpuPipelineOptions &options,
                                             CpuExtras extras = {});
 
-  /// The two ends of `lower`: a module with no code yet, and the translation of
-  /// what a pipeline has left.
+  /// The first and last steps of `lower`: making an empty module, and
+  /// translating a pipeline's output into it.
   static llvm::Expected<NativeModule> create(const CpuTarget &target);
   LogicalResult translate(ModuleOp module);
 

@@ -9,7 +9,7 @@
 
 #include "Progress.h"
 #include "qops/Compiler/StopRequest.h"
-#include "qops/Runtime/CpuCount.h"
+#include "qops/Runtime/Cpu/CpuCount.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Instructions.h"

@@ -55,7 +55,7 @@ llvm::Error qops::addTextualPipeline(OpPassManager &passes,
   std::string printed = captureStandardError(
       [&] { isParsed = succeeded(parsePassPipeline(pipeline, passes, os)); });
   if (isParsed) {
-    // That was another thread's.
+    // There was no error, so another thread wrote this text.
     llvm::errs() << printed;
     return llvm::Error::success();
   }

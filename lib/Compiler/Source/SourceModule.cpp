@@ -30,7 +30,7 @@ using llvm::Expected;
 /// Bytecode holds resources in place, so its buffer must be as aligned as they.
 constexpr size_t kSourceAlignment = 4096;
 
-/// That of a cache line.
+/// A cache line.
 constexpr size_t kResourceAlignment = 64;
 
 static void print(raw_ostream &os, const Diagnostic &diagnostic,

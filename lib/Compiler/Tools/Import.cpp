@@ -23,7 +23,7 @@ static llvm::ErrorOr<std::string> findImporter() {
   return beside ? beside : sys::findProgramByName(kImporter);
 }
 
-/// `output` is an open file for the importer to write.
+/// Runs the importer, which writes to the open file `output`.
 static Expected<SourceModule> import(StringRef path, StringRef importer,
                                      int output) {
   std::string outputPath = "/dev/fd/" + std::to_string(output);

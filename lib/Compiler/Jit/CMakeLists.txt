@@ -1,0 +1,19 @@
+# Functions that run in this process: compiled, cached, saved or interpreted.
+add_qops_library(QopsJit
+  BuildId.cpp
+  CacheFolder.cpp
+  Compile.cpp
+  CpuCompiled.cpp
+  CudaCompiled.cpp
+  Executable.cpp
+  Image.cpp
+  Interpreted.cpp
+  LinkedCode.cpp
+  SavedFunction.cpp
+
+  LINK_LIBS
+  QopsCudaRuntime
+  QopsCudaSim
+  QopsNative
+  ${CMAKE_DL_LIBS}
+  )

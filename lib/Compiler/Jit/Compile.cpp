@@ -1,0 +1,222 @@
+//===- Compile.cpp - From a module, or the cache, to an executable --------===//
+
+#include "Backends.h"
+#include "BuildId.h"
+#include "CacheFolder.h"
+#include "Image.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "qops/Codegen/Passes.h"
+#include "qops/Runtime/Cpu/ThreadPool.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// A module below both limits is not cached. It compiles quickly, and a program
+/// that makes many would flood the cache.
+constexpr size_t kMinCachedOps = 8, kMinCachedBytes = 1 << 20;
+
+static Error checkOptions(const CompileOptions &options) {
+  std::vector<StringRef> targets = CpuTarget::getNames();
+  llvm::append_values(targets, kReferenceTarget, kCudaTarget, kCudaSimTarget);
+  if (!llvm::is_contained(targets, options.target))
+    return createStringError("unknown target '" + options.target +
+                             "', expected one of " + llvm::join(targets, ", "));
+  if (!options.isCuda() && (!options.chip.empty() || options.dp4a))
+    return createStringError(
+        Twine(options.dp4a ? "dp4a" : "a chip") +
+        " is only for the targets cuda and cuda-sim, not '" + options.target +
+        "'");
+  if (options.threads < 0 || options.threads > kQopsMaxThreads)
+    return createStringError("the number of threads is %d, expected 1 to %d",
+                             options.threads, kQopsMaxThreads);
+  return Error::success();
+}
+
+/// Erases every symbol that the function called `entry` does not reach.
+static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
+  for (auto symbol : module.getOps<SymbolOpInterface>())
+    symbol.setVisibility(symbol.getName() == entry
+                             ? SymbolTable::Visibility::Public
+                             : SymbolTable::Visibility::Private);
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  passes.addPass(createSymbolDCEPass());
+  return passes.run(module);
+}
+
+/// The reference knows linalg, and not the kernel dialect.
+static LogicalResult convertContractionsToLinalg(ModuleOp module) {
+  if (!module.getContext()->getLoadedDialect("qkernel"))
+    return success();
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  passes.addNestedPass<func::FuncOp>(createContractionsToLinalgPass());
+  return passes.run(module);
+}
+
+Expected<std::unique_ptr<Backend>>
+qops::createBackend(const CompileOptions &options) {
+  if (Error error = checkOptions(options))
+    return error;
+  return options.isCuda() ? createCudaBackend(options)
+                          : createCpuBackend(options);
+}
+
+/// A copy of `source` with only what `entry` reaches.
+static Expected<SourceModule> extract(const SourceModule &source,
+                                      StringRef entry, Signature &signature) {
+  Expected<SourceModule> copy = source.clone();
+  if (!copy)
+    return copy;
+  if (Error error = copy->transform([&](ModuleOp module) {
+        auto found = Signature::of(module.lookupSymbol<func::FuncOp>(entry));
+        signature = found.value_or(Signature());
+        return failed(found) ? failure() : keepOnly(entry, module);
+      }))
+    return error;
+  return copy;
+}
+
+namespace {
+/// Keeps only a digest of what is written to it.
+class DigestStream : public raw_ostream {
+public:
+  ~DigestStream() override { flush(); }
+
+  std::string finish() {
+    flush();
+    return llvm::toHex(digest.final());
+  }
+
+private:
+  void write_impl(const char *bytes, size_t size) override {
+    digest.update(StringRef(bytes, size));
+    position += size;
+  }
+  uint64_t current_pos() const override { return position; }
+
+  llvm::BLAKE3 digest;
+  uint64_t position = 0;
+};
+
+/// The cache entry of one compilation.
+class CacheEntry {
+public:
+  /// An entry that always misses, and stores nothing.
+  CacheEntry() = default;
+
+  /// `model` is a digest of the module, or its origin.
+  CacheEntry(StringRef model, const Backend &backend,
+             const CompileOptions &options)
+      : folder(options.useCache ? CacheFolder::open() : nullptr) {
+    if (!folder)
+      return;
+    llvm::BLAKE3 digest;
+    std::string machine = backend.describe();
+    for (StringRef part : {StringRef(getBuildId()), StringRef(machine),
+                           StringRef(options.entry), model}) {
+      digest.update(std::to_string(part.size()) + ":");
+      digest.update(part);
+    }
+    key = llvm::toHex(digest.final(), /*LowerCase=*/true);
+  }
+
+  /// Null on a miss. On a hit, prints the remarks of the original compilation.
+  std::unique_ptr<Executable> load(const Backend &backend,
+                                   bool standsForOrigin) const {
+    std::optional<Image> image;
+    if (auto file = folder ? folder->read(key) : nullptr)
+      image = llvm::expectedToOptional(Image::read(file->getBuffer(), key));
+    if (!image)
+      return nullptr;
+    std::string remarks =
+        (standsForOrigin ? image->originRemarks : "") + image->remarks;
+    auto executable = llvm::expectedToOptional(backend.link(std::move(*image)));
+    if (!executable)
+      return nullptr;
+    llvm::errs() << remarks;
+    return std::move(*executable);
+  }
+
+  void store(const Image &image) const {
+    if (folder)
+      folder->write(key, [&](raw_ostream &os) { image.write(os, key); });
+  }
+
+private:
+  std::unique_ptr<CacheFolder> folder;
+  std::string key;
+};
+} // namespace
+
+static CacheEntry findInCache(const SourceModule &source,
+                              const Backend &backend,
+                              const CompileOptions &options) {
+  size_t numOps = 0;
+  source.get().walk([&](Operation *op) {
+    numOps += op->getNumOperands() != 0 &&
+              llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+  });
+  DigestStream os;
+  if (llvm::errorToBool(source.writeBytecode(os)) ||
+      (numOps < kMinCachedOps && os.tell() < kMinCachedBytes))
+    return {};
+  return {options.origin.empty() ? os.finish() : options.origin, backend,
+          options};
+}
+
+Expected<std::unique_ptr<Executable>>
+Executable::compile(const SourceModule &source, const CompileOptions &options,
+                    function_ref<void()> onCopied) {
+  if (Error error = checkOptions(options))
+    return error;
+  Expected<func::FuncOp> entry = findEntry(source.get(), options.entry);
+  if (!entry)
+    return entry.takeError();
+  std::unique_ptr<Backend> backend;
+  CacheEntry cached;
+  if (options.target != kReferenceTarget) {
+    if (Error error = createBackend(options).moveInto(backend))
+      return error;
+    cached = findInCache(source, *backend, options);
+    if (auto executable = cached.load(*backend, /*standsForOrigin=*/false))
+      return executable;
+  }
+
+  Signature signature;
+  Expected<SourceModule> copy = extract(source, entry->getName(), signature);
+  if (!copy)
+    return copy.takeError();
+  std::string sourceRemarks = *source.getRemarks();
+  if (onCopied)
+    onCopied();
+  if (!backend) {
+    if (Error error = copy->transform(convertContractionsToLinalg))
+      return error;
+    return createInterpreted(std::move(*copy), signature);
+  }
+  std::shared_ptr<const std::string> remarks = copy->getRemarks();
+  Expected<Image> image = backend->compile(std::move(*copy), signature);
+  if (!image)
+    return image.takeError();
+  image->remarks = *remarks;
+  if (!options.origin.empty())
+    image->originRemarks = options.originRemarks + sourceRemarks;
+  cached.store(*image);
+  return backend->link(std::move(*image));
+}
+
+std::unique_ptr<Executable> Executable::load(const CompileOptions &options) {
+  if (options.target == kReferenceTarget)
+    return nullptr;
+  // Bad options count as a miss; `compile` then reports them.
+  auto backend = llvm::expectedToOptional(createBackend(options));
+  if (!backend)
+    return nullptr;
+  return CacheEntry(options.origin, **backend, options)
+      .load(**backend, /*standsForOrigin=*/true);
+}

@@ -1,0 +1,33 @@
+//===- PipelineExtras.h - What only our back ends ask for -------*- C++ -*-===//
+
+#ifndef QOPS_LIB_COMPILER_PIPELINES_PIPELINEEXTRAS_H
+#define QOPS_LIB_COMPILER_PIPELINES_PIPELINEEXTRAS_H
+
+#include "qops/Compiler/Pipelines.h"
+
+namespace mlir::qops {
+
+/// These are not options of the public pipeline, whose users could not call
+/// the code that they give.
+struct CpuExtras {
+  /// Times each kernel; see Profile.h.
+  bool profile = false;
+  /// Add dry runs, and pack large weights in prepare functions; see Library.h.
+  bool addDryRuns = false, liftWeights = false;
+  /// Without an arena, each temporary can have guard pages; see GuardedHeap.h.
+  bool useArena = true;
+  /// Pass the values of a failed check to the runtime; see CheckValues.h.
+  bool keepCheckValues = false;
+};
+
+/// `buildQopsToLLVMPipeline`, with extras.
+void buildCpuPipeline(OpPassManager &pm, const CpuPipelineOptions &options,
+                      const CpuExtras &extras);
+
+/// `buildQopsToNvvmPipeline`, with the one extra that it has.
+void buildCudaPipeline(OpPassManager &pm, const CudaPipelineOptions &options,
+                       bool keepCheckValues);
+
+} // namespace mlir::qops
+
+#endif // QOPS_LIB_COMPILER_PIPELINES_PIPELINEEXTRAS_H

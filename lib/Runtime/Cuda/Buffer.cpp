@@ -1,0 +1,45 @@
+//===- Buffer.cpp - Device memory that has left a call --------------------===//
+
+#include "qops/Runtime/Cuda/Buffer.h"
+
+#include "StreamScope.h"
+
+using namespace mlir::qops;
+
+int cuda::getDevice(const Buffer &buffer) { return buffer.context->device; }
+
+void cuda::release(Buffer *buffer) {
+  if (!buffer || buffer->context->api.isInherited())
+    return;
+  // Read this first: once the buffer is back in the pool, another thread may
+  // take it.
+  Context &context = *buffer->context;
+  if (context.pool.release(*buffer))
+    context.release();
+}
+
+bool cuda::share(Buffer &buffer, void *stream, Failure &failure) {
+  {
+    StreamScope scope(*buffer.context, stream, failure);
+    bool isOwn = false;
+    if (!failure && scope.waitFor(buffer, isOwn) && !isOwn)
+      buffer.context->pool.noteShared(buffer);
+  }
+  return !failure;
+}
+
+bool cuda::download(Buffer &buffer, const void *data, void *host, size_t bytes,
+                    Failure &failure) {
+  {
+    // Use the default stream, since the one that wrote the buffer may have been
+    // destroyed.
+    StreamScope scope(*buffer.context, nullptr, failure);
+    if (failure)
+      return false;
+    bool isOwn = false;
+    if (scope.waitFor(buffer, isOwn) && scope.download(host, data, bytes))
+      scope.wait();
+    scope.finish();
+  }
+  return !failure;
+}

@@ -1,0 +1,16 @@
+// What version 0.1.1 adds to 0.1/symbols.cpp.
+
+#include "qops/CudaRuntime/Symbols.h"
+
+#include <cstddef>
+#include <cstdint>
+
+extern "C" {
+void qopsSetCheckValues(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+}
+
+// Kernels write this themselves.
+static_assert(offsetof(QopsDeviceStatus, status) == 0 &&
+              offsetof(QopsDeviceStatus, values) == 16 &&
+              offsetof(QopsCheckValues, values) == 8 &&
+              sizeof(QopsCheckValues) == 40);
