@@ -108,6 +108,8 @@ Error Toolchain::run(ArrayRef<std::string> arguments) const {
 }
 
 bool Toolchain::hasLibc() const {
-  // It answers with the bare name if it finds none.
-  return !cross || sys::path::is_absolute(ask("-print-file-name=libc.so"));
+  // Only a link tells: a cross compiler may find this machine's libc.so.
+  return !cross ||
+         !errorToBool(run({"-shared", "-nostdlib", "-x", "c", "/dev/null",
+                           "-lc", "-o", getPath("probe.so")}));
 }

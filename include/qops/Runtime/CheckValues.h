@@ -1,5 +1,4 @@
-//===- CheckValues.h - The values in the message of a failed check -*- C
-//-*-===//
+//===- CheckValues.h - The values in a failed check's message ----*- C -*-===//
 //
 // A status names a fixed message, such as "index ? is outside the table's 10
 // rows". The values for its `?`s travel beside the status, and only on failure.
