@@ -31,8 +31,8 @@ qops-opt --qops-convert-layout="to=nchw4 remarks=false" --mlir-pass-statistics m
 
 CODEGEN_INTRODUCTION = """\
 The steps of [the pipelines](lowering.md), which [the architecture](architecture.md) puts in order.
-`qops-opt` runs each alone, and `qops/Codegen/Passes.h`, `CPU/Passes.h` and `GPU/Passes.h` make them in
-C++. They may change in any version."""
+`qops-opt` runs each alone, and `qops/Codegen/Passes.h`, `CPU/Passes.h` and `GPU/Passes.h` make
+them in C++. They may change in any version."""
 
 
 class Records:

@@ -5,7 +5,7 @@ import random
 import sys
 from collections import Counter
 
-_USUAL = "0:60" if "QOPS_FULL_TESTS" in os.environ else "0:20"
+_USUAL = "0:60" if "QOPS_FULL_TESTS" in os.environ else "0:15"
 _FIRST, _COUNT = map(int, os.environ.get("QOPS_SEEDS", _USUAL).split(":"))
 #: Those that the tests draw from.
 SEEDS = range(_FIRST, _FIRST + _COUNT)

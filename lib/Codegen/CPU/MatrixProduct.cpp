@@ -14,10 +14,10 @@ static bool sortLoops(MatrixProduct &c) {
       return false;
     c.tapDims.push_back(dim);
   }
-  c.runDims = {c.tapDims.pop_back_val()};
+  c.contiguousDims = {c.tapDims.pop_back_val()};
   if (moves(x, c.columnDim) || !stepsByOne(w, c.columnDim) ||
-      !stepsByOne(x, c.runDims[0]) ||
-      !x.indices.back().isFunctionOfDim(c.runDims[0]) ||
+      !stepsByOne(x, c.contiguousDims[0]) ||
+      !x.indices.back().isFunctionOfDim(c.contiguousDims[0]) ||
       !c.isInputZeroPointPerRow() ||
       ShapedType::isDynamic(c.getSize(c.tapDims)))
     return false;
@@ -36,14 +36,14 @@ static bool sortLoops(MatrixProduct &c) {
 
 /// Lets the run take in the taps that continue it in the input, until it has
 /// `most` loops.
-static void lengthenRun(MatrixProduct &c, size_t most) {
+static void mergeContiguousTaps(MatrixProduct &c, size_t most) {
   llvm::erase_if(c.tapDims,
                  [&](unsigned dim) { return c.loopSizes[dim] == 1; });
-  while (!c.tapDims.empty() && c.runDims.size() < most &&
-         ShapedType::isStatic(c.getSize(c.runDims)) &&
+  while (!c.tapDims.empty() && c.contiguousDims.size() < most &&
+         ShapedType::isStatic(c.getSize(c.contiguousDims)) &&
          getStaticStride(c.input.data, c.tapDims.back()) ==
-             c.getSize(c.runDims))
-    c.runDims.insert(c.runDims.begin(), c.tapDims.pop_back_val());
+             c.getSize(c.contiguousDims))
+    c.contiguousDims.insert(c.contiguousDims.begin(), c.tapDims.pop_back_val());
 }
 
 std::optional<MatrixProduct> MatrixProduct::match(const Contraction &c) {
@@ -52,8 +52,10 @@ std::optional<MatrixProduct> MatrixProduct::match(const Contraction &c) {
     return std::nullopt;
   // Packed weights are padded for the run that the op names, and for no other.
   auto packed = dyn_cast<qkernel::PackedContractOp>(c.op);
-  lengthenRun(product, packed ? packed.getContiguousLoops().size() : SIZE_MAX);
-  if (packed && !llvm::equal(product.runDims, packed.getContiguousLoops()))
+  mergeContiguousTaps(product,
+                      packed ? packed.getContiguousLoops().size() : SIZE_MAX);
+  if (packed &&
+      !llvm::equal(product.contiguousDims, packed.getContiguousLoops()))
     return std::nullopt;
   return product;
 }

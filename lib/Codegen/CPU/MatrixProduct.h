@@ -38,7 +38,7 @@ struct MatrixProduct : Contraction {
   /// pass through them is a line.
   ArrayRef<unsigned> getLineDims() const;
 
-  SmallVector<unsigned> outerDims, rowDims, tapDims, runDims;
+  SmallVector<unsigned> outerDims, rowDims, tapDims, contiguousDims;
 };
 
 } // namespace mlir::qops

@@ -26,7 +26,7 @@ static bool prefersBlocks(ModuleOp module) {
     hasConvs = true;
     needsPixels |= op.getLayout() == Layout::NHWC ||
                    op.getInput().getType().getElementType().isF32() ||
-                   op.getFilterShape().inputsPerGroup >= kShortestMmaRun;
+                   op.getFilterShape().inputsPerGroup >= kLeastMmaChannels;
   });
   return hasConvs && !needsPixels;
 }

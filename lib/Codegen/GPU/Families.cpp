@@ -164,8 +164,8 @@ LogicalResult GemmFamily::verify(const Contraction &c,
     return success();
   int64_t length =
       cast<ShapedType>(c.input.data.value.getType()).getShape().back();
-  if (g->runIndex + 1 != c.input.data.indices.size() ||
-      packed.getContiguousLoops() != ArrayRef<int64_t>{g->runDim} ||
+  if (g->contiguousIndex + 1 != c.input.data.indices.size() ||
+      packed.getContiguousLoops() != ArrayRef<int64_t>{g->contiguousDim} ||
       (ShapedType::isStatic(length) && length % s->getChunk() != 0))
     return refuseSchedule(c) << "the input's last index must be its contiguous "
                                 "loop, in whole chunks of "
@@ -185,7 +185,7 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
                       : getLayout(c, qkernel::LayoutKind::Interleaved,
                                   {s.tile.columns, s.getChunk()});
   int64_t batches = g.getSize(g.batchDims), columns = g.getSize(g.columnDims),
-          run = g.getSize(g.runDim);
+          run = g.getSize(g.contiguousDim);
   if (ShapedType::isStaticShape({batches, columns, run}))
     form.weightCount = batches *
                        llvm::alignTo(columns, isMma ? 1 : s.tile.columns) *

@@ -122,7 +122,7 @@ static void printTerms(OpAsmPrinter &printer, Operation *op, ValueRange values,
   }
 }
 
-/// `epilogue (access, ...) {...}`, or nothing.
+/// `epilogue (access, ...) {...}` or `epilogue {...}`, or nothing.
 static ParseResult parseEpilogue(OpAsmParser &parser,
                                  SmallVectorImpl<Operand> &values,
                                  ArrayAttr &maps, SmallVectorImpl<Type> &types,
@@ -131,7 +131,7 @@ static ParseResult parseEpilogue(OpAsmParser &parser,
   if (failed(parser.parseOptionalKeyword("epilogue")))
     return success();
   AccessListParser list{parser, values, types, parallel, reduction};
-  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::OptionalParen,
                                      [&] { return list.parseNext(); }))
     return failure();
   if (!list.maps.empty())
@@ -145,12 +145,12 @@ static void printEpilogue(OpAsmPrinter &printer, Operation *op,
   if (body.empty())
     return;
   printer.printNewline();
-  printer << "    epilogue (";
+  printer << "    epilogue " << (values.empty() ? "" : "(");
   llvm::interleaveComma(llvm::seq(values.size()), printer, [&](size_t index) {
     printAccess(printer, op, values[index], cast<AffineMapAttr>(maps[index]),
                 types[index]);
   });
-  printer << ") ";
+  printer << (values.empty() ? "" : ") ");
   printer.printRegion(body);
 }
 

@@ -5,7 +5,7 @@
 // CHECK: %[[PACKED:.+]] = arith.constant dense<[1, 2, 3, 4, 5, 6, 7, 8, 0, {{.*}}> : tensor<32xi8>
 // CHECK: %[[SUMS:.+]] = arith.constant dense<[-30, -78]> : tensor<2xi32>
 // CHECK: weights <si8> <panels [8, 4, 1]> %[[PACKED]] : tensor<32xi8> along [1, 2]
-// CHECK-NEXT: initial (%{{.+}} : i32) + (%[[SUMS]][d1] : tensor<2xi32> *
+// CHECK-NEXT: initial (%{{.+}} : i32) + (%[[SUMS]][d1] : tensor<2xi32>)
 func.func @constant(%x: tensor<4x4xi8>, %z: i32) -> tensor<4x2xi32> {
   %w = arith.constant dense<[[1, 2, 3, 4], [5, 6, 7, 8]]> : tensor<2x4xi8>
   %zx = arith.constant 3 : i32

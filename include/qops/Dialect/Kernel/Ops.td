@@ -52,10 +52,10 @@ class QKernel_Contraction<string mnemonic, Type shaped, list<Trait> traits>
   let hasRegionVerifier = 1;
 
   string loopsSyntax = [{
-    `parallel` ` ` custom<DynamicIndexList>($dynamic_parallel_sizes, $parallel_sizes)
-    `reduction` ` ` custom<DynamicIndexList>($dynamic_reduction_sizes, $reduction_sizes)
+    `parallel` custom<DynamicIndexList>($dynamic_parallel_sizes, $parallel_sizes)
+    `reduction` custom<DynamicIndexList>($dynamic_reduction_sizes, $reduction_sizes)
   }];
-  string inputSyntax = QKernel_Syntax<>.line # "`input` ` ` $input_format" #
+  string inputSyntax = QKernel_Syntax<>.line # "`input` $input_format" #
       QKernel_Access<"input">.syntax # QKernel_ZeroPoint<"input">.syntax;
   string epilogueSyntax = [{
     `` custom<Epilogue>($epilogue_inputs, $epilogue_maps, type($epilogue_inputs),
@@ -108,7 +108,7 @@ def QKernel_ContractOp
     OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$number));
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "(`number` $number^)? " # loopsSyntax # inputSyntax #
-      QKernel_Syntax<>.line # "`weights` ` ` $weights_format" #
+      QKernel_Syntax<>.line # "`weights` $weights_format" #
       QKernel_Access<"weights">.syntax # QKernel_ZeroPoint<"weights">.syntax #
       QKernel_Syntax<>.line # "`initial`" # QKernel_Access<"initial">.syntax #
       " (" # QKernel_Syntax<>.line # "`schedule` $schedule^)? " # epilogueSyntax #
@@ -147,9 +147,9 @@ def QKernel_PackedContractOp
     QKernel_ScheduleAttr:$schedule, Optional<AnyMemRef>:$output));
   let results = (outs Optional<AnyRankedTensor>:$result);
   let assemblyFormat = loopsSyntax # "`contiguous` $contiguous_loops " # inputSyntax #
-      " (" # QKernel_Syntax<>.line # [{ `halo` $halo_value^ `:` type($halo_value) `before` ` `
+      " (" # QKernel_Syntax<>.line # [{ `halo` $halo_value^ `:` type($halo_value) `before`
           custom<DynamicIndexList>($dynamic_halo_sizes, $halo_sizes) `of` $halo_dims)? }] #
-      QKernel_Syntax<>.line # [{ `weights` ` ` $weights_format ` ` $weights_layout $weights `:`
+      QKernel_Syntax<>.line # [{ `weights` $weights_format $weights_layout $weights `:`
           type($weights) `along` $weights_loops }] # QKernel_ZeroPoint<"weights">.syntax #
       " (" # QKernel_Syntax<>.line # "`tables` $tables^ `:` type($tables))? " # QKernel_Syntax<>.line #
       "`initial` custom<Terms>($initial, $initial_maps, type($initial), $factors_per_term, " #

@@ -72,13 +72,13 @@ Value OperandPacker::stageInput() {
   }
 
   Value excess = b.sub(getReadLength(b, c, panels, sizes),
-                       b.product(pick(sizes, c.runDims)));
+                       b.product(pick(sizes, c.contiguousDims)));
   if (!isZeroInteger(excess)) {
     // Growing the run's outermost dimension leaves it contiguous.
     size_t dim =
         llvm::find_if(c.input.data.indices,
                       [&](AffineExpr index) {
-                        return llvm::any_of(c.runDims, [&](unsigned d) {
+                        return llvm::any_of(c.contiguousDims, [&](unsigned d) {
                           return index.isFunctionOfDim(d);
                         });
                       }) -
@@ -115,7 +115,7 @@ Access OperandPacker::sumWindows() {
     return b.sub(b.convert(x, b.getI32Type(), c.input.isSigned()), zeroPoint);
   };
   const Access &x = c.input.data;
-  unsigned channel = c.runDims.back();
+  unsigned channel = c.contiguousDims.back();
   if (c.tapDims.empty() || channel + 1 != sizes.size() ||
       x.indices.back() != b.getAffineDimExpr(channel))
     return sumOverReductions(b, c, sizes, x, center);
@@ -170,15 +170,16 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
     if (std::optional<int64_t> factor = getConstantIntValue(columnFactor)) {
       for (int32_t &sum : sums)
         sum = static_cast<int32_t>(sum * *factor);
-      columnFactor = b.i32(1);
-      rows.clear();
+      columnFactor = {};
     }
     SmallVector<unsigned> dims = c.getColumnDims();
     Value table = b.constantTensor(getStaticShape(pick(sizes, dims)), i32,
                                    asBytes(sums), "sums");
     Indices indices = llvm::map_to_vector(
         dims, [&](unsigned dim) { return b.getAffineDimExpr(dim); });
-    terms.push_back({{table, indices}, {columnFactor, rows}});
+    terms.push_back({{table, indices}});
+    if (columnFactor)
+      terms.back().push_back({columnFactor, rows});
   } else if (!isZeroInteger(columnFactor)) {
     Access sums = sumOverReductions(b, c, sizes, c.weights.data, [&](Value w) {
       return b.convert(
@@ -210,7 +211,7 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
 PackedOperands OperandPacker::pack() {
   PackedOperands packed;
   packed.input = {stageInput(), c.input.data.indices};
-  packed.contiguousDims = c.runDims;
+  packed.contiguousDims = c.contiguousDims;
   PackedWeights weights = packWeights(b, c, panels, sizes, packed.input,
                                       constant ? &*constant : nullptr);
   packed.weights = weights.data;
@@ -231,7 +232,7 @@ PackedOperands qops::packOperands(TensorBuilder &b, const MatrixProduct &c,
 /// How many inputs the kernel reads for one run; dynamic if that is.
 static int64_t getStaticReadLength(const MatrixProduct &c,
                                    const Panels &panels) {
-  int64_t length = c.getSize(c.runDims);
+  int64_t length = c.getSize(c.contiguousDims);
   if (ShapedType::isDynamic(length))
     return length;
   return panels.dot->saturates

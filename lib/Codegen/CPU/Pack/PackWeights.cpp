@@ -22,9 +22,9 @@ Value qops::convertElement(ScalarBuilder &b, DotOperands operands, Value value,
   return b.createOrFold<arith::XOrIOp>(value, b.like(value, -128));
 }
 
-Value qops::countRunSteps(TensorBuilder &b, const MatrixProduct &c,
-                          const Panels &panels, ArrayRef<Value> sizes) {
-  Value length = b.product(pick(sizes, c.runDims));
+Value qops::countStepsPerTap(TensorBuilder &b, const MatrixProduct &c,
+                             const Panels &panels, ArrayRef<Value> sizes) {
+  Value length = b.product(pick(sizes, c.contiguousDims));
   return b.mul(b.ceilDiv(length, panels.dot->depth * panels.stepsPerTile),
                panels.stepsPerTile);
 }
@@ -43,8 +43,8 @@ Value qops::getReadLength(TensorBuilder &b, const MatrixProduct &c,
                           const Panels &panels, ArrayRef<Value> sizes) {
   // A slot can start anywhere, so the last one ends with the run.
   if (panels.dot->saturates)
-    return b.index(std::max(c.getSize(c.runDims), kSlotInputs));
-  return b.mul(countRunSteps(b, c, panels, sizes), panels.dot->depth);
+    return b.index(std::max(c.getSize(c.contiguousDims), kSlotInputs));
+  return b.mul(countStepsPerTap(b, c, panels, sizes), panels.dot->depth);
 }
 
 namespace {
@@ -125,18 +125,19 @@ Value WeightPacker::packPanels(const WeightMatrix &constant) {
 /// loop stands for all of it. For NHWC weights the copy folds away.
 Access WeightPacker::getMatrix() {
   SmallVector<unsigned> dims = c.getColumnDims();
-  llvm::append_range(dims, llvm::concat<const unsigned>(c.tapDims, c.runDims));
+  llvm::append_range(dims,
+                     llvm::concat<const unsigned>(c.tapDims, c.contiguousDims));
   Indices replacements(sizes.size(), b.getAffineConstantExpr(0)), indices;
   for (auto [loop, dim] : llvm::enumerate(dims)) {
     replacements[dim] = b.getAffineDimExpr(loop);
-    if (!llvm::is_contained(ArrayRef(c.runDims).drop_back(), dim))
+    if (!llvm::is_contained(ArrayRef(c.contiguousDims).drop_back(), dim))
       indices.push_back(b.getAffineDimExpr(dim));
   }
   const Access &weights = c.weights.data;
   Value matrix = b.map(pick(sizes, dims), getElementTypeOrSelf(weights.value),
                        replaceLoops(weights, replacements),
                        [](ValueRange v) { return v[0]; });
-  for (size_t i = 1; i < c.runDims.size(); ++i)
+  for (size_t i = 1; i < c.contiguousDims.size(); ++i)
     matrix = b.merge(matrix, indices.size() - 1);
   return {matrix, indices};
 }
@@ -149,10 +150,10 @@ Value WeightPacker::emitPanels() {
     packedSizes.push_back(size);
     return b.getAffineDimExpr(packedSizes.size() - 1);
   };
-  unsigned runDim = c.runDims.back();
-  Value runLength = b.product(pick(sizes, c.runDims));
+  unsigned contiguousDim = c.contiguousDims.back();
+  Value contiguousLength = b.product(pick(sizes, c.contiguousDims));
   Value panelCount = b.ceilDiv(sizes[c.columnDim], width);
-  Value steps = countRunSteps(b, c, panels, sizes);
+  Value steps = countStepsPerTap(b, c, panels, sizes);
   for (unsigned dim : c.getBatchDims())
     replacements[dim] = addLoop(sizes[dim]);
   AffineExpr panel = addLoop(panelCount);
@@ -160,10 +161,10 @@ Value WeightPacker::emitPanels() {
     replacements[dim] = addLoop(sizes[dim]);
   AffineExpr step = addLoop(steps), place = addLoop(b.index(width * depth));
   replacements[c.columnDim] = panel * width + place.floorDiv(depth);
-  replacements[runDim] = step * depth + place % depth;
+  replacements[contiguousDim] = step * depth + place % depth;
 
   Value spareColumns = b.sub(b.mul(panelCount, width), sizes[c.columnDim]);
-  Value spareDepth = b.sub(b.mul(steps, depth), runLength);
+  Value spareDepth = b.sub(b.mul(steps, depth), contiguousLength);
   auto readPadded = [&](Access access) {
     if (access.indices.empty())
       return access;
@@ -171,13 +172,13 @@ Value WeightPacker::emitPanels() {
     for (AffineExpr index : access.indices)
       after.push_back(
           b.add(b.mul(spareColumns, index.isFunctionOfDim(c.columnDim)),
-                b.mul(spareDepth, index.isFunctionOfDim(runDim))));
+                b.mul(spareDepth, index.isFunctionOfDim(contiguousDim))));
     access.value = b.pad(access.value, before, after,
                          b.constant(getElementTypeOrSelf(access.value), 0));
     return replaceLoops(access, replacements);
   };
   Access weights =
-      readPadded(c.runDims.size() == 1 ? c.weights.data : getMatrix());
+      readPadded(c.contiguousDims.size() == 1 ? c.weights.data : getMatrix());
   bool needsZeroPoint =
       panels.dot->operands == DotOperands::S16 && c.weights.zeroPoint.value;
   Access zeroPoint =
@@ -189,7 +190,8 @@ Value WeightPacker::emitPanels() {
     Value first = b.mul(b.position(packedSizes.size() - 2), depth);
     Value k =
         b.add(b.rem(b.position(packedSizes.size() - 1), b.index(depth)), first);
-    return b.select(b.less(k, runLength), weight, b.constant(element, 0));
+    return b.select(b.less(k, contiguousLength), weight,
+                    b.constant(element, 0));
   });
 }
 
@@ -204,17 +206,33 @@ static IntegerType getTableType(Builder &b, int64_t largest) {
                                                   : 64);
 }
 
-static Value getTable(TensorBuilder &b, ArrayRef<int64_t> values,
-                      StringRef name) {
-  IntegerType type = getTableType(b, *llvm::max_element(values));
-  auto narrowTo = [&](auto narrow) {
-    std::vector<decltype(narrow)> elements(values.begin(), values.end());
-    return b.constantTensor(values.size(), type, asBytes(elements), name);
-  };
-  return type.getWidth() == 16   ? narrowTo(uint16_t())
-         : type.getWidth() == 32 ? narrowTo(uint32_t())
-                                 : narrowTo(uint64_t());
-}
+namespace {
+/// Collects numbers up to a known bound, in the narrowest type.
+class Table {
+public:
+  Table(Builder &b, int64_t largest, int64_t mostEntries)
+      : type(getTableType(b, largest)), width(type.getWidth() / 8) {
+    bytes.reserve(mostEntries * width);
+  }
+
+  void append(int64_t value) {
+    for (unsigned byte : llvm::seq(width))
+      bytes.push_back(static_cast<char>(value >> 8 * byte));
+  }
+
+  Value finish(TensorBuilder &b, StringRef name) {
+    auto tensor = RankedTensorType::get(bytes.size() / width, type);
+    return arith::ConstantOp::create(
+        b, adoptConstantAttr(tensor, std::move(bytes), name));
+  }
+
+private:
+  IntegerType type;
+  unsigned width;
+  /// Little-endian, as every target is.
+  std::vector<char> bytes;
+};
+} // namespace
 
 WeightPacker::InputGrid WeightPacker::getInputGrid() {
   InputGrid grid = {pick(sizes, c.tapDims), {}};
@@ -238,31 +256,47 @@ Value WeightPacker::emitOffsets(Value inputs) {
 }
 
 PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
-  SafeGroups groups(width, panels.groupSize);
-  // Growing would hold the weights twice, while unused room takes no memory.
-  int64_t length = std::max(c.getSize(c.runDims), kSlotInputs);
-  int64_t slots =
-      constant.countPanels(width) * c.getSize(c.tapDims) * getMaxSlots(length);
-  groups.weights.reserve(slots * width * depth);
-  groups.inputs.reserve(slots);
-  for (int64_t panel : llvm::seq(constant.countPanels(width)))
-    groups.append(constant.viewPanel(panel, width));
-  Value data = getPackedConstant(b, element, std::move(groups.weights));
-  Value starts = getTable(b, groups.starts, "starts");
-
   InputGrid grid = getInputGrid();
   SmallVector<int64_t> counts = getStaticShape(grid.counts),
                        strides = getStaticShape(grid.strides);
-  if (ShapedType::isDynamicShape(strides))
-    return {data, starts, emitOffsets(getTable(b, groups.inputs, "inputs"))};
-  for (int64_t &offset : groups.inputs) {
-    int64_t rest = std::exchange(offset, 0);
+  // With a `?` in the strides, the table holds `k` until they are known.
+  bool hasStaticStrides = ShapedType::isStaticShape(strides);
+  auto toEntry = [&](int64_t k) {
+    if (!hasStaticStrides)
+      return k;
+    int64_t offset = 0;
     for (auto [count, stride] : llvm::reverse(llvm::zip(counts, strides))) {
-      offset += rest % count * stride;
-      rest /= count;
+      offset += k % count * stride;
+      k /= count;
     }
+    return offset;
+  };
+
+  // Growing would hold the weights twice, while unused room takes no memory.
+  int64_t panelCount = constant.countPanels(width);
+  int64_t mostSlots =
+      panelCount * c.getSize(c.tapDims) * getMaxSlots(counts.back());
+  std::vector<int8_t> weights;
+  weights.reserve(mostSlots * width * depth);
+  Table entries(b, toEntry(llvm::product_of(counts) - kSlotInputs), mostSlots);
+  std::vector<int64_t> starts = {0};
+  for (int64_t panel : llvm::seq(panelCount)) {
+    SafeGroups groups(width, panels.groupSize);
+    groups.append(constant.viewPanel(panel, width));
+    llvm::append_range(weights, groups.weights);
+    for (int64_t k : groups.inputs)
+      entries.append(toEntry(k));
+    int64_t first = starts.back();
+    for (int64_t start : llvm::drop_begin(groups.starts))
+      starts.push_back(first + start);
   }
-  return {data, starts, getTable(b, groups.inputs, "offsets")};
+  Table startTable(b, starts.back(), static_cast<int64_t>(starts.size()));
+  for (int64_t start : starts)
+    startTable.append(start);
+  return {getPackedConstant(b, element, std::move(weights)),
+          startTable.finish(b, "starts"),
+          hasStaticStrides ? entries.finish(b, "offsets")
+                           : emitOffsets(entries.finish(b, "inputs"))};
 }
 
 PackedWeights WeightPacker::emitGroups() {
@@ -271,7 +305,7 @@ PackedWeights WeightPacker::emitGroups() {
                  [&](ValueRange v) { return convert(v[0], {}); });
   int64_t length = *getConstantIntValue(getReadLength(b, c, panels, sizes));
   Sizes before(b.sizes(matrix).size(), b.index(0)), after = before;
-  after.back() = b.index(length - c.getSize(c.runDims));
+  after.back() = b.index(length - c.getSize(c.contiguousDims));
   matrix = b.pad(matrix, before, after, b.constant(element, 0));
 
   matrix =

@@ -30,8 +30,8 @@ Value convertElement(ScalarBuilder &b, DotOperands operands, Value value,
                      Value zeroPoint, bool isSigned, bool wantsSigned);
 
 /// The steps in one run.
-Value countRunSteps(TensorBuilder &b, const MatrixProduct &contraction,
-                    const Panels &panels, ArrayRef<Value> sizes);
+Value countStepsPerTap(TensorBuilder &b, const MatrixProduct &contraction,
+                       const Panels &panels, ArrayRef<Value> sizes);
 
 /// The number of the first panel at `outer` in the outer loops.
 Value getFirstPanel(TensorBuilder &b, const MatrixProduct &contraction,

@@ -22,9 +22,10 @@ WeightMatrix::WeightMatrix(const MatrixProduct &c, int64_t batches,
                            int64_t columns, const DotInstruction &dot,
                            int64_t stepsAtOnce)
     : dot(&dot), batches(batches), columns(columns), runs(c.getSize(c.tapDims)),
-      runLength(c.getSize(c.runDims)),
+      contiguousLength(c.getSize(c.contiguousDims)),
       steps(runs * stepsAtOnce *
-            llvm::divideCeilSigned(runLength, stepsAtOnce * dot.depth)) {}
+            llvm::divideCeilSigned(contiguousLength, stepsAtOnce * dot.depth)) {
+}
 
 WeightMatrix WeightMatrix::getTypical(const MatrixProduct &c,
                                       const DotInstruction &dot) {
@@ -82,15 +83,15 @@ WeightMatrix::WeightMatrix(const MatrixProduct &c, const DotInstruction &dot,
   const Access &access = c.weights.data;
   std::vector<int64_t> starts = getOffsets(c, access, columnDims);
   std::vector<int64_t> taps = getOffsets(c, access, c.tapDims);
-  std::vector<int64_t> run = getOffsets(c, access, c.runDims);
-  int64_t stepsPerRun = steps / runs;
+  std::vector<int64_t> run = getOffsets(c, access, c.contiguousDims);
+  int64_t stepsPerTap = steps / runs;
 
   auto data = std::make_shared<ConstantData>(*ConstantData::of(access.value));
   auto gatherWith = [&](auto source, auto convert) -> Gather {
     using Element = decltype(convert(source[0], 0));
     // `data` keeps `source` alive.
     return [data, source, convert, starts, taps, run,
-            elements = std::vector<Element>(stepsPerRun * dot.depth)](
+            elements = std::vector<Element>(stepsPerTap * dot.depth)](
                int64_t column, char *words) mutable {
       for (int64_t tap : taps) {
         const auto *first = source.data() + starts[column] + tap;
@@ -169,7 +170,7 @@ PanelView WeightMatrix::viewPanel(int64_t panel, int64_t width) const {
           columnBytes,
           runs,
           columnBytes / runs,
-          std::max(runLength, kSlotInputs),
+          std::max(contiguousLength, kSlotInputs),
           isCentered() ? reinterpret_cast<const int8_t *>(&held.excess[start])
                        : nullptr};
 }

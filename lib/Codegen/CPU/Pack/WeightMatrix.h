@@ -73,7 +73,7 @@ private:
   int64_t hold(int64_t first, int64_t count) const;
 
   const DotInstruction *dot;
-  int64_t batches, columns, runs, runLength, steps;
+  int64_t batches, columns, runs, contiguousLength, steps;
   Gather gather;
   /// What centered weights have beyond the range of a byte.
   Gather gatherExcess;

@@ -10,7 +10,7 @@ using namespace mlir::qops;
 
 /// Whether index `position` of the input is loop `dim`, or `group * size + dim`
 /// over its whole dimension, and no other index moves with that loop.
-static bool canBeRun(const Gemm &g, unsigned position, unsigned dim) {
+static bool canBeContiguous(const Gemm &g, unsigned position, unsigned dim) {
   const Access &x = g.input.data;
   SmallVector<int64_t> steps = getCoefficients(x.indices, dim);
   if (steps[position] != 1 || llvm::sum_of(steps) != 1)
@@ -34,10 +34,10 @@ static bool sortReductions(Gemm &g) {
   for (unsigned position :
        llvm::reverse(llvm::seq<unsigned>(g.input.data.indices.size())))
     for (unsigned dim : reductions) {
-      if (!canBeRun(g, position, dim))
+      if (!canBeContiguous(g, position, dim))
         continue;
-      g.runIndex = position;
-      g.runDim = dim;
+      g.contiguousIndex = position;
+      g.contiguousDim = dim;
       g.tapDims = llvm::filter_to_vector(
           reductions, [&](unsigned tap) { return tap != dim; });
       return ShapedType::isStatic(g.getSize(g.tapDims)) &&

@@ -31,9 +31,9 @@ struct Gemm : Contraction {
   bool holdsOnly(GpuOperands operands) const;
 
   SmallVector<unsigned> batchDims, rowDims, columnDims, tapDims;
-  unsigned runDim = 0;
+  unsigned contiguousDim = 0;
   /// The index of the input that the run is, alone or inside a group.
-  unsigned runIndex = 0;
+  unsigned contiguousIndex = 0;
 };
 
 Type getElementType(MLIRContext *context, GpuOperands operands);

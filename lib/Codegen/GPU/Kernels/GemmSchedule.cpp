@@ -57,7 +57,7 @@ int64_t GemmSchedule::getChunk() const {
 Sizes GemmSchedule::getChunkCounts(ScalarBuilder &b, const Gemm &g,
                                    ArrayRef<Value> sizes) const {
   Sizes counts = pick(sizes, g.tapDims);
-  counts.push_back(b.ceilDiv(sizes[g.runDim], getChunk()));
+  counts.push_back(b.ceilDiv(sizes[g.contiguousDim], getChunk()));
   return counts;
 }
 
@@ -72,8 +72,8 @@ struct Problem {
   explicit Problem(const Gemm &g)
       : batches(estimate(g, g.batchDims)), rows(estimate(g, g.rowDims)),
         columns(estimate(g, g.columnDims)), taps(estimate(g, g.tapDims)),
-        run(estimate(g, g.runDim)),
-        isDepthKnown(ShapedType::isStatic(g.getSize(g.runDim))),
+        run(estimate(g, g.contiguousDim)),
+        isDepthKnown(ShapedType::isStatic(g.getSize(g.contiguousDim))),
         isResultKnown(ShapedType::isStatic(
             g.getSize(llvm::to_vector(llvm::seq(g.columnDim + 1))))),
         sumsRows(g.weights.zeroPoint.value) {
@@ -202,7 +202,7 @@ double qops::estimateCycles(const Gemm &g, const GemmSchedule &s,
 
 const GpuInstruction *qops::chooseMma(const Gemm &g, const CudaChip &chip) {
   if (!g.isFloat())
-    return Problem(g).run >= kShortestMmaRun &&
+    return Problem(g).run >= kLeastMmaChannels &&
                    !(g.prefersDp4a && !g.tapDims.empty())
                ? chip.getInstruction(GpuOperands::Bytes, /*isMma=*/true)
                : nullptr;

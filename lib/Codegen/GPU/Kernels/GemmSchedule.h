@@ -10,7 +10,7 @@ namespace mlir::qops {
 
 /// A shorter run of bytes would leave most of each 128-bit copy, and of each
 /// `mma`, empty.
-constexpr int64_t kShortestMmaRun = 16;
+constexpr int64_t kLeastMmaChannels = 16;
 
 struct GemmTile {
   int64_t rows = 1, columns = 1;

@@ -87,7 +87,7 @@ InputStep GemmView::getStep(ArrayRef<unsigned> dims, ArrayRef<Value> position) {
   for (auto [index, expression, halo] :
        llvm::enumerate(gemm.input.data.indices, haloBefore)) {
     // Rows start in the halo; a chunk's loops are the last.
-    Value coordinate = halo && !llvm::is_contained(dims, gemm.runDim)
+    Value coordinate = halo && !llvm::is_contained(dims, gemm.contiguousDim)
                            ? b.sub(b.index(0), halo)
                            : b.index(0);
     for (auto [dim, at] : llvm::zip_equal(dims, position))
@@ -135,7 +135,7 @@ InputStep GemmView::getRowStep(Value row) {
 
 InputStep GemmView::getChunkStep(ArrayRef<Value> chunk) {
   SmallVector<unsigned> dims = gemm.tapDims;
-  dims.push_back(gemm.runDim);
+  dims.push_back(gemm.contiguousDim);
   Sizes position(chunk);
   position.back() = b.mul(position.back(), schedule.getChunk());
   return getStep(dims, position);
@@ -251,7 +251,7 @@ SmallVector<Value> GemmView::getInitialSums(Value row, Value column,
 /// `sum(x - zx)` over what is not padding. `zeroPoint` may be null.
 Value GemmView::getRowTerm(Value rowSum, Value chunksSummed, Value zeroPoint) {
   Type i32 = b.getI32Type();
-  Value depth = b.mul(sizes[gemm.runDim], gemm.getSize(gemm.tapDims));
+  Value depth = b.mul(sizes[gemm.contiguousDim], gemm.getSize(gemm.tapDims));
   Value padding = b.sub(b.mul(chunksSummed, schedule.getChunk()), depth);
   Value excess = b.mul(b.convert(padding, i32),
                        b.convert(fill, i32, gemm.input.isSigned()));

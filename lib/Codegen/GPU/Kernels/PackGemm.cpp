@@ -28,10 +28,10 @@ public:
 private:
   SmallVector<unsigned> getWeightDims() const {
     return llvm::to_vector(llvm::concat<const unsigned>(
-        g.batchDims, g.columnDims, g.tapDims, ArrayRef(g.runDim)));
+        g.batchDims, g.columnDims, g.tapDims, ArrayRef(g.contiguousDim)));
   }
-  bool isRunWhole() const {
-    int64_t run = g.getSize(g.runDim);
+  bool fillsWholeChunks() const {
+    int64_t run = g.getSize(g.contiguousDim);
     return chunk == 1 || (ShapedType::isStatic(run) && run % chunk == 0);
   }
   Value narrow(Value tensor);
@@ -64,33 +64,34 @@ Value GemmPacker::narrow(Value tensor) {
 
 void GemmPacker::stageInput() {
   Access &x = operands.input = g.input.data;
-  Halo &halo = operands.halo = takeHalo(x.value, g.runIndex);
+  Halo &halo = operands.halo = takeHalo(x.value, g.contiguousIndex);
   x.value = narrow(x.value);
-  size_t position = g.runIndex;
-  if (position + 1 == x.indices.size() && isRunWhole())
+  size_t position = g.contiguousIndex;
+  if (position + 1 == x.indices.size() && fillsWholeChunks())
     return;
 
-  AffineExpr run = b.getAffineDimExpr(g.runDim);
+  AffineExpr run = b.getAffineDimExpr(g.contiguousDim);
   if (x.indices[position] != run) {
     unsigned group = *llvm::find_if(llvm::seq(g.columnDim), [&](unsigned dim) {
       return x.indices[position].isFunctionOfDim(dim);
     });
-    x.value = b.split(x.value, position, sizes[group], sizes[g.runDim]);
+    x.value = b.split(x.value, position, sizes[group], sizes[g.contiguousDim]);
     x.indices[position] = run;
     x.indices.insert(x.indices.begin() + position, b.getAffineDimExpr(group));
     halo.before.insert(halo.before.begin() + position++, OpFoldResult());
   }
   auto permutation = llvm::to_vector(llvm::seq<int64_t>(x.indices.size()));
-  auto moveRunToEnd = [&](auto &list) {
+  auto moveToEnd = [&](auto &list) {
     std::rotate(list.begin() + position, list.begin() + position + 1,
                 list.end());
   };
-  moveRunToEnd(permutation);
-  moveRunToEnd(x.indices);
-  moveRunToEnd(halo.before);
+  moveToEnd(permutation);
+  moveToEnd(x.indices);
+  moveToEnd(halo.before);
   Sizes before(x.indices.size(), b.index(0)), after = before;
-  if (!isRunWhole())
-    after.back() = b.sub(b.mul(chunkCounts.back(), chunk), sizes[g.runDim]);
+  if (!fillsWholeChunks())
+    after.back() =
+        b.sub(b.mul(chunkCounts.back(), chunk), sizes[g.contiguousDim]);
   x.value = b.pad(b.transpose(x.value, permutation), before, after,
                   halo.value ? halo.value : b.constant(schedule.element, 0));
 }
@@ -105,7 +106,7 @@ bool GemmPacker::areWeightsInPlace() const {
       return false;
     stride = stride * SaturatedInteger::wrap(g.loopSizes[dim]);
   }
-  return !isInterleaved && isRunWhole();
+  return !isInterleaved && fillsWholeChunks();
 }
 
 Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
@@ -113,8 +114,8 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
   std::vector<int64_t> batches = getOffsets(g, w, g.batchDims),
                        columns = getOffsets(g, w, g.columnDims);
   std::vector<int64_t> taps = getOffsets(g, w, g.tapDims),
-                       run = getOffsets(g, w, g.runDim);
-  int64_t chunksPerRun = llvm::divideCeil(run.size(), chunk);
+                       run = getOffsets(g, w, g.contiguousDim);
+  int64_t chunksPerTap = llvm::divideCeil(run.size(), chunk);
   int64_t columnStride = isInterleaved ? chunk : shape[2] * chunk,
           chunkStride = isInterleaved ? shape[2] * chunk : chunk;
   auto gather = [&](auto source, auto convert) {
@@ -125,7 +126,7 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
         auto *target = &packed[batch * shape[1] * shape[2] * chunk +
                                column * columnStride];
         for (int64_t tap : taps)
-          for (int64_t step = 0; step < chunksPerRun;
+          for (int64_t step = 0; step < chunksPerTap;
                ++step, target += chunkStride)
             for (auto [place, offset] : llvm::enumerate(
                      ArrayRef(run).drop_front(step * chunk).take_front(chunk)))
@@ -154,15 +155,16 @@ Value GemmPacker::packOnDevice(ArrayRef<Value> shape) {
     };
     Value column = b.position(isInterleaved ? 2 : 1);
     SmallVector<unsigned> reductions = g.tapDims;
-    reductions.push_back(g.runDim);
+    reductions.push_back(g.contiguousDim);
     spread(b.position(0), g.batchDims, pick(sizes, g.batchDims));
     spread(column, g.columnDims, pick(sizes, g.columnDims));
     spread(b.position(isInterleaved ? 1 : 2), reductions, chunkCounts);
-    position[g.runDim] = b.add(b.mul(position[g.runDim], chunk), b.position(3));
+    position[g.contiguousDim] =
+        b.add(b.mul(position[g.contiguousDim], chunk), b.position(3));
 
-    Value isWeight = isRunWhole()
-                         ? b.boolean(true)
-                         : b.isWithin(position[g.runDim], sizes[g.runDim]);
+    Value isWeight = fillsWholeChunks() ? b.boolean(true)
+                                        : b.isWithin(position[g.contiguousDim],
+                                                     sizes[g.contiguousDim]);
     if (isInterleaved)
       isWeight = b.both(
           b.isWithin(column, b.product(pick(sizes, g.columnDims))), isWeight);
@@ -219,7 +221,7 @@ Access GemmPacker::sumNegatedColumns() {
 }
 
 PackedOperands GemmPacker::pack() {
-  operands.contiguousDims = {g.runDim};
+  operands.contiguousDims = {g.contiguousDim};
   stageInput();
   operands.weights = packWeights();
   operands.terms = {{g.initial}};

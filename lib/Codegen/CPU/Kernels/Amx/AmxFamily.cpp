@@ -13,8 +13,8 @@ static Access gatherWindows(TensorBuilder &b, const MatrixProduct &c,
   const Access &input = c.input.data;
   auto dims = llvm::filter_to_vector(
       c.outerDims, [&](unsigned dim) { return moves(input, dim); });
-  llvm::append_range(
-      dims, llvm::concat<const unsigned>(c.rowDims, c.tapDims, c.runDims));
+  llvm::append_range(dims, llvm::concat<const unsigned>(c.rowDims, c.tapDims,
+                                                        c.contiguousDims));
   Indices replacements(sizes.size(), b.getAffineConstantExpr(0)), indices;
   for (auto [loop, dim] : llvm::enumerate(dims)) {
     replacements[dim] = b.getAffineDimExpr(loop);

@@ -76,7 +76,7 @@ private:
   ArrayRef<Value> sizes;
 
   /// The inputs that a step takes of a row, and the steps of a run and of all.
-  int64_t depth, runSteps, steps;
+  int64_t depth, stepsPerTap, steps;
   int64_t panels, blocksPerBand;
   Value lineLength, tilesPerLine, tileCount, blockCount;
   Value input, weights;
@@ -100,8 +100,8 @@ AmxEmitter::AmxEmitter(TensorBuilder &b, const MatrixProduct &c,
                        const PackedOperands &operands, Value output)
     : b(b), c(c), schedule(schedule), sizes(sizes),
       depth(schedule.stepsPerTile * schedule.dot->depth),
-      runSteps(llvm::divideCeilSigned(c.getSize(c.runDims), depth)),
-      steps(runSteps * c.getSize(c.tapDims)),
+      stepsPerTap(llvm::divideCeilSigned(c.getSize(c.contiguousDims), depth)),
+      steps(stepsPerTap * c.getSize(c.tapDims)),
       panels(llvm::divideCeilSigned(c.getSize(c.columnDim),
                                     schedule.getColumns())),
       blocksPerBand(schedule.rowsPerTask / schedule.rows),
@@ -215,7 +215,7 @@ Tiles AmxEmitter::emitStep(ArrayRef<Value> origins, Value firstStep, Value step,
                            function_ref<Value(size_t)> getSums) {
   const DotInstruction &dot = *schedule.dot;
   Sizes counts = pick(sizes, c.tapDims), distances = pick(strides, c.tapDims);
-  counts.push_back(b.index(runSteps));
+  counts.push_back(b.index(stepsPerTap));
   distances.push_back(b.index(depth));
   Value offset = b.dot(b.delinearize(step, counts), distances);
   Value number = b.add(firstStep, step);

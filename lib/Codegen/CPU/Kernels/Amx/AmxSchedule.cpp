@@ -46,11 +46,11 @@ static Lines getLines(const MatrixProduct &c, bool gathers) {
 
 /// Equal tiles that end with the run, which saves a copy of the input; or else
 /// full ones, which start on cache lines in that copy.
-static int64_t chooseStepsPerTile(int64_t runLength, int64_t depth) {
-  int64_t steps = divideCeilSigned(runLength, depth);
+static int64_t chooseStepsPerTile(int64_t contiguousLength, int64_t depth) {
+  int64_t steps = divideCeilSigned(contiguousLength, depth);
   int64_t tiles = divideCeilSigned(steps, kTileRows);
-  return tiles == 1 || runLength % (tiles * depth) == 0 ? steps / tiles
-                                                        : kTileRows;
+  return tiles == 1 || contiguousLength % (tiles * depth) == 0 ? steps / tiles
+                                                               : kTileRows;
 }
 
 static int64_t countBlocks(const Lines &lines, int64_t height) {
@@ -75,8 +75,8 @@ static void chooseHeight(const Lines &lines, AmxSchedule &s) {
 static int64_t estimateBlockCycles(const MatrixProduct &c,
                                    const AmxSchedule &s) {
   int64_t steps =
-      c.getSize(c.tapDims) *
-      divideCeilSigned(c.getSize(c.runDims), s.stepsPerTile * s.dot->depth);
+      c.getSize(c.tapDims) * divideCeilSigned(c.getSize(c.contiguousDims),
+                                              s.stepsPerTile * s.dot->depth);
   int64_t products = steps * s.countTiles() * s.vectors * kTileRows;
   // Each row of sums is stored, and is finished while the next block runs.
   int64_t sums = s.rows * s.vectors;
@@ -91,7 +91,7 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
   int64_t blocks = countBlocks(lines, s.height);
   int64_t panels = divideCeilSigned(c.getSize(c.columnDim), s.getColumns());
   int64_t perPart = std::max<int64_t>(kAmxPartCycles / s.cyclesPerBlock, 1);
-  int64_t depth = c.getSize(c.tapDims) * c.getSize(c.runDims);
+  int64_t depth = c.getSize(c.tapDims) * c.getSize(c.contiguousDims);
   int64_t panelBytes = depth * s.getColumns();
   int64_t perGroup =
       std::clamp<int64_t>(target.l2Bytes / 8 / panelBytes, 1, perPart);
@@ -100,7 +100,7 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
   s.blocksPerPart = std::max<int64_t>(perPart / s.panelsPerGroup, 1);
 
   // A task's rows meet every group in turn, so they should stay in L2.
-  int64_t rowBytes = s.gathers ? depth : c.getSize(c.runDims);
+  int64_t rowBytes = s.gathers ? depth : c.getSize(c.contiguousDims);
   int64_t most =
       std::max<int64_t>(target.l2Bytes / 2 / (rowBytes * s.rows), kLeastBlocks);
   bool isStatic = ShapedType::isStatic(c.getSize(c.rowDims));
@@ -115,7 +115,7 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
   if (!s.gathers)
     return cycles;
   constexpr int64_t kCopyCycles = 6;
-  int64_t piece = c.getSize(c.runDims.back());
+  int64_t piece = c.getSize(c.contiguousDims.back());
   return cycles + lines.count * lines.length * (depth / piece) *
                       divideCeilSigned(piece, kCacheLineBytes) * kCopyCycles;
 }
@@ -126,17 +126,19 @@ std::optional<AmxSchedule> AmxSchedule::get(const MatrixProduct &c,
   AmxSchedule s;
   s.dot = target.getTileDot(c.input.isSigned() ? DotOperands::S8S8
                                                : DotOperands::U8S8);
-  int64_t columns = c.getSize(c.columnDim), runLength = c.getSize(c.runDims);
-  if (!s.dot || c.isFloat() || ShapedType::isDynamicShape({columns, runLength}))
+  int64_t columns = c.getSize(c.columnDim),
+          contiguousLength = c.getSize(c.contiguousDims);
+  if (!s.dot || c.isFloat() ||
+      ShapedType::isDynamicShape({columns, contiguousLength}))
     return std::nullopt;
   s.lanes = target.getLanes();
   s.vectors = columns > s.lanes ? 2 : 1;
-  s.stepsPerTile = chooseStepsPerTile(runLength, s.dot->depth);
+  s.stepsPerTile = chooseStepsPerTile(contiguousLength, s.dot->depth);
   s.gathers = gathers;
   Lines lines = getLines(c, gathers);
   auto compute = static_cast<double>(complete(s, c, lines, target));
   auto weightBytes =
-      static_cast<double>(c.getSize(c.tapDims) * runLength * columns);
+      static_cast<double>(c.getSize(c.tapDims) * contiguousLength * columns);
   s.cyclesPerElement =
       estimateOverlap(compute, estimateStreamCycles(target, weightBytes)) /
       (static_cast<double>(lines.count * lines.length) *

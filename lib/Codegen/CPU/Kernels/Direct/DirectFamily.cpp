@@ -120,8 +120,8 @@ LogicalResult DirectFamily::verify(const Contraction &c,
     return refuseSchedule(c)
            << "half_weights needs floats, and a target with f16c";
   if (dot->saturates &&
-      ShapedType::isDynamicShape(
-          {c.getSize(product->getColumnDims()), c.getSize(product->runDims)}))
+      ShapedType::isDynamicShape({c.getSize(product->getColumnDims()),
+                                  c.getSize(product->contiguousDims)}))
     return refuseSchedule(c) << dot->name << " needs weights of static shape";
   return verifyInputRoom(*product, read(schedule));
 }

@@ -63,7 +63,7 @@ private:
   const DirectSchedule &schedule;
   ArrayRef<Value> sizes;
 
-  Value rowCount, runSteps, inputSize;
+  Value rowCount, stepsPerTap, inputSize;
   Value input, weights, groupStarts, slotOffsets;
   /// For each loop, how far it moves the input.
   SmallVector<Value> strides;
@@ -83,7 +83,7 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
                              const PackedOperands &operands, Value output)
     : b(b), c(c), schedule(schedule), sizes(sizes),
       rowCount(b.product(pick(sizes, c.rowDims))),
-      runSteps(countRunSteps(b, c, schedule, sizes)),
+      stepsPerTap(countStepsPerTap(b, c, schedule, sizes)),
       inputSize(b.product(b.sizes(operands.input.value))),
       input(operands.input.value), weights(getFlatView(b, operands.weights)),
       writer(b, c, sizes, operands.terms, output) {
@@ -174,7 +174,7 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
                                             Value offset, Value step,
                                             ValueRange sums) {
   if (!dims.empty()) {
-    Value innerSteps = b.mul(runSteps, c.getSize(dims.drop_front()));
+    Value innerSteps = b.mul(stepsPerTap, c.getSize(dims.drop_front()));
     return b.loop(
         b.index(0), sizes[dims[0]], 1, sums, [&](Value tap, ValueRange inner) {
           Value tapOffset = b.add(offset, b.mul(tap, strides[dims[0]]));
@@ -183,26 +183,28 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
         });
   }
   if (schedule.dot->stepsPerLoad > 1)
-    return emitIndexedSteps(b, schedule, rows, offset, weights, step, runSteps,
-                            sums);
+    return emitIndexedSteps(b, schedule, rows, offset, weights, step,
+                            stepsPerTap, sums);
   // LLVM would reassociate separate adds across unrolled steps, and spill.
-  int64_t count =
-      schedule.dot->accumulates ? getConstantIntValue(runSteps).value_or(1) : 1;
+  int64_t count = schedule.dot->accumulates
+                      ? getConstantIntValue(stepsPerTap).value_or(1)
+                      : 1;
   int64_t unroll = std::clamp<int64_t>(kUnrolledDots / sums.size(), 1, 4);
   // It also spills the sums of a loop of two turns.
   while (unroll > 1 && (count % unroll != 0 || count == 2 * unroll))
     --unroll;
-  return b.loop(
-      b.index(0), runSteps, unroll, sums, [&](Value first, ValueRange inner) {
-        int64_t depth = schedule.dot->depth;
-        Value start = b.add(offset, b.mul(first, depth));
-        auto offsets = llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
-          return b.add(start, i * depth);
-        });
-        if (prefetcher)
-          prefetcher->prefetch(b, b.add(step, first), unroll);
-        return emitSteps(rows, offsets, b.add(step, first), inner);
-      });
+  return b.loop(b.index(0), stepsPerTap, unroll, sums,
+                [&](Value first, ValueRange inner) {
+                  int64_t depth = schedule.dot->depth;
+                  Value start = b.add(offset, b.mul(first, depth));
+                  auto offsets =
+                      llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
+                        return b.add(start, i * depth);
+                      });
+                  if (prefetcher)
+                    prefetcher->prefetch(b, b.add(step, first), unroll);
+                  return emitSteps(rows, offsets, b.add(step, first), inner);
+                });
 }
 
 KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
@@ -237,7 +239,7 @@ void KernelEmitter::emitTile(const Panel &panel, Value firstRow,
   if (slotOffsets) {
     sums = emitGroups(panel, rows, sums);
   } else {
-    Value steps = b.mul(runSteps, c.getSize(c.tapDims));
+    Value steps = b.mul(stepsPerTap, c.getSize(c.tapDims));
     Value firstStep = b.mul(panel.number, steps);
     if (schedule.prefetches && countTilesPerTask() >= kLeastTilesToPrefetch)
       prefetcher.emplace(

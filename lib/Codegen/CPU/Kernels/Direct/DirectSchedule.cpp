@@ -26,7 +26,7 @@ struct DirectProblem {
                       ShapedType::isStatic(c.getSize(c.rowDims))),
         rows(hasStaticRows ? c.getSize(c.rowDims) : kTypicalRows),
         columns(estimate(c.getSize(c.columnDim))), runs(c.getSize(c.tapDims)),
-        runLength(estimate(c.getSize(c.runDims))),
+        contiguousLength(estimate(c.getSize(c.contiguousDims))),
         hasEvenlySpacedRows(findAdjacent(c.input.data, c.rowDims).has_value()) {
   }
 
@@ -38,7 +38,7 @@ struct DirectProblem {
   static constexpr int64_t kTypicalRows = 840;
 
   bool hasStaticRows;
-  int64_t rows, columns, runs, runLength;
+  int64_t rows, columns, runs, contiguousLength;
   bool hasEvenlySpacedRows;
 };
 } // namespace
@@ -74,8 +74,8 @@ bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
 /// What a tile takes unless weights that saturate add steps.
 static DirectModel::Steps countPlainSteps(const DirectProblem &p,
                                           const DirectSchedule &s) {
-  return {static_cast<double>(
-              p.runs * llvm::divideCeilSigned(p.runLength, s.dot->depth)),
+  return {static_cast<double>(p.runs * llvm::divideCeilSigned(
+                                           p.contiguousLength, s.dot->depth)),
           s.dot->saturates ? 1.0 / static_cast<double>(s.groupSize) : 0};
 }
 
@@ -117,12 +117,12 @@ DirectModel::Steps DirectModel::getSteps(const DirectSchedule &s) {
 static double estimateVectorOverhead(const DirectProblem &p,
                                      const MatrixProduct &c,
                                      const DirectSchedule &s) {
-  constexpr double kRequantizeCycles = 2.2, kNarrowRunCycles = 1;
+  constexpr double kRequantizeCycles = 2.2, kNarrowTapCycles = 1;
   // A group narrower than a vector uses a few bytes of each cache line that it
   // reads, and has only a step or two between the loops over its taps.
   bool isNarrowGroup = p.columns < s.lanes && !c.getBatchDims().empty();
   return kRequantizeCycles +
-         (isNarrowGroup ? kNarrowRunCycles * static_cast<double>(p.runs) : 0);
+         (isNarrowGroup ? kNarrowTapCycles * static_cast<double>(p.runs) : 0);
 }
 
 double DirectModel::estimateCycles(const DirectSchedule &s) {
@@ -168,7 +168,8 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
 
 static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,
                            const CpuTarget &target) {
-  return p.runs * p.runLength * p.columns * getElementBytes(s.dot->operands) <=
+  return p.runs * p.contiguousLength * p.columns *
+             getElementBytes(s.dot->operands) <=
          target.l2Bytes / 2;
 }
 
@@ -179,7 +180,7 @@ static int64_t chooseRowsPerTask(const DirectProblem &p,
                                  const CpuTarget &target) {
   constexpr int64_t kLeastHalfRows = 48;
   // Neighbouring windows overlap, so a row adds about one run's worth.
-  int64_t rowBytes = p.runLength * getElementBytes(s.dot->operands);
+  int64_t rowBytes = p.contiguousLength * getElementBytes(s.dot->operands);
   int64_t rows =
       doWeightsFitL2(p, s, target)
           ? std::max(target.l1Bytes / 2 / (rowBytes + p.columns), 4 * s.rows)
@@ -219,7 +220,7 @@ void DirectModel::addTiles(const DotInstruction &dot,
   // of looking up where each step reads, as long as they stay in L1.
   int64_t maxRows = kMaxRows;
   if (dot.saturates && p.hasEvenlySpacedRows)
-    maxRows = std::clamp(target.l1Bytes / 2 / p.runLength, kMaxRows,
+    maxRows = std::clamp(target.l1Bytes / 2 / p.contiguousLength, kMaxRows,
                          target.vectorRegisters / 2);
   DirectSchedule s{{&dot, target.getLanes()}};
   for (s.groupSize = 1; s.groupSize <= (dot.saturates ? kMaxGroupSize : 1);
