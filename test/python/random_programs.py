@@ -89,6 +89,7 @@ WEIGHTED_STEPS = [
 GROUPED_STEPS = [
     Step(weighted.add_narrow_groups, lambda draw: start_image(draw, draw.pick(2, 8)), is_image)
 ]
+WINOGRAD_STEPS = [Step(weighted.add_winograd_conv, start_image, is_image)]
 STEPS = [
     *WEIGHTED_STEPS,
     Step(ops.add_add, start_any, is_number, 3),

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from random_choices import SEEDS
 from random_configurations import CPU_TARGETS, FOLDED, PASSES, TO_LINALG, Configuration, draw_cuda
-from random_programs import GROUPED_STEPS, WEIGHTED_STEPS, Chain
+from random_programs import GROUPED_STEPS, WEIGHTED_STEPS, WINOGRAD_STEPS, Chain
 from random_shrinking import shrink
 from random_trials import Trial, draw_calls, draw_trials
 
@@ -20,6 +20,7 @@ import qops
 
 #: Each of these is compiled only once, so there are more.
 CAMPAIGN_SEEDS = range(SEEDS.start, SEEDS.start + 7 * len(SEEDS))
+RARE_CONVS = {"grouped": GROUPED_STEPS, "winograd": WINOGRAD_STEPS}
 ROOT = Path(__file__).parents[2]
 
 
@@ -40,8 +41,9 @@ def test_random_contractions_on_cuda(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_narrow_groups(seed):
-    trial = draw_trials(seed, first_steps=GROUPED_STEPS)[0][-1]
+@pytest.mark.parametrize("kind", RARE_CONVS)
+def test_random_rare_convs(kind, seed):
+    trial = draw_trials(seed, first_steps=RARE_CONVS[kind])[0][-1]
     print(*trial.configuration.flags, trial.text)
     trial.check()
 
@@ -49,6 +51,7 @@ def test_random_narrow_groups(seed):
 @pytest.mark.skipif("QOPS_SEEDS" in os.environ, reason="it is about the usual seeds")
 def test_the_slice_reaches_every_op_target_and_kind_of_kernel():
     trials = [trial for seed in CAMPAIGN_SEEDS for trial in draw_trials(seed)[0]]
+    trials += [draw_trials(seed, first_steps=WINOGRAD_STEPS)[0][-1] for seed in SEEDS]
     features = "\n".join(set().union(*(trial.list_features() for trial in trials))) + "\n"
     definitions = "".join(path.read_text() for path in ROOT.glob("include/qops/Dialect/IR/*.td"))
     ops = re.findall(r'^def \w+Op\s*:\s*\w+<"(\w+)"', definitions, re.MULTILINE)
