@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/PassDialects.h"
+#include "Regions.h"
 #include "Transposes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
@@ -41,8 +42,7 @@ static bool isStreaming(linalg::GenericOp op) {
     return llvm::is_sorted(dims);
   };
   return llvm::all_of(op.getIndexingMapsArray(), isInOrder) &&
-         llvm::none_of(*op.getBody(),
-                       llvm::IsaPred<tensor::ExtractOp, scf::ForOp>);
+         !anyOpIn(op, llvm::IsaPred<tensor::ExtractOp, scf::ForOp>);
 }
 
 static bool paysToFuse(OpOperand &operand) {

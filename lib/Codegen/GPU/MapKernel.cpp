@@ -44,8 +44,9 @@ int64_t qops::chooseWidth(linalg::GenericOp op, unsigned dim, int64_t bytes) {
   return op.getNumLoops() == 1 && size >= width ? width : std::gcd(size, width);
 }
 
-static bool hasVariableLength(scf::ForOp loop) {
-  return !loop.getStaticTripCount();
+static bool isLoopOfVariableLength(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && !loop.getStaticTripCount();
 }
 
 /// Unrolls the innermost loops: wholly if they are as short as a window.
@@ -77,7 +78,7 @@ public:
 
 private:
   bool hasLoops() {
-    return !reductions.empty() || !op.getBody()->getOps<scf::ForOp>().empty();
+    return !reductions.empty() || anyOpIn(op, llvm::IsaPred<scf::ForOp>);
   }
   void chooseLanes();
   SmallVector<Value> compute(int64_t lanes, ArrayRef<unsigned> dims,
@@ -111,8 +112,7 @@ void MapEmitter::chooseLanes() {
   moveToEnd(dim);
 
   // A bag's index, scale and bias are read once for twice as many columns.
-  bool sumsBags =
-      llvm::any_of(op.getBody()->getOps<scf::ForOp>(), hasVariableLength);
+  bool sumsBags = anyOpIn(op, isLoopOfVariableLength);
   width = chooseWidth(op, dim, (sumsBags ? 2 : 1) * kAccessBytes);
 
   // Loops are long to wait for, so a small op has more threads do less of them.

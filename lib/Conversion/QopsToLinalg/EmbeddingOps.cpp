@@ -92,6 +92,11 @@ static BagStep readBag(OpLowering &b, Value given, bool areLengths, Value count,
 static Value getBagBounds(OpLowering &b, Value given, bool areLengths,
                           Value count) {
   Value bags = b.size(given, 0), zero = b.index(0);
+  // Sizes are checked on the host. Between two checks of data, that would cost
+  // a GPU one more launch.
+  if (!areLengths)
+    b.require(b.either(b.less(zero, bags), b.equal(count, zero)),
+              "has no offsets for its {0} indices", count);
   Value bounds = b.empty(b.add(bags, 1), b.getIndexType());
   SmallVector<Value> last =
       b.loop(zero, bags, 1, {bounds, zero, b.boolean(true)},
@@ -121,9 +126,6 @@ static Value getBagBounds(OpLowering &b, Value given, bool areLengths,
             }));
   if (areLengths)
     b.unify(last[1], count, "lengths add up to {0}, expected the {1} indices");
-  else
-    b.require(b.either(b.less(zero, bags), b.equal(count, zero)),
-              "has no offsets for its {0} indices", count);
   return tensor::InsertOp::create(b, count, last[0], bags);
 }
 

@@ -9,6 +9,7 @@
 #include "Codegen/CPU/PassDialects.h"
 #include "Codegen/Common/LaneEmitter.h"
 #include "Codegen/Common/LoopForms.h"
+#include "Codegen/Common/Regions.h"
 #include "Codegen/Common/TargetOption.h"
 #include "TransposeKernel.h"
 #include "VectorLoops.h"
@@ -45,10 +46,10 @@ static int64_t getFullWidth(linalg::GenericOp op, const CpuTarget &target) {
   // Four registers of 32-bit lanes narrow to one of bytes. A loop over a bag
   // has more to do for each row, and spreads that over as many as fit beside
   // its values.
-  bool hasLongLoop =
-      llvm::any_of(op.getBody()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
-        return !getConstantIntValue(loop.getUpperBound());
-      });
+  bool hasLongLoop = anyOpIn(op, [](Operation *nested) {
+    auto loop = dyn_cast<scf::ForOp>(nested);
+    return loop && !getConstantIntValue(loop.getUpperBound());
+  });
   // A polynomial has its coefficients to keep as well.
   bool hasPolynomial =
       llvm::range_size(op.getBody()->getOps<math::FmaOp>()) > 4;
