@@ -15,6 +15,10 @@ namespace mlir::qops {
 /// To start a vector of sums, and to requantize and store it.
 constexpr int64_t kFinishCycles = 3;
 
+/// The part of that which other work does not hide, as measured on a Xeon with
+/// AMX.
+constexpr double kRequantizeCycles = 2.2;
+
 /// What a core sustains where multiplies, adds and loads compete for it.
 struct PipeModel {
   static PipeModel get(const CpuTarget &target);

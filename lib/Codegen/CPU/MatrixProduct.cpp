@@ -85,3 +85,11 @@ ArrayRef<unsigned> MatrixProduct::getLineDims() const {
     dims = dims.drop_front();
   return dims;
 }
+
+double MatrixProduct::estimateNarrowGroupCycles(int64_t lanes) const {
+  int64_t columns = getSize(columnDim);
+  if (ShapedType::isDynamic(columns) || columns >= lanes ||
+      getBatchDims().empty())
+    return 0;
+  return static_cast<double>(getSize(tapDims)) / static_cast<double>(columns);
+}

@@ -38,6 +38,11 @@ struct MatrixProduct : Contraction {
   /// pass through them is a line.
   ArrayRef<unsigned> getLineDims() const;
 
+  /// What an element of the result costs extra if a conv's groups are narrower
+  /// than `lanes`. Each group is then a pass over the input that uses a few
+  /// bytes of each cache line, at about a cycle for each tap.
+  double estimateNarrowGroupCycles(int64_t lanes) const;
+
   SmallVector<unsigned> outerDims, rowDims, tapDims, contiguousDims;
 };
 

@@ -141,8 +141,9 @@ std::optional<AmxSchedule> AmxSchedule::get(const MatrixProduct &c,
       static_cast<double>(c.getSize(c.tapDims) * contiguousLength * columns);
   s.cyclesPerElement =
       estimateOverlap(compute, estimateStreamCycles(target, weightBytes)) /
-      (static_cast<double>(lines.count * lines.length) *
-       static_cast<double>(columns));
+          (static_cast<double>(lines.count * lines.length) *
+           static_cast<double>(columns)) +
+      c.estimateNarrowGroupCycles(s.lanes);
   return s;
 }
 

@@ -112,19 +112,6 @@ DirectModel::Steps DirectModel::getSteps(const DirectSchedule &s) {
   return entry->second;
 }
 
-/// What a vector of results takes beyond its products. The first figure was
-/// measured on a Xeon with AMX, and the others on Zen 3.
-static double estimateVectorOverhead(const DirectProblem &p,
-                                     const MatrixProduct &c,
-                                     const DirectSchedule &s) {
-  constexpr double kRequantizeCycles = 2.2, kNarrowTapCycles = 1;
-  // A group narrower than a vector uses a few bytes of each cache line that it
-  // reads, and has only a step or two between the loops over its taps.
-  bool isNarrowGroup = p.columns < s.lanes && !c.getBatchDims().empty();
-  return kRequantizeCycles +
-         (isNarrowGroup ? kNarrowTapCycles * static_cast<double>(p.runs) : 0);
-}
-
 double DirectModel::estimateCycles(const DirectSchedule &s) {
   DirectProblem p(c);
   Steps steps = getSteps(s);
@@ -160,10 +147,10 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
       static_cast<double>(s.dot->getStepBytes() * s.getColumns() + offsetBytes);
   if (s.hasHalfWeights)
     bytes /= 2;
-  compute +=
-      static_cast<double>(p.rows * vectors) * estimateVectorOverhead(p, c, s);
+  compute += static_cast<double>(p.rows * vectors) * kRequantizeCycles;
   return estimateOverlap(compute, estimateStreamCycles(target, bytes)) /
-         (static_cast<double>(p.rows) * static_cast<double>(p.columns));
+             (static_cast<double>(p.rows) * static_cast<double>(p.columns)) +
+         c.estimateNarrowGroupCycles(s.lanes);
 }
 
 static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,

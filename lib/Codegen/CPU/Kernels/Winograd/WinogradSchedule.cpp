@@ -125,8 +125,10 @@ WinogradSchedule WinogradSchedule::get(const Contraction &c,
       !c.hasLoadTimeWeights && !CenteredWeights::areConstant(c)};
   WinogradSchedule s = {&form, target.getDot(DotOperands::S16),
                         target.getLanes(), groupSize};
-  s.cyclesPerElement = complete(s, p, target) /
-                       (static_cast<double>(p.images * p.height * p.width) *
-                        static_cast<double>(p.outputs));
+  s.cyclesPerElement =
+      complete(s, p, target) /
+          (static_cast<double>(p.images * p.height * p.width) *
+           static_cast<double>(p.outputs)) +
+      kRequantizeCycles / static_cast<double>(std::min(s.lanes, p.outputs));
   return s;
 }
