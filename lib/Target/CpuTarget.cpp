@@ -52,7 +52,7 @@ static constexpr DotInstruction kDotInstructions[] = {
      false, 4, 4},
     {"udot", DotOperands::U8U8, 128, "dotprod", "llvm.aarch64.neon.udot", true,
      false, 4, 4},
-    // LLVM makes it of this product and the addition after it.
+    // LLVM forms `smlal` from this multiply and the addition after it.
     {"smlal", DotOperands::S16, 128, "neon", "llvm.aarch64.neon.smull", false,
      false, 1, 8},
     {"fmla", DotOperands::F32, 128, "neon", "", true, false, 1, 4},
@@ -138,13 +138,13 @@ bool CpuTarget::has(StringRef feature) const {
 }
 
 std::string CpuTarget::getFeatureString() const {
-  // Without this tuning, LLVM takes `vpdpwssd` apart to shorten its latency.
+  // Without this tuning, LLVM splits `vpdpwssd` in two to shorten its latency.
   return "+" + join(features, ",+") + (isX86() ? ",+fast-dpwssd" : "");
 }
 
 static StringMap<bool> getHostFeatures() {
 #if defined(__aarch64__) && defined(__linux__)
-  // LLVM's own list leaves the dot products out.
+  // LLVM's host feature detection omits the dot-product extensions.
   uint64_t first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
   return {{"fp-armv8", (first & HWCAP_FP) != 0},
           {"neon", (first & HWCAP_ASIMD) != 0},

@@ -1,4 +1,4 @@
-//===- Library.h - What only a CPU library's code has -----------*- C++ -*-===//
+//===- Library.h - Passes used only for CPU libraries -----------*- C++ -*-===//
 
 #ifndef QOPS_CODEGEN_LIBRARY_H
 #define QOPS_CODEGEN_LIBRARY_H
@@ -7,7 +7,8 @@
 
 namespace mlir::qops {
 
-/// On a module: for each function, the values of the arguments that it gained.
+/// On a module: for each function, the values of the weights that
+/// `createLiftWeightsPass` turned into arguments.
 constexpr llvm::StringLiteral kLiftedAttrName = "qops.lifted";
 
 /// Turns the large constant weights of each public function into last arguments
@@ -19,10 +20,11 @@ inline std::string getDryRunName(StringRef function) {
   return ("qops.dry." + function).str();
 }
 
-/// Gives each public function on buffers a twin that touches no buffer. It
-/// checks the same sizes, allocates and frees the same bytes in the same order,
-/// and returns the same buffers. There is none if any of that depends on data.
-/// Both pass each allocation to `qopsKeep`, so that no later pass drops one.
+/// Gives each public function on buffers a "dry run": a copy that reads and
+/// writes no data. It checks the same sizes, allocates and frees the same bytes
+/// in the same order, and returns the same buffers. A function gets no dry run
+/// if any of that depends on data. Both versions pass each allocation to
+/// `qopsKeep`, so that no later pass removes one.
 std::unique_ptr<Pass> createAddDryRunsPass();
 
 } // namespace mlir::qops

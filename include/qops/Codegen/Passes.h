@@ -8,8 +8,8 @@
 
 namespace mlir::qops {
 
-/// On a module whose steps are timed: `[kernel, layer, is a contraction]` for
-/// each.
+/// On a module that is profiled: `[kernel, layer, is a contraction]` for each
+/// step, that is, each timed op.
 constexpr llvm::StringLiteral kStepsAttrName = "qops.steps";
 
 #define GEN_PASS_DECL

@@ -14,7 +14,7 @@ namespace mlir::qops {
 
 constexpr int64_t kCacheLineBytes = 64;
 
-/// The most rows of an AMX tile, each as long as a vector.
+/// The most rows in an AMX tile register. Each row is one vector wide.
 constexpr int64_t kTileRows = 16;
 
 /// The elements that a dot-product instruction multiplies.
@@ -34,10 +34,10 @@ constexpr int64_t getElementBytes(DotOperands operands) {
                                         : 1;
 }
 
-/// One step of a contraction: `acc[n] += sum(x[k] * w[n][k])` over a few `k`,
-/// with a 32-bit lane for each `n`.
+/// An instruction that does one step of a contraction: `acc[n] += sum(x[k] *
+/// w[n][k])` over a few `k`, with a 32-bit lane for each `n`.
 struct DotInstruction {
-  /// What a step reads of one row, or of one column.
+  /// The bytes that a step reads from one input row, or one weight column.
   int64_t getStepBytes() const { return depth * getElementBytes(operands); }
 
   bool takesBytes() const { return getElementBytes(operands) == 1; }
@@ -49,11 +49,11 @@ struct DotInstruction {
 
   llvm::StringLiteral name;
   DotOperands operands;
-  /// The vector width that this row is for; 0 for any.
+  /// The vector width that this table entry is for; 0 for any.
   int64_t bits;
   /// The LLVM feature that it needs; empty for none.
   llvm::StringLiteral feature;
-  /// The LLVM intrinsic; empty where plain vector arithmetic does.
+  /// The LLVM intrinsic; empty if plain vector arithmetic is enough.
   llvm::StringLiteral intrinsic;
   /// Whether it adds to an accumulator operand itself.
   bool accumulates;
@@ -62,10 +62,11 @@ struct DotInstruction {
   bool saturates;
   /// The number of `k` in a step; for most, as many as fill a lane.
   int64_t depth = 4 / getElementBytes(operands);
-  /// The steps that one load of a row serves. With more than one, the input is
-  /// picked out of a register; else it is broadcast from memory.
+  /// How many steps one load of an input row serves. With more than one, the
+  /// instruction selects its input from a register lane; otherwise the input is
+  /// broadcast from memory.
   int64_t stepsPerLoad = 1;
-  /// The rows that it multiplies at once, and that share its lanes.
+  /// The input rows that it multiplies at once, which share its result's lanes.
   int64_t rows = 1;
 };
 
@@ -99,7 +100,7 @@ struct CpuTarget {
   /// The target's best vector instruction for `operands`; null if it has none.
   const DotInstruction *getDot(DotOperands operands) const;
 
-  /// The target's instruction on tiles of `operands`; null if it has none.
+  /// The target's AMX instruction for `operands`; null if it has none.
   const DotInstruction *getTileDot(DotOperands operands) const;
 
   /// The name of the table row, which is never `host`.

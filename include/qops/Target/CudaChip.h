@@ -26,12 +26,12 @@ struct CudaChip {
   static constexpr llvm::StringLiteral kDefaultName = "sm_80";
   static constexpr llvm::StringLiteral kTriple = "nvptx64-nvidia-cuda";
 
-  /// Takes `sm_` and a compute capability. One that is newer than a chip of the
-  /// table gets that chip, whose PTX it runs.
+  /// Takes `sm_` and a compute capability. A capability that is not in the
+  /// table gets the nearest older chip, whose PTX it can run.
   static llvm::Expected<CudaChip> lookup(llvm::StringRef name);
 
-  /// Whether it has `cp.async`, which copies to shared memory past the
-  /// registers.
+  /// Whether it has `cp.async`, which copies to shared memory without going
+  /// through registers.
   bool hasAsyncCopies() const { return capability >= 80; }
 
   /// The chip's best instruction of that kind; null if it has none.
@@ -47,9 +47,9 @@ struct CudaChip {
   int ptxVersion;
   /// The shared memory of a multiprocessor, and the most that we give a block.
   int64_t sharedBytes, blockSharedBytes;
-  /// Of a typical board; they only steer the choice of tiles. The rates are for
-  /// one multiprocessor in one cycle: products of bytes on the tensor cores,
-  /// and bytes from the L2 cache.
+  /// Figures for a typical board; they only affect the choice of tile sizes.
+  /// The rates are per multiprocessor and cycle: 8-bit products on the tensor
+  /// cores, and bytes read from the L2 cache.
   int64_t multiprocessors, productsPerCycle, cacheBytesPerCycle;
 };
 

@@ -12,7 +12,7 @@ using namespace mlir::qops;
 PipeModel PipeModel::get(const CpuTarget &target) {
   // Measured on Zen 3, where it fits tiles from 10x1 to 3x3 within 8%.
   constexpr PipeModel kFourPipes = {3.55, 1};
-  // Measured on Skylake-SP. Many cores have only two for 512 bits.
+  // Measured on Skylake-SP. Many cores have only two 512-bit pipes.
   constexpr PipeModel kTwoPipes = {2, 0.6};
   return target.vectorBits > 256 ? kTwoPipes : kFourPipes;
 }
@@ -30,7 +30,7 @@ double qops::estimateStepCycles(const CpuTarget &target,
     return std::max({dots / 2, loads / 2, 4.0}) + loads / 10;
   // A multiply and an add, and a widening for each group.
   double ops = (2 + groupsPerStep) * dots;
-  // The broadcasts, the weights and the loop.
+  // The input broadcasts, the weight loads and the loop overhead.
   double others =
       static_cast<double>(rows) + static_cast<double>(vectors) / 2 + 1;
   PipeModel pipes = PipeModel::get(target);

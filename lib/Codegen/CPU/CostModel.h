@@ -1,7 +1,8 @@
-//===- CostModel.h - The cycles that a core takes ---------------*- C++ -*-===//
+//===- CostModel.h - Cycle estimates for one core ---------------*- C++ -*-===//
 //
-// Every family of kernels is priced with these, so that one ranking can compare
-// them. A step is one instruction for each vector of sums in a tile.
+// Every kernel family estimates its cycles with these, so that one ranking can
+// compare them. A tile is the block of accumulators that a micro-kernel keeps
+// in registers. A step is one dot-product instruction for each of its vectors.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,14 +13,14 @@
 
 namespace mlir::qops {
 
-/// To start a vector of sums, and to requantize and store it.
+/// The cycles to initialize, requantize and store one vector of accumulators.
 constexpr int64_t kFinishCycles = 3;
 
-/// The part of that which other work does not hide, as measured on a Xeon with
-/// AMX.
+/// The part of those cycles that other work does not hide, as measured on a Xeon
+/// with AMX.
 constexpr double kRequantizeCycles = 2.2;
 
-/// What a core sustains where multiplies, adds and loads compete for it.
+/// A core's throughput when multiplies, adds and loads compete for its ports.
 struct PipeModel {
   static PipeModel get(const CpuTarget &target);
 
@@ -28,23 +29,25 @@ struct PipeModel {
   double loadOps;
 };
 
-/// The cycles of one step of a tile. `groupsPerStep` is the share of steps
-/// after which an instruction that saturates is widened.
+/// The cycles of one step of a tile. For a saturating instruction,
+/// `groupsPerStep` is the fraction of steps after which the 16-bit partial sums
+/// are widened.
 double estimateStepCycles(const CpuTarget &target, const DotInstruction &dot,
                           int64_t rows, int64_t vectors,
                           double groupsPerStep = 0);
 
-/// The cycles of a kernel that computes while its weights arrive.
+/// The cycles of a kernel whose compute overlaps with loading its weights.
 double estimateOverlap(double compute, double memory);
 
 /// The cycles in which `bytes` of weights reach a core, from the nearest cache
 /// that holds them all.
 double estimateStreamCycles(const CpuTarget &target, double bytes);
 
-/// The size of equal blocks of `total` rows, at `most`. A single block is
-/// halved if `leastHalf` rows then remain to pay for reading the weights again:
-/// with one, every thread would read all that the others have just written,
-/// which is slow between cores that share no cache.
+/// The size of equal blocks that cover `total` rows, with at most `most` in
+/// each. A single block is split in two if each half has `leastHalf` rows,
+/// enough to pay for reading the weights again. With only one block, every
+/// thread would read all that the others have just written, which is slow
+/// between cores that share no cache.
 int64_t chooseBlockSize(int64_t total, int64_t most, int64_t leastHalf);
 
 } // namespace mlir::qops

@@ -32,8 +32,9 @@ static bool isUnknown(Operation *op) {
   return isa<UnknownOp>(op) && op->getNumOperands() == 0;
 }
 
-/// Makes each allocation stay, and ask for its exact size: only then can a
-/// result be known to fit the caller's memory. The runtime aligns them.
+/// Keeps each allocation from being removed, and drops its alignment padding so
+/// that it asks for its exact size: only then can a result be known to fit the
+/// caller's memory. The runtime aligns the buffers itself.
 static void pinAllocations(func::FuncOp function) {
   function.walk([](memref::AllocOp op) {
     op.setAlignment(1);
@@ -49,7 +50,7 @@ static bool takesTable(OpOperand &use) {
                  : callsDeallocHelper(use.getOwner());
 }
 
-/// The uses of what `buffer` holds, through casts.
+/// The uses that access the contents of `buffer`, looking through casts.
 static SmallVector<OpOperand *> getContentUses(Value buffer) {
   SmallVector<OpOperand *> accesses;
   for (OpOperand &use : buffer.getUses()) {
@@ -62,8 +63,9 @@ static SmallVector<OpOperand *> getContentUses(Value buffer) {
   return accesses;
 }
 
-/// A reshape's sizes and the helper's addresses pass through small buffers,
-/// which a dry run keeps on its stack. Returns the ops that use them.
+/// A reshape's sizes and the deallocation helper's addresses are passed in
+/// small buffers, which a dry run must keep. Moves those to the stack, and
+/// returns the ops that use them.
 static DenseSet<Operation *> moveTablesToStack(func::FuncOp function) {
   DenseSet<Operation *> users;
   function.walk([&](Operation *op) {
@@ -120,7 +122,8 @@ static void forgetData(func::FuncOp function) {
   }
 }
 
-/// Erases those that depend on an unknown value, or only guard a loop's work.
+/// Erases the checks that depend on an unknown value, or that are in a loop
+/// that allocates nothing.
 static void dropDataChecks(func::FuncOp function) {
   DenseSet<Value> unknown;
   auto isKnown = [&](auto values) {
@@ -149,7 +152,7 @@ static void dropDataChecks(func::FuncOp function) {
   });
 }
 
-/// Null if there can be none.
+/// Null if `function` cannot have a dry run.
 static OwningOpRef<func::FuncOp>
 createDryRun(func::FuncOp function, const SymbolTable &symbols,
              const FrozenRewritePatternSet &patterns) {
@@ -178,7 +181,7 @@ struct AddDryRunsPass : PassWrapper<AddDryRunsPass, OperationPass<ModuleOp>> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     MLIRContext *context = &getContext();
-    // These drop the results that nothing uses.
+    // These patterns remove unused results of loops and branches.
     RewritePatternSet patterns(context);
     scf::ForOp::getCanonicalizationPatterns(patterns, context);
     scf::IfOp::getCanonicalizationPatterns(patterns, context);

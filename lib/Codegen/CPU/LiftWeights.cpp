@@ -26,7 +26,8 @@ bool qops::isWorthLifting(Value weights) {
          ConstantData::of(weights)->getBytes().size() >= kLeastLiftedBytes;
 }
 
-/// Whether the weights of `op` can be packed without a look at their values.
+/// Whether the schedule of `op` lets its weights be packed without knowing
+/// their values.
 static bool canPackLater(qkernel::ContractOp op) {
   auto direct = dyn_cast_if_present<qkernel::DirectAttr>(op.getScheduleAttr());
   return op.getScheduleAttr() && !(direct && direct.getHalfWeights());
@@ -66,7 +67,7 @@ struct LiftWeightsPass : PassWrapper<LiftWeightsPass, OperationPass<ModuleOp>> {
     ModuleOp module = getOperation();
     NamedAttrList lifted;
     for (auto function : module.getOps<func::FuncOp>()) {
-      // Only such a function can be split.
+      // Only such a function can be split into a prepare function and the rest.
       if (!function.isPublic() ||
           !SymbolTable::symbolKnownUseEmpty(function, module) ||
           module.lookupSymbol(

@@ -22,7 +22,7 @@ static bool sortLoops(MatrixProduct &c) {
       ShapedType::isDynamic(c.getSize(c.tapDims)))
     return false;
 
-  // The rows are the last stretch of loops that leave the weights alone.
+  // The row loops are the last consecutive loops that do not index the weights.
   for (unsigned dim : llvm::reverse(llvm::seq(c.columnDim))) {
     if (moves(c.weights.zeroPoint, dim) && !moves(w, dim))
       return false;
@@ -34,8 +34,8 @@ static bool sortLoops(MatrixProduct &c) {
   return true;
 }
 
-/// Lets the run take in the taps that continue it in the input, until it has
-/// `most` loops.
+/// Moves tap loops into the contiguous part of K while they continue it in the
+/// input, until it has `most` loops.
 static void mergeContiguousTaps(MatrixProduct &c, size_t most) {
   llvm::erase_if(c.tapDims,
                  [&](unsigned dim) { return c.loopSizes[dim] == 1; });
@@ -50,7 +50,8 @@ std::optional<MatrixProduct> MatrixProduct::match(const Contraction &c) {
   MatrixProduct product(c);
   if (!sortLoops(product))
     return std::nullopt;
-  // Packed weights are padded for the run that the op names, and for no other.
+  // Packed weights are padded for the contiguous loops that the op names, so
+  // those must match.
   auto packed = dyn_cast<qkernel::PackedContractOp>(c.op);
   mergeContiguousTaps(product,
                       packed ? packed.getContiguousLoops().size() : SIZE_MAX);

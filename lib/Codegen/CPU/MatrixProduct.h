@@ -1,14 +1,16 @@
 //===- MatrixProduct.h - A contraction as a matrix product ------*- C++ -*-===//
 //
-// Conv, FC and matmul are one computation once their loops are sorted by which
-// operand they move. For a grouped NHWC conv:
+// Conv, FC and matmul are one computation once their loops are classified by
+// which operand they index. For a grouped NHWC conv:
 //
 //   n          g        oh  ow     oc        kh        kw  ic
-//   outer      outer    rows       column    taps      run
+//   outer      outer    rows       column    taps      contiguous
 //
-// Rows move only the input, and the column only the weights. The run is the
-// part of the reduction that is contiguous in the input, so that no im2col is
-// needed: a row of the matrix is a few runs, one for each tap.
+// Row loops index the input but not the weights, and the column loop the
+// reverse. The reduction loops together are the K dimension. Its contiguous
+// part is adjacent in the input, and a tap is one position of the other
+// reduction loops. So no im2col is needed: a row of the matrix is read in
+// place, one tap's inputs at a time.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,20 +24,20 @@ namespace mlir::qops {
 struct MatrixProduct : Contraction {
   explicit MatrixProduct(const Contraction &c) : Contraction(c) {}
 
-  /// None unless the loops of `c` sort as above.
+  /// None unless the loops of `c` can be classified as above.
   static std::optional<MatrixProduct> match(const Contraction &c);
 
   /// The same, for a schedule that needs it; with an error if there is none.
   static FailureOr<MatrixProduct> require(const Contraction &c);
 
-  /// The outer loops that move the weights.
+  /// The outer loops that index the weights.
   SmallVector<unsigned> getBatchDims() const;
 
   /// Those and the column: the loops that pick a column of the weights.
   SmallVector<unsigned> getColumnDims() const;
 
-  /// The last row loops, along which rows are evenly spaced in the input. One
-  /// pass through them is a line.
+  /// The innermost row loops, along which rows are evenly spaced in the input.
+  /// A line is the rows of one pass through them, such as one row of an image.
   ArrayRef<unsigned> getLineDims() const;
 
   /// What an element of the result costs extra if a conv's groups are narrower

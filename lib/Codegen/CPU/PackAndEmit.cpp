@@ -14,7 +14,7 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Calls the runtime's `SafeGroups`, which takes buffers of any size.
+/// Calls the runtime's `qopsGroupWeights`, which takes buffers of dynamic size.
 static WalkResult callGroupWeights(qkernel::GroupWeightsOp op) {
   if (op.getOutputs().empty())
     return op.emitOpError("must be bufferized before this pass");

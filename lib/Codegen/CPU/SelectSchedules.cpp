@@ -15,8 +15,9 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// The part of `qops.cpu_schedule` for each number of a contraction; empty
-/// where all is left to the model.
+/// Removes `qops.cpu_schedule` from `function`, and returns its request for
+/// each numbered contraction, or one request for all. An empty request leaves
+/// the choice to the cost model.
 static FailureOr<SmallVector<StringRef>> takeRequests(func::FuncOp function) {
   size_t count = 0;
   function.walk([&](qkernel::ContractOp op) {
@@ -36,8 +37,8 @@ static FailureOr<SmallVector<StringRef>> takeRequests(func::FuncOp function) {
          << ": one for each contraction";
 }
 
-/// One or two columns leave a kernel's lanes idle, while plain loops spread a
-/// long sum across theirs.
+/// With one or two columns, most of a kernel's lanes are idle, while plain
+/// loops vectorize the long reduction.
 static bool isFasterInPlainLoops(const Contraction &c,
                                  const CpuTarget &target) {
   constexpr int64_t kLanesPerColumn = 8, kLongSum = 128;
@@ -49,8 +50,8 @@ static bool isFasterInPlainLoops(const Contraction &c,
          c.weights.data.indices.back().isFunctionOfDim(innermost);
 }
 
-/// The one of `ranked` that `request` names, with the size of task that it asks
-/// for; or else an error that lists them.
+/// The schedule in `ranked` that `request` names, with the task size that it
+/// asks for; or else an error that lists them all.
 static FailureOr<RankedSchedule> followRequest(const Contraction &c,
                                                StringRef request,
                                                ArrayRef<RankedSchedule> ranked,

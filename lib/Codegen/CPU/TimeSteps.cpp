@@ -34,8 +34,8 @@ static bool calls(Operation *op, StringRef name) {
 }
 
 /// How often the body of `op` runs `nested`; null if that depends on the data.
-static Value countRuns(TensorBuilder &b, linalg::GenericOp op,
-                       Operation *nested) {
+static Value countExecutions(TensorBuilder &b, linalg::GenericOp op,
+                             Operation *nested) {
   Sizes counts = getLoopSizes(b, op);
   for (Operation *parent = nested->getParentOp(); parent != op;
        parent = parent->getParentOp()) {
@@ -68,12 +68,12 @@ static Value countBytes(TensorBuilder &b, Operation *op) {
         touched[buffer] = {};
         continue;
       }
-      Value runs = countRuns(b, generic, nested);
-      if (!runs)
+      Value executions = countExecutions(b, generic, nested);
+      if (!executions)
         return WalkResult::interrupt();
-      auto [entry, isNew] = touched.try_emplace(buffer, runs);
+      auto [entry, isNew] = touched.try_emplace(buffer, executions);
       if (!isNew && entry->second)
-        entry->second = b.add(entry->second, runs);
+        entry->second = b.add(entry->second, executions);
     }
     return WalkResult::advance();
   });
@@ -114,7 +114,7 @@ void qops::listSteps(ModuleOp module) {
     if (!calls(call, kEnd))
       return;
     // A contraction may call more than its main kernel: to transform its input,
-    // to copy it, or to ask for AMX.
+    // to copy it, or to request permission for AMX.
     auto schedule = call->getAttrOfType<StringAttr>(kTimedKernelAttrName);
     const auto *main = llvm::find_if(kernels, [&](StringRef kernel) {
       return !schedule || kernel.starts_with(schedule);

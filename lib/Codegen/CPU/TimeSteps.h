@@ -7,8 +7,8 @@
 
 namespace mlir::qops {
 
-/// Once kernels are outlined: numbers the steps, if there are any, and lists
-/// them in `kStepsAttrName`.
+/// Numbers the steps (the timed ops), if there are any, and lists them in
+/// `kStepsAttrName`. Call this once kernels are outlined.
 void listSteps(ModuleOp module);
 
 } // namespace mlir::qops

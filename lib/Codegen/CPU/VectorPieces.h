@@ -21,8 +21,9 @@ Value takeLanes(ScalarBuilder &b, ArrayRef<Value> pieces, int64_t width);
 /// The scalar that `vector` repeats; else null.
 Value getRepeated(ScalarBuilder &b, Value vector);
 
-/// `vector`, whose bits fill `f32`s, with its origin hidden from LLVM. That
-/// takes no instruction.
+/// Returns `vector` behind an optimization barrier, so that LLVM cannot see how
+/// it was computed. That takes no instruction. Its size must be a multiple of
+/// 32 bits.
 Value hideOrigin(OpBuilder &b, Value vector);
 
 } // namespace mlir::qops

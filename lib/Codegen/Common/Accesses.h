@@ -28,14 +28,15 @@ bool isColumnwise(const Access &access, unsigned dim);
 /// The size of each loop of `op`, static where any operand's is.
 Sizes getLoopSizes(TensorBuilder &b, linalg::GenericOp op);
 
-/// Whether `access` changes with loop `dim`.
+/// Whether any index of `access` depends on loop `dim`. Comments say that the
+/// loop "moves" the operand.
 bool moves(const Access &access, unsigned dim);
 
-/// Whether a vector of `element` has the layout of a buffer of it. Narrow
-/// elements such as `i1` are packed in one, and not in the other.
+/// Whether a vector of `element` has the same layout as a buffer of it. Narrow
+/// elements such as `i1` are bit-packed in a vector, but not in a buffer.
 bool isLaidOutAsInVectors(Type element);
 
-/// What cost estimates take a `?` size to be.
+/// The size that cost estimates assume for a dynamic (`?`) dimension.
 constexpr int64_t kTypicalDynamicSize = 64;
 
 /// `size` if it is constant, or else `kTypicalDynamicSize`.
@@ -44,20 +45,22 @@ int64_t estimateSize(Value size);
 /// The values at `dims`.
 Sizes pick(ArrayRef<Value> values, ArrayRef<unsigned> dims);
 
-/// How far a step of loop `dim` moves each of the linear `indices`.
+/// The coefficient of loop `dim` in each of the linear `indices`.
 SmallVector<int64_t> getCoefficients(ArrayRef<AffineExpr> indices,
                                      unsigned dim);
 
-/// Whether loop `dim` moves just one index of `access`, one element a step.
+/// Whether loop `dim` appears in just one index of `access`, with coefficient
+/// 1.
 bool stepsByOne(const Access &access, unsigned dim);
 
-/// The first index of `access` that is one of `dims`, if they all stand there
-/// side by side and move no other index.
+/// The position in the indices of `access` where the loops `dims` appear as
+/// consecutive indices, in order. None if they do not, or if another index
+/// depends on one of them.
 std::optional<size_t> findAdjacent(const Access &access,
                                    ArrayRef<unsigned> dims);
 
-/// How many elements a step of loop `dim` moves `access` in a dense row-major
-/// tensor; dynamic where that depends on a `?`.
+/// The stride of `access` along loop `dim`, in elements of a dense row-major
+/// tensor; dynamic if it depends on a dynamic size.
 int64_t getStaticStride(const Access &access, unsigned dim);
 
 /// The same, as a value.
@@ -67,8 +70,8 @@ Value getStride(TensorBuilder &b, const Access &access, unsigned dim);
 Value readElement(TensorBuilder &b, const Access &access,
                   ArrayRef<Value> position);
 
-/// False if `access` has a static shape, and yet a loop of dynamic size moves
-/// it. Such weights could not be packed, which goes by the sizes of the loops.
+/// False if `access` has a static shape but depends on a loop of dynamic size.
+/// Such weights cannot be packed, because packing uses the loop sizes.
 bool fixesItsLoops(const Access &access, ArrayRef<int64_t> loopSizes);
 
 /// Whether each index is a sum of loops times positive constants.

@@ -1,4 +1,4 @@
-//===- Bufferize.cpp - Tensors to buffers, and who owns those -------------===//
+//===- Bufferize.cpp - Tensors to buffers, and their ownership ------------===//
 //
 // Upstream's one-shot bufferization, under our calling convention. Arguments
 // are the caller's, and are never written. Results become the
@@ -59,7 +59,7 @@ static void copyIfStrided(memref::CastOp cast) {
 static void protectArguments(func::FuncOp function) {
   if (function.isExternal())
     return;
-  // All at once, since each change makes a new list of all the attributes.
+  // Set all at once, since each single change copies the whole attribute list.
   SmallVector<DictionaryAttr> all;
   for (BlockArgument argument : function.getArguments()) {
     NamedAttrList attributes(function.getArgAttrDict(argument.getArgNumber()));

@@ -136,7 +136,7 @@ Access qops::sumOverReductions(TensorBuilder &b, const Contraction &c,
     else
       result.indices.push_back(b.getAffineDimExpr(dim));
   }
-  // The second operand is never read; it gives the windows their sizes.
+  // The second operand is never read; it gives the reduction loops their sizes.
   result.value =
       b.reduce({replaceLoops(access, replacements),
                 {b.empty(reductionSizes, b.getI8Type()), reductions}},

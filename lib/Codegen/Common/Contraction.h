@@ -9,7 +9,7 @@
 
 namespace mlir::qops {
 
-/// One side of the product: `data`, read in `format`, less `zeroPoint`.
+/// One operand of the multiply: `data`, read in `format`, minus `zeroPoint`.
 struct Factor {
   bool isSigned() const { return format.isSigned(); }
 
@@ -24,7 +24,7 @@ struct Factor {
   Access zeroPoint;
 };
 
-/// The elementwise ops that turn a sum into a result.
+/// The elementwise ops that turn a sum (an accumulator) into a result.
 struct Epilogue {
   explicit operator bool() const { return body != nullptr; }
 
@@ -38,17 +38,18 @@ struct Epilogue {
   SmallVector<Access> inputs;
 };
 
-/// A `qkernel.contract` or `qkernel.packed_contract`, with each operand beside
-/// its indices. For a packed op, `weights.data.indices` only lists the loops
-/// that moved the weights, and `initial` is null; see `PackedOperands`.
+/// A `qkernel.contract` or `qkernel.packed_contract`, with each operand paired
+/// with its indices. For a packed op, `weights.data.indices` only lists the
+/// loops that indexed the unpacked weights, and `initial` is null; see
+/// `PackedOperands`.
 struct Contraction {
   explicit Contraction(Operation *op);
 
   bool isPacked() const { return isa<qkernel::PackedContractOp>(op); }
   bool isFloat() const { return input.format.isFloat(); }
 
-  /// Whether the input's zero point, if it varies, does so only with indices of
-  /// the input that are parallel loops, and not with the column.
+  /// Whether the input's zero point is a scalar, or is indexed only by parallel
+  /// loops that also index the input, other than the column loop.
   bool isInputZeroPointPerRow() const;
 
   SmallVector<unsigned> getReductionDims() const;
@@ -63,24 +64,27 @@ struct Contraction {
   Factor input, weights;
   Access initial;
   Epilogue epilogue;
-  /// The last parallel loop.
+  /// The column loop: the last parallel one, such as a conv's output channel.
   unsigned columnDim = 0;
   SmallVector<int64_t> loopSizes;
   SmallVector<Value> dynamicSizes;
 
-  // What selection knows beyond the op itself.
+  // Set by schedule selection; these are not stored in the op.
 
   /// Whether the weights are packed once, by a prepare function.
   bool hasLoadTimeWeights = false;
-  /// Whether constant weights will be packed without a look at their values.
+  /// Whether constant weights will become arguments, and so be packed at load
+  /// time; see `createLiftWeightsPass`.
   bool willLiftWeights = false;
-  /// Whether a conv is to keep off a GPU's tensor cores.
+  /// Whether a conv on a GPU should use `dp4a` rather than the tensor cores.
   bool prefersDp4a = false;
-  /// Whether to price a typical number of rows in place of the op's own.
+  /// Whether to estimate cycles for a typical number of rows, not the op's own.
   bool isForAnyBatch = false;
 };
 
-/// A product of tensors and scalars, read at the position of a result.
+/// One addend of the accumulators' initial value, such as a bias or a
+/// zero-point correction: a product of tensors and scalars, read at a result's
+/// position.
 using Term = SmallVector<Access, 2>;
 
 /// What packing makes of a contraction's operands, and what its kernel reads.
@@ -88,16 +92,17 @@ using Term = SmallVector<Access, 2>;
 struct PackedOperands {
   static PackedOperands of(qkernel::PackedContractOp op);
 
-  /// Without its halo, if it has one.
+  /// Excludes the halo, if there is one; see Halo.h.
   Access input;
   Halo halo;
-  /// The reduction loops that run as one.
+  /// The reduction loops that form the contiguous part of K, and are emitted as
+  /// one loop.
   SmallVector<unsigned> contiguousDims;
   Value weights;
   SmallVector<Value> tables;
-  /// The sums start from the sum of these.
+  /// The accumulators start from the sum of these terms.
   SmallVector<Term> terms;
-  /// Null unless the kernel itself corrects for them.
+  /// Null unless the kernel itself corrects for the zero points.
   Access inputZeroPoint, weightsZeroPoint;
 };
 
@@ -112,8 +117,8 @@ std::vector<int32_t> getZeroPoints(const Contraction &c,
 std::vector<int64_t> getOffsets(const Contraction &c, const Access &access,
                                 ArrayRef<unsigned> dims);
 
-/// The sum of `term` of `access` over the reductions, for each position of the
-/// parallel loops that move it.
+/// The sum of `term(element of access)` over the reduction loops, for each
+/// position of the parallel loops that index `access`.
 Access sumOverReductions(TensorBuilder &b, const Contraction &c,
                          ArrayRef<Value> sizes, const Access &access,
                          function_ref<Value(Value)> term);

@@ -1,4 +1,4 @@
-//===- ContractionsToLinalg.cpp - From the kernel dialect back ------------===//
+//===- ContractionsToLinalg.cpp - qkernel.contract to linalg --------------===//
 
 #include "ContractionsToLinalg.h"
 
@@ -38,7 +38,8 @@ void qops::convertToLinalg(qkernel::ContractOp op) {
   };
   SmallVector<Access> inputs = {c.input.data, orZero(c.input.zeroPoint),
                                 c.weights.data, orZero(c.weights.zeroPoint)};
-  // linalg takes the size of a loop from an operand that it alone indexes.
+  // linalg infers a loop's size from an operand dimension that is indexed by
+  // that loop alone.
   for (unsigned dim : c.getReductionDims())
     if (llvm::none_of(inputs, [&](const Access &access) {
           return llvm::is_contained(access.indices, loops[dim]);

@@ -1,4 +1,4 @@
-//===- ContractionsToLinalg.h - From the kernel dialect back ----*- C++ -*-===//
+//===- ContractionsToLinalg.h - qkernel.contract to linalg ------*- C++ -*-===//
 
 #ifndef QOPS_LIB_CODEGEN_COMMON_CONTRACTIONSTOLINALG_H
 #define QOPS_LIB_CODEGEN_COMMON_CONTRACTIONSTOLINALG_H

@@ -1,4 +1,4 @@
-//===- DeallocHelper.h - Upstream's function that frees ---------*- C++ -*-===//
+//===- DeallocHelper.h - Upstream's deallocation helper ---------*- C++ -*-===//
 
 #ifndef QOPS_LIB_CODEGEN_COMMON_DEALLOCHELPER_H
 #define QOPS_LIB_CODEGEN_COMMON_DEALLOCHELPER_H

@@ -1,7 +1,8 @@
 //===- DecomposePads.cpp - Padding and joining in one pass ----------------===//
 //
 // Upstream fills the whole padded tensor and copies the source over it. Here
-// only the halo is filled, and an elementwise producer writes the interior:
+// only the padding (the halo) is filled, and an elementwise producer writes the
+// interior directly:
 //
 //   %x = linalg.generic ...           %p = tensor.empty
 //   %p = tensor.pad %x           =>   linalg.fill on each strip of the halo
@@ -24,7 +25,8 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// `whole`, in which `write` has filled the box at `offsets`.
+/// Returns `whole` with its slice at `offsets` replaced by what `write` makes
+/// of that slice.
 static Value writeBox(TensorBuilder &b, Value whole, ArrayRef<Value> offsets,
                       ArrayRef<Value> sizes, function_ref<Value(Value)> write) {
   if (llvm::is_contained(getStaticShape(sizes), 0))
@@ -39,7 +41,7 @@ static Value writeBox(TensorBuilder &b, Value whole, ArrayRef<Value> offsets,
 /// Computes or copies `source` into `box`.
 static Value writeInto(TensorBuilder &b, Value source, Value box) {
   auto producer = source.getDefiningOp<linalg::GenericOp>();
-  // The others are `tensor.dim`s, which canonicalization takes elsewhere.
+  // `tensor.dim`s do not count: canonicalization redirects them.
   auto readers = llvm::count_if(source.getUsers(), [](Operation *user) {
     return !isa<tensor::DimOp>(user);
   });
@@ -84,7 +86,8 @@ static void decompose(tensor::PadOp pad, Value scalar) {
       return linalg::FillOp::create(b, scalar, box).getResult(0);
     });
   };
-  // Each dimension's strips leave a smaller box for the next.
+  // After a dimension's strips are filled, later strips cover only its
+  // interior.
   for (size_t dim : llvm::seq(sizes.size())) {
     fillStrip(dim, b.index(0), before[dim]);
     fillStrip(dim, b.add(before[dim], inner[dim]), after[dim]);

@@ -8,7 +8,8 @@
 
 namespace mlir::qops {
 
-/// What `epilogue` makes of `sums`, given the elements of its `inputs`.
+/// Emits `epilogue` on `sums`, given the already loaded elements of its
+/// `inputs`.
 Lanes applyEpilogue(LaneEmitter &emitter, const Epilogue &epilogue,
                     const Lanes &sums, ArrayRef<Lanes> inputs,
                     ArrayRef<Lanes> position);
@@ -21,12 +22,13 @@ Lanes emitEpilogue(LaneEmitter &emitter, const Epilogue &epilogue,
 Value addTerms(ScalarBuilder &b, LaneEmitter &emitter, Value start,
                ArrayRef<Term> terms, ArrayRef<Lanes> position);
 
-/// What `epilogue` makes of the tensor `sums`, as a `linalg.generic`.
+/// Emits `epilogue` on the tensor `sums`, as a `linalg.generic`.
 Value emitEpilogueAsLinalg(TensorBuilder &b, const Epilogue &epilogue,
                            Value sums, ArrayRef<Value> sizes);
 
-/// Indexes a buffer by the flat `row`, if `rowDims` index it side by side. That
-/// saves taking each row apart only to put it together again.
+/// If `rowDims` are consecutive indices of `access`, collapses those dimensions
+/// and indexes them by the flat `row`. That saves delinearizing each row number
+/// only to linearize it again.
 void mergeRows(TensorBuilder &b, Access &access, ArrayRef<unsigned> rowDims,
                AffineExpr row);
 

@@ -36,7 +36,7 @@ static Value getBits(ScalarBuilder &b, Value x) {
       b, shaped ? shaped.clone(b.getI32Type()) : Type(b.getI32Type()), x);
 }
 
-/// Keeps NaN.
+/// NaN passes through unchanged.
 static Value clamp(ScalarBuilder &b, Value x, double lowest, double highest) {
   Value low = b.constant(x.getType(), lowest),
         high = b.constant(x.getType(), highest);
@@ -44,7 +44,7 @@ static Value clamp(ScalarBuilder &b, Value x, double lowest, double highest) {
   return b.select(b.less(high, x), high, x);
 }
 
-/// `exp(x) = 2^n * exp(r)`, with `n` whole and `|r| <= ln(2) / 2`.
+/// `exp(x) = 2^n * exp(r)`, with an integer `n` and `|r| <= ln(2) / 2`.
 static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   if (!getElementTypeOrSelf(op).isF32())
     return rewriter.notifyMatchFailure(op, "is not of f32");
@@ -54,8 +54,8 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   // A subnormal product would take a hundred cycles, so those results are 0.
   constexpr double kLowest = -86.9, kHighest = 89;
   Value x = clamp(b, op.getOperand(), kLowest, kHighest);
-  // The low bits of the sum are the exponent field of `2^(n - 1)`, which exists
-  // for every `n` where `2^n` would not.
+  // The low bits of `shifted` are the exponent field of `2^(n - 1)`, which is
+  // finite even for the largest `n`, where `2^n` would overflow.
   Value shift = number(0x1.8p23 + 126);
   Value shifted =
       math::FmaOp::create(b, x, number(llvm::numbers::log2e), shift);

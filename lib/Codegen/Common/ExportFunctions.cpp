@@ -1,4 +1,4 @@
-//===- ExportFunctions.cpp - What a compiled module shows -----------------===//
+//===- ExportFunctions.cpp - Linkage and C wrappers of functions ----------===//
 
 #include "Codegen/PassDialects.h"
 
@@ -14,7 +14,8 @@ namespace {
 struct ExportFunctionsPass
     : qops::impl::ExportFunctionsPassBase<ExportFunctionsPass> {
   void runOnOperation() override {
-    // Public functions get a C wrapper; the others are LLVM's to inline.
+    // Public functions get a C wrapper; the others become internal, so that
+    // LLVM can inline them.
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (function.isPublic())
         function->setAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName(),

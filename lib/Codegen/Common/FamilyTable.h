@@ -38,7 +38,8 @@ const FamilyRow<Target> *findFamilyRow(ArrayRef<FamilyRow<Target>> table,
   return row == table.end() ? nullptr : row;
 }
 
-/// The work of a `FamilyLookup`. `device` is what the back end is for.
+/// Implements a `FamilyLookup`. `device` names the back end's hardware in
+/// errors.
 template <typename Target>
 std::unique_ptr<KernelFamily> lookupFamily(ArrayRef<FamilyRow<Target>> table,
                                            StringRef device, Operation *op,

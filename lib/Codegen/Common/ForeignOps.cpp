@@ -1,16 +1,18 @@
-//===- ForeignOps.cpp - Carrying another compiler's ops along -------------===//
+//===- ForeignOps.cpp - Preserving another compiler's ops -----------------===//
 //
 // Bufferization and deallocation refuse an op that they know nothing of, but
 // they do know a call: it only reads its tensors, and allocates its results. So
-// such an op is a call while they run, and afterwards keeps that contract:
+// such a "foreign" op is replaced by a call while they run, and is then
+// restored with the same behaviour:
 //
 //   %y = host.op %x       %t = bufferization.to_tensor %x
 //                    =>   %r = host.op %t
 //                         %y = memref.alloc
 //                         bufferization.materialize_in_destination %r in %y
 //
-// A function without tensors that such an op names is the host's too. It is a
-// declaration meanwhile, and so gains no status.
+// A function without tensors that a foreign op refers to belongs to the host
+// compiler too. It is reduced to a declaration meanwhile, so that the pipeline
+// adds no status to its signature.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,7 +33,7 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Whether it is neither the pipeline's to lower nor upstream's to bufferize.
+/// Whether the pipeline does not lower `op`, and upstream cannot bufferize it.
 static bool isForeign(Operation *op) {
   // Upstream bufferizes `ml_program.global_store` to a store of garbage.
   if (isa<ModuleOp>(op) ||
@@ -55,7 +57,8 @@ static bool involvesTensors(Operation *op) {
   });
 }
 
-/// Whether a call that returns `type` says the truth about who owns it.
+/// Whether a call can stand in for an op with a result of `type`, given that
+/// deallocation takes the caller to own every buffer that a call returns.
 static bool canBeReturned(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return MemRefType::isValidElementType(tensor.getElementType());
@@ -71,7 +74,7 @@ static bool mustHide(Operation *op) {
             isa<ModuleOp, ml_program::GlobalOp>(op));
   if (!op->getNextNode() && op->mightHaveTrait<OpTrait::IsTerminator>())
     return false;
-  // What a symbol names may be hidden itself.
+  // Symbol users are hidden too, since the symbol's definition may be hidden.
   return llvm::all_of(op->getResultTypes(), canBeReturned) &&
          (involvesTensors(op) || isa<SymbolUserOpInterface>(op) ||
           !getEffectsRecursively(op) ||
@@ -94,7 +97,8 @@ static LogicalResult checkCanBeCarried(Operation *op) {
   return success();
 }
 
-/// Whether it would be the same function after the steps, but for its status.
+/// Whether the nested passes would change nothing in `function`, except to add
+/// a status.
 static bool needsNoSteps(func::FuncOp function) {
   FunctionType type = function.getFunctionType();
   return !function.isExternal() &&
@@ -103,7 +107,8 @@ static bool needsNoSteps(func::FuncOp function) {
          !anyOpIn(function, llvm::IsaPred<func::CallOp>);
 }
 
-/// The functions that are named where no status can be added.
+/// The functions that are referenced from places that cannot handle an added
+/// status.
 static SetVector<func::FuncOp> findHostFunctions(ModuleOp module,
                                                  const SymbolTable &symbols) {
   SetVector<func::FuncOp> found;
@@ -124,7 +129,8 @@ static SetVector<func::FuncOp> findHostFunctions(ModuleOp module,
 }
 
 namespace {
-/// Ops that are out of their module, each with a declaration in its stead.
+/// Ops that are temporarily taken out of their module, each replaced by a
+/// function declaration.
 class HiddenOps {
 public:
   explicit HiddenOps(ModuleOp module) : module(module) {}
@@ -137,9 +143,10 @@ private:
   void restore(func::CallOp call, Block &hidden);
 
   ModuleOp module;
-  /// By the declaration's name, the op in a block that takes what it uses.
+  /// For each declaration's name, a block that holds the op. The block's
+  /// arguments are the values that the op uses.
   DenseMap<StringAttr, std::unique_ptr<Block>> blocks;
-  /// Those of the names whose op was in no function.
+  /// The declarations whose op was directly in the module, not in a function.
   DenseSet<StringAttr> topLevel;
   /// The host's functions, each with a declaration of the same name.
   SmallVector<OwningOpRef<func::FuncOp>> functions;

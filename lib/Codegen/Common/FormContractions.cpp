@@ -21,7 +21,8 @@ namespace {
 /// result's loops come first, in order, and none is known to be empty.
 struct SumOfProducts {
   linalg::GenericOp op;
-  /// The weights are the side that moves with the column, if only one does.
+  /// The weights are the operand that the column loop indexes, if it indexes
+  /// only one.
   Factor input, weights;
   unsigned columnDim;
   SmallVector<int64_t> loopSizes;
@@ -71,7 +72,7 @@ static std::optional<SumOfProducts> matchSumOfProducts(linalg::GenericOp op) {
   return SumOfProducts{op, *lhs, *rhs, columnDim, sizes};
 }
 
-/// What the sums start from, seen through a fill or a broadcast.
+/// The accumulators' initial value, looking through a fill or a broadcast.
 static Access findInitial(linalg::GenericOp op, unsigned columnDim) {
   Access whole = getAccesses(op).back();
   auto producer = whole.value.getDefiningOp<linalg::GenericOp>();

@@ -19,11 +19,11 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// More streams than a core prefetches, and as many as a GPU kernel can be
-/// passed whatever their ranks.
+/// The most operands of a fused op. That is already more streams than a core's
+/// prefetcher follows, and a GPU kernel can take this many at any rank.
 constexpr unsigned kMostOperands = 28;
 
-/// Whether `op` is the only reader of some sums, and so their epilogue.
+/// Whether `op` is the only user of a reduction's result, and so its epilogue.
 static bool readsReduction(linalg::GenericOp op) {
   return llvm::any_of(op.getInputs(), [](Value input) {
     auto producer = input.getDefiningOp<linalg::LinalgOp>();
@@ -59,14 +59,15 @@ static bool paysToFuse(OpOperand &operand) {
   // A broadcast would compute each element many times.
   if (!consumer.getMatchingIndexingMap(&operand).isIdentity())
     return false;
-  // A kernel keeps one set of sums in registers, and stores whole vectors.
+  // A kernel keeps only one reduction's accumulators in registers, and stores
+  // whole vectors.
   if (readsReduction(producer) || readsReduction(consumer))
     return readsReduction(producer) != readsReduction(consumer) &&
            isStreaming(producer) && isStreaming(consumer);
   return true;
 }
 
-/// Gives each user of a fill or a broadcast its own, which it can then fuse.
+/// Gives each user of a fill or a broadcast its own copy, which it can fuse.
 static void unshare(linalg::GenericOp op) {
   bool isBroadcast =
       op->getNumResults() == 1 && op.getNumReductionLoops() == 0 &&

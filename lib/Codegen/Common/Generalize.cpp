@@ -36,7 +36,8 @@ static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// An output that is only overwritten would count as a use, and prevent fusion.
+/// Replaces each output that `op` only overwrites by an empty tensor. The old
+/// one would count as a use, and prevent fusion.
 static void forgetOverwritten(linalg::GenericOp op) {
   if (!op.hasPureTensorSemantics())
     return;
@@ -52,8 +53,8 @@ static void forgetOverwritten(linalg::GenericOp op) {
   }
 }
 
-/// Each target would use such liberties in its own way. That there is no NaN
-/// changes no result, and the lowering says so itself.
+/// Drops fast-math flags, since each target would exploit them differently.
+/// `nnan` stays: it changes no result, and our own lowering sets it.
 static void dropFastMath(arith::ArithFastMathInterface op) {
   if (arith::FastMathFlagsAttr flags = op.getFastMathFlagsAttr())
     op->setAttr(op.getFastMathAttrName(),

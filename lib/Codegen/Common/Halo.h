@@ -8,28 +8,28 @@
 
 namespace mlir::qops {
 
-/// The op that makes `tensor`, if it pads with one value that is defined
-/// outside it; else null.
+/// The `tensor.pad` that defines `tensor`, if it pads with a single value that
+/// is defined outside its body; else null.
 tensor::PadOp findUniformPad(Value tensor);
 
-/// Whether `tensor` is a padded one that is too large to make: its padding
-/// takes megabytes, and many times more room than its source.
+/// Whether `tensor` is the result of a pad that is too large to materialize: it
+/// takes megabytes, and many times more memory than its source.
 bool hasHugePadding(Value tensor);
 
-/// Padding that is not in memory: a kernel tests for it at each read.
+/// A halo is padding that is not stored in memory: a kernel checks the bounds
+/// at each read instead.
 struct Halo {
-  /// How far it reaches in front of each dimension, as values; null where
-  /// there is none.
+  /// `before`, as values.
   Sizes getSizesBefore(ScalarBuilder &b) const;
 
-  /// What a read beyond the tensor gives; null if there is no halo.
+  /// The value of a read outside the tensor; null if there is no halo.
   Value value;
-  /// How far it reaches in front of each dimension; null where there is none.
+  /// The low padding of each dimension; null for one that is not padded.
   SmallVector<OpFoldResult> before;
 };
 
-/// Replaces a padded `tensor` by its source, and returns what was taken off.
-/// That is nothing if `contiguousDim` is padded.
+/// Replaces a padded `tensor` by the pad's source, and returns the padding as a
+/// halo. If `contiguousDim` is padded, changes nothing and returns no halo.
 Halo takeHalo(Value &tensor, unsigned contiguousDim);
 
 } // namespace mlir::qops

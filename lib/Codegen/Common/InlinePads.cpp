@@ -1,14 +1,15 @@
 //===- InlinePads.cpp - Reading through padding ---------------------------===//
 //
-// On a GPU, a copy with a halo costs a launch and a pass over memory, and a
-// comparison costs a thread next to nothing. A CPU does this only where the
-// copy would be huge.
+// On a GPU, a padded copy costs a launch and a pass over memory, while a bounds
+// check costs a thread next to nothing. So reads of a padded tensor check the
+// bounds and read its source. On a CPU, this is done only if the copy would be
+// huge.
 //
 //   %p = tensor.pad %x low[1]           scf.if (%i - 1 is within %x)
 //   tensor.extract %p[%i]         =>      tensor.extract %x[%i - 1]
 //                                       else the padding
 //
-// A padded tensor that is needed whole becomes one op that reads so.
+// A padded tensor that has other users becomes one op that reads in this way.
 //
 //===----------------------------------------------------------------------===//
 
@@ -86,7 +87,8 @@ struct InlinePadsPass : qops::impl::InlinePadsPassBase<InlinePadsPass> {
       if (!onlyHuge || hasHugePadding(pad))
         pads.push_back(pad);
     });
-    // From the last, so that a pad of a pad is read through twice.
+    // In reverse order, so that a read of a pad of a pad reaches the first
+    // source.
     for (tensor::PadOp pad : llvm::reverse(pads))
       inlinePad(pad);
   }

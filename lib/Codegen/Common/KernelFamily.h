@@ -17,32 +17,34 @@ namespace mlir::qops {
 struct PackedForm {
   qkernel::FormatAttr input, weights;
   qkernel::LayoutAttr layout;
-  /// The fewest elements that the packed weights can have; dynamic if unknown.
+  /// The least number of elements in the packed weights; dynamic if unknown.
   int64_t weightCount = ShapedType::kDynamic;
   size_t tables = 0;
-  /// With more than one, the result has the sums of each in a first dimension.
+  /// The parts that K is split into. With more than one, the result gains a
+  /// leading dimension that holds each part's partial sums.
   int64_t splits = 1;
-  /// Whether the kernel tests for a halo, corrects for zero points itself, and
-  /// starts from more than a single factor.
+  /// Whether the kernel checks for a halo, corrects for zero points itself, and
+  /// accepts an initial value of more than one factor.
   bool takesHalo = false, takesZeroPoints = false, takesTerms = false;
 };
 
-/// An object is made for one target, and may remember what it has worked out
-/// about the last contraction that it matched.
+/// An instance is made for one target, and may cache its analysis of the last
+/// contraction that it matched.
 class KernelFamily {
 public:
   virtual ~KernelFamily() = default;
 
-  /// Every schedule that is worth pricing; none if the family cannot run `c`.
+  /// Every schedule that is worth ranking; none if the family cannot run `c`.
   virtual SmallVector<qkernel::ScheduleAttr> match(const Contraction &c) = 0;
 
-  /// What a model of the target expects one element of the result to take.
-  /// `schedule` is one that `match` has just given.
+  /// The estimated cycles for one element of the result. `schedule` must come
+  /// from the latest call of `match`.
   virtual double cycles(const Contraction &c,
                         qkernel::ScheduleAttr schedule) = 0;
 
-  /// Reports on the op why any `schedule` of this family cannot run `c`, which
-  /// may be packed. The methods below take only schedules that pass.
+  /// Checks that `schedule`, which may be any of this family's, can run `c`,
+  /// and reports on the op if not. `c` may be packed. The methods below take
+  /// only schedules that pass.
   virtual LogicalResult verify(const Contraction &c,
                                qkernel::ScheduleAttr schedule) = 0;
 
@@ -50,7 +52,8 @@ public:
   virtual std::string getName(const Contraction &c,
                               qkernel::ScheduleAttr schedule) = 0;
 
-  /// The size of a task is rounded up to a multiple of this.
+  /// The size of a task, the unit of work for the thread pool, is rounded up to
+  /// a multiple of this.
   virtual int64_t getTaskStep(const Contraction &, qkernel::ScheduleAttr) {
     return 1;
   }
@@ -58,8 +61,9 @@ public:
   virtual PackedForm getPackedForm(const Contraction &c,
                                    qkernel::ScheduleAttr schedule) = 0;
 
-  /// Packs constants now, and emits ops on tensors for the rest. It fails if
-  /// `schedule` counts on values that the weights do not have.
+  /// Packs constant operands at compile time, and emits tensor ops that pack
+  /// the others. Fails if `schedule` assumes something about the weights'
+  /// values that does not hold.
   virtual FailureOr<PackedOperands> pack(TensorBuilder &b, const Contraction &c,
                                          qkernel::ScheduleAttr schedule) = 0;
 
@@ -71,7 +75,7 @@ public:
 
 using KernelFamilies = SmallVector<std::unique_ptr<KernelFamily>>;
 
-/// Makes a back end's family for the schedule of `op`. It is null, after an
+/// Creates a back end's family for the schedule of `op`. Returns null, after an
 /// error on `op`, if the back end has no such family or target.
 using FamilyLookup = function_ref<std::unique_ptr<KernelFamily>(
     Operation *op, qkernel::ScheduleAttr)>;

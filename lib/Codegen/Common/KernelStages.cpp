@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// With several splits, the op makes their sums and has no epilogue.
+/// If K is split, the op returns the partial sums and has no epilogue.
 static qkernel::PackedContractOp
 createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
                const PackedForm &form, const PackedOperands &packed) {

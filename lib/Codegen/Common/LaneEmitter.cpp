@@ -14,8 +14,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Whether every op of `block` has a vector form, given the values that differ
-/// between lanes, to which it adds.
+/// Whether every op of `block` can be vectorized. `varying` holds the values
+/// that differ between lanes, and gains those that `block` defines.
 static bool canEmitBlock(Block &block, unsigned dim, DenseSet<Value> &varying) {
   auto varies = [&](Value value) { return varying.contains(value); };
   for (Operation &op : block.without_terminator()) {
@@ -185,9 +185,9 @@ bool LaneEmitter::isContiguous(Value buffer, ArrayRef<Lanes> indices) const {
          holdsVectors(buffer);
 }
 
-/// Loads the stretch of each row that the lanes touch, and shuffles. Both ends
-/// of a stretch are read by some lane, so it is in bounds. Null where a load
-/// for each lane is no worse.
+/// Loads the segment of each row that the lanes touch, and shuffles the
+/// elements into place. Some lane reads each end of a segment, so it is in
+/// bounds. Returns null if a scalar load for each lane is no worse.
 Value LaneEmitter::loadSegments(Value buffer, ArrayRef<Lanes> indices) {
   if (llvm::any_of(indices, std::mem_fn(&Lanes::isVector)) ||
       indices.back().isUniform() || !holdsVectors(buffer))
@@ -335,7 +335,7 @@ DenseSet<Value> LaneEmitter::findVarying(Operation &loop,
   return varying;
 }
 
-/// A carried value that is the same in every lane stays a scalar.
+/// A loop-carried value that is the same in every lane stays a scalar.
 void LaneEmitter::emitLoop(Operation &op, ArrayRef<Lanes> position) {
   auto source = cast<scf::ForOp>(op);
   DenseSet<Value> varying = findVarying(op, position);
@@ -406,7 +406,7 @@ void LaneEmitter::emitOp(Operation &op, ArrayRef<Lanes> position) {
   IRMapping mapping;
   for (auto [operand, lanes] : llvm::zip(op.getOperands(), operands))
     mapping.map(operand, isUniform ? lanes.value : materialize(lanes));
-  // Only a single lane gets here with regions, so they see scalars.
+  // An op with regions gets here only at width 1, so all values are scalars.
   if (op.getNumRegions() > 0)
     for (const auto &[value, lanes] : values)
       if (lanes.value)

@@ -1,8 +1,9 @@
 //===- LaneEmitter.h - Several iterations of a body at once -----*- C++ -*-===//
 //
-// Runs the scalar body of a `linalg.generic` for `width` neighbouring
-// iterations of one loop. Each value is followed in the cheapest form that
-// describes it, so an access shows how it can be done. For width 4, at `d`:
+// Vectorizes the scalar body of a `linalg.generic` over `width` consecutive
+// iterations of one loop. Each value is tracked in the cheapest form that
+// describes it, and the form of an index decides how memory is accessed. For
+// width 4, at iteration `d`:
 //
 //   d           base d,     offsets 0 1 2 3     one vector load
 //   d / 2       base d / 2, offsets 0 0 1 1     a short load and a shuffle
@@ -30,18 +31,18 @@ struct Lanes {
   Value value;
   /// If not empty, lane `i` is the scalar index `value + offsets[i]`.
   SmallVector<int64_t, 0> offsets;
-  /// A number that divides that scalar; 0 if the scalar is 0.
+  /// A known divisor of the scalar `value`; 0 if `value` is 0.
   int64_t divisor = 1;
 };
 
 class LaneEmitter {
 public:
-  /// Lanes that `mask` leaves out touch no memory. With a mask, every access
+  /// Lanes that `mask` disables access no memory. With a mask, every access
   /// must be uniform or contiguous.
   LaneEmitter(ScalarBuilder &b, int64_t width, Value mask = {})
       : b(b), width(width), mask(mask) {}
 
-  /// Whether the body of `op` can run with loop `dim` across lanes.
+  /// Whether the body of `op` can be vectorized along loop `dim`.
   static bool canEmit(linalg::GenericOp op, unsigned dim);
 
   /// `first`, `first + 1`, and so on. `divisor` divides `first`.
@@ -56,7 +57,7 @@ public:
   SmallVector<Lanes> emit(Block &body, ArrayRef<Lanes> arguments,
                           ArrayRef<Lanes> position);
 
-  /// A vector of `width`, or a scalar where that is 1.
+  /// `lanes` as a vector of `width` elements, or as a scalar if `width` is 1.
   Value materialize(const Lanes &lanes);
   SmallVector<Value> materializeAll(ArrayRef<Lanes> all);
 

@@ -7,8 +7,9 @@
 
 namespace mlir::qops {
 
-/// What `value`, in the body of `op`, is as a factor: an `f32`, or a byte that
-/// is extended to `i32` and may have a zero point taken off. None if neither.
+/// Matches `value`, in the body of `op`, as a factor: an `f32`, or a byte that
+/// is extended to `i32` and may have a zero point subtracted. None if it is
+/// neither.
 std::optional<Factor> matchFactor(linalg::GenericOp op, Value value);
 
 } // namespace mlir::qops

@@ -29,7 +29,8 @@ static bool isMovable(Operation *op) {
          (isMemoryEffectFree(op) || isCheck(op));
 }
 
-/// Whether `op` reads a tensor at the counters of loops that stay inside it.
+/// Whether `op` is a `tensor.extract` whose indices are zeros or induction
+/// variables that provably stay in bounds.
 static bool readsWithinBounds(Operation *op) {
   auto read = dyn_cast<tensor::ExtractOp>(op);
   return read &&
@@ -68,7 +69,7 @@ static bool needsNoCheck(Operation *op) {
 void LoadTimeAnalysis::visit(Block &block, bool isConditional) {
   for (Operation &op : block) {
     SetVector<Value> used = getValuesUsedBy(&op);
-    // Checks do not depend on each other, only on running at all.
+    // A check may move ahead of other checks, but not out of conditional code.
     bool mayMove = !isConditional && (!followsCheck || isCheck(&op));
     bool isKnown =
         isMovable(&op) &&

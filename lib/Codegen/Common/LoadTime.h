@@ -12,17 +12,17 @@ class LoadTimeAnalysis {
 public:
   explicit LoadTimeAnalysis(func::FuncOp function);
 
-  /// Whether `value` is known then, and not before.
+  /// Whether `value` is known at load time, but not at compile time.
   bool isLoadTime(Value value) const { return loadTime.contains(value); }
 
-  /// The ops that can run then and not before, and the checks that can run by
-  /// then, in order.
+  /// In program order, the ops that can run at load time but not at compile
+  /// time, and the checks that can run at load time.
   ArrayRef<Operation *> getOps() const { return ops; }
 
 private:
   void visit(Block &block, bool isConditional);
 
-  /// Whether a check that stays behind has been passed.
+  /// Whether the walk has passed a check that must stay in the function.
   bool followsCheck = false;
 
   DenseSet<Value> compileTime, loadTime;

@@ -135,7 +135,7 @@ bool qops::runsAcrossLanes(linalg::GenericOp op) {
 
 Value qops::getPartialStart(ScalarBuilder &b, Operation *combiner,
                             Value initial) {
-  // A minimum or a maximum can meet its initial value many times.
+  // A minimum or a maximum is unchanged by repeating its initial value.
   if (!isa<arith::AddIOp, arith::AddFOp, arith::MulIOp, arith::MulFOp,
            arith::XOrIOp>(combiner))
     return initial;

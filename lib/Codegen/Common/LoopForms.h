@@ -12,26 +12,26 @@ namespace mlir::qops {
 void forEachBufferOp(Operation *root,
                      function_ref<void(linalg::GenericOp)> emit);
 
-/// Whether each position of the parallel loops has results of its own, and
-/// writes nothing else.
+/// Whether each iteration of the parallel loops writes only its own result
+/// elements, and has no other side effect.
 bool hasIndependentResults(linalg::GenericOp op);
 
-/// The op that folds a new value into result `index`, if order does not matter
-/// to it; a float sum counts.
+/// The op that combines a new value into result `index`, if the order of
+/// combining does not matter. A float sum is treated as such.
 Operation *findCombiner(linalg::GenericOp op, unsigned index);
 
 /// Whether `op` has a reduction loop, and a combiner for each result.
 bool canCombineInAnyOrder(linalg::GenericOp op);
 
-/// What each of several partial results starts from, if they are then all
-/// combined with `initial`.
+/// The value that each of several partial reductions starts from, if they are
+/// all combined with `initial` at the end.
 Value getPartialStart(ScalarBuilder &b, Operation *combiner, Value initial);
 
 /// The reduction loop along which the first input is contiguous, if every
 /// result may be combined in any order.
 std::optional<unsigned> findReducedLanes(linalg::GenericOp op);
 
-/// Whether the lanes are better spent on that loop than on the results.
+/// Whether it is better to vectorize that reduction loop than a parallel loop.
 bool runsAcrossLanes(linalg::GenericOp op);
 
 } // namespace mlir::qops

@@ -1,9 +1,9 @@
-//===- NestReductions.cpp - Reductions that run across lanes --------------===//
+//===- NestReductions.cpp - Reductions inside a parallel op ---------------===//
 //
 // In a pool or a depthwise conv, neighbouring results read neighbouring inputs,
-// so each lane keeps a sum of its own. Written as a parallel op with the
-// reduction inside, such an op fuses with its epilogue like any other, and the
-// sums stay in registers:
+// so each vector lane keeps its own accumulator. Written as a parallel op with
+// the reduction inside, such an op fuses with its epilogue like any other, and
+// the accumulators stay in registers:
 //
 //   linalg.generic [parallel, reduction]      linalg.generic [parallel]
 //     ins(%x) outs(%initial)             =>     ins(%initial) outs(%empty)
@@ -47,8 +47,8 @@ static bool shouldNest(linalg::GenericOp op) {
   return !hasNestedIndex && (!runsAcrossLanes(op) || readsHugePadding(op));
 }
 
-/// Whether many threads could share each result, and there is more of that work
-/// than there are results. A `?` may be long.
+/// Whether the reduction is long compared with the number of results, and many
+/// threads could share each result. A dynamic length counts as long.
 static bool isLongAndNarrow(linalg::GenericOp op) {
   constexpr int64_t kLeastLength = 256;
   SaturatedInteger results = SaturatedInteger::wrap(1), length = results;
@@ -85,7 +85,7 @@ static SmallVector<Value> emitIteration(TensorBuilder &b, linalg::GenericOp op,
       [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
-/// `tensor` with dimension `dim` moved to the end; a constant stays one.
+/// `tensor` with dimension `dim` moved to the end. A constant is folded.
 static Value moveToEnd(TensorBuilder &b, Value tensor, int64_t dim) {
   auto type = cast<RankedTensorType>(tensor.getType());
   auto permutation = llvm::to_vector(llvm::seq(type.getRank()));
@@ -110,8 +110,8 @@ static Value moveToEnd(TensorBuilder &b, Value tensor, int64_t dim) {
                           type.getElementType(), moved, "packed");
 }
 
-/// Makes the inputs that are read many times, such as a depthwise conv's
-/// weights, contiguous across the lanes.
+/// Transposes the inputs that are read many times, such as a depthwise conv's
+/// weights, so that they are contiguous along the vectorized loop.
 static void alignWithLanes(TensorBuilder &b, linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   AffineExpr lanes = maps.back().getResults().back();

@@ -24,7 +24,7 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// No machine has this much, and sums of such sizes cannot overflow.
+/// No machine has this much memory, and sums of such sizes cannot overflow.
 constexpr int64_t kLargestBuffer = int64_t(1) << 47;
 
 namespace {
@@ -69,8 +69,8 @@ static Operation *findLastUse(memref::AllocOp op,
   return last;
 }
 
-/// Largest first, each at the lowest offset that is free all its life. Returns
-/// the size of the arena.
+/// Places the buffers, largest first, each at the lowest offset that is free
+/// for its whole lifetime. Returns the size of the arena.
 static int64_t assignOffsets(MutableArrayRef<Temporary> temporaries) {
   llvm::sort(temporaries, [](const Temporary &lhs, const Temporary &rhs) {
     return std::tie(rhs.bytes, lhs.first) < std::tie(lhs.bytes, rhs.first);

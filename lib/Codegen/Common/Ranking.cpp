@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Equals stay in the order in which they were listed.
+/// Schedules with equal cycles stay in the order in which they were listed.
 static SmallVector<RankedSchedule> rankByCycles(const KernelFamilies &families,
                                                 const Contraction &c) {
   std::multimap<double, RankedSchedule> ranked;

@@ -17,18 +17,18 @@ struct RankedSchedule {
   qkernel::ScheduleAttr schedule;
 };
 
-/// Every schedule of every family that matches `c`, from the fewest cycles.
+/// Every schedule of every family that matches `c`, fastest first.
 ///
 /// Prepared weights serve every batch size, so their layout is chosen for a
 /// typical one, and the schedules that read that layout come first.
 SmallVector<RankedSchedule> rankSchedules(const KernelFamilies &families,
                                           const Contraction &c);
 
-/// The kernels' names, with a space between each two.
+/// The kernels' names, separated by spaces.
 std::string listNames(const Contraction &c, ArrayRef<RankedSchedule> ranked);
 
-/// The contractions of `function` that have no schedule yet, by their numbers.
-/// It is an error if another has one for anything but `target`.
+/// The contractions of `function` that have no schedule yet, sorted by number.
+/// It is an error if another one has a schedule that is not for `target`.
 FailureOr<SmallVector<qkernel::ContractOp>>
 findUnscheduled(func::FuncOp function, StringRef target);
 

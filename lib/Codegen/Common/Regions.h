@@ -1,4 +1,4 @@
-//===- Regions.h - What an op holds, and what that uses ---------*- C++ -*-===//
+//===- Regions.h - Queries on an op's regions -------------------*- C++ -*-===//
 
 #ifndef QOPS_LIB_CODEGEN_COMMON_REGIONS_H
 #define QOPS_LIB_CODEGEN_COMMON_REGIONS_H

@@ -1,4 +1,4 @@
-//===- SplitLongSums.cpp - Sums that are right at every length ------------===//
+//===- SplitLongSums.cpp - Widening long sums to 64 bits ------------------===//
 //
 // Kernels add in 32 bits, where a long float sum drifts and a long integer one
 // wraps. So a sum is added up in 64 bits if it is long, and only then:
@@ -8,9 +8,9 @@
 //                                else
 //                                  epilogue of the sum in f64 or i64
 //
-// Where K is static, one branch is all there is. A long contraction keeps its
-// kernel, which runs on one block of K at a time. The integer sums meant here
-// are `i64` ones of small terms; an `i32` one is defined to wrap.
+// If K is static, only one branch is emitted. A long contraction keeps its
+// kernel, which then runs on one block of K at a time. For integers, this pass
+// handles `i64` sums of small terms; an `i32` sum is defined to wrap.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,16 +29,17 @@ using namespace mlir;
 using namespace mlir::qops;
 
 /// The most terms that are added one after another in 32 bits. In `f32` their
-/// roundings add up to at most 1.2e-4 of the sum, and usually to a hundredth of
-/// that. In `i32` this many products of bytes less zero points cannot wrap.
+/// rounding errors add up to at most 1.2e-4 of the sum, and usually to a
+/// hundredth of that. In `i32`, this many products of bytes minus zero points
+/// cannot wrap.
 constexpr int64_t kBlockTerms = 4096;
 
-/// The same for a float sum that is spread over lanes, and for a float
-/// contraction of static depth, whose constant weights stay packed only if it
+/// The limit for a float sum that is spread over vector lanes, and for a float
+/// contraction with a static K, whose constant weights stay packed only if it
 /// is not split.
 constexpr int64_t kLongestUnsplitTerms = 32768;
 
-/// The same for single bytes less a zero point.
+/// The limit for a sum of single bytes minus a zero point.
 constexpr int64_t kLongestByteTerms = 1 << 22;
 
 namespace {
@@ -66,7 +67,7 @@ private:
 };
 } // namespace
 
-/// Whether `value` is a byte less a zero point, or the product of two.
+/// Whether `value` is a byte minus a zero point, or the product of two such.
 static bool isSmallInteger(linalg::GenericOp op, Value value) {
   if (auto product = value.getDefiningOp<arith::MulIOp>())
     return matchFactor(op, product.getLhs()) &&
@@ -112,8 +113,8 @@ static Value convertTensor(TensorBuilder &b, Value tensor, Type element) {
                [&](ValueRange v) { return b.convert(v[0], element); });
 }
 
-/// Zeros in the shape of the result. They are a `linalg.generic`, in which a
-/// kernel can see what its sums start from.
+/// Zeros in the shape of the result. They are a `linalg.generic`, so that
+/// `--qops-form-contractions` can see the initial value.
 Value Sum::getZeros(TensorBuilder &b, Type element) {
   Value zero = b.constant(element, 0);
   return b.createOrFold<tensor::CastOp>(
@@ -152,7 +153,8 @@ Value Sum::addInBlocks(TensorBuilder &b, Value totals, bool isFallback) {
   Sizes sizes = getLoopSizes(b, op);
   SmallVector<unsigned> dims;
   op.getReductionDims(dims);
-  // A step of 0 leaves a loop whole, as the inner ones are while they fit.
+  // A step of 0 leaves a loop untiled. Inner loops stay so while they fit in a
+  // block.
   SmallVector<OpFoldResult> steps(sizes.size(), b.getIndexAttr(0));
   int64_t room = kBlockTerms;
   for (unsigned dim : llvm::reverse(dims)) {
@@ -199,7 +201,7 @@ Value Sum::addWide(TensorBuilder &b, bool isContraction, bool isFallback) {
 }
 
 /// A copy of the elementwise `epilogue` that reads `sums` in place of `old`.
-/// They may be `i32` where those are `i64`.
+/// `sums` may be `i32` where `old` is `i64`.
 static Value repeatEpilogue(TensorBuilder &b, linalg::GenericOp epilogue,
                             Value old, Value sums) {
   auto copy = cast<linalg::GenericOp>(b.clone(*epilogue));
@@ -216,8 +218,8 @@ static Value repeatEpilogue(TensorBuilder &b, linalg::GenericOp epilogue,
   return copy.getResult(0);
 }
 
-/// The elementwise op that alone reads the sums of `op`, and which a kernel
-/// would therefore finish them with; or null.
+/// The elementwise op that is the only user of the result of `op`, and so would
+/// become a kernel's epilogue; or null.
 static linalg::GenericOp findOnlyReader(linalg::GenericOp op) {
   if (!op->hasOneUse())
     return {};
@@ -240,7 +242,7 @@ void Sum::split() {
   for (unsigned dim : dims)
     length = length * SaturatedInteger::wrap(loopSizes[dim]);
   bool isStatic = !length.saturated;
-  // A slice of a padded tensor would be copied out of the whole.
+  // Blocking K slices the inputs, which would materialize a huge padding.
   bool isContraction =
       isa_and_present<arith::MulFOp, arith::MulIOp>(term.getDefiningOp()) &&
       op.getNumDpsInputs() > 1 && op.getNumParallelLoops() > 0 &&

@@ -1,8 +1,8 @@
-//===- SymbolPasses.cpp - Upstream's passes on symbols, where they can run ===//
+//===- SymbolPasses.cpp - Guarded inlining and symbol DCE -----------------===//
 //
-// An unregistered op with one region may be a symbol table, which hides who
-// uses a function. Upstream's inliner then crashes and its symbol DCE fails.
-// Both only optimize, so they are left out.
+// An unregistered op with one region may be a symbol table, so the uses of a
+// function cannot be known. Upstream's inliner then crashes and its symbol DCE
+// fails. Both are only optimizations, so they are skipped in that case.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,4 +1,4 @@
-//===- Transposes.h - Copies that are best left alone -----------*- C++ -*-===//
+//===- Transposes.h - Recognizing transposes --------------------*- C++ -*-===//
 
 #ifndef QOPS_LIB_CODEGEN_COMMON_TRANSPOSES_H
 #define QOPS_LIB_CODEGEN_COMMON_TRANSPOSES_H
@@ -17,10 +17,11 @@ inline bool isTranspose(linalg::GenericOp op) {
              op.getBody()->getArgument(0);
 }
 
-/// Whether `op` is a transpose that can move whole tiles. That is many times
-/// faster than the lane-by-lane accesses of any op that it were fused with.
+/// Whether `op` is a transpose that can be done in square tiles of vectors.
+/// That is many times faster than the per-lane accesses that fusing it would
+/// cause.
 inline bool isTiledTranspose(linalg::GenericOp op) {
-  // Fewer than a block of channels, as in a photo, fill no tile.
+  // Rows shorter than a channel block, such as RGB pixels, cannot fill a tile.
   constexpr int64_t kLeastRow = 4;
   return isTranspose(op) &&
          llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {

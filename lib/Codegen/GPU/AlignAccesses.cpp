@@ -1,8 +1,9 @@
 //===- AlignAccesses.cpp - Proving vector accesses aligned ----------------===//
 //
-// A GPU moves a vector at once only from a multiple of its size, and LLVM moves
-// the elements one by one unless it is told so. Every buffer starts aligned, so
-// an access is as aligned as each of its indices times its stride.
+// A GPU does a vector access in one instruction only if it is aligned to its
+// size, and LLVM scalarizes the access unless it is told that it is. Every
+// buffer starts aligned, so an access is as aligned as each of its indices
+// times its stride.
 //
 //===----------------------------------------------------------------------===//
 

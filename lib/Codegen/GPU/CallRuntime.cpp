@@ -1,8 +1,8 @@
 //===- CallRuntime.cpp - The host's side of a CUDA module -----------------===//
 //
 // Allocations, copies and launches become calls of CudaRuntime/Symbols.h, and
-// globals places in the block of constants. Upstream's own lowering loads each
-// module at start-up into one context, and aborts on an error.
+// globals become offsets in the block of constants. Upstream's own lowering
+// loads each module at start-up into one context, and aborts on an error.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +20,7 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// That of the runtime's allocations.
+/// The same alignment as the runtime's allocations.
 constexpr int64_t kConstantAlignment = 256;
 
 namespace {
@@ -110,7 +110,7 @@ void RuntimeCaller::lower(gpu::DeallocOp op) {
        getDescriptor(b, converter, op.getMemref()).allocatedPtr(b, b.getLoc()));
 }
 
-/// The only copies are those of a cell to the host.
+/// The only copies are those of one scalar to the host; see PlaceScalars.cpp.
 void RuntimeCaller::lower(gpu::MemcpyOp op) {
   Value host =
       getDescriptor(b, converter, op.getDst()).alignedPtr(b, b.getLoc());

@@ -1,8 +1,8 @@
 //===- ChooseLayout.cpp - NHWC or NCHW4, for a whole module ---------------===//
 //
-// Tensor cores want the channels of a pixel together, and `dp4a` can work with
-// that too. NCHW4 pays only where no conv has channels enough for them, and the
-// images are not in NHWC already.
+// Tensor cores need the channels of a pixel to be contiguous, and `dp4a` can
+// work with that too. NCHW4 pays only if no conv has enough channels for the
+// tensor cores, and the images are not in NHWC already.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,7 +42,7 @@ struct GpuChooseLayoutPass
 
   void runOnOperation() override {
     OpPassManager passes(ModuleOp::getOperationName());
-    // What has no blocked form is still better off in NHWC.
+    // Ops that have no NCHW4 form are still faster in NHWC.
     passes.addPass(createConvertLayoutPass({Layout::NHWC, /*remarks=*/false}));
     if (dp4a || prefersBlocks(getOperation()))
       passes.addPass(

@@ -1,6 +1,7 @@
 //===- Descriptors.h - Memrefs from device addresses ------------*- C++ -*-===//
 //
-// The casts that these leave cancel against those of upstream's conversions.
+// The unrealized casts that these helpers emit cancel against those of
+// upstream's conversions.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,9 +14,9 @@
 
 namespace mlir::qops {
 
-/// A memref's numbers, as `index` values.
+/// A memref's offset, sizes and strides, as `index` values.
 struct MemRefLayout {
-  /// That of a row-major buffer.
+  /// The layout of a dense row-major buffer.
   static MemRefLayout getDense(ScalarBuilder &b, ArrayRef<Value> sizes) {
     MemRefLayout layout{b.index(0), llvm::to_vector(sizes), {}};
     for (size_t dim : llvm::seq(sizes.size()))

@@ -1,4 +1,4 @@
-//===- Distribute.cpp - Choosing the kernel of every other op -------------===//
+//===- Distribute.cpp - GPU kernels for all but contractions --------------===//
 //
 // Takes each linalg op and copy on buffers, and each loop that is a running
 // sum. Afterwards the host touches memory only by scalar loads and stores.
@@ -39,8 +39,9 @@ static void distribute(linalg::GenericOp op) {
   }
 }
 
-/// A reshape reads its sizes from a buffer, which would be on the device. Where
-/// the host has just stored them there, it keeps them.
+/// A reshape reads its sizes from a buffer, which would be on the device.
+/// Replaces it by a `reinterpret_cast`, and forwards the sizes that the host
+/// has just stored there.
 static void forwardSizes(memref::ReshapeOp op) {
   auto type = dyn_cast<MemRefType>(op.getType());
   if (!type)

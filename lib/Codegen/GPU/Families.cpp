@@ -66,7 +66,8 @@ protected:
                                            qkernel::ScheduleAttr schedule) = 0;
   virtual void emitLaunch(GemmView &view) = 0;
 
-  /// Null unless the chip has it, it is of this kind, and it suits `g`.
+  /// The instruction called `name`. Null unless the chip has it, `isMma`
+  /// matches, and it takes the operands of `g`.
   const GpuInstruction *findInstruction(const Gemm &g, StringRef name,
                                         bool isMma) const {
     const GpuInstruction *found = chip.findInstruction(name);
@@ -185,11 +186,11 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
                       : getLayout(c, qkernel::LayoutKind::Interleaved,
                                   {s.tile.columns, s.getChunk()});
   int64_t batches = g.getSize(g.batchDims), columns = g.getSize(g.columnDims),
-          run = g.getSize(g.contiguousDim);
-  if (ShapedType::isStaticShape({batches, columns, run}))
+          contiguousLength = g.getSize(g.contiguousDim);
+  if (ShapedType::isStaticShape({batches, columns, contiguousLength}))
     form.weightCount = batches *
                        llvm::alignTo(columns, isMma ? 1 : s.tile.columns) *
-                       g.getSize(g.tapDims) * llvm::alignTo(run, s.getChunk());
+                       g.getSize(g.tapDims) * llvm::alignTo(contiguousLength, s.getChunk());
   form.splits = s.splits;
   form.takesHalo = form.takesZeroPoints = form.takesTerms = true;
   return form;

@@ -1,9 +1,9 @@
 //===- FlattenArguments.cpp - What a kernel is passed ---------------------===//
 //
-// Upstream passes all the numbers of a memref. Here a kernel gets an aligned
-// pointer and only those that its type leaves open, and multiplies out the
-// strides of a dense buffer itself. That keeps the parameters few, and shows
-// LLVM what is aligned.
+// Upstream passes a memref's whole descriptor. Here a kernel gets an aligned
+// pointer and only the offset, sizes and strides that are dynamic, and computes
+// the strides of a dense buffer itself. That keeps the parameters few, and
+// shows LLVM what is aligned.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +19,7 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// 4 KiB of words.
+/// A kernel's parameters are limited to 4 KiB, and each may take 8 bytes.
 constexpr unsigned kMostArguments = 512;
 
 /// Visits the numbers of `layout` that are passed, in order.
@@ -36,7 +36,7 @@ static void forEachPassed(MemRefType type, MemRefLayout &layout,
       visit(value);
 }
 
-/// Narrow scalars travel as words, which every side lays out alike.
+/// Narrow integers are passed as `i32`, which host and device lay out alike.
 static bool isNarrow(Type type) {
   return type.isInteger() && type.getIntOrFloatBitWidth() < 32;
 }

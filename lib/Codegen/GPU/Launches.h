@@ -1,7 +1,7 @@
 //===- Launches.h - Kernels, as `gpu.launch` ops ----------------*- C++ -*-===//
 //
-// Every grid and block has one dimension. That of a grid can hold 2^31 blocks,
-// where the others hold 2^16.
+// Grids and blocks use only their x dimension. A grid can hold 2^31 blocks
+// along x, but only 2^16 along y and z.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,15 +14,16 @@
 namespace mlir::qops {
 
 constexpr int64_t kWarpThreads = 32;
-/// For kernels that have no reason to choose another size.
+/// The block size of kernels that have no reason to choose another.
 constexpr int64_t kBlockThreads = 256;
 /// About a block for each multiprocessor; fewer threads leave some idle.
 constexpr int64_t kEnoughThreads = 32768;
-/// The most that a thread moves at once, and the alignment of every buffer.
+/// The most bytes that a thread loads or stores at once, and the alignment of
+/// every buffer.
 constexpr int64_t kAccessBytes = 16;
 /// One word in each bank of shared memory.
 constexpr int64_t kBankRowBytes = 128;
-/// The room for a scalar that can be shuffled.
+/// The size of the largest scalar that can be shuffled.
 constexpr int64_t kScalarBytes = 8;
 
 /// The global that says which check has failed on the device, if any.
@@ -52,7 +53,8 @@ Value getSharedBuffer(ScalarBuilder &b, int64_t offset, int64_t count,
 /// Whether `type` is a scalar of at most 64 bits.
 bool canShuffle(Type type);
 
-/// The scalar `value` of another thread of the warp. All of them must ask.
+/// The scalar `value` of another thread of the warp. All threads of the warp
+/// must execute this.
 Value shuffle(ScalarBuilder &b, Value value, int64_t distance,
               gpu::ShuffleMode mode);
 

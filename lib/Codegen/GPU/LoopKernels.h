@@ -12,20 +12,20 @@
 
 namespace mlir::qops {
 
-/// A thread for each few results. `op` must have independent results.
+/// Each thread computes a few results. `op` must have independent results.
 void emitMapKernel(TensorBuilder &b, linalg::GenericOp op);
 
 /// Many threads for each result. `op` must have independent results, which
 /// can be combined in any order, and shuffled.
 void emitReductionKernels(TensorBuilder &b, linalg::GenericOp op);
 
-/// Replaces `loop` by one block if only integer sums and conjunctions chain its
-/// steps.
+/// Replaces `loop` by a kernel of one block, if its only loop-carried
+/// dependences are integer sums and logical ands.
 LogicalResult replaceByScanKernel(scf::ForOp loop);
 
-/// How many neighbouring iterations of loop `dim` a thread takes together, for
-/// accesses of up to `bytes`. It divides the loop's size, which keeps each row
-/// aligned, unless the op has no other loop.
+/// The vector width along loop `dim`, for accesses of up to `bytes`. Unless the
+/// op has no other loop, the width divides the loop's size, which keeps each
+/// row aligned.
 int64_t chooseWidth(linalg::GenericOp op, unsigned dim, int64_t bytes);
 
 } // namespace mlir::qops

@@ -17,7 +17,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Steps of a loop whose loads are in flight together, to hide their latency.
+/// The unroll factor: this many iterations have their loads in flight together,
+/// to hide their latency.
 constexpr int64_t kUnrolledSteps = 4;
 
 int64_t qops::chooseWidth(linalg::GenericOp op, unsigned dim, int64_t bytes) {
@@ -49,7 +50,8 @@ static bool isLoopOfVariableLength(Operation *op) {
   return loop && !loop.getStaticTripCount();
 }
 
-/// Unrolls the innermost loops: wholly if they are as short as a window.
+/// Unrolls the innermost loops, fully if they have at most `kUnrolledSteps`
+/// iterations.
 static void unrollLoops(Operation *root) {
   root->walk([](scf::ForOp loop) {
     if (anyOpIn(loop, [&](Operation *op) {
@@ -111,18 +113,21 @@ void MapEmitter::chooseLanes() {
   };
   moveToEnd(dim);
 
-  // A bag's index, scale and bias are read once for twice as many columns.
+  // Double the width for an embedding bag, so that each row's index, scale and
+  // bias are read once for twice as many columns.
   bool sumsBags = anyOpIn(op, isLoopOfVariableLength);
   width = chooseWidth(op, dim, (sumsBags ? 2 : 1) * kAccessBytes);
 
-  // Loops are long to wait for, so a small op has more threads do less of them.
+  // A thread's loops take long, so a small op uses more threads with narrower
+  // vectors.
   std::optional<int64_t> results =
       getConstantIntValue(b.product(pick(sizes, order)));
   while (hasLoops() && results && *results / width < kEnoughThreads &&
          width > 4)
     width /= 2;
 
-  // In a transpose, threads follow the input if each can write a whole sector.
+  // In a transpose, consecutive threads read consecutive inputs, if each can
+  // still write a whole memory sector.
   int64_t sectorWidth = chooseWidth(op, dim, 2 * kAccessBytes);
   for (const Access &input : getAccesses(op)) {
     if (input.indices.size() != sizes.size() || !reductions.empty() ||
@@ -136,7 +141,7 @@ void MapEmitter::chooseLanes() {
   }
 }
 
-/// Runs the loops `dims`, starting from what the outputs have `held`.
+/// Emits the reduction loops `dims`, starting from the outputs' values `held`.
 SmallVector<Value> MapEmitter::compute(int64_t lanes, ArrayRef<unsigned> dims,
                                        ArrayRef<Lanes> held) {
   LaneEmitter emitter(b, lanes);
@@ -153,7 +158,8 @@ SmallVector<Value> MapEmitter::compute(int64_t lanes, ArrayRef<unsigned> dims,
 
 SmallVector<Value> MapEmitter::computeAt(Value first, int64_t lanes) {
   if (lanes > 1 && !LaneEmitter::canEmit(op, *laneDim)) {
-    // The lanes branch apart, but can still be stored together.
+    // The body cannot be vectorized, so compute each lane alone. The results
+    // can still be stored as one vector.
     SmallVector<SmallVector<Value>> elements(outputs.size());
     for (int64_t lane : llvm::seq(lanes))
       for (auto [all, one] :

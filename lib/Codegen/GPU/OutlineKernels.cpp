@@ -1,8 +1,8 @@
 //===- OutlineKernels.cpp - From launches to a module of kernels ----------===//
 //
-// Each `gpu.launch` becomes a `gpu.launch_func`, equal ones of the same kernel.
-// Constants and views move into the kernel, so that it takes whole buffers and
-// knows how its accesses are aligned.
+// Each `gpu.launch` becomes a `gpu.launch_func`, and equal launches share one
+// kernel. Constants and views move into the kernel, so that it takes whole
+// buffers and knows how its accesses are aligned.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,7 +36,7 @@ static void sinkViews(gpu::LaunchOp launch) {
     getUsedValuesDefinedAbove(launch.getBody(), used);
     for (Value value : used) {
       Operation *op = value.getDefiningOp();
-      // A size alone is less to pass than the buffer that it is of.
+      // Sink a `memref.dim` only if its buffer is passed anyway.
       if (!shouldSink(op) ||
           (isa<memref::DimOp>(op) && !used.contains(op->getOperand(0))))
         continue;
@@ -48,7 +48,7 @@ static void sinkViews(gpu::LaunchOp launch) {
   }
 }
 
-/// Whether buffers that differ cannot overlap, unless both are only read.
+/// Whether no two of the buffers can alias, unless both are only read.
 static bool areDistinct(ValueRange arguments) {
   return llvm::all_of(arguments, [](Value value) {
     auto argument = dyn_cast<BlockArgument>(value);
@@ -62,8 +62,8 @@ static bool areDistinct(ValueRange arguments) {
   });
 }
 
-/// The threads of a lone block may read what others wrote before a barrier.
-/// LLVM takes a barrier to leave a `noalias` buffer as it is.
+/// In a kernel of one block, threads may read what others wrote before a
+/// barrier. LLVM assumes that a barrier leaves a `noalias` buffer unchanged.
 static bool mayPassThroughMemory(gpu::LaunchOp launch) {
   return isOneInteger(launch.getGridSizeX()) &&
          anyOpIn(launch, llvm::IsaPred<gpu::BarrierOp>);
@@ -84,7 +84,7 @@ private:
 };
 } // namespace
 
-/// Adds `kernel` to the module, or erases it if that has its equal.
+/// Adds `kernel` to the module, or erases it and returns an existing equal one.
 gpu::GPUFuncOp Outliner::share(gpu::GPUFuncOp kernel) {
   SmallVector<gpu::GPUFuncOp> &namesakes = kernelsByName[kernel.getName()];
   for (gpu::GPUFuncOp other : namesakes)
@@ -109,7 +109,7 @@ void Outliner::outline(gpu::LaunchOp launch) {
   gpu::GPUFuncOp kernel = outlineKernelFunc(
       launch, launch->getAttrOfType<StringAttr>(kKernelAttrName), arguments);
   OpBuilder b(launch);
-  // Or `ptxas` would spill registers to fit more blocks.
+  // Without this, `ptxas` would spill registers to fit more blocks.
   kernel->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                              b.getI32IntegerAttr(1));
   if (areDistinct(arguments) && !mayPassThroughMemory(launch))
@@ -124,7 +124,8 @@ void Outliner::outline(gpu::LaunchOp launch) {
   launch.erase();
 }
 
-/// What would hand device memory to code that expects the host's.
+/// Refuses what cannot be compiled for a GPU, such as a call that would hand
+/// device memory to host code.
 static LogicalResult checkHostCode(ModuleOp module) {
   SymbolTable symbols(module);
   WalkResult result = module.walk([&](Operation *op) -> WalkResult {

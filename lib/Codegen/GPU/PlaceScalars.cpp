@@ -1,8 +1,9 @@
 //===- PlaceScalars.cpp - Scalars stay where their data is ----------------===//
 //
-// A scale that a kernel has chosen would stall the stream if the host read it.
-// So each stretch of scalar code that touches memory, with all that depends on
-// it, becomes a kernel of one thread, and leaves its results in cells:
+// Reading a scale that a kernel has computed would make the host wait for the
+// stream. So each stretch (sequence) of scalar ops that touches memory, with
+// all that depends on it, becomes a kernel of one thread. It leaves its results
+// in cells, which are device buffers of one scalar:
 //
 //   %s = memref.load %scale           gpu.launch (one thread) {
 //   %m = arith.divf %s, %t              %s = ...; %m = ...
@@ -29,7 +30,8 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Each op may add a buffer to the parameters of a kernel, which are limited.
+/// The most ops in a stretch. Each may add a buffer to the kernel's parameters,
+/// which are limited.
 constexpr size_t kLongestStretch = 96;
 
 /// Whether `op` can run in a kernel: it launches, allocates and calls nothing.
@@ -54,7 +56,8 @@ static bool touchesMemory(Operation *op) {
   return !isCheck(op) && !isMemoryEffectFree(op);
 }
 
-/// Whether `loop`, which the host has to run, is one over single elements.
+/// Whether `loop`, which the host has to run, loads single elements and
+/// launches or calls nothing.
 static bool isSerialOverMemory(Operation *loop) {
   return anyOpIn(loop, llvm::IsaPred<memref::LoadOp>) &&
          !anyOpIn(loop, llvm::IsaPred<gpu::LaunchOp, CallOpInterface>);
@@ -65,7 +68,7 @@ static Value getStatus(ScalarBuilder &b) {
                                      kStatusName);
 }
 
-/// That of a `QopsCheckValues`.
+/// The memref type of a `QopsCheckValues`.
 static MemRefType getRecordType(Builder &b) {
   return MemRefType::get({1 + kQopsMostCheckValues}, b.getI64Type());
 }
@@ -91,9 +94,9 @@ public:
   void readCells();
   void skipAfterFailure(func::FuncOp function, bool mayHaveFailed);
 
-  /// The status of each message.
+  /// The status code of each error message.
   llvm::MapVector<Attribute, int64_t> statuses;
-  /// Whether any of them has values.
+  /// Whether any message prints run-time values.
   bool keepsValues = false;
 
 private:
@@ -105,12 +108,12 @@ private:
   /// Where each value that a kernel has computed is kept.
   llvm::MapVector<Value, Value> cells;
   /// The kernels that hold a stretch, and those of them that hold a check.
-  DenseSet<Operation *> hosts, checkers;
+  DenseSet<Operation *> stretchKernels, checkKernels;
 };
 } // namespace
 
-/// A kernel of one block, such as the end of a reduction, that can move down to
-/// `op` and take `stretch` on as its last step. That saves a launch.
+/// Finds an earlier kernel of one block, such as the end of a reduction, that
+/// can move down to `op` and run `stretch` at its end. That saves a launch.
 gpu::LaunchOp ScalarPlacer::findBlockBefore(Operation *op,
                                             const Stretch &stretch) const {
   bool isAheadOfStretch = false;
@@ -118,7 +121,7 @@ gpu::LaunchOp ScalarPlacer::findBlockBefore(Operation *op,
     isAheadOfStretch |= op == stretch.front();
     if (auto kernel = dyn_cast<gpu::LaunchOp>(op))
       return isAheadOfStretch && isOneInteger(kernel.getGridSizeX()) &&
-                     !hosts.contains(op)
+                     !stretchKernels.contains(op)
                  ? kernel
                  : nullptr;
     if (!stretch.contains(op) && !isa<memref::AllocOp>(op) &&
@@ -163,9 +166,9 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
                         [](Value, Value) {});
     b.setInsertionPointToStart(&kernel.getBody().front());
   }
-  hosts.insert(kernel);
+  stretchKernels.insert(kernel);
   if (checks)
-    checkers.insert(kernel);
+    checkKernels.insert(kernel);
   for (Operation *op : stretch) {
     if (isCheck(op)) {
       CheckMessage message = getCheckMessage(op);
@@ -193,7 +196,8 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
   stretch.clear();
 }
 
-/// Gives each user of a value that is out of its sight a read of the cell.
+/// Replaces each use of a value outside the kernel that computes it by a read
+/// of its cell.
 void ScalarPlacer::readCells() {
   for (auto [value, cell] : cells) {
     auto source = value.getDefiningOp()->getParentOfType<gpu::LaunchOp>();
@@ -233,7 +237,8 @@ void ScalarPlacer::place(Block &block) {
       stretch.insert(&op);
       continue;
     }
-    // A stretch may pass what cannot tell, so that it grows as long as it can.
+    // A stretch may be moved past ops that cannot observe that, so that it
+    // grows as long as possible.
     bool isPassable = isCheck(&op)
                           ? llvm::none_of(stretch, isCheck)
                           : isa<memref::AllocOp>(op) || isMemoryEffectFree(&op);
@@ -254,9 +259,10 @@ void ScalarPlacer::skipAfterFailure(func::FuncOp function, bool mayHaveFailed) {
     for (Operation &op : block) {
       SmallVector<gpu::LaunchOp> kernels;
       op.walk([&](gpu::LaunchOp kernel) { kernels.push_back(kernel); });
-      // In a loop, a kernel also follows the checks that come after it.
+      // In a loop, a kernel also runs after the later checks of the previous
+      // iteration.
       bool checks = llvm::any_of(kernels, [&](gpu::LaunchOp kernel) {
-        return checkers.contains(kernel);
+        return checkKernels.contains(kernel);
       });
       mayHaveFailed |= checks && !isa<gpu::LaunchOp>(op);
       for (gpu::LaunchOp kernel :

@@ -18,7 +18,7 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// The loads of a thread, if there are enough threads.
+/// The loads that each thread should do, if there are enough threads.
 constexpr int64_t kStepsPerThread = 4;
 /// Enough to fill the largest chip.
 constexpr int64_t kMostBlocks = 512;
@@ -33,7 +33,8 @@ public:
   void emit();
 
 private:
-  /// Gets the group's number, a thread's in it, and what to start from.
+  /// Takes the group's number, the thread's number in the group, and the
+  /// initial values.
   using Gather = function_ref<Values(Value, Value, Values)>;
   using Finish = function_ref<void(Value, Values)>;
 
@@ -112,7 +113,7 @@ Values ReductionEmitter::loadInitial() {
   });
 }
 
-/// Folds every `stride`th vector of a result's elements, from `first`.
+/// Reduces every `stride`th vector of a result's elements, from `first`.
 Values ReductionEmitter::sweep(Value first, int64_t stride, Values start) {
   unsigned last = reductions.back();
   Sizes counts = pick(sizes, reductions);
@@ -181,7 +182,8 @@ void ReductionEmitter::emit() {
       getConstantIntValue(b.product(pick(sizes, parallel)));
   std::optional<int64_t> length =
       getConstantIntValue(b.product(pick(sizes, reductions)));
-  // A `?` may be any size where there are few results, and is a row otherwise.
+  // A dynamic length is assumed to be long if there are few results, and
+  // otherwise short enough for one warp.
   bool isFew = results && *results < kMostBlocks / 8;
   int64_t threads = isFew ? kMostBlocks * kBlockThreads : kWarpThreads;
   if (length)

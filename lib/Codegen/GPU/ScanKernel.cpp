@@ -1,8 +1,9 @@
 //===- ScanKernel.cpp - Running sums in parallel --------------------------===//
 //
-// The bounds of embedding bags are a running sum of their lengths, written as a
-// loop. Each thread of one block takes a stretch of it, and runs it twice: from
-// zero, to learn what the stretch adds, and then from what all before it add.
+// The bounds of embedding bags are a prefix sum of their lengths, written as a
+// loop. Each thread of one block takes a range of iterations, and runs it
+// twice: first from zero, to get the range's total, and then from the total of
+// all earlier ranges.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,8 +20,9 @@ using Values = SmallVector<Value>;
 
 static bool isFlag(Value value) { return value.getType().isInteger(1); }
 
-/// Whether a step only adds to each carried number what depends on none of
-/// them, only ands into each carried flag, and writes only its own element.
+/// Whether an iteration only adds to each carried integer a value that depends
+/// on no carried value, only ands into each carried flag, and writes only its
+/// own element.
 static bool isScan(scf::ForOp loop) {
   Block *body = loop.getBody();
   DenseSet<Value> chained(llvm::from_range, loop.getRegionIterArgs());

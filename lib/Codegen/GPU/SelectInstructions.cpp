@@ -1,7 +1,7 @@
-//===- SelectInstructions.cpp - Math in what the GPU has ------------------===//
+//===- SelectInstructions.cpp - Math ops as GPU instructions --------------===//
 //
-// Kernels link no libdevice. What is exact in IEEE arithmetic is an
-// instruction, and any other function that `--qops-expand-math` has left is an
+// Kernels do not link libdevice. Functions that IEEE 754 defines exactly become
+// instructions, and any other function that `--qops-expand-math` has left is an
 // error.
 //
 // Conversions between integers and floats run at a quarter of the rate of an
@@ -34,7 +34,7 @@ static bool isSmallConstant(Value value) {
   return matchPattern(value, m_ConstantInt(&integer)) && integer.isIntN(16);
 }
 
-/// Whether `value` is a byte, or a few bits of one, less a zero point.
+/// Whether `value` is a byte, or a few bits of one, minus a zero point.
 static bool isSmallInteger(Value value) {
   Operation *op = value.getDefiningOp();
   if (isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(op))
@@ -53,7 +53,8 @@ static bool isBetweenWords(Value floats, Value integers) {
          getElementTypeOrSelf(integers).isInteger(32);
 }
 
-/// The float between constant bounds that `rounded` is the `i32` of; or null.
+/// If `rounded` is `fptosi(roundeven(x))` and `x` is clamped to small constant
+/// bounds, returns `x`; else null.
 static Value matchRounding(Value rounded) {
   auto conversion = rounded.getDefiningOp<arith::FPToSIOp>();
   auto rounding = conversion
@@ -85,8 +86,8 @@ static LogicalResult roundByAdding(arith::FPToSIOp op,
   return success();
 }
 
-/// The same addition also adds an even zero point, which moves no tie. For an
-/// odd `z`, the byte `r + z` is the complement of `(255 - z) - r`.
+/// The rounding addition can also add an even zero point, which changes no tie.
+/// For an odd `z`, the byte `r + z` is the complement of `(255 - z) - r`.
 static void requantizeByAdding(arith::TruncIOp op) {
   auto sum = op.getIn().getDefiningOp<arith::AddIOp>();
   Value real = sum ? matchRounding(sum.getLhs()) : Value();

@@ -7,9 +7,10 @@
 
 namespace mlir::qops {
 
-/// What the pipeline records on the module. The messages are those of the
-/// device's status. The kernels' names are in the order of their numbers. Each
-/// constant is an `[offset, value]` in the block that the runtime uploads.
+/// Attributes that the pipeline records on the module: the error message for
+/// each value of the device's status, the kernels' names in the order of their
+/// numbers, and an `[offset, value]` for each constant in the block that the
+/// runtime uploads.
 constexpr StringLiteral kDeviceMessagesAttrName = "qops.device_messages";
 constexpr StringLiteral kKernelsAttrName = "qops.kernels";
 constexpr StringLiteral kConstantsAttrName = "qops.constants";

@@ -1,11 +1,11 @@
 //===- PanelPrefetcher.h - Prefetching the next weights ---------*- C++ -*-===//
 //
-// The first tile to meet a panel would wait for it, from memory or the last
-// cache, while the others find it near. So each tile of a task asks for its
-// share of the next panel, which follows in memory, a little at each step. That
-// pays for Winograd's large weights, and where a step is one instruction for
-// each sum. Slower direct kernels gain 3% from memory, and lose as much from a
-// cache.
+// The first tile to use a panel of weights would stall on memory or the L3
+// cache, while later tiles find it in a nearer cache. So each tile of a task
+// prefetches its share of the next panel, which follows in memory, a little at
+// each step. That pays for Winograd's large weights, and where a step is one
+// instruction for each accumulator. Slower direct kernels gain 3% if the
+// weights come from memory, and lose as much if they come from a cache.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,12 +23,12 @@ public:
   PanelPrefetcher(ScalarBuilder &b, Value weights, int64_t stepSize,
                   Value begin, Value end, Value tile, int64_t tiles);
 
-  /// Asks for what goes with `count` steps from `step`.
+  /// Emits the prefetches that belong to `count` steps from `step`.
   void prefetch(ScalarBuilder &b, Value step, int64_t count) const;
 
 private:
   Value weights, origin;
-  /// The elements to ask for at each step.
+  /// The elements to prefetch at each step.
   int64_t share;
 };
 

@@ -8,7 +8,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// `access` to a buffer, with the flat row standing after the result's loops.
+/// Rewrites `access` to use the flat row index, which is an extra loop after
+/// the result's own.
 Access ResultWriter::byFlatRow(Access access) {
   mergeRows(b, access, c.rowDims, b.getAffineDimExpr(c.columnDim + 1));
   return access;
@@ -92,8 +93,8 @@ void ResultWriter::finishRows(const Columns &columns, ArrayRef<Value> rows,
                               ArrayRef<Value> sums) {
   size_t vectors = sums.size() / rows.size();
   int64_t lanes = cast<VectorType>(sums.front().getType()).getNumElements();
-  // Four registers narrow to one of bytes, so narrow rows are finished
-  // together.
+  // Four 32-bit registers narrow to one register of bytes, so short rows share
+  // one epilogue.
   bool canJoin = epilogue && !epilogue.takesPosition() &&
                  getElementBytes(output.value) == 1 &&
                  columns.width == static_cast<int64_t>(vectors) * lanes;

@@ -13,11 +13,12 @@ struct Columns {
   ArrayRef<Value> outer;
   Value first;
   int64_t width = 0;
-  /// Those that exist, where that is known only at run time.
+  /// The columns that exist, if that is known only at run time.
   Value mask;
 };
 
-/// Rows are counted flat, over all the row loops.
+/// Initializes a kernel's accumulators, and runs its epilogue. Rows are
+/// numbered by one flat index over all the row loops.
 class ResultWriter {
 public:
   /// `sizes` are those of the loops.
@@ -30,7 +31,7 @@ public:
   /// `start`, unless it is null, plus the other terms.
   Value addRowTerms(Value start, const Columns &columns, Value row);
 
-  /// Runs the epilogue on `sums`, `[row][vector]`, and stores what it makes.
+  /// Runs the epilogue on `sums`, `[row][vector]`, and stores the results.
   void finishRows(const Columns &columns, ArrayRef<Value> rows,
                   ArrayRef<Value> sums);
 

@@ -1,7 +1,8 @@
 //===- WindowReader.h - Windows, without copied padding ---------*- C++ -*-===//
 //
-// Most windows lie inside the image and are read as they are. The code for one
-// is emitted a second time for the others, with a test at each tap.
+// Most filter windows lie inside the image and need no bounds checks. The code
+// for a window is emitted a second time for the others, with a check at each
+// tap (each position in the window).
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,11 +15,12 @@ namespace mlir::qops {
 
 class WindowReader {
 public:
-  /// Reads along the last dimension of `buffer`, which has no halo.
+  /// Reads along the last dimension of `buffer`. That dimension has no halo.
   WindowReader(TensorBuilder &b, Value buffer, const Halo &halo);
 
-  /// Calls `body` for each case that the window from `first` to `last` can be
-  /// in. Positions are in the padded tensor.
+  /// Calls `body` once for a window that is inside the image and, if there is a
+  /// halo, once for a window that may not be. The window spans `first` to
+  /// `last`, which are positions in the padded tensor.
   void forWindow(ArrayRef<Value> first, ArrayRef<Value> last,
                  function_ref<void()> body);
 

@@ -1,9 +1,10 @@
-//===- PrefetchRows.cpp - Asking for table rows ahead of time -------------===//
+//===- PrefetchRows.cpp - Prefetching the rows of embedding tables --------===//
 //
-// A loop that reads `table[ids[i]]` waits for memory at each step, and the core
-// cannot guess the next row. So each step also prefetches the same columns of
-// `table[ids[min(i + ahead, last)]]`. `i` counts through all bags, which takes
-// that into the next bag. Invariant code is hoisted first, to show the columns.
+// A loop that reads `table[ids[i]]` stalls on memory in each iteration, and the
+// hardware prefetcher cannot guess the next row. So each iteration also
+// prefetches the same columns of `table[ids[min(i + ahead, last)]]`. `i` counts
+// through all embedding bags, so the prefetches continue into the next bag.
+// Loop-invariant code is hoisted first, to expose the columns.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,14 +24,14 @@ using namespace mlir::qops;
 namespace {
 struct Lookahead {
   int64_t rows;
-  /// Of `memref.prefetch`: 3 for the first cache, and 2 for the second.
+  /// The hint of `memref.prefetch`: 3 for the L1 cache, and 2 for L2.
   uint32_t locality;
 };
 } // namespace
 
-/// Enough rows to cover the latency, and no more than a core can have on their
-/// way. The second cache waits for more lines at once than the first, which on
-/// Zen 4 doubles the rows that come from memory.
+/// Enough rows to cover the latency, and no more than a core can have in
+/// flight. L2 allows more outstanding misses than L1, which on Zen 4 doubles
+/// the rate of rows that come from memory.
 static Lookahead chooseLookahead(Value table) {
   constexpr int64_t kCachedBytes = 8 << 20;
   auto type = cast<MemRefType>(table.getType());
@@ -40,7 +41,8 @@ static Lookahead chooseLookahead(Value table) {
   return staysInCache ? Lookahead{24, 3} : Lookahead{48, 2};
 }
 
-/// `ids` loads the row that `row` is, at each step of `loop`.
+/// In each iteration of `loop`, `ids` loads a row number and `row` is its cast
+/// to `index`.
 static void prefetch(scf::ForOp loop, memref::LoadOp ids,
                      arith::IndexCastOp row) {
   moveLoopInvariantCode(loop);
@@ -71,7 +73,7 @@ static void prefetch(scf::ForOp loop, memref::LoadOp ids,
   Lookahead lookahead = chooseLookahead(vectors.front().table);
   Value ahead = b.min(b.add(loop.getInductionVar(), lookahead.rows), last);
   Value later = b.toIndex(memref::LoadOp::create(b, ids.getMemRef(), ahead));
-  auto ask = [&](Value table, Value column) {
+  auto emitPrefetch = [&](Value table, Value column) {
     memref::PrefetchOp::create(b, table, ValueRange{later, column},
                                /*isWrite=*/false, lookahead.locality,
                                /*isDataCache=*/true);
@@ -79,17 +81,18 @@ static void prefetch(scf::ForOp loop, memref::LoadOp ids,
   for (auto [table, column, length] : vectors) {
     int64_t perLine = kCacheLineBytes / getElementBytes(table);
     for (int64_t offset = 0; offset < length; offset += perLine)
-      ask(table, b.add(column, offset));
-    // In a short row, the last scalar is on the line that the vector ends on.
-    int64_t lastAsked = llvm::alignDown(length - 1, perLine);
+      emitPrefetch(table, b.add(column, offset));
+    // In a short row, the last scalar is on the cache line that the vector ends
+    // on.
+    int64_t lastPrefetched = llvm::alignDown(length - 1, perLine);
     if (!lastScalars.contains(table) ||
-        lastScalars[table] > lastAsked + perLine ||
+        lastScalars[table] > lastPrefetched + perLine ||
         lastScalars[table] + 1 !=
             cast<MemRefType>(table.getType()).getDimSize(1))
-      ask(table, b.add(column, length - 1));
+      emitPrefetch(table, b.add(column, length - 1));
   }
   for (auto [table, column] : lastScalars)
-    ask(table, b.index(column));
+    emitPrefetch(table, b.index(column));
 }
 
 namespace {

@@ -9,7 +9,7 @@
 //   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
 //   d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
 //
-// The last tile of a row steps back to end with it.
+// The last tile of a row is shifted back, so that it ends where the row does.
 //
 //===----------------------------------------------------------------------===//
 
@@ -120,7 +120,8 @@ LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
   };
   emitTasks(
       b, counts, "transpose", 4 * shape[inner], [&](ArrayRef<Value> task) {
-        // The last task also takes the tile that steps back over its own.
+        // The last task also takes the shifted-back tile, which overlaps its
+        // own.
         Value begin = b.mul(task[outer], n);
         Value isLast = b.equal(b.add(task[outer], 1), counts[outer]);
         SmallVector<Value> corner(task);

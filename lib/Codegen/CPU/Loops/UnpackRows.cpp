@@ -1,14 +1,16 @@
 //===- UnpackRows.cpp - Sums of codes narrower than a byte ----------------===//
 //
-// Bringing 4-bit codes into lanes in their order takes a shuffle, a widening, a
-// shift and a mask. A sum over rows is linear, so most of that can wait:
+// Unpacking 4-bit codes into lanes in order takes a shuffle, a widening, a
+// shift and a mask. A sum over rows is linear, so most of that can move after
+// the loop:
 //
 //   for each row:  sums += f32(bytes[i / 2] >> i % 2 * 4 & 15) * scale
 //     =>
 //   for each row:  low += f32(bytes & 15) * scale;  all += f32(bytes) * scale
 //   sums = interleave(low, (all - low) / 16)
 //
-// The low codes weigh little in `all`, so the difference adds little error.
+// The low codes are a small part of `all`, so the subtraction adds little
+// error.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +26,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-/// A carried value that adds `codes * scale` at each step, from zero.
+/// A loop-carried value that starts at zero and adds `codes * scale` in each
+/// iteration.
 struct CodeSum {
   unsigned carried = 0;
   Value bytes, scale;
@@ -32,7 +35,8 @@ struct CodeSum {
 };
 } // namespace
 
-/// Sets the bytes and bits of `sum`, if `codes` are all those of some bytes.
+/// Matches `codes` as the unpacking of all the 2- or 4-bit codes in a vector of
+/// bytes, and sets `sum.bytes` and `sum.bits`.
 static bool matchCodes(Value codes, CodeSum &sum) {
   Value spread, shifts;
   APInt mask;
@@ -79,8 +83,9 @@ static std::optional<CodeSum> matchCodeSum(scf::ForOp loop) {
   return std::nullopt;
 }
 
-/// `loop` with more carried values, whose next ones `step` gives, and with the
-/// one at `index` left idle. Leaves `b` behind the loop.
+/// Gives `loop` more carried values, which start as `initial` and which `step`
+/// updates. The one at `index` is then passed through unchanged. Leaves `b`
+/// after the loop.
 static scf::ForOp
 replaceCarried(ScalarBuilder &b, scf::ForOp loop, unsigned index,
                ValueRange initial,
@@ -140,8 +145,9 @@ static Value matchHalf(Value value) {
              : Value();
 }
 
-/// A row's `f16` scale and bias are one word, which one instruction widens. If
-/// `loop` sums the biases, it then sums the pairs.
+/// A row's `f16` scale and bias share one 32-bit word, which one instruction
+/// can widen. If `loop` sums the biases, makes it sum the widened pairs
+/// instead.
 static void widenTogether(scf::ForOp loop) {
   for (auto [index, initial, carried, next] :
        llvm::enumerate(loop.getInits(), loop.getRegionIterArgs(),

@@ -1,9 +1,8 @@
 //===- VectorLoops.cpp - A linalg.generic as a nest of vector loops -------===//
 //
 // The parallel loops keep their order, and the reductions go inside them. One
-// loop steps a vector at a time. What is left of it is one narrower vector if
-// its size is static, and short vectors and then scalars if not, so no access
-// is masked.
+// loop is vectorized. Its remainder is one narrower vector if its size is
+// static, and otherwise short vectors and then scalars, so no access is masked.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +21,7 @@ using namespace mlir::qops;
 /// A task is about this many cycles: long enough to hide its own set-up.
 constexpr int64_t kCyclesPerTask = 2000;
 
-/// The lanes of the loop that follows the widest one where a size is dynamic.
+/// The vector width of the remainder loop, for a dynamic size.
 constexpr int64_t kShortWidth = 8;
 
 namespace {
@@ -33,7 +32,7 @@ public:
         sizes(getLoopSizes(b, op)), position(sizes.size()) {
     op.getParallelDims(parallel);
     op.getReductionDims(reductions);
-    // Results that move with a reduction loop cannot be kept in registers.
+    // Results that a reduction loop indexes cannot be kept in registers.
     if (llvm::any_of(reductions,
                      [&](unsigned dim) { return indexesOutput(dim); }))
       sequential = std::exchange(reductions, {});
@@ -75,7 +74,7 @@ private:
 };
 } // namespace
 
-/// Steps loop `dim` by `width` over a range that this divides.
+/// Emits loop `dim` with a step of `width`, which must divide the range.
 SmallVector<Value> LoopNest::sweep(unsigned dim, Value begin, Value end,
                                    int64_t width, ValueRange carried,
                                    Step step) {
@@ -88,8 +87,8 @@ SmallVector<Value> LoopNest::sweep(unsigned dim, Value begin, Value end,
   });
 }
 
-/// Carries a scalar for each result, followed by a vector for each if the last
-/// reduction runs across lanes.
+/// `carried` has a scalar for each result, followed by a vector for each if the
+/// last reduction loop is vectorized.
 SmallVector<Value> LoopNest::emitReductions(ArrayRef<unsigned> dims,
                                             ValueRange carried) {
   unsigned dim = dims.front();
@@ -153,9 +152,9 @@ void LoopNest::emitResults(int64_t width) {
     emitter.store(result, output, position);
 }
 
-/// The first of `dims`, from `begin` to `end`, and the others inside it.
-/// `begin` is a multiple of the loop's width, and so is `end` unless it is the
-/// size.
+/// Emits the first loop of `dims` from `begin` to `end`, and the others inside
+/// it. `begin` is a multiple of the loop's vector width, and so is `end` unless
+/// it is the loop's size.
 void LoopNest::emitParallelLoop(ArrayRef<unsigned> dims, Value begin, Value end,
                                 int64_t outerWidth) {
   unsigned dim = dims.front();
@@ -206,7 +205,8 @@ int64_t LoopNest::estimateIterationCycles() {
     }
     return count;
   };
-  // A full width is a few registers, and a core runs a few ops in a cycle.
+  // One cycle for each op: a full-width vector is a few registers, and a core
+  // runs a few instructions in a cycle.
   int64_t cycles = countOps(*op.getBody()) + accesses.size();
   for (unsigned dim : reductions)
     cycles *= llvm::divideCeilSigned(estimateSize(sizes[dim]), getWidth(dim));
@@ -240,7 +240,7 @@ void LoopNest::emit() {
       cycles *= steps;
       continue;
     }
-    // The other sizes of an empty tensor can be anything.
+    // Run no task for an empty tensor, whose other sizes may be huge.
     Value chunks = b.ceilDiv(sizes[dim], chunk);
     for (unsigned inner : ArrayRef(parallel).drop_front(depth + 1))
       chunks = b.select(b.equal(sizes[inner], b.index(0)), b.index(0), chunks);

@@ -7,7 +7,7 @@
 
 namespace mlir::qops {
 
-/// Which loop of an op runs across lanes, and over how many.
+/// Which loop of an op is vectorized, and with how many lanes.
 struct LaneChoice {
   unsigned dim = 0;
   /// 1 for scalar code.

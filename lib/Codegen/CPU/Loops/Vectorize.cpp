@@ -1,8 +1,8 @@
-//===- Vectorize.cpp - Choosing the lanes of every other op ---------------===//
+//===- Vectorize.cpp - Vectorizing the ops that are not kernels -----------===//
 //
 // Takes each linalg op and copy on buffers, merges the loops that are
-// contiguous, picks the loop to run across lanes, and emits vector loops. An op
-// that has to stay scalar gets a warning.
+// contiguous, picks the loop to vectorize, and emits vector loops. An op that
+// has to stay scalar gets a warning.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,7 +27,7 @@ using namespace mlir::qops;
 /// same on every target.
 constexpr int64_t kReductionWidth = 32;
 
-/// Roughly the ops for each element with loop `dim` across `width` lanes.
+/// Roughly the ops for each element, if loop `dim` is vectorized by `width`.
 static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
   auto ops = static_cast<double>(op.getBody()->getOperations().size());
   double perLane = 0;
@@ -36,21 +36,21 @@ static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
     if (moves(access, dim) && !access.indices.back().isFunctionOfDim(dim))
       perLane += 1;
   }
-  // Where the body loads for itself, only its last loop is likely contiguous.
+  // A load inside the body is likely contiguous only along the last loop.
   op.walk(
       [&](memref::LoadOp) { perLane += dim + 1 == op.getNumLoops() ? 0 : 1; });
   return perLane + ops / static_cast<double>(width);
 }
 
 static int64_t getFullWidth(linalg::GenericOp op, const CpuTarget &target) {
-  // Four registers of 32-bit lanes narrow to one of bytes. A loop over a bag
-  // has more to do for each row, and spreads that over as many as fit beside
-  // its values.
+  // Four registers of 32-bit lanes narrow to one of bytes. A loop over an
+  // embedding bag has an overhead for each row, and amortizes it over as many
+  // accumulators as fit in registers.
   bool hasLongLoop = anyOpIn(op, [](Operation *nested) {
     auto loop = dyn_cast<scf::ForOp>(nested);
     return loop && !getConstantIntValue(loop.getUpperBound());
   });
-  // A polynomial has its coefficients to keep as well.
+  // A polynomial also needs registers for its coefficients.
   bool hasPolynomial =
       llvm::range_size(op.getBody()->getOps<math::FmaOp>()) > 4;
   return target.getLanes() * (hasLongLoop     ? 8
@@ -58,7 +58,7 @@ static int64_t getFullWidth(linalg::GenericOp op, const CpuTarget &target) {
                                               : 4);
 }
 
-/// None if the op has work to spread over lanes, but cannot.
+/// None if the op has more than one iteration, but cannot be vectorized.
 static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
                                              ArrayRef<Value> sizes,
                                              const CpuTarget &target) {

@@ -1,4 +1,4 @@
-//===- CenteredWeights.cpp - Weights less their zero point ----------------===//
+//===- CenteredWeights.cpp - Weights minus their zero point ---------------===//
 
 #include "CenteredWeights.h"
 

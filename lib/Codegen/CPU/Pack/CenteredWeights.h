@@ -1,7 +1,7 @@
-//===- CenteredWeights.h - Weights less their zero point --------*- C++ -*-===//
+//===- CenteredWeights.h - Weights minus their zero point -------*- C++ -*-===//
 //
-// A 16-bit kernel leaves the input's zero point in, and starts its sums from
-// `initial - zx * sum(w - zw)`.
+// The Winograd and depthwise kernels do not subtract the input's zero point.
+// Their accumulators start from `initial - zx * sum(w - zw)` instead.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,40 +13,40 @@
 
 namespace mlir::qops {
 
-/// A filter is a column of one sample, counted through all samples, and `k`
-/// counts through the reductions.
+/// A filter is the weights of one column of one sample. `filter` counts through
+/// all samples, and `k` through all reduction loops.
 class CenteredWeights {
 public:
-  /// Whether `c` is on integers, its weights move only with its first and last
-  /// loops and its reductions, whose sizes are static, and its zero points and
-  /// initial sums are one for each column at most.
+  /// Whether `c` is on integers, its weights are indexed only by its first
+  /// loop, its column loop and its reduction loops, all of static size, and its
+  /// zero points and initial value vary at most by column.
   static bool isAvailable(const Contraction &c);
 
-  /// Whether the weights and their zero points are known now.
+  /// Whether the weights and their zero points are compile-time constants.
   static bool areConstant(const Contraction &c);
 
-  /// Whether any weights, less their zero points, fit signed bytes.
+  /// Whether every possible weight, minus its zero point, fits a signed byte.
   static bool fitBytes(const Contraction &c);
 
-  /// The size of the first loop if it moves the weights, and else 1.
+  /// The size of the first loop if it indexes the weights, and otherwise 1.
   static int64_t countSamples(const Contraction &c);
 
   CenteredWeights(TensorBuilder &b, const Contraction &c);
 
   bool isConstant() const { return data.has_value(); }
 
-  /// Of constant weights.
+  /// One centered weight. Only for constant weights.
   int16_t get(int64_t filter, int64_t k) const {
     uint8_t byte =
         data->getElements<uint8_t>()[filterOffsets[filter] + stepOffsets[k]];
     return static_cast<int16_t>(c.weights.extend(byte) - zeroPoints[filter]);
   }
 
-  /// Of any others: `[filter][k]`, in `i16`.
+  /// The centered weights as `[filter][k]`, in `i16`. Only if not constant.
   Value getTensor() const { return tensor; }
 
-  /// What the sums start from, if the kernel adds `inputShift` to
-  /// each input.
+  /// The accumulators' initial value, if the kernel adds `inputShift` to each
+  /// input.
   Access getInitialSums(int64_t inputShift);
 
 private:

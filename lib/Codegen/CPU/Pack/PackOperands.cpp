@@ -57,8 +57,9 @@ Access OperandPacker::locateInputZeroPoint() {
   return zeroPoint;
 }
 
-/// Converts the input and gives its last run room, inside any padding that it
-/// has, so that all of this is one pass.
+/// Converts the input, and pads it so that the kernel's last load is in bounds.
+/// Both are merged with any padding that it already has, so that all this is
+/// one pass.
 Value OperandPacker::stageInput() {
   Value source = c.input.data.value, halo;
   Sizes before(c.input.data.indices.size(), b.index(0)), after = before;
@@ -74,7 +75,8 @@ Value OperandPacker::stageInput() {
   Value excess = b.sub(getReadLength(b, c, panels, sizes),
                        b.product(pick(sizes, c.contiguousDims)));
   if (!isZeroInteger(excess)) {
-    // Growing the run's outermost dimension leaves it contiguous.
+    // Padding the outermost dimension of the contiguous part keeps it
+    // contiguous.
     size_t dim =
         llvm::find_if(c.input.data.indices,
                       [&](AffineExpr index) {
@@ -150,7 +152,7 @@ Access OperandPacker::sumRows(Value factor) {
   return sums;
 }
 
-/// What `convertElement` takes off a byte.
+/// What `convertElement` subtracts from a byte's value.
 static int64_t getShift(bool isSigned, bool wantsSigned) {
   return (wantsSigned ? 128 : 0) - (isSigned ? 128 : 0);
 }
@@ -229,7 +231,7 @@ PackedOperands qops::packOperands(TensorBuilder &b, const MatrixProduct &c,
   return OperandPacker(b, c, panels, sizes).pack();
 }
 
-/// How many inputs the kernel reads for one run; dynamic if that is.
+/// How many inputs the kernel reads for one tap; dynamic if that is unknown.
 static int64_t getStaticReadLength(const MatrixProduct &c,
                                    const Panels &panels) {
   int64_t length = c.getSize(c.contiguousDims);

@@ -1,8 +1,9 @@
 //===- PackOperands.h - A kernel's operands ---------------------*- C++ -*-===//
 //
-// A kernel sums raw products, so the zero points go elsewhere. 16-bit operands
-// have them taken off. Bytes are moved into the ranges that the instruction
-// wants, and the sums start from the rest of
+// A kernel sums raw products, so zero points are handled outside it. They are
+// subtracted from 16-bit operands beforehand. Bytes are shifted by 128 if the
+// instruction needs the other signedness, and the accumulators start from the
+// correction terms of
 //
 //   sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x - zx)
 //
@@ -20,10 +21,11 @@ namespace mlir::qops {
 
 PackedForm getPanelForm(const MatrixProduct &c, const Panels &panels);
 
-/// Reports a packed input that ends before the last step of its last run does.
+/// Reports a packed input that is too short for the kernel's last load.
 LogicalResult verifyInputRoom(const MatrixProduct &c, const Panels &panels);
 
-/// The tables are those of `PackedWeights`, in its order.
+/// The result's `tables` are `groupStarts` and `slotOffsets` of
+/// `PackedWeights`.
 PackedOperands packOperands(TensorBuilder &b, const MatrixProduct &c,
                             const Panels &panels);
 

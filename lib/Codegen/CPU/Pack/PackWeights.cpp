@@ -41,7 +41,8 @@ Value qops::getFirstPanel(TensorBuilder &b, const MatrixProduct &c,
 
 Value qops::getReadLength(TensorBuilder &b, const MatrixProduct &c,
                           const Panels &panels, ArrayRef<Value> sizes) {
-  // A slot can start anywhere, so the last one ends with the run.
+  // A slot can start at any input, so the last one need not pass the end of the
+  // contiguous part.
   if (panels.dot->saturates)
     return b.index(std::max(c.getSize(c.contiguousDims), kSlotInputs));
   return b.mul(countStepsPerTap(b, c, panels, sizes), panels.dot->depth);
@@ -68,8 +69,8 @@ private:
                           c.weights.isSigned(), panels.dot->areWeightsSigned());
   }
 
-  /// What turns the `inputs` of `SafeGroups` into offsets: the sizes of taps
-  /// and run, and how far each moves in the input.
+  /// Maps the `inputs` of `SafeGroups` to offsets: the sizes of the tap loops
+  /// and of the contiguous part of K, and the input's stride along each.
   struct InputGrid {
     Sizes counts, strides;
   };
@@ -121,8 +122,9 @@ Value WeightPacker::packPanels(const WeightMatrix &constant) {
              : getPackedConstant(b, element, std::move(words));
 }
 
-/// The weights as `[batches..., column, taps..., run]`, where the run's last
-/// loop stands for all of it. For NHWC weights the copy folds away.
+/// The weights as `[batches..., column, taps..., contiguous]`, where the last
+/// contiguous loop stands for all of them. For NHWC weights the copy folds
+/// away.
 Access WeightPacker::getMatrix() {
   SmallVector<unsigned> dims = c.getColumnDims();
   llvm::append_range(dims,
@@ -199,7 +201,7 @@ Value WeightPacker::emitPanels() {
 // Safe groups
 //===----------------------------------------------------------------------===//
 
-/// Tables are read along with the weights, so they are as narrow as can be.
+/// Tables are read along with the weights, so they use the narrowest type.
 static IntegerType getTableType(Builder &b, int64_t largest) {
   return b.getIntegerType(largest <= UINT16_MAX   ? 16
                           : largest <= UINT32_MAX ? 32
@@ -259,7 +261,8 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
   InputGrid grid = getInputGrid();
   SmallVector<int64_t> counts = getStaticShape(grid.counts),
                        strides = getStaticShape(grid.strides);
-  // With a `?` in the strides, the table holds `k` until they are known.
+  // With dynamic strides, the table holds `k`, and is mapped to offsets at run
+  // time.
   bool hasStaticStrides = ShapedType::isStaticShape(strides);
   auto toEntry = [&](int64_t k) {
     if (!hasStaticStrides)
@@ -272,7 +275,8 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
     return offset;
   };
 
-  // Growing would hold the weights twice, while unused room takes no memory.
+  // Reserve the worst case: growing would hold the weights twice, while
+  // untouched pages take no memory.
   int64_t panelCount = constant.countPanels(width);
   int64_t mostSlots =
       panelCount * c.getSize(c.tapDims) * getMaxSlots(counts.back());

@@ -11,16 +11,18 @@ namespace mlir::qops {
 class WeightMatrix;
 
 struct PackedWeights {
-  /// `[batch][panel][step][column][depth]` in any shape; see WeightMatrix.h.
+  /// In the order `[batch][panel][step][column][depth]`; the tensor's shape may
+  /// differ. See WeightMatrix.h.
   Value data;
-  /// For weights in `SafeGroups`, whose steps are slots: its `starts`, and how
-  /// far into a row each slot reads.
+  /// Only for a saturating instruction, whose steps are the slots of
+  /// GroupPanel.h: `SafeGroups::starts`, and each slot's offset in an input
+  /// row.
   Value groupStarts, slotOffsets;
 };
 
-/// Packs `constant` now, or where that is null emits the ops that pack the
-/// weights. `sizes` are those of the loops, and `input` is what the kernel
-/// reads.
+/// Packs `constant` at compile time or, if that is null, emits the ops that
+/// pack the weights. `sizes` are those of the loops, and `input` is what the
+/// kernel reads.
 PackedWeights packWeights(TensorBuilder &b, const MatrixProduct &contraction,
                           const Panels &panels, ArrayRef<Value> sizes,
                           const Access &input, const WeightMatrix *constant);
@@ -29,7 +31,7 @@ PackedWeights packWeights(TensorBuilder &b, const MatrixProduct &contraction,
 Value convertElement(ScalarBuilder &b, DotOperands operands, Value value,
                      Value zeroPoint, bool isSigned, bool wantsSigned);
 
-/// The steps in one run.
+/// The steps that cover one tap's inputs.
 Value countStepsPerTap(TensorBuilder &b, const MatrixProduct &contraction,
                        const Panels &panels, ArrayRef<Value> sizes);
 
@@ -38,7 +40,8 @@ Value getFirstPanel(TensorBuilder &b, const MatrixProduct &contraction,
                     const Panels &panels, ArrayRef<Value> sizes,
                     ArrayRef<Value> outer);
 
-/// How many inputs the kernel reads for one run, which may be more than it has.
+/// How many inputs the kernel reads for one tap, which may be more than the
+/// contiguous part of K has.
 Value getReadLength(TensorBuilder &b, const MatrixProduct &contraction,
                     const Panels &panels, ArrayRef<Value> sizes);
 

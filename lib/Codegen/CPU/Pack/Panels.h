@@ -7,17 +7,19 @@
 
 namespace mlir::qops {
 
-/// How the direct and AMX kernels cut a matrix product up.
+/// How the direct and AMX kernels divide a matrix product. A panel is the
+/// packed weights of a few vectors of columns, for all of K. A step is the part
+/// of K that one dot-product instruction consumes.
 struct Panels {
   /// The columns of a tile, and of a panel of packed weights.
   int64_t getColumns() const { return vectors * lanes; }
 
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0, vectors = 0;
-  /// For an instruction that saturates, how many of its results are added in 16
-  /// bits before they are widened; see SafeGroups.h.
+  /// For a saturating instruction, how many of its results are added in 16 bits
+  /// before they are widened; see qops/Packing/GroupPanel.h.
   int64_t groupSize = 1;
-  /// For an instruction on tiles, the steps that it takes at once.
+  /// For an AMX instruction, the steps that it does at once.
   int64_t stepsPerTile = 1;
   /// Whether `f32` weights are kept as `f16`, and widened at each use.
   bool hasHalfWeights = false;

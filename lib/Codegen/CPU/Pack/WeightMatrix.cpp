@@ -21,9 +21,10 @@ bool WeightMatrix::isAvailable(const MatrixProduct &c, DotOperands operands) {
 WeightMatrix::WeightMatrix(const MatrixProduct &c, int64_t batches,
                            int64_t columns, const DotInstruction &dot,
                            int64_t stepsAtOnce)
-    : dot(&dot), batches(batches), columns(columns), runs(c.getSize(c.tapDims)),
+    : dot(&dot), batches(batches), columns(columns),
+      tapCount(c.getSize(c.tapDims)),
       contiguousLength(c.getSize(c.contiguousDims)),
-      steps(runs * stepsAtOnce *
+      steps(tapCount * stepsAtOnce *
             llvm::divideCeilSigned(contiguousLength, stepsAtOnce * dot.depth)) {
 }
 
@@ -34,12 +35,12 @@ WeightMatrix WeightMatrix::getTypical(const MatrixProduct &c,
   matrix.held.count = matrix.columns;
   matrix.held.words.resize(matrix.columns * matrix.getColumnBytes());
   auto *next = reinterpret_cast<int8_t *>(matrix.held.words.data());
-  // The same numbers on every run: a schedule must not vary.
+  // A fixed seed, so that the chosen schedule is reproducible.
   std::minstd_rand random; // NOLINT(bugprone-random-generator-seed)
   std::vector<double> column(kSlotInputs * matrix.steps);
   for (int64_t i = 0; i < matrix.columns; ++i) {
-    // A logistic bell has the heavy tails; each column is scaled to peak at
-    // 127.
+    // A logistic distribution has the heavy tails of trained weights. Each
+    // column is scaled to peak at 127.
     double peak = 0;
     for (double &weight : column) {
       double uniform =
@@ -62,8 +63,8 @@ bool WeightMatrix::fitsHalves(const MatrixProduct &c) {
          });
 }
 
-/// Whether there are zero points to take off, and two bytes hold any weight
-/// less its own.
+/// Whether there are zero points to subtract, and every weight minus its zero
+/// point is the sum of two signed bytes.
 static bool canCenter(const MatrixProduct &c) {
   Value zeroPoint = c.weights.zeroPoint.value;
   if (!zeroPoint || !isStaticConstant(zeroPoint))
@@ -83,21 +84,22 @@ WeightMatrix::WeightMatrix(const MatrixProduct &c, const DotInstruction &dot,
   const Access &access = c.weights.data;
   std::vector<int64_t> starts = getOffsets(c, access, columnDims);
   std::vector<int64_t> taps = getOffsets(c, access, c.tapDims);
-  std::vector<int64_t> run = getOffsets(c, access, c.contiguousDims);
-  int64_t stepsPerTap = steps / runs;
+  std::vector<int64_t> contiguousOffsets =
+      getOffsets(c, access, c.contiguousDims);
+  int64_t stepsPerTap = steps / tapCount;
 
   auto data = std::make_shared<ConstantData>(*ConstantData::of(access.value));
   auto gatherWith = [&](auto source, auto convert) -> Gather {
     using Element = decltype(convert(source[0], 0));
     // `data` keeps `source` alive.
-    return [data, source, convert, starts, taps, run,
+    return [data, source, convert, starts, taps, contiguousOffsets,
             elements = std::vector<Element>(stepsPerTap * dot.depth)](
                int64_t column, char *words) mutable {
       for (int64_t tap : taps) {
         const auto *first = source.data() + starts[column] + tap;
-        llvm::transform(run, elements.begin(), [&](int64_t offset) {
-          return convert(first[offset], column);
-        });
+        llvm::transform(
+            contiguousOffsets, elements.begin(),
+            [&](int64_t offset) { return convert(first[offset], column); });
         words = llvm::copy(asBytes(elements), words);
       }
     };
@@ -168,8 +170,8 @@ PanelView WeightMatrix::viewPanel(int64_t panel, int64_t width) const {
   return {reinterpret_cast<const int8_t *>(&held.words[start]),
           count,
           columnBytes,
-          runs,
-          columnBytes / runs,
+          tapCount,
+          columnBytes / tapCount,
           std::max(contiguousLength, kSlotInputs),
           isCentered() ? reinterpret_cast<const int8_t *>(&held.excess[start])
                        : nullptr};

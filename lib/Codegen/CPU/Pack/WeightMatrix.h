@@ -1,13 +1,13 @@
 //===- WeightMatrix.h - Constant weights, as words --------------*- C++ -*-===//
 //
-// Whatever the element type, one step of one column is a word: mostly four
-// bytes, two halves or one float. A panel is a few vectors of columns, and
-// packing is a transposition of words:
+// A word is the weights of one column for one step: usually four bytes, two
+// 16-bit values or one float. A panel is a few vectors of columns, so for every
+// element type, packing is a transposition of words:
 //
 //   [batch][column][step]   =>   [batch][panel][step][column in the panel]
 //
-// A large matrix is gathered from its constant a few columns at a time, or it
-// would be one more copy of the weights.
+// A large matrix is gathered from its constant a few columns at a time, to
+// avoid one more full copy of the weights.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,7 +28,7 @@ public:
   static bool isAvailable(const MatrixProduct &contraction,
                           DotOperands operands);
 
-  /// A few columns of made-up `U8S8` weights with the spread of trained ones,
+  /// A few columns of synthetic `U8S8` weights, distributed like trained ones,
   /// to choose a schedule for weights that are not known yet.
   static WeightMatrix getTypical(const MatrixProduct &contraction,
                                  const DotInstruction &dot);
@@ -36,14 +36,14 @@ public:
   /// Whether the weights are `f32` constants that an `f16` holds exactly.
   static bool fitsHalves(const MatrixProduct &contraction);
 
-  /// Bytes are moved into the range of `dot`, and `S16` weights have their
-  /// zero point taken off. Each run is filled up with zeros to a multiple of
-  /// `stepsAtOnce` steps.
+  /// Bytes are converted to the signedness of `dot`, and `S16` weights have
+  /// their zero point subtracted. Each tap's weights are padded with zeros to a
+  /// multiple of `stepsAtOnce` steps.
   WeightMatrix(const MatrixProduct &contraction, const DotInstruction &dot,
                int64_t stepsAtOnce = 1);
 
-  /// Whether bytes have had their zero point taken off too. That suits an
-  /// instruction that saturates, which wants them small.
+  /// Whether bytes have had their zero point subtracted too. That suits a
+  /// saturating instruction, which needs small weights.
   bool isCentered() const { return static_cast<bool>(gatherExcess); }
 
   /// The panels of all batches, each of `width` columns.
@@ -73,9 +73,9 @@ private:
   int64_t hold(int64_t first, int64_t count) const;
 
   const DotInstruction *dot;
-  int64_t batches, columns, runs, contiguousLength, steps;
+  int64_t batches, columns, tapCount, contiguousLength, steps;
   Gather gather;
-  /// What centered weights have beyond the range of a byte.
+  /// Gathers the part of each centered weight that does not fit a byte.
   Gather gatherExcess;
   mutable struct {
     int64_t first = 0, count = 0;

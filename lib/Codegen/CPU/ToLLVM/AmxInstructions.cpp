@@ -81,7 +81,7 @@ static Value multiplyRow(ScalarBuilder &b, amx::TileMulIOp op, Value row,
       .front();
 }
 
-/// The values that are one register of sums, at different times.
+/// Groups the SSA values that are successive states of one accumulator tile.
 static llvm::EquivalenceClasses<Value> findRegisters(Operation *kernel) {
   llvm::EquivalenceClasses<Value> registers;
   kernel->walk(
@@ -97,7 +97,7 @@ static llvm::EquivalenceClasses<Value> findRegisters(Operation *kernel) {
   return registers;
 }
 
-/// Does what `op` does to `sums`, a buffer.
+/// Emulates `op` on `sums`, the buffer that stands for its accumulator tile.
 static void emulateOnSums(Operation *op, Value sums) {
   ScalarBuilder b(op->getLoc(), op);
   ArrayRef<int64_t> shape = cast<MemRefType>(sums.getType()).getShape();

@@ -7,14 +7,15 @@
 
 namespace mlir::qops {
 
-/// Asks Linux for the tiles, as each kernel must before it starts.
+/// Emits the call that asks Linux for permission to use AMX tiles, as each
+/// kernel must before it starts.
 void allowTiles(ScalarBuilder &b);
 
-/// Lets the first cache drop what `tile`, an `amx.tile_load` from the start of
-/// a flat buffer, has read.
+/// Marks `tile`, an `amx.tile_load` from the start of a flat buffer, as
+/// non-temporal: the L1 cache need not keep what it reads.
 void markAsStreamed(Value tile);
 
-/// Gives the marked loads under `root` their instruction. With `emulate`, the
+/// Replaces the marked loads under `root` by `tileloaddt1`. With `emulate`, the
 /// `amx` ops of our kernels become portable loops that read the same memory.
 void selectTileInstructions(Operation *root, bool emulate);
 

@@ -1,8 +1,9 @@
 //===- BoundRoundings.cpp - Roundings that cannot overflow ----------------===//
 //
-// In `min(f32(sum) * m, high)` with every `m` below 1, the product fits 32
-// bits. Then its conversion needs no bound, and saturating packs can do the
-// rest. This marks each such `min`, while the constants are still in sight.
+// In `min(f32(sum) * m, high)` with every `m` below 1, the product fits an
+// `i32`. Its conversion then needs no clamp, and saturating packs can do the
+// rest. This pass marks each such `min`, before bufferization hides the
+// constants.
 //
 //===----------------------------------------------------------------------===//
 
@@ -54,8 +55,8 @@ static Value findOperand(BlockArgument argument) {
   return number < inputs.size() ? inputs[number] : Value();
 }
 
-/// A bound on the magnitude of an `f32`, short of its roundings; infinity or
-/// NaN if there is none within `depth` ops.
+/// An upper bound on the magnitude of an `f32`, ignoring rounding errors;
+/// infinity or NaN if none is found within `depth` ops.
 static double bound(Value value, int depth) {
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     Value operand = findOperand(argument);

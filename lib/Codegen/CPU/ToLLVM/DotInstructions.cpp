@@ -21,8 +21,9 @@ void qops::markAsMemoryOperand(Value weights) {
       kMemoryOperandAttrName, UnitAttr::get(weights.getContext()));
 }
 
-/// `piece` in each element of `type`. Where it is a slice, the element is named
-/// in the whole vector, so that LLVM finds the instruction that indexes it.
+/// Broadcasts the bits of `piece` to each element of `type`. If `piece` is a
+/// slice, shuffles it out of the whole vector, so that LLVM selects the
+/// lane-indexed form of the instruction.
 static Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
   int64_t length = cast<VectorType>(piece.getType()).getNumElements(), lane = 0;
   int64_t words = 1;

@@ -1,8 +1,8 @@
 //===- DotInstructions.h - One step of a contraction ------------*- C++ -*-===//
 //
-// A step is first a plain `vector.contract` that names the instruction it is
-// meant for, and later that instruction. The name is only a promise about
-// speed: lowered by upstream, the op gives the same sums.
+// A step is first emitted as a plain `vector.contract` with an attribute that
+// names an instruction, and later replaced by that instruction. The name
+// affects only speed: lowered by upstream, the op gives the same sums.
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,8 +32,8 @@ Value emitMatrixDot(ScalarBuilder &b, const DotInstruction &dot, Value x,
                     Value w, Value sums);
 
 /// Makes every instruction that uses `weights`, a `vector.load` from a flat
-/// buffer, read them from memory again. That frees a register, which LLVM would
-/// otherwise find by spilling a sum.
+/// buffer, take them as a memory operand. That frees a register, and so keeps
+/// LLVM from spilling an accumulator.
 void markAsMemoryOperand(Value weights);
 
 /// The LLVM pointer to an element of a flat `buffer` that has no offset.

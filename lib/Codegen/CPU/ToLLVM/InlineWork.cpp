@@ -31,7 +31,8 @@ static bool makesVectors(Operation *op) {
          llvm::any_of(op->getResultTypes(), llvm::IsaPred<VectorType>);
 }
 
-/// A group starts at a loop or a vector, and lasts until its vectors are used.
+/// A group starts at a loop or at an op that yields a vector, and ends with the
+/// last user of its vectors.
 static void findGroups(Block &block, std::vector<OpGroup> &groups) {
   OpGroup group;
   DenseSet<Operation *> waitingUsers;
@@ -44,7 +45,7 @@ static void findGroups(Block &block, std::vector<OpGroup> &groups) {
   };
   for (Operation &op : block) {
     bool isWork = isa<scf::ForOp>(op) || makesVectors(&op);
-    // Views and indices stay outside, and so ahead of the group.
+    // Views and index arithmetic stay outside, and so end up before the group.
     if (!isWork && op.getNumRegions() == 0 && isMemoryEffectFree(&op) &&
         !op.hasTrait<OpTrait::IsTerminator>() &&
         llvm::none_of(op.getOperands(), [&](Value operand) {

@@ -10,8 +10,8 @@ namespace mlir::qops {
 /// Ops of one block, in order, that can all run where the last one is.
 using OpGroup = llvm::SetVector<Operation *>;
 
-/// The loops of `function` that are no kernels, each with the vector code
-/// around it. No group holds a call or an allocation, or makes a buffer.
+/// The loops of `function` that are not kernels, each with the vector code
+/// around it. No group holds a call or an allocation, or yields a buffer.
 std::vector<OpGroup> findInlineWork(func::FuncOp function);
 
 } // namespace mlir::qops

@@ -29,12 +29,12 @@ using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-/// The kernels of a module, no two of them equal.
+/// The kernels of a module, deduplicated.
 class Kernels {
 public:
   explicit Kernels(ModuleOp module) : symbols(module) {}
 
-  /// Adds `kernel`, or erases it and returns its equal.
+  /// Adds `kernel`, or erases it and returns an existing equal one.
   func::FuncOp intern(func::FuncOp kernel);
 
 private:
@@ -64,9 +64,9 @@ func::FuncOp Kernels::intern(func::FuncOp kernel) {
   return candidates.emplace_back(kernel);
 }
 
-/// A private function for the work of `op`, and a call of it in front of that.
-/// It takes `leading` and then the values that `op` uses from outside, apart
-/// from constants, which it has its own of. `emitBody` returns its results.
+/// Creates a private function for the work of `op`, and a call to it before
+/// `op`. The function takes `leading`, and then the `used` values except for
+/// constants, which it clones. `emitBody` returns its results.
 static func::CallOp outline(
     Operation *op, StringRef name, ValueRange leading, ValueRange used,
     Kernels &kernels,
@@ -133,7 +133,8 @@ static void outlineGroup(const OpGroup &group, Kernels &kernels) {
   func::CallOp call =
       outline(group.back(), "loops", {}, used.getArrayRef(), kernels,
               [&](ScalarBuilder &b, func::FuncOp callee, IRMapping &mapping) {
-                // The conversion to LLVM hands this on, and drops `no_inline`.
+                // The conversion to LLVM keeps `passthrough`, but drops
+                // `no_inline`.
                 callee->setAttr("passthrough", b.getStrArrayAttr({"noinline"}));
                 for (Operation *op : group)
                   b.clone(*op, mapping);
@@ -147,8 +148,8 @@ static void outlineGroup(const OpGroup &group, Kernels &kernels) {
     op->erase();
 }
 
-/// Work that is too small for tasks stays where it is, unless there is much of
-/// it: MLIR and LLVM both take the square of a function's length.
+/// Work that is too small for tasks stays inline, unless there is much of it:
+/// compile time in both MLIR and LLVM is quadratic in a function's length.
 static void outlineInlineWork(func::FuncOp function, Kernels &kernels) {
   constexpr size_t kMostInlineGroups = 16;
   std::vector<OpGroup> groups = findInlineWork(function);
@@ -157,8 +158,8 @@ static void outlineInlineWork(func::FuncOp function, Kernels &kernels) {
       outlineGroup(group, kernels);
 }
 
-/// Makes a function's static stack buffers once, as it starts. LLVM frees them
-/// only when it returns, so one in a loop of tasks would overflow the stack.
+/// Moves static allocas to the function's entry. LLVM frees them only when it
+/// returns, so one in a loop of tasks would overflow the stack.
 static void hoistStackBuffers(func::FuncOp function) {
   function.walk([&](memref::AllocaOp buffer) {
     if (buffer->getNumOperands() == 0 && buffer->getParentOp() != function)

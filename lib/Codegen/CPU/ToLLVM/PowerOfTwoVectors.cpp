@@ -17,14 +17,14 @@ static int64_t getLength(Type type) {
   return cast<VectorType>(type).getNumElements();
 }
 
-static bool isOddVector(Type type) {
+static bool isNonPowerOfTwoVector(Type type) {
   auto vector = dyn_cast<VectorType>(type);
   return vector && vector.getRank() == 1 && !vector.isScalable() &&
          !llvm::isPowerOf2_64(vector.getNumElements());
 }
 
 static LogicalResult getPieceTypes(Type type, SmallVectorImpl<Type> &pieces) {
-  if (!isOddVector(type)) {
+  if (!isNonPowerOfTwoVector(type)) {
     pieces.push_back(type);
     return success();
   }
@@ -42,7 +42,8 @@ static SmallVector<Value> cutPieces(OpBuilder &b, TypeRange types,
     int64_t begin = std::exchange(end, end + getLength(type));
     Value piece = vector::ShuffleOp::create(
         b, loc, whole[0], whole[0], llvm::to_vector(llvm::seq(begin, end)));
-    // Or LLVM would use the whole again beyond the loop.
+    // Hide the piece's origin, or LLVM would use the whole vector again after
+    // the loop.
     Type element = getElementTypeOrSelf(type);
     bool fillsFloats =
         element.isIntOrFloat() && element.getIntOrFloatBitWidth() >= 8 &&
@@ -54,7 +55,7 @@ static SmallVector<Value> cutPieces(OpBuilder &b, TypeRange types,
 static Value joinPieces(OpBuilder &b, Type, ValueRange pieces, Location loc) {
   Value whole = pieces.front();
   for (Value piece : pieces.drop_front()) {
-    // A shuffle of equal types is one instruction of LLVM's.
+    // Widen first: a shuffle of equal types is a single LLVM instruction.
     int64_t had = getLength(whole.getType()),
             added = getLength(piece.getType());
     SmallVector<int64_t> picks(had, vector::ShuffleOp::kPoisonIndex);
@@ -67,13 +68,13 @@ static Value joinPieces(OpBuilder &b, Type, ValueRange pieces, Location loc) {
 }
 
 LogicalResult qops::splitIntoPowersOfTwo(Operation *root) {
-  auto isOdd = [](Operation *op) {
+  auto needsSplit = [](Operation *op) {
     return isa<scf::ForOp, scf::IfOp>(op) &&
-           llvm::any_of(op->getResultTypes(), isOddVector);
+           llvm::any_of(op->getResultTypes(), isNonPowerOfTwoVector);
   };
   SmallVector<Operation *> outermost;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isOdd(op))
+    if (!needsSplit(op))
       return WalkResult::advance();
     outermost.push_back(op);
     return WalkResult::skip();

@@ -1,8 +1,8 @@
 //===- PowerOfTwoVectors.h - Splitting other lengths ------------*- C++ -*-===//
 //
-// LLVM keeps a vector whose length is no power of two in scalars wherever it
-// crosses from one block to the next, which makes a loop many times slower. So
-// it crosses in pieces: 48 lanes as 32 and 16.
+// LLVM scalarizes a vector whose length is not a power of two wherever it is
+// live across basic blocks, which makes a loop many times slower. So such a
+// value is passed in pieces: 48 lanes as 32 and 16.
 //
 //===----------------------------------------------------------------------===//
 

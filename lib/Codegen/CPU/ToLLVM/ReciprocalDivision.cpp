@@ -16,8 +16,9 @@ using namespace mlir::qops;
 /// the quotient, even where they are subnormal.
 constexpr float kMargin = 0x1p-20F;
 
-/// Adding this rounds a float to an integer, which is then in its low bits.
-/// The two products differ by more than 1 long before that fails.
+/// Adding this rounds a float to an integer, which is then in its low bits. For
+/// quotients too large for that, the two products differ by more than 1, so the
+/// fallback runs.
 constexpr float kRounder = 0x1.8p23F;
 
 std::optional<Quotient> Quotient::match(ScalarBuilder &b, Value value) {

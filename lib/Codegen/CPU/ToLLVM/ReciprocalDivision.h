@@ -1,10 +1,11 @@
 //===- ReciprocalDivision.h - Rounding x / s by multiplying -----*- C++ -*-===//
 //
-// A division takes several times as long as a product, and a product with the
-// reciprocal rounds otherwise near a tie. But `x / s` lies between `x * r1` and
-// `x * r2`, for reciprocals that are a little too small and too large. Where
-// both round to the same integer, so does the quotient. For about one vector in
-// 400, and for any with a NaN, they do not, and the division is done after all.
+// A division takes several times as long as a multiply, but multiplying by the
+// reciprocal can round differently near a tie. However, `x / s` lies between `x
+// * r1` and `x * r2`, for reciprocals that are a little too small and too
+// large. If both round to the same integer, so does the quotient. For about one
+// vector in 400, and for any with a NaN, they do not, and the code falls back
+// to dividing.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,9 +20,9 @@ namespace mlir::qops {
 struct Quotient {
   static std::optional<Quotient> match(ScalarBuilder &b, Value value);
 
-  /// `rne(x / s) + offset` in registers of `lanes`, unbounded: an infinity
-  /// gives some large integer of its sign. `divide` is for where that is
-  /// uncertain.
+  /// `x / s`, rounded to nearest even, plus `offset`, in registers of `lanes`.
+  /// It is not clamped: an infinity gives some large integer of its sign.
+  /// `divide` emits the fallback.
   SmallVector<Value> round(ScalarBuilder &b, int64_t lanes, Value offset,
                            function_ref<SmallVector<Value>()> divide) const;
 

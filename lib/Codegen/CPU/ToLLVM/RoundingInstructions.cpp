@@ -4,9 +4,10 @@
 //     =>  packus(packss(cvtps2dq(min(t, high)), ...) +sat z, ...)
 //
 // `cvtps2dq` rounds to even in the default mode, which the runtime sets. It
-// gives INT_MIN for anything too negative, which the packs keep lowest, so the
-// lower bound can wait for the bytes. Both can where `t` is known to fit 32
-// bits, and on Arm, whose `fcvtns` saturates both ways:
+// gives INT_MIN for anything too negative, which the packs saturate to their
+// lowest value, so the lower bound can be applied to the bytes. So can the
+// upper bound if `t` is known to fit 32 bits, and on Arm, whose `fcvtns`
+// saturates both ways:
 //
 //     =>  sqxtun(sqxtn(fcvtns(t)) +sat z)
 //
@@ -88,7 +89,7 @@ RoundingSelector::RoundingSelector(Operation *op, const CpuTarget &target)
       hasFma(target.getDot(DotOperands::F32)->accumulates) {}
 
 /// Whether `op` is a `min` or `max` of floats that are not NaN.
-static bool isBoundOfNumbers(Operation *op) {
+static bool isMinMaxWithoutNaN(Operation *op) {
   return isa_and_present<arith::MinNumFOp, arith::MaxNumFOp>(op) &&
          arith::bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op)
                                        .getFastMathFlagsAttr()
@@ -96,7 +97,8 @@ static bool isBoundOfNumbers(Operation *op) {
                                    arith::FastMathFlags::nnan);
 }
 
-/// The input of the `roundeven` whose vector `value` holds as `i32`.
+/// If the vector `value` is `fptosi(roundeven(x))` from `f32` to `i32`, returns
+/// `x`; else null.
 static Value matchRounded(Value value) {
   auto conversion = value.getDefiningOp<arith::FPToSIOp>();
   auto type = dyn_cast<VectorType>(value.getType());
@@ -108,7 +110,7 @@ static Value matchRounded(Value value) {
   return rounding ? rounding.getOperand() : Value();
 }
 
-/// `code`, if `bound` repeats `f32(code - zeroPoint)`.
+/// Matches `bound` as a splat of `f32(code - zeroPoint)`, and returns `code`.
 static std::optional<int64_t> matchCode(ScalarBuilder &b, Value bound,
                                         Value zeroPoint) {
   std::optional<int64_t> z = getConstantIntValue(zeroPoint);
@@ -156,7 +158,7 @@ Value RoundingSelector::call(StringRef name, unsigned elementBits,
       .getResult(0);
 }
 
-/// Two registers as one, with saturated elements of half the width.
+/// Narrows two registers into one, saturating each element to half its width.
 Value RoundingSelector::pack(StringRef name, unsigned elementBits, Value low,
                              Value high) {
   if (intrinsics.isX86)
@@ -185,7 +187,8 @@ SmallVector<Value> RoundingSelector::round(Value floats) {
   });
 }
 
-/// The results as words, with both bounds, from copies of the ops `redone`.
+/// The results as 32-bit lanes, with both bounds applied. The ops `redone` are
+/// cloned first, to compute the input again.
 SmallVector<Value>
 RoundingSelector::roundExactly(const Requantization &r,
                                ArrayRef<Operation *> redone) {
@@ -211,7 +214,7 @@ Value RoundingSelector::narrow(const Requantization &r, int64_t width) {
   if (!zeroPoint)
     return packBytes(r, roundExactly(r, {}), 0, /*mayExceed=*/false, width);
   bool needsNoBound = intrinsics.isX86 ? r.belowHigh->hasAttr(kFitsAttrName)
-                                       : isBoundOfNumbers(r.belowHigh);
+                                       : isMinMaxWithoutNaN(r.belowHigh);
   return packBytes(r, round(needsNoBound ? t : r.belowHigh->getResult(0)),
                    *zeroPoint, needsNoBound, width);
 }
@@ -253,7 +256,8 @@ Value RoundingSelector::packBytes(const Requantization &r,
   return joinVectors(b, pieces, width);
 }
 
-/// A fused consumer widens the byte again, and can take the word instead.
+/// If a fused user extends the byte to 32 bits again, gives it the value from
+/// before the truncation.
 static void skipByteRoundTrips(arith::TruncIOp narrowing,
                                const Requantization &r) {
   for (Operation *user : llvm::make_early_inc_range(narrowing->getUsers())) {
@@ -275,11 +279,11 @@ static void selectBound(Operation *op) {
   op->getResult(0).replaceAllUsesWith(b.select(keepsLeft, lhs, rhs));
 }
 
-/// `fminnm` and `fmaxnm` may pick another zero than a select does, so they are
-/// only for `floats` that are about to be rounded.
+/// `fminnm` and `fmaxnm` may give a zero of another sign than a select does, so
+/// they are only for `floats` that are about to be rounded.
 static Value selectArmBounds(ScalarBuilder &b, Value floats) {
   Operation *op = floats.getDefiningOp();
-  if (!isBoundOfNumbers(op))
+  if (!isMinMaxWithoutNaN(op))
     return floats;
   Value lhs = selectArmBounds(b, op->getOperand(0)), rhs = op->getOperand(1);
   auto flags = LLVM::FastmathFlags::nnan;
@@ -312,7 +316,7 @@ void qops::selectRoundings(Operation *root, const CpuTarget &target) {
     }
   });
   root->walk([](Operation *op) {
-    if (isBoundOfNumbers(op))
+    if (isMinMaxWithoutNaN(op))
       selectBound(op);
   });
 }

@@ -36,8 +36,8 @@ static void keepWidened(arith::ExtUIOp op) {
   hideFromUsers(op);
 }
 
-/// LLVM would merge the shuffle that fills a register of bytes up with those
-/// that follow, and version 22 can loop for ever on the outcome.
+/// LLVM would merge the shuffle that zero-pads bytes to a full register with
+/// the shuffles that follow, and LLVM 22 can loop forever on the result.
 static void keepFilled(vector::ShuffleOp op, const CpuTarget &target) {
   VectorType type = op.getResultVectorType();
   if (type.getElementType().isInteger(8) && type.getRank() == 1 &&

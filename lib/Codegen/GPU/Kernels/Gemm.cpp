@@ -28,7 +28,8 @@ static bool canBeContiguous(const Gemm &g, unsigned position, unsigned dim) {
          g.getSize({others[0], dim}) == whole;
 }
 
-/// Takes the run from the input's last index that has one.
+/// Picks the contiguous loop from the input's last index that has a candidate.
+/// The other reduction loops are taps.
 static bool sortReductions(Gemm &g) {
   auto reductions = g.getReductionDims();
   for (unsigned position :
@@ -48,7 +49,7 @@ static bool sortReductions(Gemm &g) {
   return false;
 }
 
-/// Whether every element of the `f32` `tensor` is known to be one of `half`.
+/// Whether every element of the `f32` `tensor` is known to be exact in `half`.
 static bool holdsOnlyHalves(Value tensor, Type half) {
   if (std::optional<ConstantData> data = ConstantData::of(tensor)) {
     const auto &format = half.isF16() ? numerics::kF16 : numerics::kBF16;

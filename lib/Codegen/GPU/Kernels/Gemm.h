@@ -1,14 +1,15 @@
 //===- Gemm.h - A sum of products as an implicit GEMM -----------*- C++ -*-===//
 //
-// The loops are sorted by which side they move. For a grouped conv:
+// The loops are classified by which operand they index. For a grouped conv:
 //
-//            batch   rows       columns     taps        run
+//            batch   rows       columns     taps        contiguous
 //   NHWC     g       n  oh ow   oc          kh kw       ic
 //   NCHW4    g       n  oh ow   oc/4 oc%4   ic/4 kh kw  ic%4
 //
-// Each kind is flattened, which gives `result[row, column]` as the sum over
-// `input[row, k] * weights[column, k]`. The input is never laid out so: a row
-// is a run of neighbouring elements for each tap, read where it is.
+// Each class is flattened, which gives `result[row, column]` as the sum over
+// `input[row, k] * weights[column, k]`. The input is never copied into that
+// layout. A tap is one position of the tap loops, and a row is read in place:
+// for each tap, the elements of the contiguous part of K.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +24,7 @@ namespace mlir::qops {
 struct Gemm : Contraction {
   explicit Gemm(const Contraction &c) : Contraction(c) {}
 
-  /// None unless the loops of `c` sort as above.
+  /// None unless the loops of `c` can be classified as above.
   static std::optional<Gemm> match(const Contraction &c);
 
   /// Whether the input and the weights are known to hold only what `operands`
@@ -32,7 +33,8 @@ struct Gemm : Contraction {
 
   SmallVector<unsigned> batchDims, rowDims, columnDims, tapDims;
   unsigned contiguousDim = 0;
-  /// The index of the input that the run is, alone or inside a group.
+  /// The input's index that holds the contiguous loop, alone or as `group *
+  /// size + loop`.
   unsigned contiguousIndex = 0;
 };
 

@@ -18,7 +18,8 @@ using llvm::divideCeilSigned;
 
 constexpr int64_t kWordBytes = 4;
 constexpr int64_t kRegisters = 65536, kSchedulers = 4;
-/// What the driver reserves in each block, and a typical cache of columns.
+/// The shared memory that the driver reserves in each block, plus a typical
+/// size for `GemmView::cacheColumns`.
 constexpr int64_t kSharedExtra = 2048;
 constexpr double kSharedBytesPerCycle = 128;
 /// The cycles that a load waits for memory, and that one more launch takes.
@@ -28,11 +29,12 @@ constexpr double kEpilogueOps = 7;
 constexpr int64_t kMostSplits = 16, kMostStages = 5;
 /// The bytes of `k` in a stage.
 constexpr int64_t kMmaDepths[] = {64, 128};
-/// What `?` rows are taken to be, at least.
+/// The least number of rows that is assumed if it is dynamic.
 constexpr double kTypicalRows = 2048;
 
-/// Blocks, and the warps in them. A 64 x 64 warp holds 128 sums in each thread,
-/// which is the most that fits beside two sets of fragments.
+/// Pairs of a block's tile and its warps' tile. A 64 x 64 warp tile takes 128
+/// accumulators in each thread, which is the most that fits beside two sets of
+/// fragments.
 constexpr std::pair<GemmTile, GemmTile> kMmaTiles[] = {
     {{256, 128}, {64, 64}}, {{128, 256}, {64, 64}}, {{128, 128}, {64, 64}},
     {{256, 64}, {64, 64}},  {{128, 64}, {32, 64}},  {{64, 128}, {32, 64}},
@@ -72,7 +74,7 @@ struct Problem {
   explicit Problem(const Gemm &g)
       : batches(estimate(g, g.batchDims)), rows(estimate(g, g.rowDims)),
         columns(estimate(g, g.columnDims)), taps(estimate(g, g.tapDims)),
-        run(estimate(g, g.contiguousDim)),
+        contiguousLength(estimate(g, g.contiguousDim)),
         isDepthKnown(ShapedType::isStatic(g.getSize(g.contiguousDim))),
         isResultKnown(ShapedType::isStatic(
             g.getSize(llvm::to_vector(llvm::seq(g.columnDim + 1))))),
@@ -101,22 +103,23 @@ struct Problem {
            std::ceil(columns / tile.columns);
   }
   double countChunks(const GemmSchedule &s) const {
-    return taps * std::ceil(run / s.getChunk());
+    return taps * std::ceil(contiguousLength / s.getChunk());
   }
-  /// The stages' worth of `k` that each block sums.
+  /// The steps of each block. A step covers one stage's worth of K.
   double countSteps(const GemmSchedule &s) const {
     return std::ceil(countChunks(s) * kAccessBytes / (s.depthBytes * s.splits));
   }
 
-  double batches, rows, columns, taps, run;
+  double batches, rows, columns, taps, contiguousLength;
   bool isDepthKnown, isResultKnown, sumsRows;
-  /// For the place of a row in an image with a halo.
+  /// The registers for a row's coordinates in an image with a halo.
   int64_t coordinateRegisters = 0;
 };
 } // namespace
 
-/// A thread's sums, fragments, addresses, and without `cp.async` the chunks on
-/// their way to shared memory. Checked against what `ptxas` 13 uses.
+/// The registers of a thread: accumulators, fragments, addresses, and without
+/// `cp.async` the chunks on their way to shared memory. Checked against what
+/// `ptxas` 13 uses.
 static int64_t estimateRegisters(const GemmSchedule &s, const Problem &p,
                                  const CudaChip &chip) {
   const GemmTile &warp = s.warpTile;
@@ -128,11 +131,13 @@ static int64_t estimateRegisters(const GemmSchedule &s, const Problem &p,
   int64_t copies = (s.tile.rows * (perChunk + p.coordinateRegisters) +
                     s.tile.columns * perChunk) /
                    linesPerCopy;
-  // Each thread then finds its own tap, and tests its own columns.
-  bool isRagged = !p.isDepthKnown ||
-                  std::fmod(std::ceil(p.run / s.getChunk()) * kAccessBytes,
-                            s.depthBytes) != 0 ||
-                  std::fmod(p.columns, s.tile.columns) != 0;
+  // If stages or tiles do not divide the problem evenly, each thread computes
+  // its own tap, and bounds-checks its own columns.
+  bool isRagged =
+      !p.isDepthKnown ||
+      std::fmod(std::ceil(p.contiguousLength / s.getChunk()) * kAccessBytes,
+                s.depthBytes) != 0 ||
+      std::fmod(p.columns, s.tile.columns) != 0;
   return sums + fragments + copies + (isRagged ? 36 : 20);
 }
 
@@ -164,7 +169,7 @@ static double estimateMmaCycles(const GemmSchedule &s, const Problem &p,
   double busy = blocks * (steps * step + epilogue);
   double waiting = std::ceil(blocks / resident) *
                    (2 * kMemoryLatency + steps * stepAlone + epilogue * idle);
-  // Neither hides the other wholly.
+  // Compute and latency do not overlap perfectly.
   double cycles = std::max(busy, waiting) + std::min(busy, waiting) / 8;
   if (s.splits == 1)
     return cycles;
@@ -177,7 +182,8 @@ static double estimateMmaCycles(const GemmSchedule &s, const Problem &p,
 static double estimateSimtCycles(const GemmSchedule &s, const Problem &p,
                                  const CudaChip &chip) {
   constexpr int64_t kResidentWarps = 16;
-  // The addresses and tests around a load, and the latency of one that hits.
+  // The address and bounds-check instructions for a load, and the latency of a
+  // cache hit.
   constexpr double kLoadOps = 6, kCacheLatency = 60;
   auto [rows, columns] = s.tile;
   double step = 2.0 * rows * columns +
@@ -202,7 +208,7 @@ double qops::estimateCycles(const Gemm &g, const GemmSchedule &s,
 
 const GpuInstruction *qops::chooseMma(const Gemm &g, const CudaChip &chip) {
   if (!g.isFloat())
-    return Problem(g).run >= kLeastMmaChannels &&
+    return Problem(g).contiguousLength >= kLeastMmaChannels &&
                    !(g.prefersDp4a && !g.tapDims.empty())
                ? chip.getInstruction(GpuOperands::Bytes, /*isMma=*/true)
                : nullptr;
@@ -247,7 +253,7 @@ qops::getMmaSchedule(const Gemm &g, const CudaChip &chip,
 SmallVector<GemmSchedule>
 qops::listMmaSchedules(const Gemm &g, const CudaChip &chip,
                        const GpuInstruction &instruction) {
-  // The most that a thread can have, less a margin for what is not counted.
+  // The register limit of a thread, minus a margin for what is not counted.
   constexpr int64_t kMostRegisters = 239;
   Problem p(g);
   SmallVector<GemmSchedule> all;

@@ -8,8 +8,8 @@
 
 namespace mlir::qops {
 
-/// A shorter run of bytes would leave most of each 128-bit copy, and of each
-/// `mma`, empty.
+/// With fewer bytes in the contiguous part of K, most of each 128-bit copy, and
+/// of each `mma`, would be padding.
 constexpr int64_t kLeastMmaChannels = 16;
 
 struct GemmTile {
@@ -20,10 +20,12 @@ struct GemmSchedule {
   /// Such as `mma_128x64x64_4stages`: the symbol of the kernel.
   std::string getName() const;
 
-  /// The elements along `k` that are moved together. Runs are padded to this.
+  /// The elements in a chunk: the piece of K that a thread loads in one access.
+  /// Each tap's inputs are padded to whole chunks.
   int64_t getChunk() const;
 
-  /// The sizes that `k / chunk` is flattened from: the taps, then the run.
+  /// The sizes that `k / chunk` is flattened from: the tap loops, then the
+  /// chunks in one tap.
   Sizes getChunkCounts(ScalarBuilder &b, const Gemm &g,
                        ArrayRef<Value> sizes) const;
 
@@ -35,16 +37,18 @@ struct GemmSchedule {
   const GpuInstruction *instruction = nullptr;
   /// What the operands are converted to.
   Type element;
-  /// Of a block for `mma`, and of a thread for the others.
+  /// The results that a block computes for `mma`, and a thread for the others.
   GemmTile tile;
 
   // The rest is for `mma`.
   GemmTile warpTile;
-  /// How much of `k` a stage of shared memory holds.
+  /// The bytes of K in a stage (one shared-memory buffer of the software
+  /// pipeline), and the number of stages.
   int64_t depthBytes = 0, stages = 0;
-  /// The blocks that share out `k` for one tile of the result.
+  /// Split-K: the number of blocks that share K for one tile of the result.
   int64_t splits = 1;
-  /// Whether the stages hold all of that at once, or else are a ring.
+  /// Whether the stages hold a block's whole share of K at once. Otherwise they
+  /// are a ring buffer.
   bool isWhole = false;
 };
 
@@ -60,14 +64,14 @@ std::optional<GemmSchedule> getMmaSchedule(const Gemm &g, const CudaChip &chip,
                                            GemmTile tile, int64_t depthBytes,
                                            int64_t stages, int64_t splits);
 
-/// All that would not spill registers.
+/// Every `mma` schedule that would not spill registers.
 SmallVector<GemmSchedule> listMmaSchedules(const Gemm &g, const CudaChip &chip,
                                            const GpuInstruction &instruction);
 
 SmallVector<GemmSchedule> listSimtSchedules(const Gemm &g,
                                             const GpuInstruction &instruction);
 
-/// For one element of the result.
+/// The cycles for one element of the result.
 double estimateCycles(const Gemm &g, const GemmSchedule &schedule,
                       const CudaChip &chip);
 

@@ -9,11 +9,12 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// The size of what is cached, and the elements of one access.
+/// The size of an element that `cacheColumns` copies, and the elements in a gap
+/// of `getCachePlace`: one access.
 constexpr int64_t kCachedBytes = 4, kCacheGap = kAccessBytes / kCachedBytes;
 
 namespace {
-/// What a position has after the result's own loops.
+/// The extra indices that follow the result's own loops in a position.
 enum class ExtraLoop : uint8_t { Split = 1, Row, CachePlace };
 } // namespace
 
@@ -86,7 +87,8 @@ InputStep GemmView::getStep(ArrayRef<unsigned> dims, ArrayRef<Value> position) {
   InputStep step{b.index(0), {}};
   for (auto [index, expression, halo] :
        llvm::enumerate(gemm.input.data.indices, haloBefore)) {
-    // Rows start in the halo; a chunk's loops are the last.
+    // Only a row's offset subtracts the halo. `dims` are a chunk's if they
+    // include the contiguous loop.
     Value coordinate = halo && !llvm::is_contained(dims, gemm.contiguousDim)
                            ? b.sub(b.index(0), halo)
                            : b.index(0);
@@ -96,7 +98,8 @@ InputStep GemmView::getStep(ArrayRef<unsigned> dims, ArrayRef<Value> position) {
     step.offset = b.add(b.mul(coordinate, inputStrides[index]), step.offset);
     if (!halo)
       continue;
-    // Half the instructions and registers, where that is known to be enough.
+    // 32-bit coordinates take half the instructions and registers, so use them
+    // where they are known to be enough.
     bool isSmall = getConstantIntValue(inputSizes[index]) &&
                    getConstantIntValue(halo) && fitsInt32(gemm, expression);
     step.coordinates.push_back(isSmall ? b.convert(coordinate, b.getI32Type())
@@ -105,7 +108,8 @@ InputStep GemmView::getStep(ArrayRef<unsigned> dims, ArrayRef<Value> position) {
   return step;
 }
 
-/// As in a pointwise conv, where the last row loop can stand for them all.
+/// True for a pointwise conv, for example. The last row loop can then stand for
+/// them all.
 bool GemmView::areRowsEvenlySpaced() const {
   if (gemm.rowDims.empty() ||
       llvm::any_of(haloBefore, [](Value halo) { return halo; }))
@@ -180,8 +184,8 @@ SmallVector<Lanes> GemmView::getPosition(const LaneEmitter &emitter, Value row,
   return position;
 }
 
-/// A gap after each row of the banks keeps the threads' stretches apart in
-/// them.
+/// The index of `column` in shared memory. A gap after every 32 elements avoids
+/// bank conflicts between the threads' ranges of columns.
 Value GemmView::getCachePlace(Value column) {
   return b.add(column, b.mul(b.div(column, kWarpThreads), kCacheGap));
 }

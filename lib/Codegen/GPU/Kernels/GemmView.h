@@ -1,9 +1,9 @@
 //===- GemmView.h - A GEMM's matrices, as its kernel sees them --*- C++ -*-===//
 //
-// Turns rows, columns and `k` into places in buffers, and sums into results.
+// Maps rows, columns and `k` to buffer offsets, and accumulators to results.
 //
-// A kernel sums raw products, over padding too, where `w` is 0 and `x` is the
-// fill. The zero points come back by
+// A kernel sums raw products, over padding too, where `w` is 0 and `x` is
+// `fill`. It corrects for the zero points with
 //
 //   sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x - zx)
 //
@@ -20,16 +20,17 @@
 
 namespace mlir::qops {
 
-/// A row or a column of a tile. Beyond the matrix it repeats the last one, so
-/// that only stores need a test.
+/// A row or a column of a tile. Beyond the matrix, `index` is clamped to the
+/// last one and `isReal` is false, so that only stores need a bounds check.
 struct Clamped {
   Value index, isReal;
 };
 
-/// What a row, or a chunk of `k`, adds to the place of an element of the input.
+/// What a row, or a chunk of K, contributes to the position of an input
+/// element.
 struct InputStep {
   Value offset;
-  /// Along each index that has a halo.
+  /// One for each input dimension that has a halo.
   SmallVector<Value> coordinates;
 };
 
@@ -39,27 +40,28 @@ public:
   GemmView(TensorBuilder &b, const Gemm &gemm, const GemmSchedule &schedule,
            const PackedOperands &operands, Value result);
 
-  /// Opens a kernel, which works on one `batch` and one `split` of `k`.
+  /// Call this first inside the kernel, which works on one `batch` and one
+  /// `split` of K.
   void enter(Value batch, Value split);
 
   /// Copies what depends only on a block's columns, such as their biases and
   /// scales, to shared memory from byte `offset`, as far as `limit` allows.
-  /// That saves each warp a wait for memory. It can be read after a barrier.
-  /// Returns where it ends.
+  /// That saves each warp a wait for global memory. The copies can be read
+  /// after a barrier. Returns the offset of their end.
   int64_t cacheColumns(Value firstColumn, Value thread, int64_t offset,
                        int64_t limit);
 
   Clamped clampRow(Value row) const;
-  /// Of a stretch of `width` columns.
+  /// Clamps the first of `width` consecutive columns.
   Clamped clampColumn(Value column, int64_t width) const;
 
   InputStep getRowStep(Value row);
   /// `chunk` is a position in `chunkCounts`.
   InputStep getChunkStep(ArrayRef<Value> chunk);
-  /// Whether the two steps together miss the halo.
+  /// Whether the element at `row` and `chunk` is in the input, not in its halo.
   Value isInside(const InputStep &row, const InputStep &chunk);
 
-  /// What the sums of `count` neighbouring columns start from. `count` divides
+  /// The initial accumulators of `count` consecutive columns. `count` divides
   /// `column`.
   SmallVector<Value> getInitialSums(Value row, Value column, int64_t count);
 
@@ -73,10 +75,10 @@ public:
   TensorBuilder &b;
   const Gemm &gemm;
   const GemmSchedule &schedule;
-  /// Those of the loops, and see `GemmSchedule::getChunkCounts`.
+  /// The sizes of the loops, and `GemmSchedule::getChunkCounts`.
   Sizes sizes, chunkCounts;
   Value batches, rows, columns, result;
-  /// What the halo holds, and the padding of each run.
+  /// The value of the halo, and of the padding after each tap's inputs.
   Value fill;
   /// Buffers of rank 1, from `enter` on.
   Value input, weights;
@@ -94,7 +96,7 @@ private:
   Epilogue epilogue;
   SmallVector<Term> terms;
   Access inputZeroPoint, weightZeroPoint, output;
-  /// How far the halo reaches in front of each index; null where there is none.
+  /// The halo's low padding in each input dimension; null where there is none.
   Sizes haloBefore;
   Sizes batchPosition, inputSizes, inputStrides;
   Value split, firstCachedColumn;

@@ -1,14 +1,15 @@
 //===- MmaKernel.cpp - A GEMM on the tensor cores -------------------------===//
 //
-// A block streams `k` through a ring of stages in shared memory, and each warp
-// keeps the sums of its own tile in registers. Copies run some stages ahead,
-// and fragments one `mma` ahead, so there is one barrier in a step and nothing
-// that a product needs has just been asked for.
+// A block streams K through a ring of stages in shared memory, and each warp
+// keeps the accumulators of its own tile in registers. A step consumes one
+// stage. Copies run some stages ahead, and fragment loads one `mma` ahead, so a
+// step has one barrier, and no `mma` waits for a load that has just been
+// issued.
 //
-// An `mma` leaves each thread two neighbouring columns of eight. So the
-// weights' lines are shuffled on their way in, such that a thread's pairs from
-// several `mma`s adjoin: its results are then one 128-bit store, straight from
-// registers.
+// An `mma` gives each thread two neighbouring columns out of eight. So the
+// weights' columns are permuted as they are copied to shared memory, such that
+// a thread's pairs from several `mma`s are adjacent: its results are then one
+// 128-bit store, straight from registers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +25,8 @@ using namespace mlir::qops;
 
 using Values = SmallVector<Value>;
 
-/// The threads that share a row of sums, and the sums of each in one `mma`.
+/// The threads that share a row of results, and each thread's accumulators in
+/// one `mma`.
 constexpr int64_t kQuad = 4, kSumsPerMma = 4;
 
 namespace {
@@ -44,7 +46,8 @@ public:
   void emit();
 
 private:
-  /// Gets a row, a first column, and where `span` sums are from there on.
+  /// Takes a row, a first column, and the indices of the `span` accumulators
+  /// from that column on.
   using Visit = function_ref<void(Value, Value, ArrayRef<size_t>, size_t)>;
 
   size_t getSumsIndex(int64_t i, int64_t j) const {
@@ -64,7 +67,7 @@ private:
   const CudaChip &chip;
   /// The `mma`s of a warp along its rows, its columns, and a stage's `k`.
   int64_t down, across, slices;
-  /// The neighbouring columns of a thread.
+  /// How many consecutive columns a thread holds.
   int64_t span;
   Value steps;
 
@@ -84,7 +87,7 @@ Value MmaEmitter::getColumnOfLine(Value line) {
                b.add(b.mul(thread, span), inSpan));
 }
 
-/// The last argument of `visit` is where the row's own sum is.
+/// The last argument of `visit` is the index of the accumulator of `sum(x)`.
 void MmaEmitter::forEachSpan(Visit visit) {
   Value row = b.add(b.add(firstRow, warpRow), b.div(lane, kQuad));
   Value column = b.add(b.add(firstColumn, warpColumn),
@@ -101,8 +104,8 @@ void MmaEmitter::forEachSpan(Visit visit) {
       }
 }
 
-/// The input's fragment for each `mma` down, then the weights' for each two
-/// across.
+/// The input's fragment for each `mma` along the rows, then the weights'
+/// fragment for each two along the columns.
 Values MmaEmitter::loadFragments(Value stage, int64_t slice) {
   Value upper = b.div(lane, 16), odd = b.rem(b.div(lane, 8), b.index(2));
   Value row = b.add(warpRow, b.rem(lane, b.index(16)));
@@ -135,7 +138,7 @@ void MmaEmitter::multiply(ArrayRef<Value> fragments, Values &sums) {
               MutableArrayRef(sums).slice(getSumsIndex(i, j), kSumsPerMma));
 }
 
-/// For a `k` that the stages hold at once.
+/// The main loop, unrolled, for a K that fits in the stages at once.
 void MmaEmitter::sumWhole(Values &sums) {
   for (int64_t step : llvm::seq(schedule.stages)) {
     if (step > 0 && chip.hasAsyncCopies())
@@ -184,7 +187,8 @@ void MmaEmitter::sumInRing(Values &sums) {
         llvm::append_values(next, stage, following);
         return next;
       });
-  // `ptxas` would unroll it whole, for code that runs once from a cold cache.
+  // `ptxas` would unroll the loop fully, and the code would then run once from
+  // a cold instruction cache.
   keepRolled(sums.front().getDefiningOp());
   sums.truncate(count);
   stages->abandonCopies();

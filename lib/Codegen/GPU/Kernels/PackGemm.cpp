@@ -31,8 +31,8 @@ private:
         g.batchDims, g.columnDims, g.tapDims, ArrayRef(g.contiguousDim)));
   }
   bool fillsWholeChunks() const {
-    int64_t run = g.getSize(g.contiguousDim);
-    return chunk == 1 || (ShapedType::isStatic(run) && run % chunk == 0);
+    int64_t length = g.getSize(g.contiguousDim);
+    return chunk == 1 || (ShapedType::isStatic(length) && length % chunk == 0);
   }
   Value narrow(Value tensor);
 
@@ -70,13 +70,13 @@ void GemmPacker::stageInput() {
   if (position + 1 == x.indices.size() && fillsWholeChunks())
     return;
 
-  AffineExpr run = b.getAffineDimExpr(g.contiguousDim);
-  if (x.indices[position] != run) {
+  AffineExpr contiguousLoop = b.getAffineDimExpr(g.contiguousDim);
+  if (x.indices[position] != contiguousLoop) {
     unsigned group = *llvm::find_if(llvm::seq(g.columnDim), [&](unsigned dim) {
       return x.indices[position].isFunctionOfDim(dim);
     });
     x.value = b.split(x.value, position, sizes[group], sizes[g.contiguousDim]);
-    x.indices[position] = run;
+    x.indices[position] = contiguousLoop;
     x.indices.insert(x.indices.begin() + position, b.getAffineDimExpr(group));
     halo.before.insert(halo.before.begin() + position++, OpFoldResult());
   }
@@ -114,8 +114,8 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
   std::vector<int64_t> batches = getOffsets(g, w, g.batchDims),
                        columns = getOffsets(g, w, g.columnDims);
   std::vector<int64_t> taps = getOffsets(g, w, g.tapDims),
-                       run = getOffsets(g, w, g.contiguousDim);
-  int64_t chunksPerTap = llvm::divideCeil(run.size(), chunk);
+                       contiguousOffsets = getOffsets(g, w, g.contiguousDim);
+  int64_t chunksPerTap = llvm::divideCeil(contiguousOffsets.size(), chunk);
   int64_t columnStride = isInterleaved ? chunk : shape[2] * chunk,
           chunkStride = isInterleaved ? shape[2] * chunk : chunk;
   auto gather = [&](auto source, auto convert) {
@@ -128,8 +128,10 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
         for (int64_t tap : taps)
           for (int64_t step = 0; step < chunksPerTap;
                ++step, target += chunkStride)
-            for (auto [place, offset] : llvm::enumerate(
-                     ArrayRef(run).drop_front(step * chunk).take_front(chunk)))
+            for (auto [place, offset] :
+                 llvm::enumerate(ArrayRef(contiguousOffsets)
+                                     .drop_front(step * chunk)
+                                     .take_front(chunk)))
               target[place] =
                   convert(source[batchStart + columnStart + tap + offset]);
       }

@@ -1,7 +1,7 @@
 //===- PackGemm.h - A GEMM's operands, ready for a kernel -------*- C++ -*-===//
 //
-// A kernel moves `k` in aligned chunks, so each run is padded to whole ones.
-// The halo of a conv is not copied: the kernel tests for it.
+// A kernel loads K in aligned chunks, so each tap's inputs are padded to whole
+// chunks. The halo of a conv is not copied: the kernel checks bounds instead.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,10 +12,10 @@
 
 namespace mlir::qops {
 
-/// The input gets the run as its last index. For `mma` the weights become
-/// `[batch][column][k]`. For the others they are
-/// `[batch][k / chunk][column][chunk]` in whole tiles of columns, so that a
-/// thread's weights are one access.
+/// The input gets the contiguous part of K as its last dimension. For `mma` the
+/// weights become `[batch][column][k]`. For the others they are `[batch][k /
+/// chunk][column][chunk]` in whole tiles of columns, so that a thread's weights
+/// are one access.
 PackedOperands packGemm(TensorBuilder &b, const Gemm &gemm,
                         const GemmSchedule &schedule);
 

@@ -34,17 +34,18 @@ SharedStages::SharedStages(GemmView &view, const CudaChip &chip,
   }
 }
 
-/// In elements. The swizzle repeats after eight lines, which divide `linesOn`.
+/// The offset in elements. The swizzle repeats after eight lines, so
+/// `extraLines` must be a multiple of eight.
 Value SharedStages::getOffset(Value stage, Value line, Value chunk,
-                              int64_t linesOn) {
-  Value turn = b.rem(b.div(line, kBankRowBytes / schedule.depthBytes),
-                     b.index(chunksPerLine));
+                              int64_t extraLines) {
+  Value swizzle = b.rem(b.div(line, kBankRowBytes / schedule.depthBytes),
+                        b.index(chunksPerLine));
   Value inStage = b.add(b.mul(line, chunksPerLine),
-                        b.createOrFold<arith::XOrIOp>(chunk, turn));
+                        b.createOrFold<arith::XOrIOp>(chunk, swizzle));
   Value stageStart = b.mul(stage, (schedule.tile.rows + schedule.tile.columns) *
                                       chunksPerLine);
   return b.add(b.mul(b.add(inStage, stageStart), schedule.getChunk()),
-               linesOn * chunksPerLine * schedule.getChunk());
+               extraLines * chunksPerLine * schedule.getChunk());
 }
 
 void SharedStages::copyChunk(Value source, Value offset, Value isReal,
@@ -92,15 +93,15 @@ void SharedStages::startCopy(Value step, Value stage) {
   if (getAsOpFoldResult(covered) != getAsOpFoldResult(chunks))
     isReal = b.both(b.isWithin(k, chunks), isReal);
 
-  // Where no line crosses the end of a run, the whole block is at one tap.
+  // If no line crosses from one tap to the next, the whole block is at one tap.
   Sizes position;
-  std::optional<int64_t> run = getConstantIntValue(counts.back());
-  if (run && *run % chunksPerLine == 0) {
-    counts.back() = b.index(*run / chunksPerLine);
+  std::optional<int64_t> chunksPerTap = getConstantIntValue(counts.back());
+  if (chunksPerTap && *chunksPerTap % chunksPerLine == 0) {
+    counts.back() = b.index(*chunksPerTap / chunksPerLine);
     position = b.delinearize(absolute, counts);
     position.back() = b.add(b.mul(position.back(), chunksPerLine), ownChunk);
   } else {
-    // An empty run must not be divided by.
+    // Avoid dividing by zero if the contiguous part of K is empty.
     counts.back() = b.max(counts.back(), b.index(1));
     position = b.delinearize(k, counts);
   }
@@ -146,11 +147,11 @@ void SharedStages::abandonCopies() {
 }
 
 Value SharedStages::loadMatrices(Value stage, Value line, Value chunk,
-                                 int64_t linesOn) {
+                                 int64_t extraLines) {
   constexpr int64_t kMatrices = 4, kWordsPerChunk = 4;
   auto type = VectorType::get({kMatrices, schedule.getChunk() / kWordsPerChunk},
                               schedule.element);
   return nvgpu::LdMatrixOp::create(b, type, buffer,
-                                   getOffset(stage, line, chunk, linesOn),
+                                   getOffset(stage, line, chunk, extraLines),
                                    /*transpose=*/false, kMatrices);
 }

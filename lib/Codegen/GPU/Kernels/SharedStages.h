@@ -1,9 +1,9 @@
 //===- SharedStages.h - A block's tiles in shared memory --------*- C++ -*-===//
 //
-// A stage holds some of `k` for the block's rows, and then for its columns.
-// Each is a line of 16-byte chunks, swizzled so that the same chunk of eight
-// lines, which `ldmatrix` reads together, covers all 32 banks. For lines of 64
-// bytes:
+// A stage is a buffer that holds a slice of K for the block's rows, and then
+// for its columns. A line is one row's or column's part of it. Lines consist of
+// 16-byte chunks, swizzled so that the same chunk of eight lines, which
+// `ldmatrix` reads together, covers all 32 banks. For lines of 64 bytes:
 //
 //   banks      0 .. 15    16 .. 31
 //   lines 0 1  a b c d    a b c d
@@ -11,8 +11,8 @@
 //   lines 4 5  c d a b    c d a b
 //   lines 6 7  d c b a    d c b a
 //
-// Copies go eight threads to a row of the banks, so they have no conflict
-// either.
+// In a copy, eight consecutive threads fill one row of the banks, so copies
+// have no bank conflicts either.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,22 +35,23 @@ public:
   SharedStages(GemmView &view, const CudaChip &chip, const Block &block,
                Value thread);
 
-  /// Starts to fill `stage` with `step`. Beyond the last, it gets padding.
+  /// Starts copying `step` into `stage`. A step beyond the last copies padding.
   void startCopy(Value step, Value stage);
 
-  /// Waits until all but the last `pending` copies are there for the whole
+  /// Waits until all but the last `pending` copies are visible to the whole
   /// block. Without `cp.async`, it waits for all.
   void finishCopies(int64_t pending);
 
-  /// Lets this thread's last copies land, since it must not exit before them.
+  /// Waits for this thread's last copies, since it must not exit before they
+  /// complete.
   void abandonCopies();
 
-  /// Four 8 x 16-byte matrices, whose lines start at the `line` and `chunk` of
-  /// the warp's threads, eight each, and `linesOn` lines further.
-  Value loadMatrices(Value stage, Value line, Value chunk, int64_t linesOn);
+  /// Emits `ldmatrix` of four 8 x 16-byte matrices. Eight threads of the warp
+  /// address each matrix: each gives `chunk` of line `line + extraLines`.
+  Value loadMatrices(Value stage, Value line, Value chunk, int64_t extraLines);
 
 private:
-  Value getOffset(Value stage, Value line, Value chunk, int64_t linesOn);
+  Value getOffset(Value stage, Value line, Value chunk, int64_t extraLines);
   void copyChunk(Value source, Value offset, Value isReal, Value fill,
                  Value target);
 
@@ -66,7 +67,7 @@ private:
   SmallVector<Value> columnOffsets;
   /// Without `cp.async`: chunks that wait in registers, and their places.
   SmallVector<std::pair<Value, Value>> inFlight;
-  /// With it: the last group of copies.
+  /// With `cp.async`: the token of the last group of copies.
   Value group;
 };
 

@@ -1,10 +1,10 @@
 //===- SimtKernel.cpp - A GEMM on `dp4a` or `fma` -------------------------===//
 //
-// For runs too short for the tensor cores, and for `f32`. Each thread sums a
-// tile of its own, a 32-bit word of `k` at a time: four channels, as NCHW4
-// keeps them, or one float. The L1 cache does the sharing. Neighbouring threads
-// take what is neighbouring in the result: columns in NHWC, and pixels in
-// NCHW4.
+// For a contiguous part of K that is too short for the tensor cores, and for
+// `f32`. Each thread accumulates its own tile, one 32-bit word of K at a time:
+// four channels, as NCHW4 stores them, or one float. Threads share data through
+// the L1 cache, not shared memory. Neighbouring threads compute neighbouring
+// results: columns in NHWC, and pixels in NCHW4.
 //
 //===----------------------------------------------------------------------===//
 
@@ -48,7 +48,7 @@ private:
 
   SmallVector<InputStep> rows;
   Value firstWeight;
-  /// In the loops over `k` that are open.
+  /// The induction variables of the enclosing loops over K.
   Values position;
 };
 } // namespace
@@ -89,7 +89,8 @@ Value SimtEmitter::multiplyAdd(Value x, Value w, Value sum) {
                                            getSign(g.weights), sum);
 }
 
-/// Each row carries its sums, and then its own sum if that is needed.
+/// For each row, `carried` has its accumulators, and then `sum(x)` if that is
+/// needed.
 Values SimtEmitter::emitStep(ValueRange carried) {
   Value step = b.index(0);
   for (auto [count, index] : llvm::zip(counts, position))
@@ -155,8 +156,9 @@ void SimtEmitter::emitThread(Value batch, Value rowSlot, Value columnTile) {
 }
 
 void SimtEmitter::emit() {
-  // Threads run through batches, rows and columns in the result's order. In a
-  // blocked layout, a thread's own columns are all that is inside the rows.
+  // Threads are ordered by batch, row and column as the result is laid out. In
+  // a blocked layout such as NCHW4, only a thread's own columns vary faster
+  // than the rows.
   std::array<unsigned, 3> ranks = {g.batchDims.empty() ? 0 : g.batchDims.back(),
                                    g.rowDims.empty() ? 0 : g.rowDims.back(),
                                    g.columnDims.front()};

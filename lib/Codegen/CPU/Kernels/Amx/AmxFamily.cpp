@@ -7,7 +7,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// The input as `[outer..., rows..., taps..., run]`.
+/// An im2col copy of the input, as `[outer..., rows..., taps...,
+/// contiguous...]`.
 static Access gatherWindows(TensorBuilder &b, const MatrixProduct &c,
                             ArrayRef<Value> sizes) {
   const Access &input = c.input.data;

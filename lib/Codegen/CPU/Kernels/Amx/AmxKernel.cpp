@@ -19,7 +19,8 @@ namespace {
 /// `[row][column]`.
 using Tiles = SmallVector<Value>;
 
-/// Tiles of sums and their place in the result, as loops carry them.
+/// A block's accumulator tiles and their position in the result, as
+/// loop-carried values.
 struct SumsBlock {
   static SumsBlock fromValues(ValueRange values) {
     size_t count =
@@ -34,7 +35,7 @@ struct SumsBlock {
   }
 
   Value firstColumn;
-  /// The rows of each tile that exist.
+  /// The number of valid rows in each tile.
   Value height;
   SmallVector<Value> firstRows;
   Tiles sums;
@@ -75,21 +76,23 @@ private:
   const AmxSchedule &schedule;
   ArrayRef<Value> sizes;
 
-  /// The inputs that a step takes of a row, and the steps of a run and of all.
+  /// The input elements that one step reads from a row, the steps in one tap,
+  /// and the steps in all taps.
   int64_t depth, stepsPerTap, steps;
   int64_t panels, blocksPerBand;
   Value lineLength, tilesPerLine, tileCount, blockCount;
   Value input, weights;
-  /// For each loop, how far it moves the input.
+  /// The input's stride along each loop.
   SmallVector<Value> strides;
   Value rowStride;
-  /// What is read in place of the input if `isShort`; null if that cannot be.
+  /// A longer copy of the input, which is read in its place if `isShort`; null
+  /// if the lines are known to be long enough.
   Value copy, isShort;
   ResultWriter writer;
 
   /// The position of the current task in the outer loops.
   SmallVector<Value> outer;
-  /// Where the sums of a block wait to be finished.
+  /// The stack buffer in which a block's accumulators wait for their epilogue.
   Value stored;
   std::optional<PanelPrefetcher> prefetcher;
 };
@@ -116,7 +119,7 @@ AmxEmitter::AmxEmitter(TensorBuilder &b, const MatrixProduct &c,
   blockCount = b.ceilDiv(tileCount, schedule.countTiles());
   for (unsigned dim : llvm::seq<unsigned>(sizes.size()))
     strides.push_back(getStride(b, operands.input, dim));
-  // A line of one row fills its tile by repeating.
+  // A line of a single row gets a stride of 0, so that it repeats in its tile.
   rowStride = c.rowDims.empty()
                   ? b.index(0)
                   : b.select(b.less(b.index(1), lineLength),
@@ -128,9 +131,10 @@ AmxEmitter::AmxEmitter(TensorBuilder &b, const MatrixProduct &c,
     copyShortLines(b.product(b.sizes(operands.input.value)));
 }
 
-/// A tile reaches past a `?` line that is shorter than it, so the input, of
-/// `size` bytes, may need a copy with room. The buffer exists for long lines
-/// too, so that a library's workspace for one batch serves all smaller ones.
+/// A tile load reads past the end of a line of dynamic length that is shorter
+/// than the tile. The input, of `size` bytes, is then copied to a longer
+/// buffer. The buffer is allocated for long lines too, so that a library's
+/// workspace for one batch size serves all smaller ones.
 void AmxEmitter::copyShortLines(Value size) {
   Value height = b.index(schedule.height);
   isShort = b.both(b.less(b.index(1), lineLength), b.less(lineLength, height));
@@ -167,8 +171,8 @@ Columns AmxEmitter::getColumns(const SumsBlock &block) {
   return columns;
 }
 
-/// The rows from `begin` to `end` of each tile. `terms` are those of the
-/// columns.
+/// Runs the epilogue on rows `begin` to `end` of each tile. `terms` is the sum
+/// of the terms that depend only on the column.
 void AmxEmitter::finishRows(const SumsBlock &block, const Columns &columns,
                             Value terms, Value begin, Value end) {
   auto type = VectorType::get(schedule.lanes, b.getI32Type());
@@ -238,7 +242,8 @@ Tiles AmxEmitter::emitStep(ArrayRef<Value> origins, Value firstStep, Value step,
   return sums;
 }
 
-/// Sums one block, while it stores and finishes the one before.
+/// Accumulates one block, while it stores the previous one and runs its
+/// epilogue.
 Tiles AmxEmitter::emitBlock(ArrayRef<Value> firstRows, Value firstStep,
                             const SumsBlock &previous) {
   Value origin = b.dot(outer, pick(strides, c.outerDims));
@@ -270,7 +275,8 @@ Tiles AmxEmitter::emitBlock(ArrayRef<Value> firstRows, Value firstStep,
 }
 
 void AmxEmitter::emitTask(ArrayRef<Value> task) {
-  // Outside the task, this choice would keep every buffer until the return.
+  // Outside the task, this select would keep every buffer alive until the
+  // function returns.
   if (copy)
     input = b.select(isShort, copy, input);
   outer.assign(task.begin(), task.end() - 3);
@@ -330,8 +336,9 @@ void AmxEmitter::emit() {
                              schedule.blocksPerPart));
   int64_t cycles = std::min(schedule.blocksPerPart, blocksPerBand) *
                    schedule.panelsPerGroup * schedule.cyclesPerBlock;
-  // LLVM gives each tile one shape in a function, so a kernel needs its own. A
-  // loop of one task would be inlined, and so gets a second that is empty.
+  // LLVM gives each tile register one shape in a function, so each kernel needs
+  // its own function. A loop of one task would be inlined, so it gets a second,
+  // empty task.
   Value isSingle = b.equal(b.product(counts), b.index(1));
   counts.back() = b.select(isSingle, b.index(2), counts.back());
   if (matchPattern(isSingle, m_One()))

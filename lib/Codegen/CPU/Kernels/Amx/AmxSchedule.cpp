@@ -8,17 +8,18 @@ using namespace mlir;
 using namespace mlir::qops;
 using llvm::divideCeilSigned;
 
-/// To configure the tiles and release them.
+/// The cycles to configure the tile registers and release them.
 constexpr int64_t kConfigureCycles = 600;
 
-/// To find a block's rows, and for its last product to arrive.
+/// The cycles to compute a block's row addresses, plus its last multiply's
+/// latency.
 constexpr int64_t kBlockCycles = 50;
 
-/// The last block of a part is finished with the multiplier idle, so a part
-/// holds many.
+/// The cycles to aim for in a part. The epilogue of a part's last block runs
+/// with the AMX unit idle, so a part should hold many blocks.
 constexpr int64_t kAmxPartCycles = 20000;
 
-/// The blocks of rows that make up for fetching a group of panels.
+/// The fewest blocks of rows that amortize loading a group of panels.
 constexpr int64_t kLeastBlocks = 4;
 
 namespace {
@@ -44,8 +45,9 @@ static Lines getLines(const MatrixProduct &c, bool gathers) {
           ShapedType::isStatic(c.getSize(line))};
 }
 
-/// Equal tiles that end with the run, which saves a copy of the input; or else
-/// full ones, which start on cache lines in that copy.
+/// Prefers equal tiles that divide the contiguous part of K exactly, which
+/// saves a padded copy of the input. Otherwise takes full tiles, which start on
+/// cache lines in that copy.
 static int64_t chooseStepsPerTile(int64_t contiguousLength, int64_t depth) {
   int64_t steps = divideCeilSigned(contiguousLength, depth);
   int64_t tiles = divideCeilSigned(steps, kTileRows);
@@ -58,7 +60,7 @@ static int64_t countBlocks(const Lines &lines, int64_t height) {
                           2);
 }
 
-/// The lowest tiles that need no more blocks than full ones.
+/// Picks the smallest tile height that needs no more blocks than full tiles do.
 static void chooseHeight(const Lines &lines, AmxSchedule &s) {
   s.height =
       lines.hasStaticLength ? std::min(lines.length, kTileRows) : kTileRows;
@@ -78,7 +80,8 @@ static int64_t estimateBlockCycles(const MatrixProduct &c,
       c.getSize(c.tapDims) * divideCeilSigned(c.getSize(c.contiguousDims),
                                               s.stepsPerTile * s.dot->depth);
   int64_t products = steps * s.countTiles() * s.vectors * kTileRows;
-  // Each row of sums is stored, and is finished while the next block runs.
+  // Each vector of accumulators is stored, and its epilogue overlaps with the
+  // next block.
   int64_t sums = s.rows * s.vectors;
   return sums + std::max(products, kFinishCycles * sums) + kBlockCycles;
 }
@@ -99,7 +102,7 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
       divideCeilSigned(panels, divideCeilSigned(panels, perGroup));
   s.blocksPerPart = std::max<int64_t>(perPart / s.panelsPerGroup, 1);
 
-  // A task's rows meet every group in turn, so they should stay in L2.
+  // A task's rows are reread for every group of panels, so they should fit L2.
   int64_t rowBytes = s.gathers ? depth : c.getSize(c.contiguousDims);
   int64_t most =
       std::max<int64_t>(target.l2Bytes / 2 / (rowBytes * s.rows), kLeastBlocks);

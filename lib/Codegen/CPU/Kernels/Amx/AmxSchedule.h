@@ -8,7 +8,8 @@
 
 namespace mlir::qops {
 
-/// A block is up to two tiles by two: `rows` by `vectors` vectors of sums.
+/// A block is up to two by two AMX tiles: `rows` rows by `vectors` vectors of
+/// accumulators. See AmxKernel.h.
 struct AmxSchedule : Panels {
   /// None if `target` or `c` cannot use tiles. All else follows from `gathers`.
   static std::optional<AmxSchedule> get(const MatrixProduct &c,
@@ -21,17 +22,20 @@ struct AmxSchedule : Panels {
 
   /// The rows of a block, and of a tile.
   int64_t rows = 0, height = 0;
-  /// Whether the windows are first copied side by side, into one long line.
+  /// Whether the input is first copied im2col-style, so that all rows form one
+  /// line.
   bool gathers = false;
-  /// Whether weights bypass L1, and leave it to the rows.
+  /// Whether weight loads are non-temporal, which leaves the L1 cache to the
+  /// input.
   bool streamsWeights = false;
   /// Whether each task prefetches the weights of the next.
   bool prefetches = false;
-  /// The panels that a block of rows meets in turn.
+  /// The panels that each block of rows is multiplied with, one after another.
   int64_t panelsPerGroup = 0;
-  /// The rows that meet one group of panels before the next.
+  /// The rows of a band: all are multiplied with one group of panels before the
+  /// next group.
   int64_t rowsPerTask = 0;
-  /// The blocks of rows in a thread's share of a task.
+  /// The blocks of rows in a part, the share of a task that one thread takes.
   int64_t blocksPerPart = 0;
   /// For one block and one panel, and for one element of the result.
   int64_t cyclesPerBlock = 0;

@@ -1,4 +1,4 @@
-//===- Depthwise.cpp - A conv whose channels stay in their lanes ----------===//
+//===- Depthwise.cpp - A conv with one channel in each lane ---------------===//
 
 #include "Depthwise.h"
 
@@ -8,20 +8,22 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Every tap is unrolled, twice.
+/// These bound the code size: the taps are unrolled, once for interior windows
+/// and once for those at a border.
 constexpr int64_t kMostTaps = 49, kMostGroupedTaps = 9 * 16;
 
-/// `access` where the loop over groups stays at 0.
+/// `access` with the loop over groups replaced by 0.
 static Access dropGroups(const Contraction &c, const Access &access) {
   Indices loops = TensorBuilder(c.op->getLoc(), c.op).loops(c.loopSizes.size());
   loops[c.columnDim - 1] = getAffineConstantExpr(0, c.op->getContext());
   return replaceLoops(access, loops);
 }
 
-/// Whether `access` reads the same in every channel, or else has a dimension of
-/// just the channels. `inner` is its loop within a group.
-static bool runsThroughGroups(const Contraction &c, const Access &access,
-                              unsigned inner) {
+/// Whether `access` is the same for every channel, or else has a dimension that
+/// is indexed by exactly `group * size + inner`. `inner` is the loop within a
+/// group.
+static bool isIndexedByChannel(const Contraction &c, const Access &access,
+                               unsigned inner) {
   unsigned groupDim = c.columnDim - 1;
   AffineExpr group = getAffineDimExpr(groupDim, c.op->getContext());
   AffineExpr channel =
@@ -38,7 +40,7 @@ static bool runsThroughGroups(const Contraction &c, const Access &access,
 static bool hasNarrowGroups(const Contraction &c, const CpuTarget &target) {
   unsigned groupDim = c.columnDim - 1, inputDim = c.loopSizes.size() - 1;
   int64_t size = c.loopSizes[c.columnDim];
-  // Wider ones fill the registers of a direct kernel.
+  // Groups as wide as a vector already fill the registers of a direct kernel.
   if (c.columnDim < 2 || !target.isX86() || size < 2 ||
       size >= target.getLanes() || Depthwise::kHalfBytes % size != 0 ||
       size != c.loopSizes[inputDim] ||
@@ -46,10 +48,10 @@ static bool hasNarrowGroups(const Contraction &c, const CpuTarget &target) {
       moves(c.input.data, c.columnDim) ||
       !c.input.data.indices.back().isFunctionOfDim(inputDim) ||
       !stepsByOne(c.input.data, inputDim) ||
-      !runsThroughGroups(c, c.input.data, inputDim))
+      !isIndexedByChannel(c, c.input.data, inputDim))
     return false;
   auto isPerChannel = [&](const Access &access) {
-    return runsThroughGroups(c, access, c.columnDim);
+    return isIndexedByChannel(c, access, c.columnDim);
   };
   auto isMergeable = [&](const Access &access) {
     return isPerChannel(access) ||
@@ -123,8 +125,8 @@ int64_t Depthwise::estimateOps(int64_t pixels) const {
   // Each vector takes one or two shuffles, a product and perhaps a sum.
   int64_t stepOps = dot->accumulates ? 11 : 14;
   constexpr int64_t kRequantizeOps = 5 * kVectors;
-  // A further pixel is inserted for each tap, and extracted once. So is each
-  // further piece of an odd width, at a higher price.
+  // Each further pixel costs an insert for each tap, and one extract. So does
+  // each further power-of-two piece of the width, at a higher cost.
   constexpr int64_t kPieceOps = 3;
   int64_t moves =
       pixels - 1 + kPieceOps * (llvm::popcount<uint64_t>(getWidth(pixels)) - 1);

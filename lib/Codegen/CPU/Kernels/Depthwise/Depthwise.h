@@ -1,11 +1,16 @@
-//===- Depthwise.h - A conv whose channels stay in their lanes --*- C++ -*-===//
+//===- Depthwise.h - A conv with one channel in each lane -------*- C++ -*-===//
 //
-// In a depthwise conv each result reads its own channel. With narrow groups it
-// reads a few neighbours, which a shuffle within 128 bits can bring. Such a
-// conv is seen as depthwise, with the loop over a group's inputs as more taps:
+// In a depthwise conv, each output channel reads only its own input channel. In
+// a conv with narrow groups it reads a few neighbouring channels, which a
+// shuffle within 128 bits can bring to its lane. Such a conv is treated as
+// depthwise, with the loop over a group's inputs as more taps (positions in the
+// filter window):
 //
 //   n  oh  ow   g           oc               kh  kw  ic
 //          row  stays at 0  every channel    taps
+//
+// A block is the channels that are computed together, in four accumulator
+// vectors. A slot is one lane of those four.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,10 +23,10 @@
 namespace mlir::qops {
 
 struct Depthwise : Contraction {
-  /// A register of bytes widens to this many of sums, and shuffles stay within
-  /// this many bytes.
+  /// One register of bytes widens to `kVectors` accumulator vectors. Shuffles
+  /// stay within `kHalfBytes` bytes.
   static constexpr int64_t kVectors = 4, kHalfBytes = 16;
-  /// What a core sustains in this kernel.
+  /// The vector ops per cycle that a core sustains in this kernel.
   static constexpr int64_t kOpsPerCycle = 3;
 
   /// None unless `contraction` is such a conv, on integers. Call `use` next.
@@ -36,7 +41,7 @@ struct Depthwise : Contraction {
   unsigned getRowDim() const { return columnDim - (groupSize > 1 ? 2 : 1); }
 
   int64_t countTaps() const { return getSize(getReductionDims()); }
-  /// The dot products that sum them.
+  /// The dot-product instructions that it takes to sum the taps.
   int64_t countSteps() const {
     return llvm::divideCeilSigned(countTaps(), dot->depth);
   }
@@ -49,9 +54,9 @@ struct Depthwise : Contraction {
     return llvm::divideCeilSigned(getSize(columnDim), getWidth(pixels));
   }
 
-  /// The lanes of all the sums of a block.
+  /// The number of slots: the lanes of all the accumulators of a block.
   int64_t getSlots() const { return kVectors * lanes; }
-  /// The byte of an input register that `slot` sums.
+  /// The byte of an input register that `slot` accumulates.
   int64_t getByte(int64_t slot) const {
     int64_t vector = slot / lanes, lane = slot % lanes;
     return lane / kVectors * kHalfBytes + vector * kVectors + lane % kVectors;
@@ -61,9 +66,10 @@ struct Depthwise : Contraction {
     return getSize(columnDim) - getWidth(pixels);
   }
 
-  /// `access` to a buffer, from the op's loops to these.
+  /// Rewrites `access` to a buffer from the op's loops to the merged loops
+  /// above.
   Access mergeGroups(TensorBuilder &b, Access access) const;
-  /// `access`, from these loops to the op's.
+  /// Rewrites `access` from the merged loops to the op's.
   Access splitGroups(const Access &access) const;
 
   /// The vector ops for one pixel, if `pixels` share a register.
@@ -79,7 +85,7 @@ struct Depthwise : Contraction {
   int64_t groupSize = 1;
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0;
-  /// Whether the weights of all channels would crowd L1.
+  /// Whether the weights of all channels take more than half of the L1 cache.
   bool hasLargeWeights = false;
 };
 

@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// As `[sample][block][step][vector][lane][tap of the step]`.
+/// Packs the filters as `[sample][block][step][vector][lane][tap of the step]`.
 static Value packFilters(TensorBuilder &b, const Depthwise &c, int64_t pixels,
                          const CenteredWeights &centered) {
   const DotInstruction &dot = *c.dot;
@@ -17,8 +17,8 @@ static Value packFilters(TensorBuilder &b, const Depthwise &c, int64_t pixels,
   int64_t channels = c.getSize(c.columnDim), width = c.getWidth(pixels),
           blocks = c.countBlocks(pixels), taps = c.countTaps(),
           steps = c.countSteps();
-  // A spare lane or tap repeats a real one; its input is zero, or is not
-  // stored.
+  // A padding lane or tap repeats a real one: its input is zero, or its result
+  // is not stored.
   int64_t slots = c.getSlots(),
           allBlocks = CenteredWeights::countSamples(c) * blocks;
   std::vector<int32_t> filters;

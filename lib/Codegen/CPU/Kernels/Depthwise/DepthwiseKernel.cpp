@@ -31,7 +31,7 @@ public:
   void emit(const PackedOperands &operands, Value buffer);
 
 private:
-  /// What is added to the sums, or goes into the epilogue.
+  /// The accumulators' initial value, or an input of the epilogue.
   struct Operand {
     Access access;
     /// If it has one value for each channel, a copy as `[block][slot]`.
@@ -114,8 +114,8 @@ Value DepthwiseEmitter::loadTap(ArrayRef<Value> pixel, int64_t tap,
   return vector::ShuffleOp::create(b, bytes, b.like(bytes, 0), picks);
 }
 
-/// The bytes of the low or high parts of each half of `lhs` and `rhs`, in
-/// turns.
+/// Interleaves the bytes of `lhs` and `rhs`, taking the low or the high eight
+/// of each 128 bits, as `punpcklbw` and `punpckhbw` do.
 static Value interleave(ScalarBuilder &b, Value lhs, Value rhs, bool isHigh) {
   int64_t count = cast<VectorType>(lhs.getType()).getNumElements();
   return vector::ShuffleOp::create(
@@ -125,7 +125,8 @@ static Value interleave(ScalarBuilder &b, Value lhs, Value rhs, bool isHigh) {
       }));
 }
 
-/// The input of each vector of sums, from a register for each tap of a step.
+/// The dot-product input for each accumulator vector, given one register for
+/// each tap of a step.
 SmallVector<Value> DepthwiseEmitter::interleaveTaps(ArrayRef<Value> registers) {
   Value first = registers.front();
   Value zeros = b.like(first, 0);
@@ -209,7 +210,8 @@ Value DepthwiseEmitter::sumBlock(ArrayRef<Value> pixel, Value block,
   return joinVectors(b, sums, c.getSlots());
 }
 
-/// `parts` has a vector of `width` channels for each pixel, or one for all.
+/// Permutes `parts` into slot order. It has a vector of `width` channels for
+/// each pixel, or one for all pixels.
 Value DepthwiseEmitter::toSlots(ArrayRef<Value> parts) {
   int64_t count = width * static_cast<int64_t>(parts.size());
   Value all = joinVectors(b, parts, count);

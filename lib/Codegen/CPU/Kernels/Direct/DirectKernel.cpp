@@ -15,7 +15,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// Steps are unrolled up to this many instructions, to hide the loop's own.
+/// The loop over K is unrolled up to this many dot products, to hide its
+/// overhead.
 constexpr int64_t kUnrolledDots = 48;
 
 /// Below this many tiles in a task, one step would have to prefetch several
@@ -29,7 +30,7 @@ constexpr int64_t kPartCycles = 20000;
 namespace {
 /// The columns that a task computes.
 struct Panel : Columns {
-  /// Among those of all batches.
+  /// The panel's index, counted through all batches.
   Value number;
 };
 
@@ -65,9 +66,10 @@ private:
 
   Value rowCount, stepsPerTap, inputSize;
   Value input, weights, groupStarts, slotOffsets;
-  /// For each loop, how far it moves the input.
+  /// The input's stride along each loop.
   SmallVector<Value> strides;
-  /// How far apart all rows are in the input; dynamic if that varies.
+  /// The input's stride from one row to the next; dynamic if rows are not
+  /// evenly spaced.
   int64_t rowStride = ShapedType::kDynamic;
   ResultWriter writer;
   /// The position of the current task in the outer loops.
@@ -167,8 +169,9 @@ KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<InputRow> rows,
   return sums;
 }
 
-/// The loops over `dims` and then the run, from `offset` in each row and from
-/// `step` in the weights.
+/// Emits the loops over the taps `dims`, and inside them the loop over the
+/// contiguous part of K. They start at `offset` in each row and at `step` in
+/// the weights.
 KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
                                             ArrayRef<InputRow> rows,
                                             Value offset, Value step,
@@ -190,7 +193,7 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
                       ? getConstantIntValue(stepsPerTap).value_or(1)
                       : 1;
   int64_t unroll = std::clamp<int64_t>(kUnrolledDots / sums.size(), 1, 4);
-  // It also spills the sums of a loop of two turns.
+  // LLVM also spills the accumulators of a loop of two iterations.
   while (unroll > 1 && (count % unroll != 0 || count == 2 * unroll))
     --unroll;
   return b.loop(b.index(0), stepsPerTap, unroll, sums,

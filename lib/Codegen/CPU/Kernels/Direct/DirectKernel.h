@@ -1,14 +1,17 @@
 //===- DirectKernel.h - The register-blocked loop nest ----------*- C++ -*-===//
 //
+// See MatrixProduct.h and Panels.h for rows, steps and panels. A tile is the
+// block of accumulators ("sums") that the micro-kernel keeps in registers.
+//
 //   for each outer position, block of rows and panel:      a task
 //     for each tile of rows in the block:                  on any thread
 //       sums = terms                                       rows x vectors
 //       for each step:  sums += dot(x[row, step], w[panel, step])
 //       store epilogue(sums)
 //
-// The sums never reach memory. Remainders of rows and columns get smaller
-// tiles of their own, and `?` columns a mask on the terms and the epilogue, so
-// the loop over steps has no mask and no branch.
+// The accumulators never reach memory. Leftover rows and columns get smaller
+// tiles of their own, and a dynamic number of columns gets a mask on the terms
+// and the epilogue, so the loop over K has no mask and no branch.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,7 +1,8 @@
 //===- DirectSchedule.cpp - The tiles of a direct kernel ------------------===//
 //
 // Every instruction that applies is tried with every tile that fits the
-// registers, and priced in cycles with its remainder tiles.
+// registers. The estimate of cycles includes the tiles for leftover rows and
+// columns.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,8 +16,8 @@ using namespace mlir::qops;
 /// Each row of a tile may need an address register.
 constexpr int64_t kMaxRows = 8;
 
-/// The registers that weights pass through on Arm. With fewer, LLVM spills.
-constexpr int64_t kPassingRegisters = 4;
+/// The registers reserved for loading weights on Arm. With fewer, LLVM spills.
+constexpr int64_t kArmWeightRegisters = 4;
 
 namespace {
 /// The sizes of a matrix product, with an estimate for each `?`.
@@ -25,7 +26,8 @@ struct DirectProblem {
       : hasStaticRows(!c.isForAnyBatch &&
                       ShapedType::isStatic(c.getSize(c.rowDims))),
         rows(hasStaticRows ? c.getSize(c.rowDims) : kTypicalRows),
-        columns(estimate(c.getSize(c.columnDim))), runs(c.getSize(c.tapDims)),
+        columns(estimate(c.getSize(c.columnDim))),
+        tapCount(c.getSize(c.tapDims)),
         contiguousLength(estimate(c.getSize(c.contiguousDims))),
         hasEvenlySpacedRows(findAdjacent(c.input.data, c.rowDims).has_value()) {
   }
@@ -34,11 +36,11 @@ struct DirectProblem {
     return ShapedType::isStatic(size) ? size : kTypicalDynamicSize;
   }
 
-  /// A multiple of every height up to 8.
+  /// A multiple of every tile height up to 8, so that none has leftover rows.
   static constexpr int64_t kTypicalRows = 840;
 
   bool hasStaticRows;
-  int64_t rows, columns, runs, contiguousLength;
+  int64_t rows, columns, tapCount, contiguousLength;
   bool hasEvenlySpacedRows;
 };
 } // namespace
@@ -53,12 +55,13 @@ std::string DirectSchedule::getName() const {
 }
 
 static int64_t countRegisters(const DirectSchedule &s) {
-  // Each row keeps a register of input, and weights pass through a few more.
+  // Each row keeps its input in a register, and the weights need a few more.
   if (s.dot->stepsPerLoad > 1)
     return llvm::alignTo(s.rows, s.dot->rows) * (s.vectors + 1) +
-           kPassingRegisters;
-  // The broadcast input, and a product or the next input. A group adds the ones
-  // that widen it, and its partial sums.
+           kArmWeightRegisters;
+  // One register for the broadcast input, and one for a product or the next
+  // input. A saturating instruction also needs the vector of ones that widens
+  // its results, and a group its partial sums.
   int64_t temporaries = 2;
   if (s.dot->saturates)
     temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
@@ -71,11 +74,13 @@ bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
   return countRegisters(*this) - (groupSize > 1) <= target.vectorRegisters;
 }
 
-/// What a tile takes unless weights that saturate add steps.
+/// The steps of a tile, without the extra ones that large weights need under a
+/// saturating instruction.
 static DirectModel::Steps countPlainSteps(const DirectProblem &p,
                                           const DirectSchedule &s) {
-  return {static_cast<double>(p.runs * llvm::divideCeilSigned(
-                                           p.contiguousLength, s.dot->depth)),
+  return {static_cast<double>(
+              p.tapCount *
+              llvm::divideCeilSigned(p.contiguousLength, s.dot->depth)),
           s.dot->saturates ? 1.0 / static_cast<double>(s.groupSize) : 0};
 }
 
@@ -117,8 +122,8 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
   Steps steps = getSteps(s);
   auto getPanelCycles = [&](int64_t vectors) {
     auto getStepCycles = [&](int64_t rows) {
-      // Floats are large, so each vector of them waits for L2, or
-      // else to be widened.
+      // Float weights are large, so each vector of them waits for the L2 cache,
+      // or else for its conversion from `f16`.
       double fetch = s.dot->operands != DotOperands::F32 ? 0
                      : s.hasHalfWeights                  ? 0.5
                                                          : 0.15;
@@ -155,18 +160,18 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
 
 static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,
                            const CpuTarget &target) {
-  return p.runs * p.contiguousLength * p.columns *
+  return p.tapCount * p.contiguousLength * p.columns *
              getElementBytes(s.dot->operands) <=
          target.l2Bytes / 2;
 }
 
-/// A block of rows meets every panel in turn, so its inputs and results should
-/// stay in L1 if the weights are cheap to read again, and else in L2.
+/// A block of rows is reread for every panel, so its inputs and results should
+/// stay in L1 if the weights are cheap to read again, and otherwise in L2.
 static int64_t chooseRowsPerTask(const DirectProblem &p,
                                  const DirectSchedule &s,
                                  const CpuTarget &target) {
   constexpr int64_t kLeastHalfRows = 48;
-  // Neighbouring windows overlap, so a row adds about one run's worth.
+  // Neighbouring windows overlap, so each row adds about one tap's inputs.
   int64_t rowBytes = p.contiguousLength * getElementBytes(s.dot->operands);
   int64_t rows =
       doWeightsFitL2(p, s, target)
@@ -199,12 +204,12 @@ void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
 void DirectModel::addTiles(const DotInstruction &dot,
                            SmallVector<DirectSchedule> &all) {
   DirectProblem p(c);
-  // One or two rows need more vectors to hide the latency.
+  // With one or two rows, it takes more accumulators to hide the latency.
   int64_t maxVectors = std::min<int64_t>(
       (dot.accumulates || dot.stepsPerLoad > 1) && p.rows <= 2 ? 8 : 4,
       llvm::divideCeilSigned(p.columns, target.getLanes()));
-  // Evenly spaced rows share one address register. More of them spread the cost
-  // of looking up where each step reads, as long as they stay in L1.
+  // Evenly spaced rows share one address register. More rows amortize the table
+  // lookup of each step's input offset, as long as they stay in L1.
   int64_t maxRows = kMaxRows;
   if (dot.saturates && p.hasEvenlySpacedRows)
     maxRows = std::clamp(target.l1Bytes / 2 / p.contiguousLength, kMaxRows,
@@ -223,9 +228,9 @@ void DirectModel::addTiles(const DotInstruction &dot,
       }
 }
 
-/// The target's kind of bytes that leaves the least to do outside the kernel:
-/// to move the input into another range is a pass over it, and so is to sum its
-/// rows, for weights whose zero point is not 0.
+/// Picks the signedness of the 8-bit instruction that leaves the least work
+/// outside the kernel. Changing the input's signedness costs a pass over it,
+/// and so does summing its rows, which weights with a non-zero zero point need.
 static DotOperands chooseByteOperands(const MatrixProduct &c,
                                       const CpuTarget &target) {
   Value zeroPoint = c.weights.zeroPoint.value;
@@ -258,7 +263,8 @@ SmallVector<DirectSchedule> DirectModel::listSchedules() {
       s.hasHalfWeights = true;
       all.push_back(s);
     }
-  // Grouping is too slow to repeat on each call.
+  // Sorting weights into groups that cannot saturate is too slow to repeat on
+  // each call.
   if (bytes && (isStaticConstant(c.weights.data.value) || c.hasLoadTimeWeights))
     addTiles(*bytes, all);
   return all;

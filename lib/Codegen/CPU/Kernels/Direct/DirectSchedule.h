@@ -9,11 +9,11 @@
 
 namespace mlir::qops {
 
-/// Groups of three need more registers, and so a lower tile, which on Zen 3
-/// costs as much as they save.
+/// Groups of three steps need more registers, and so a tile of fewer rows,
+/// which on Zen 3 costs as much as they save.
 constexpr int64_t kMaxGroupSize = 2;
 
-/// A tile is `rows` by `vectors` registers of sums.
+/// A tile is `rows` by `vectors` accumulator registers.
 struct DirectSchedule : Panels {
   /// Such as "contract_6x64_vpdpbusd"; the kernel's symbol.
   std::string getName() const;
@@ -22,12 +22,12 @@ struct DirectSchedule : Panels {
   bool fitsRegisters(const CpuTarget &target) const;
 
   int64_t rows = 0;
-  /// A task is one panel by this many rows, a multiple of `rows`. Threads can
-  /// share a long one, in parts.
+  /// A task is one panel by this many rows, a multiple of `rows`. A long task
+  /// is cut into parts, which threads can share.
   int64_t rowsPerTask = 0;
   int64_t cyclesPerTile = 0;
-  /// Whether a full group is one register short, and leaves a vector of weights
-  /// in memory.
+  /// Whether a full group of steps needs one register more than there are, so
+  /// that one vector of weights stays a memory operand.
   bool rereadsWeights = false;
   /// Whether tasks of enough tiles prefetch the next panel.
   bool prefetches = false;
@@ -38,7 +38,7 @@ struct DirectSchedule : Panels {
 void completeSchedule(DirectSchedule &schedule, const MatrixProduct &c,
                       const CpuTarget &target);
 
-/// Lists and prices the schedules of one contraction.
+/// Lists the schedules of one contraction, and estimates their cycles.
 class DirectModel {
 public:
   DirectModel(const MatrixProduct &c, const CpuTarget &target)
@@ -50,7 +50,7 @@ public:
   /// Every instruction that applies, with every tile that fits the registers.
   SmallVector<DirectSchedule> listSchedules();
 
-  /// For one element of the result.
+  /// The cycles for one element of the result.
   double estimateCycles(const DirectSchedule &schedule);
 
   /// The work along `k` of one tile, on average.
@@ -66,8 +66,8 @@ private:
 
   MatrixProduct c;
   const CpuTarget &target;
-  /// For an instruction that saturates: the weights, and the steps that a
-  /// sample of them takes, by the vectors and the group size.
+  /// For a saturating instruction: the weights, and the steps that a sample of
+  /// them takes, cached by the tile's vectors and the group size.
   std::optional<WeightMatrix> weights;
   DenseMap<std::pair<int64_t, int64_t>, Steps> samples;
 };

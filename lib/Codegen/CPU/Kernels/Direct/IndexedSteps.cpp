@@ -51,7 +51,7 @@ SmallVector<Value> qops::unpairRows(ScalarBuilder &b, const DotInstruction &dot,
   return sums;
 }
 
-/// What each instruction of `step` takes of the `held` rows.
+/// The input operand of each instruction of `step`, taken from the `held` rows.
 static SmallVector<Value> pickInputs(ScalarBuilder &b,
                                      const DotInstruction &dot,
                                      ArrayRef<Value> held, int64_t step) {
@@ -68,7 +68,7 @@ static SmallVector<Value> pickInputs(ScalarBuilder &b,
   return inputs;
 }
 
-/// The `steps` of one load of each row.
+/// Loads each row once, and emits the `steps` that this load serves.
 static SmallVector<Value>
 emitStepsOfOneLoad(ScalarBuilder &b, const DirectSchedule &schedule,
                    ArrayRef<InputRow> rows, Value offset, Value weights,
@@ -122,7 +122,8 @@ SmallVector<Value> qops::emitIndexedSteps(ScalarBuilder &b,
                                 b.add(firstStep, step), steps, inner);
     });
   };
-  // What does not fill a register is loaded by steps, to stay within the run.
+  // Steps that do not fill a register are loaded one by one, so that no load
+  // passes the end of the contiguous part of K.
   int64_t full = schedule.dot->stepsPerLoad;
   Value split = b.mul(b.div(count, full), full);
   return emitLoop(split, count, 1, emitLoop(b.index(0), split, full, sums));

@@ -6,8 +6,8 @@
 //   x = load row[0:16]
 //   sums += sdot(x[0:4], w0);  sums += sdot(x[4:8], w1);  ...
 //
-// `smmla` multiplies two rows by two columns. While it runs, the registers of
-// rows `a` and `b` trade halves:
+// `smmla` multiplies two rows by two columns. For the loop over K, the
+// accumulators of rows `a` and `b` therefore swap halves:
 //
 //   a0 a1 a2 a3        a0 a1 b0 b1
 //   b0 b1 b2 b3   =>   a2 a3 b2 b3
@@ -27,8 +27,8 @@ struct InputRow {
   int64_t offset;
 };
 
-/// The sums of a tile, `[row][vector]`, as `dot` holds them. An odd last row is
-/// paired with itself.
+/// Rearranges a tile's accumulators, `[row][vector]`, into the layout that
+/// `dot` uses. An odd last row is paired with itself.
 SmallVector<Value> pairRows(ScalarBuilder &b, const DotInstruction &dot,
                             SmallVector<Value> sums, int64_t height);
 

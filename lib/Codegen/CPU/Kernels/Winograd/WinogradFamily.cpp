@@ -21,7 +21,7 @@ public:
   explicit WinogradFamily(CpuTarget target) : target(std::move(target)) {}
 
   SmallVector<qkernel::ScheduleAttr> match(const Contraction &c) override {
-    // Most tiles of a huge padding would be transformed for nothing.
+    // With a huge padding, most input tiles would be transformed for nothing.
     if (!WinogradSchedule::canRun(c, target) ||
         hasHugePadding(c.input.data.value))
       return {};

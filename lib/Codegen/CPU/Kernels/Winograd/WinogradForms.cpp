@@ -28,8 +28,9 @@ static SmallVector<Value> transformFourSums(ScalarBuilder &b,
 //      0  2 -1 -2  1  0          0  1 -1  8 -1  1
 //      0  2  3 -4 -3  2
 //
-// Transformed weights are within 7^2 * 383 of zero, and inputs 14^2 * 128: even
-// unsigned ones, since the widest rows of B add up to 0, and the others to 10.
+// Transformed weights are within 7^2 * 383 of zero, and transformed inputs
+// within 14^2 * 128. That holds for unsigned inputs too: the rows of B whose
+// magnitudes add up to 14 sum to 0, and those of the others reach only 10.
 
 static SmallVector<Value> transformSixInputs(ScalarBuilder &b,
                                              ArrayRef<Value> d) {

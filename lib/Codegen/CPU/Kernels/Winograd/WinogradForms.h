@@ -5,8 +5,8 @@
 //
 //   4 * results = A (sum over channels of (G g G') .* (B d B') ./ (n n')) A'
 //
-// Everything is whole, and both sides of a product fit 16 bits. The divisors
-// `n` are odd, so they have inverses in wrapping 32 bits. The factor of 4 has
+// All values are integers, and both operands of a product fit 16 bits. The
+// divisors `n` are odd, so they have inverses modulo 2^32. The factor of 4 has
 // none: the results are exact as long as four times a result fits 32 bits.
 //
 // F(4x4) evaluates at 0, 1, -1, 2, -1/2 and infinity. The usual -2 in place of
@@ -31,18 +31,20 @@ struct WinogradForm {
   int64_t getSide() const { return tile + kWinogradTaps - 1; }
   int64_t getPoints() const { return getSide() * getSide(); }
 
-  /// What undoes the divisors of the product at `row` and `column`.
+  /// The inverse, modulo 2^32, of the divisor of the product at `row` and
+  /// `column`.
   int32_t getInverse(int64_t row, int64_t column) const;
 
   using Transform = SmallVector<Value> (*)(ScalarBuilder &, ArrayRef<Value>);
 
   /// The side of a tile of results.
   int64_t tile;
-  /// `B` and `A`, times a column.
+  /// These multiply a column vector by `B` and by `A`.
   Transform transformInputs, transformSums;
   /// `G`, row by row, and `n`.
   ArrayRef<int16_t> weightTransform, divisors;
-  /// The vector ops that a tile takes, for a vector of inputs and of results.
+  /// The vector ops to transform one tile, for a vector of input channels and
+  /// for a vector of output channels.
   double inputOps, resultOps;
 };
 

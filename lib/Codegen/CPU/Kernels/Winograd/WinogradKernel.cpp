@@ -33,7 +33,7 @@ public:
   void emit();
 
 private:
-  /// The image, and the row and column of its first result.
+  /// The image that `tile` is in, and the row and column of its first result.
   Values locate(const Band &band, Value tile);
   void transformTile(const Band &band, Value tile);
   void multiply(Value group, Value panel, Value products);
@@ -50,19 +50,20 @@ private:
   const WinogradForm &form;
   Sizes sizes, tileCounts;
   int64_t inputs, outputs, width, panels;
-  /// From one tile to the next in `transformed`, and from one point.
+  /// The strides in `transformed` between tiles, and between points.
   int64_t tileStride, pointStride;
   WindowReader image;
-  /// `[group][point][tile][input]`. Spare inputs and tiles hold anything: the
-  /// first meet zero weights, and the sums of the others are dropped.
+  /// `[group][point][tile][input]`. Padding inputs and tiles are uninitialized:
+  /// the former are multiplied by zero weights, and the sums of the latter are
+  /// dropped.
   Value transformed;
   Value weights;
   Access initial, output;
 };
 } // namespace
 
-/// The last tiles can overhang even an image without padding, with results that
-/// are dropped.
+/// The last tiles can extend past the image even if it has no padding, so rows
+/// and columns always get a halo. The extra results are dropped.
 static Halo getTileHalo(TensorBuilder &b, Halo halo) {
   halo.value = halo.value ? halo.value : b.constant(b.getI8Type(), 0);
   for (Loop dim : {Row, Column})
@@ -90,8 +91,8 @@ Values WinogradEmitter::locate(const Band &band, Value tile) {
   return {at[Batch], b.mul(at[Row], form.tile), b.mul(at[Column], form.tile)};
 }
 
-/// The columns, and then the rows in place: all at once would not fit the
-/// registers.
+/// Transforms the columns, and then the rows in place: a whole tile would not
+/// fit the registers.
 void WinogradEmitter::transformTile(const Band &band, Value tile) {
   Values corner = locate(band, tile);
   int64_t side = form.getSide();
@@ -140,8 +141,8 @@ void WinogradEmitter::transformTile(const Band &band, Value tile) {
   });
 }
 
-/// Fills `products`, which is `[point][tile][column]`. `panel` is among those
-/// of all samples.
+/// Fills `products`, which is `[point][tile][column]`. `panel` is counted
+/// through all samples.
 void WinogradEmitter::multiply(Value group, Value panel, Value products) {
   constexpr int64_t kVectors = WinogradSchedule::kVectors;
   int64_t depth = llvm::divideCeilSigned(inputs, 2) * 2;
@@ -149,7 +150,7 @@ void WinogradEmitter::multiply(Value group, Value panel, Value products) {
     return vector::LoadOp::create(b, VectorType::get(count, b.getI16Type()),
                                   buffer, offset);
   };
-  // A step is one input here, and each turn of the loop takes two.
+  // Here a step is one input channel, and each loop iteration does two.
   std::optional<PanelPrefetcher> prefetcher;
   if (s.prefetches) {
     Value begin = b.mul(panel, form.getPoints() * depth);
@@ -192,8 +193,8 @@ void WinogradEmitter::multiply(Value group, Value panel, Value products) {
   });
 }
 
-/// Stores `columns` channels of four times the `results`, which go along a row
-/// from position `first`.
+/// Finishes and stores `columns` channels of the pixels along a row, from
+/// position `first`. `results` hold four times the true sums.
 void WinogradEmitter::finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
                                 int64_t columns) {
   bool overhangs = ShapedType::isDynamic(c.loopSizes[Column]) ||
@@ -276,7 +277,7 @@ void WinogradEmitter::emitBand(const Band &band) {
   int64_t tileCycles = s.inputCycles * (tileStride / width);
   emitTasks(b, band.tiles, "winograd_input", tileCycles,
             [&](ArrayRef<Value> task) { transformTile(band, task[0]); });
-  // The threads share out single groups, since the panels can be few.
+  // Threads take one group at a time, since there may be few panels.
   Value groups = b.ceilDiv(band.tiles, s.groupSize);
   emitTasks(b,
             {b.ceilDiv(groups, s.groupsPerTask), b.index(panels),

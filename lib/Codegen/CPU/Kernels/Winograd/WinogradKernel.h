@@ -1,5 +1,10 @@
 //===- WinogradKernel.h - A 3x3 conv in fewer products ----------*- C++ -*-===//
 //
+// A tile is a square of result pixels, and a point one element of a transformed
+// tile; see WinogradForms.h. A group is the tiles whose accumulators are in
+// registers together, and a band the tiles whose inputs are transformed at
+// once. A panel is the weights of two vectors of output channels.
+//
 //   for each sample with weights of its own, and each band of tiles:
 //     for each tile:                                            a task
 //       transform its inputs

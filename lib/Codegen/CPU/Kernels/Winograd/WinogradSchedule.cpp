@@ -1,8 +1,8 @@
 //===- WinogradSchedule.cpp - How a Winograd conv is tiled ----------------===//
 //
-// Larger tiles take fewer products, but more weights, which a small image
-// cannot make up for. Every form is priced with every group that fits the
-// registers.
+// Larger tiles need fewer multiplies but larger transformed weights, which a
+// small image cannot amortize. The cycles of every form are estimated with
+// every group size that fits the registers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,18 +17,20 @@ using namespace mlir::qops::winograd;
 using llvm::divideCeilSigned;
 
 /// The bytes of weights that reach a core in a cycle, in a network whose
-/// weights are in the last cache or in memory.
+/// weights are in the L3 cache or in memory.
 constexpr double kWeightBytesPerCycle = 8;
 
-/// Larger weights come from memory at a rate that differs much between
-/// machines, and take so much of it that only a clear gain is worth it.
+/// Loading larger weights is not assumed to overlap with compute. They come
+/// from memory at a rate that differs much between machines, and take so much
+/// of it that Winograd must win clearly.
 constexpr int64_t kMostOverlappedBytes = 6 << 20;
 
-/// Transformed inputs should stay in a share of the last cache, and make tasks
-/// for many threads.
+/// A band's transformed inputs should fit in a part of the L3 cache, yet give
+/// tasks to many threads.
 constexpr int64_t kBandBytes = 2 << 20;
 
-/// What transforming weights on each call costs for each byte that it makes.
+/// The cycles for each byte of transformed weights, if they are transformed on
+/// each call.
 constexpr double kCyclesPerTransformedByte = 0.15;
 
 std::string WinogradSchedule::getName() const {
@@ -38,7 +40,7 @@ std::string WinogradSchedule::getName() const {
 }
 
 bool WinogradSchedule::canRun(const Contraction &c, const CpuTarget &target) {
-  // A byte less a zero point of the other signedness reaches 383.
+  // A byte minus a zero point of the other signedness can reach 383.
   constexpr int64_t kMostInputs =
       INT32_MAX / (4 * kWinogradTaps * kWinogradTaps * 255 * 383);
   Indices d = TensorBuilder(c.op->getLoc(), c.op).loops(LoopCount);
@@ -75,8 +77,8 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   int64_t groupBytes = 4 * steps * s.groupSize,
           weightBytes = 4 * steps * panels * s.getWidth();
 
-  // A task's tiles meet every panel in turn, so they should stay in L2, unless
-  // the weights are too large to be read again for so few tiles.
+  // A task's tiles are reread for every panel, so they should stay in L2,
+  // unless the weights are too large to be read again for so few tiles.
   int64_t most = std::max<int64_t>(
       std::min(weightBytes / 2, target.l2Bytes) / groupBytes, 1);
   s.groupsPerTask = chooseBlockSize(groups, most, /*leastHalf=*/2);
@@ -105,7 +107,8 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
 }
 
 int64_t WinogradSchedule::getLargestGroup(const CpuTarget &target) {
-  // The sums, a register of weights for each column of them, and two more.
+  // The accumulators, one register of weights for each of `kVectors`, and two
+  // temporaries.
   return (target.vectorRegisters - 2) / kVectors - 1;
 }
 

@@ -46,11 +46,11 @@ struct WinogradSchedule {
   const WinogradForm *form = nullptr;
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0;
-  /// The tiles whose sums are in registers together.
+  /// The tiles whose accumulators are in registers together.
   int64_t groupSize = 0;
-  /// A task is one panel by this many groups, which threads can share. The
-  /// inputs of a band of groups are transformed at once, which bounds the
-  /// memory.
+  /// A task is one panel by `groupsPerTask` groups, which threads can share.
+  /// The inputs of `groupsPerBand` groups are transformed at once, which bounds
+  /// the memory that they take.
   int64_t groupsPerTask = 0, groupsPerBand = 0;
   /// See PanelPrefetcher.h.
   bool prefetches = false;

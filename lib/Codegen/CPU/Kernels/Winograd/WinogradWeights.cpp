@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-/// The sizes of the packed weights, with the spare inputs and columns.
+/// The sizes of the packed weights, including the padding inputs and columns.
 struct PackedShape {
   int64_t samples, panels, inputs, width;
 };
@@ -24,7 +24,7 @@ static Value transformNow(TensorBuilder &b, const Contraction &c,
                               plane);
   std::vector<int16_t> taps(kFilterTaps * plane),
       halfway(kWinogradTaps * plane);
-  // `to` is row `row` of G times the three stretches of `from`.
+  // Sets `to` to row `row` of G times the three equal parts of `from`.
   auto combine = [&](int64_t row, ArrayRef<int16_t> from, int16_t *to) {
     const int16_t *g = &form.weightTransform[row * kWinogradTaps];
     size_t n = from.size() / kWinogradTaps;

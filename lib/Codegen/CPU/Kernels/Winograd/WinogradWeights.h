@@ -8,8 +8,9 @@
 
 namespace mlir::qops {
 
-/// `G g G'` of each filter, as `[sample][panel][point][input / 2][column][2]`
-/// in any shape. Spare inputs and columns are zero.
+/// `G g G'` of each filter, in the order `[sample][panel][point][input /
+/// 2][column][2]`; the tensor's shape may differ. Padding inputs and columns
+/// are zero.
 Value packWinogradWeights(TensorBuilder &b, const Contraction &c,
                           const CenteredWeights &centered,
                           const WinogradSchedule &schedule);
