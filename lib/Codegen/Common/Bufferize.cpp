@@ -101,6 +101,9 @@ struct BufferizePass : qops::impl::BufferizePassBase<BufferizePass> {
         bufferization::LayoutMapOption::IdentityLayoutMap;
     options.allowReturnAllocsFromLoops = true;
     OpPassManager oneShot(ModuleOp::getOperationName());
+    // Upstream gives a branch that yields a `tensor.empty` unknown strides, and
+    // each kernel that reads the result would need a dense copy.
+    oneShot.addPass(bufferization::createEmptyTensorToAllocTensorPass());
     oneShot.addPass(bufferization::createOneShotBufferizePass(options));
     if (failed(runPipeline(oneShot, module)))
       return signalPassFailure();

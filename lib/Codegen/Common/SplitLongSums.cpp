@@ -189,10 +189,23 @@ Value Sum::addInBlocks(TensorBuilder &b, Value totals, bool isFallback) {
   return addBlocks(totals);
 }
 
+/// A copy of `tensor` at the builder's position, if it is a fill or a
+/// broadcast. Used from the rare branch, the original would be computed on
+/// every call.
+static Value rematerializeFill(TensorBuilder &b, Value tensor) {
+  auto fill = tensor.getDefiningOp<linalg::GenericOp>();
+  bool isFill = fill && fill->getNumResults() == 1 &&
+                fill.getNumReductionLoops() == 0 &&
+                fill.getBody()->without_terminator().empty();
+  return isFill ? b.clone(*fill)->getResult(0) : tensor;
+}
+
 /// The op's result, added up in 64 bits.
 Value Sum::addWide(TensorBuilder &b, bool isContraction, bool isFallback) {
-  Value totals = isFloat() ? convertTensor(b, getInitial(), b.getF64Type())
-                           : getZeros(b, b.getI64Type());
+  Value totals =
+      isFloat()
+          ? convertTensor(b, rematerializeFill(b, getInitial()), b.getF64Type())
+          : getZeros(b, b.getI64Type());
   totals = isContraction ? addInBlocks(b, totals, isFallback)
                          : addUp(b, op.getInputs(), totals).getResult(0);
   return b.createOrFold<tensor::CastOp>(

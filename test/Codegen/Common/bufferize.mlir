@@ -39,6 +39,22 @@ func.func @a_kernel_reads_dense_buffers(%all: tensor<4x4xf32>, %w: tensor<16xf32
   return %y : tensor<4x8xf32>
 }
 
+// CHECK-LABEL: @branches_stay_dense
+// CHECK: scf.if %{{.+}} -> (memref<?xf32>)
+// CHECK-NOT: strided
+func.func @branches_stay_dense(%which: i1, %n: index, %v: f32) -> tensor<?xf32> {
+  %outside = tensor.empty(%n) : tensor<?xf32>
+  %y = scf.if %which -> tensor<?xf32> {
+    %filled = linalg.fill ins(%v : f32) outs(%outside : tensor<?xf32>) -> tensor<?xf32>
+    scf.yield %filled : tensor<?xf32>
+  } else {
+    %inside = tensor.empty(%n) : tensor<?xf32>
+    %filled = linalg.fill ins(%v : f32) outs(%inside : tensor<?xf32>) -> tensor<?xf32>
+    scf.yield %filled : tensor<?xf32>
+  }
+  return %y : tensor<?xf32>
+}
+
 // -----
 
 func.func @unpacked(%x: tensor<4x4xf32>, %z: f32) -> tensor<4x4xf32> {
