@@ -34,7 +34,7 @@ target_precompile_headers(QopsPrecompiled PRIVATE
 # adds little to that of one changed file. Their local names must therefore
 # differ, and those that open LLVM's namespace stay apart.
 function(qops_group_sources target)
-  set(files_per_group 8)
+  set(files_per_group 16)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")

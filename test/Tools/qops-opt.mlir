@@ -3,7 +3,7 @@
 // RUN: not qops-opt %t.mlir --qops-to-llvm=target=none -o %t.mlir 2>&1 | FileCheck %s --check-prefix=TARGET
 // RUN: cmp %s %t.mlir
 // TARGET: error: unknown CPU target 'none', expected one of host
-// TARGET-NOT: func.func
+// TARGET-NOT: see current operation
 
 // RUN: qops-opt %t.mlir --qops-lower-to-linalg -o %t.mlir
 // RUN: FileCheck %s --input-file %t.mlir

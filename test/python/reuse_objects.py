@@ -6,6 +6,7 @@ It copies an object of the first build only if that was made by the same command
 the same contents, apart from where the two source and build folders are. Otherwise it compiles.
 """
 
+import fcntl
 import json
 import os
 import re
@@ -65,13 +66,31 @@ class Build:
         path.write_text(json.dumps(index))
 
 
+def make_deferred_header(command):
+    """Precompiles the header that `command` needs, unless that has been done."""
+    if "-include-pch" not in command:
+        return
+    recipe = Path(command[command.index("-include-pch") + 2] + ".json")
+    with recipe.open("r+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if text := file.read():
+            subprocess.run(json.loads(text), check=True)
+            file.truncate(0)
+
+
 def main(index, *command):
     build = Build(".")
     made, digests = json.loads(Path(index).read_text()).get(build.get_key(command), (None, {}))
-    if not made or any(build.digest(name) != digest for name, digest in digests.items()):
-        os.execvp(command[0], command)
     output = command[command.index("-o") + 1]
-    shutil.copyfile(made, output)
+    if "-emit-pch" in command:
+        # Clang's takes long, and is needed only if some object cannot be copied.
+        Path(output + ".json").write_text(json.dumps(command))
+        Path(output).touch()
+    elif made and all(build.digest(name) == digest for name, digest in digests.items()):
+        shutil.copyfile(made, output)
+    else:
+        make_deferred_header(command)
+        os.execvp(command[0], command)
     Path(command[command.index("-MF") + 1]).write_text(f"{output}:\n")
 
 

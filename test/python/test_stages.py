@@ -220,3 +220,25 @@ def test_a_profile_names_a_step_after_its_main_kernel(schedule, tmp_path):
     ]
     shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert set(re.findall(r"GOPS +(\S+)", shown)) == {schedule}
+
+
+def test_verify_allows_for_the_order_of_a_float_contraction(tmp_path):
+    p = Program()
+    x, w = (p.tensor(np.zeros(shape, np.float32)) for shape in ((8, 300), (24, 300)))
+    text = p.text(p.op("fully_connected", [x, w], "f32", (8, 24)))
+    (tmp_path / "fc.mlir").write_text(lower(text, "avx2", "select"))
+    command = ["qops-run", "fc.mlir", "--target=avx2", "--emulate", "--random-inputs", "--verify"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
+def test_a_remainder_is_not_taken_in_lanes_that_hold_no_result(target):
+    text = """
+    !t = tensor<?x?xi32>
+    func.func @main(%x: tensor<?x?xi8>, %start: !t, %divisors: !t) -> !t {
+      %sums = linalg.matmul ins(%x, %x : tensor<?x?xi8>, tensor<?x?xi8>) outs(%start : !t) -> !t
+      %y = arith.remsi %sums, %divisors : !t
+      return %y : !t
+    }"""
+    x, divisors = np.arange(9, dtype=np.int8).reshape(3, 3), np.full((3, 3), 7, np.int32)
+    y = qops.compile(text, target=target)(x, np.zeros_like(divisors), divisors)
+    np.testing.assert_array_equal(y, x.astype(np.int32) @ x % 7)

@@ -20,6 +20,7 @@
 #include "qops/Dialect/IR/Locations.h"
 #include "qops/Dialect/IR/Ops.h"
 #include "qops/Dialect/IR/Quantization.h"
+#include "qops/Dialect/Kernel/Ops.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -41,6 +42,8 @@ static bool isInexact(Operation *op) {
     return true;
   if (isa<WeightedOpInterface, AvgPool2DOp>(op))
     return hasFloats(op->getOperand(0).getType());
+  if (auto contraction = dyn_cast<qkernel::ContractOp>(op))
+    return contraction.getInputFormat().isFloat();
   // Math libraries differ, and a reduction may be reordered.
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   return (isa<math::MathDialect>(op->getDialect()) ||

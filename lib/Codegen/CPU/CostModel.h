@@ -16,8 +16,8 @@ namespace mlir::qops {
 /// The cycles to initialize, requantize and store one vector of accumulators.
 constexpr int64_t kFinishCycles = 3;
 
-/// The part of those cycles that other work does not hide, as measured on a Xeon
-/// with AMX.
+/// The part of those cycles that other work does not hide, as measured on a
+/// Xeon with AMX.
 constexpr double kRequantizeCycles = 2.2;
 
 /// A core's throughput when multiplies, adds and loads compete for its ports.

@@ -92,5 +92,8 @@ double MatrixProduct::estimateNarrowGroupCycles(int64_t lanes) const {
   if (ShapedType::isDynamic(columns) || columns >= lanes ||
       getBatchDims().empty())
     return 0;
-  return static_cast<double>(getSize(tapDims)) / static_cast<double>(columns);
+  // Bounds on what such convs took on Zen 3, beyond their dot products.
+  constexpr int64_t kPixelCycles = 8, kTapCycles = 2;
+  return static_cast<double>(kPixelCycles + kTapCycles * getSize(tapDims)) /
+         static_cast<double>(columns);
 }

@@ -42,7 +42,7 @@ struct MatrixProduct : Contraction {
 
   /// What an element of the result costs extra if a conv's groups are narrower
   /// than `lanes`. Each group is then a pass over the input that uses a few
-  /// bytes of each cache line, at about a cycle for each tap.
+  /// bytes of each cache line, and stores part of a vector for each pixel.
   double estimateNarrowGroupCycles(int64_t lanes) const;
 
   SmallVector<unsigned> outerDims, rowDims, tapDims, contiguousDims;

@@ -94,7 +94,7 @@ struct CpuSelectSchedulesPass
     FailureOr<CpuTarget> cpu = lookupTarget<CpuTarget>(target, function);
     if (failed(cpu))
       return signalPassFailure();
-    auto ops = findUnscheduled(function, cpu->name);
+    auto ops = findUnscheduled(function, cpu->name, kCpuScheduleAttrName);
     FailureOr<SmallVector<StringRef>> requests = takeRequests(function);
     if (failed(ops) || failed(requests))
       return signalPassFailure();

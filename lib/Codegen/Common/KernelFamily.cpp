@@ -33,7 +33,7 @@ StringRef qops::findObstacle(const Contraction &c) {
     return "a loop that moves weights of static shape must have a static size";
 
   SmallVector<Access> perResult = c.epilogue.inputs;
-  perResult.push_back(c.initial);
+  llvm::append_values(perResult, c.initial, c.weights.zeroPoint);
   if (auto packed = dyn_cast<qkernel::PackedContractOp>(c.op))
     for (const Term &term : PackedOperands::of(packed).terms)
       llvm::append_range(perResult, term);
@@ -44,7 +44,8 @@ StringRef qops::findObstacle(const Contraction &c) {
   if (!llvm::all_of(perResult, [&](const Access &access) {
         return isColumnwise(access, c.columnDim);
       }))
-    return "the initial value and the epilogue's inputs must be contiguous or "
+    return "the initial value, the weights' zero point and the epilogue's "
+           "inputs must be contiguous or "
            "the same along the columns";
   return "";
 }
@@ -62,7 +63,8 @@ static LogicalResult verifyPackedForm(const Contraction &c,
              << "it needs the " << role << " packed as " << needed << ", not "
              << actual << "; make this change before packing";
   auto weights = cast<ShapedType>(op.getWeights().getType());
-  if (weights.hasStaticShape() && weights.getNumElements() < form.weightCount)
+  if (weights.hasStaticShape() && ShapedType::isStatic(form.weightCount) &&
+      weights.getNumElements() != form.weightCount)
     return refuseSchedule(c)
            << "it reads " << form.weightCount
            << " packed weights, and there are " << weights.getNumElements();

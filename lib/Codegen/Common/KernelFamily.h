@@ -17,7 +17,7 @@ namespace mlir::qops {
 struct PackedForm {
   qkernel::FormatAttr input, weights;
   qkernel::LayoutAttr layout;
-  /// The least number of elements in the packed weights; dynamic if unknown.
+  /// The number of packed weights; dynamic if it is not known.
   int64_t weightCount = ShapedType::kDynamic;
   size_t tables = 0;
   /// The parts that K is split into. With more than one, the result gains a

@@ -51,7 +51,8 @@ std::string qops::listNames(const Contraction &c,
 }
 
 FailureOr<SmallVector<qkernel::ContractOp>>
-qops::findUnscheduled(func::FuncOp function, StringRef target) {
+qops::findUnscheduled(func::FuncOp function, StringRef target,
+                      StringRef requestName) {
   std::multimap<std::optional<uint32_t>, qkernel::ContractOp> found;
   WalkResult search = function.walk([&](Operation *op) -> WalkResult {
     qkernel::ScheduleAttr schedule;
@@ -62,6 +63,10 @@ qops::findUnscheduled(func::FuncOp function, StringRef target) {
       if (!schedule)
         found.emplace(plain.getNumber(), plain);
     }
+    if (schedule && function->hasAttr(requestName))
+      return op->emitOpError()
+             << "has a schedule, so its function's " << requestName
+             << " would be ignored; remove one of them";
     if (!schedule || schedule.getTarget() == target)
       return WalkResult::advance();
     return op->emitOpError() << "has a schedule for " << schedule.getTarget()

@@ -29,8 +29,10 @@ std::string listNames(const Contraction &c, ArrayRef<RankedSchedule> ranked);
 
 /// The contractions of `function` that have no schedule yet, sorted by number.
 /// It is an error if another one has a schedule that is not for `target`.
+/// It is also one if the function has the attribute `requestName` and any has a
+/// schedule already.
 FailureOr<SmallVector<qkernel::ContractOp>>
-findUnscheduled(func::FuncOp function, StringRef target);
+findUnscheduled(func::FuncOp function, StringRef target, StringRef requestName);
 
 } // namespace mlir::qops
 

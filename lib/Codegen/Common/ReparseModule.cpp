@@ -15,11 +15,16 @@ namespace {
 struct ReparsePass : qops::impl::ReparsePassBase<ReparsePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    std::string text;
-    llvm::raw_string_ostream os(text);
-    module.print(os, OpPrintingFlags().enableDebugInfo());
-    OwningOpRef<ModuleOp> parsed =
-        parseSourceString<ModuleOp>(text, module.getContext());
+    auto reparse = [&](OpPrintingFlags flags) {
+      std::string text;
+      llvm::raw_string_ostream os(text);
+      module.print(os, flags);
+      return parseSourceString<ModuleOp>(text, module.getContext());
+    };
+    // A location after each op can hide that its syntax is ambiguous.
+    if (!reparse(OpPrintingFlags()))
+      return signalPassFailure();
+    OwningOpRef<ModuleOp> parsed = reparse(OpPrintingFlags().enableDebugInfo());
     if (!parsed)
       return signalPassFailure();
     module.getBodyRegion().takeBody(parsed->getBodyRegion());

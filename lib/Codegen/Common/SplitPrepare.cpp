@@ -160,6 +160,13 @@ struct SplitPreparePass : qops::impl::SplitPreparePassBase<SplitPreparePass> {
             function.getArgAttr(index, kConstantAttrName) != nullptr;
       if (isConstant.none() || function.isExternal() || !function.isPublic())
         continue;
+      if (llvm::any_of(isConstant.set_bits(), [&](unsigned index) {
+            return isa<BaseMemRefType>(function.getArgumentTypes()[index]);
+          })) {
+        function.emitOpError("has a buffer that is qops.constant; run "
+                             "--qops-split-prepare before --qops-bufferize");
+        return signalPassFailure();
+      }
       std::string name = PreparedInterface::getPrepareName(function.getName());
       if (symbols.lookup(name) ||
           !SymbolTable::symbolKnownUseEmpty(function, module)) {

@@ -188,9 +188,9 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
   int64_t batches = g.getSize(g.batchDims), columns = g.getSize(g.columnDims),
           contiguousLength = g.getSize(g.contiguousDim);
   if (ShapedType::isStaticShape({batches, columns, contiguousLength}))
-    form.weightCount = batches *
-                       llvm::alignTo(columns, isMma ? 1 : s.tile.columns) *
-                       g.getSize(g.tapDims) * llvm::alignTo(contiguousLength, s.getChunk());
+    form.weightCount =
+        batches * llvm::alignTo(columns, isMma ? 1 : s.tile.columns) *
+        g.getSize(g.tapDims) * llvm::alignTo(contiguousLength, s.getChunk());
   form.splits = s.splits;
   form.takesHalo = form.takesZeroPoints = form.takesTerms = true;
   return form;

@@ -35,6 +35,13 @@ static LogicalResult selectSchedule(const Contraction &c, Attribute request,
          << ", expected one of, from the best: " << listNames(c, ranked);
 }
 
+static WalkResult refuseCpuKernel(scf::ForallOp loop) {
+  if (loop->hasAttr(kKernelAttrName))
+    return loop.emitOpError(
+        "is a kernel for a CPU, but is being compiled for a GPU");
+  return WalkResult::advance();
+}
+
 namespace {
 struct GpuSelectSchedulesPass
     : qops::impl::GpuSelectSchedulesPassBase<GpuSelectSchedulesPass> {
@@ -45,8 +52,8 @@ struct GpuSelectSchedulesPass
     FailureOr<CudaChip> target = lookupTarget<CudaChip>(chip, function);
     if (failed(target))
       return signalPassFailure();
-    auto ops = findUnscheduled(function, target->name);
-    if (failed(ops))
+    auto ops = findUnscheduled(function, target->name, kGpuScheduleAttrName);
+    if (failed(ops) || function.walk(refuseCpuKernel).wasInterrupted())
       return signalPassFailure();
     Attribute request = function->removeDiscardableAttr(kGpuScheduleAttrName);
     KernelFamilies families = createGpuFamilies(*target);

@@ -1,8 +1,10 @@
 //===- Verifiers.cpp - What makes a contraction well formed ---------------===//
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "qops/Dialect/Kernel/Ops.h"
 #include "qops/Packing/SafeGroups.h"
@@ -10,9 +12,15 @@
 using namespace mlir;
 using namespace mlir::qkernel;
 
+/// Upstream calls these pure, but a CPU traps if their divisor is 0.
+static bool mayDivideByZero(Operation *op) {
+  return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op) &&
+         getConstantIntValue(op->getOperand(1)).value_or(0) < 1;
+}
+
 bool qkernel::isAllowedInEpilogue(Operation *op) {
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-  return op->getNumRegions() == 0 && isPure(op) &&
+  return op->getNumRegions() == 0 && isPure(op) && !mayDivideByZero(op) &&
          llvm::all_of(op->getOperandTypes(), isScalar) &&
          llvm::all_of(op->getResultTypes(), isScalar) &&
          (op->hasTrait<OpTrait::Vectorizable>() ||
@@ -37,6 +45,18 @@ static LogicalResult verifyOperandKinds(Operation *op, bool isOnBuffers) {
              << "has an operand of type " << type << ", expected a number or "
              << (isOnBuffers ? "a dense buffer" : "a tensor") << " of numbers";
   return success();
+}
+
+static bool hasPositiveDivisors(AffineExpr index) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  if (!binary)
+    return true;
+  auto divisor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  bool divides = index.getKind() != AffineExprKind::Add &&
+                 index.getKind() != AffineExprKind::Mul;
+  return (!divides || (divisor && divisor.getValue() > 0)) &&
+         hasPositiveDivisors(binary.getLHS()) &&
+         hasPositiveDivisors(binary.getRHS());
 }
 
 namespace {
@@ -171,6 +191,10 @@ ContractionVerifier<Op>::verifyAccess(StringRef role, Value value,
            << map.getNumDims() << " loops for its " << role << ", expected "
            << shape.size() << " in " << sizes.size() << ", without symbols";
 
+  if (!llvm::all_of(map.getResults(), hasPositiveDivisors))
+    return op.emitOpError() << "divides an index of its " << role
+                            << " by what is not a positive constant";
+
   SmallVector<std::optional<int64_t>> firsts(sizes.size(), 0), lasts;
   for (int64_t size : sizes)
     lasts.push_back(ShapedType::isStatic(size) ? std::optional(size - 1)
@@ -208,10 +232,15 @@ ContractionVerifier<Op>::verifyZeroPoint(StringRef role, Value value,
     return op.emitOpError() << "has a zero point, but multiplies floats";
   if (failed(verifyElement(role, value, sumType)))
     return failure();
-  if (std::optional<int64_t> constant = getConstantIntValue(value);
-      constant && (*constant < INT8_MIN || *constant > UINT8_MAX))
-    return op.emitOpError() << "has " << *constant << " as its " << role
-                            << ", expected -128 to 255";
+  SmallVector<int64_t> known;
+  if (DenseIntElementsAttr elements; matchPattern(value, m_Constant(&elements)))
+    llvm::append_range(known, elements.getValues<int32_t>());
+  else if (std::optional<int64_t> scalar = getConstantIntValue(value))
+    known.push_back(*scalar);
+  for (int64_t zeroPoint : known)
+    if (zeroPoint < INT8_MIN || zeroPoint > UINT8_MAX)
+      return op.emitOpError() << "has " << zeroPoint << " as its " << role
+                              << ", expected -128 to 255";
   return verifyAccess(role, value, *map);
 }
 
@@ -279,6 +308,24 @@ static LogicalResult verifyNoStrayAttributes(Operation *op) {
   return success();
 }
 
+/// A loop has the size of each dimension that it alone indexes, so a size that
+/// the input or the weights show cannot be left to a value.
+static LogicalResult verifyShownSizes(ContractOp op) {
+  auto sizes = llvm::to_vector(llvm::concat<const int64_t>(
+      op.getParallelSizes(), op.getReductionSizes()));
+  for (auto [type, map] :
+       {std::pair(op.getInput().getType(), op.getInputMap()),
+        std::pair(op.getWeights().getType(), op.getWeightsMap())})
+    for (auto [size, index] : llvm::zip(type.getShape(), map.getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index);
+          loop && ShapedType::isStatic(size) &&
+          ShapedType::isDynamic(sizes[loop.getPosition()]))
+        return op.emitOpError()
+               << "has a value as the size of loop d" << loop.getPosition()
+               << ", expected " << size << " as in the operand that it indexes";
+  return success();
+}
+
 LogicalResult ContractOp::verifyRegions() {
   ContractionVerifier<ContractOp> verifier(*this);
   return success(
@@ -288,6 +335,7 @@ LogicalResult ContractOp::verifyRegions() {
                                       getType().getElementType())) &&
       succeeded(
           verifier.verifyAccess("weights", getWeights(), getWeightsMap())) &&
+      succeeded(verifyShownSizes(*this)) &&
       succeeded(verifier.verifyInitial(getInitial(), getInitialMap())) &&
       succeeded(
           verifyResultShape(*this, getType().getShape(), getParallelSizes())) &&

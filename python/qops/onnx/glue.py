@@ -113,19 +113,19 @@ def apply(
     builder: Builder,
     function: Function,
     *inputs: Tensor,
-    twin: Callable[[Sequence[Value], TensorType], Value] | None = None,
+    as_qops: Callable[[Sequence[Value], TensorType], Value] | None = None,
 ) -> Tensor:
-    """An elementwise op with NumPy's broadcasting. `twin` emits a qops op that does the same."""
+    """An elementwise op with NumPy's broadcasting. `as_qops` emits a qops op that does the same."""
     shape = reduce(partial(broadcast, builder), (x.shape for x in inputs))
     if is_worth_folding(shape, *inputs) and (folded := _fold(builder, function, inputs)):
         return folded
-    if twin:
-        result = twin(
+    if as_qops:
+        result = as_qops(
             [as_value(builder, stretch(builder, x, shape)) for x in inputs], TensorType(shape)
         )
     else:
         result = emit_map(builder, shape, function, *inputs)
-    return _tabulate(result, function, inputs, is_glue=twin is None)
+    return _tabulate(result, function, inputs, is_glue=as_qops is None)
 
 
 def emit_cast(builder: Builder, x: Tensor, dtype: DType) -> Tensor:
@@ -134,7 +134,7 @@ def emit_cast(builder: Builder, x: Tensor, dtype: DType) -> Tensor:
 
 def emit_add(builder: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
     """Of floats, as the op that a quantized sum or a bias is fused from."""
-    return apply(builder, Formula.__add__, lhs, rhs, twin=lambda *op: builder.qops("add", *op))
+    return apply(builder, Formula.__add__, lhs, rhs, as_qops=lambda *op: builder.qops("add", *op))
 
 
 def _identity(primitive: str, dtype: DType) -> Array:

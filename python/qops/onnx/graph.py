@@ -29,7 +29,7 @@ _DEFAULT_DOMAINS = ("", "ai.onnx")
 
 
 class Translation(NamedTuple):
-    #: A function `@main`, in which a QDQ model's ops are still float twins.
+    #: A function `@main`, in which a QDQ model's ops are still in float.
     text: str
     #: The arrays that `text` names as a `dense_resource`.
     resources: dict[str, Array]

@@ -54,3 +54,15 @@ func.func @other_target(%x: tensor<96x256xi8>, %w: tensor<64x256xi8>, %z: i32) -
       schedule #qkernel.amx<target = "amx", task = 32> -> tensor<96x64xi32>
   return %y : tensor<96x64xi32>
 }
+
+// -----
+
+func.func @asked_twice(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) attributes {qops.cpu_schedule = "/4"} {
+  // expected-error @+1 {{has a schedule, so its function's qops.cpu_schedule would be ignored}}
+  %y = qkernel.contract parallel [8, 16] reduction [32]
+      input <ui8> %x[d0, d2] : tensor<8x32xi8>
+      weights <si8> %w[d1, d2] : tensor<16x32xi8>
+      initial %z : i32
+      schedule #qkernel.direct<target = "avx2", instruction = "vpmaddwd", rows = 4, columns = 8, task = 4> -> tensor<8x16xi32>
+  return
+}

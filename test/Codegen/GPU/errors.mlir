@@ -53,3 +53,20 @@ func.func @wide(%x: tensor<100xi128>, %start: tensor<i128>) -> tensor<i128> {
   %y = linalg.reduce { arith.addi } ins(%x : tensor<100xi128>) outs(%start : tensor<i128>) dimensions = [0]
   return %y : tensor<i128>
 }
+
+// -----
+
+func.func @cpu_kernel(%y: memref<4xf32>, %v: f32) {
+  // expected-error @+1 {{is a kernel for a CPU, but is being compiled for a GPU}}
+  scf.forall (%task) in (4) {
+    memref.store %v, %y[%task] : memref<4xf32>
+  } {qops.cycles_per_task = 10, qops.kernel = "map"}
+  return
+}
+
+// -----
+
+// expected-error @+1 {{run --qops-split-prepare before --qops-bufferize}}
+func.func @bufferized_early(%w: memref<4xf32> {qops.constant}) -> memref<4xf32> {
+  return %w : memref<4xf32>
+}

@@ -1,4 +1,4 @@
-// RUN: qops-opt %s --split-input-file --qops-to-gpu=chip=sm_80 | FileCheck %s
+// RUN: qops-opt %s --split-input-file --qops-to-gpu=chip=sm_80 | qops-opt --split-input-file | FileCheck %s
 // RUN: qops-opt %s --split-input-file --qops-to-nvvm=chip=sm_80 | FileCheck %s --check-prefix=NVVM --implicit-check-not=__nv_ --implicit-check-not=gpu.launch
 // RUN: qops-opt %s --split-input-file --qops-to-nvvm=chip=sm_75 | FileCheck %s --check-prefix=TURING --implicit-check-not=cp.async
 // RUN: not qops-opt %s --split-input-file --qops-to-gpu=chip=sm_70 2>&1 | FileCheck %s --check-prefix=OLD

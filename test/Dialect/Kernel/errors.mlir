@@ -209,3 +209,51 @@ func.func @group_weights(%w: tensor<1x16x1x32xi8>) {
 
 // expected-error @+1 {{the format is 'i8', expected si2 to si16, ui2 to ui16, f16, bf16 or f32}}
 func.func private @format() attributes {format = #qkernel.format<i8>}
+
+// -----
+
+func.func @shown_size(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32, %k: index) {
+  // expected-error @+1 {{has a value as the size of loop d2, expected 32}}
+  %y = qkernel.contract parallel [8, 16] reduction [%k]
+      input <ui8> %x[d0, d2] : tensor<8x32xi8>
+      weights <si8> %w[d1, d2] : tensor<16x32xi8>
+      initial %z : i32 -> tensor<8x16xi32>
+  return
+}
+
+// -----
+
+func.func @divisor(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) {
+  // expected-error @+1 {{divides an index of its input by what is not a positive constant}}
+  %y = qkernel.contract parallel [8, 16] reduction [32]
+      input <ui8> %x[d0, d2 floordiv 0] : tensor<8x32xi8>
+      weights <si8> %w[d1, d2] : tensor<16x32xi8>
+      initial %z : i32 -> tensor<8x16xi32>
+  return
+}
+
+// -----
+
+func.func @zero_points(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) {
+  %far = arith.constant dense<[0, 999]> : tensor<2xi32>
+  // expected-error @+1 {{has 999 as its weights' zero point}}
+  %y = qkernel.contract parallel [8, 16] reduction [32]
+      input <ui8> %x[d0, d2] : tensor<8x32xi8>
+      weights <si8> %w[d1, d2] : tensor<16x32xi8> zero_point %far[d1 floordiv 8] : tensor<2xi32>
+      initial %z : i32 -> tensor<8x16xi32>
+  return
+}
+
+// -----
+
+func.func @remainder(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) {
+  // expected-error @+5 {{expected an elementwise op on scalars that cannot trap}}
+  %y = qkernel.contract parallel [8, 16] reduction [32]
+      input <ui8> %x[d0, d2] : tensor<8x32xi8>
+      weights <si8> %w[d1, d2] : tensor<16x32xi8>
+      initial %z : i32 epilogue { ^bb0(%sum: i32):
+    %rest = arith.remsi %z, %sum : i32
+    qkernel.yield %rest : i32
+  } -> tensor<8x16xi32>
+  return
+}

@@ -237,3 +237,27 @@ func.func @packed_zero_point(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32)
       schedule #qkernel.direct<target = "avx-vnni", instruction = "vpdpbusd", rows = 4, columns = 16, task = 8> -> tensor<8x16xi32>
   return
 }
+
+// -----
+
+func.func @strided_zero_points(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32, %zw: tensor<32xi32>) {
+  // expected-error @+1 {{must be contiguous or the same along the columns}}
+  %y = qkernel.contract parallel [8, 16] reduction [32]
+      input <ui8> %x[d0, d2] : tensor<8x32xi8>
+      weights <si8> %w[d1, d2] : tensor<16x32xi8> zero_point %zw[d1 * 2] : tensor<32xi32>
+      initial %z : i32
+      schedule #qkernel.direct<target = "avx2", instruction = "vpmaddwd", rows = 4, columns = 8, task = 4> -> tensor<8x16xi32>
+  return
+}
+
+// -----
+
+func.func @many_weights(%x: tensor<8x32xi8>, %w: tensor<600xi8>, %z: i32) {
+  // expected-error @+1 {{it reads 512 packed weights, and there are 600}}
+  %y = qkernel.packed_contract parallel [8, 16] reduction [32] contiguous [2]
+      input <ui8> %x[d0, d2] : tensor<8x32xi8>
+      weights <si8> <panels [16, 4, 1]> %w : tensor<600xi8> along [1, 2]
+      initial (%z : i32)
+      schedule #qkernel.direct<target = "avx-vnni", instruction = "vpdpbusd", rows = 4, columns = 16, task = 8> -> tensor<8x16xi32>
+  return
+}

@@ -74,7 +74,9 @@ def QKernel_ContractOp
     ```
 
     Integers are added in `i32`, which wraps, and floats in `f32`. A zero point is an `i32` from
-    -128 to 255, and floats have none. Every index must lie inside its operand.
+    -128 to 255, and floats have none. Every index must lie inside its operand, and a loop must
+    have the size of each dimension that it alone indexes. As in linalg, nothing checks that of a
+    `?` at run time; the lowering of qops ops puts its checks before the op.
 
     The epilogue is optional, and holds elementwise ops that cannot trap. After the sum and its
     inputs, it may take the position in each parallel loop as an `index`.

@@ -48,8 +48,8 @@ Value SharedStages::getOffset(Value stage, Value line, Value chunk,
                extraLines * chunksPerLine * schedule.getChunk());
 }
 
-void SharedStages::copyChunk(Value source, Value offset, Value isReal,
-                             Value fill, Value target) {
+Value SharedStages::copyChunk(Value source, Value offset, Value isReal,
+                              Value fill, Value target) {
   int64_t chunk = schedule.getChunk();
   auto type = VectorType::get(chunk, schedule.element);
   llvm::Align alignment(kAccessBytes);
@@ -62,13 +62,13 @@ void SharedStages::copyChunk(Value source, Value offset, Value isReal,
                                     /*nontemporal=*/false, alignment);
     };
     inFlight.emplace_back(b.valueIf(isReal, load, getFilled()), target);
-    return;
+    return {};
   }
 
-  auto copy = [&](Value realElements) {
-    nvgpu::DeviceAsyncCopyOp::create(b, buffer, target, source, offset,
-                                     b.getIndexAttr(chunk), realElements,
-                                     /*bypassL1=*/b.getUnitAttr());
+  auto copy = [&](Value realElements) -> Value {
+    return nvgpu::DeviceAsyncCopyOp::create(b, buffer, target, source, offset,
+                                            b.getIndexAttr(chunk), realElements,
+                                            /*bypassL1=*/b.getUnitAttr());
   };
   if (matchPattern(isReal, m_One()))
     return copy({});
@@ -82,6 +82,7 @@ void SharedStages::copyChunk(Value source, Value offset, Value isReal,
   b.setInsertionPointToStart(choice.elseBlock());
   vector::StoreOp::create(b, getFilled(), buffer, target, /*nontemporal=*/false,
                           alignment);
+  return {};
 }
 
 void SharedStages::startCopy(Value step, Value stage) {
@@ -119,13 +120,16 @@ void SharedStages::startCopy(Value step, Value stage) {
   }
   Value zero = b.constant(schedule.element, 0),
         inColumn = b.mul(k, schedule.getChunk());
+  // A group takes in all copies so far, whatever its operands. But upstream
+  // cannot parse one without any if an op with a result follows it.
+  Value lastCopy;
   for (Value column : columnOffsets) {
     Value offset = b.add(column, inColumn);
-    copyChunk(view.weights, offset, isReal, zero, nextTarget());
+    lastCopy = copyChunk(view.weights, offset, isReal, zero, nextTarget());
   }
   if (isAsync)
     group = nvgpu::DeviceAsyncCreateGroupOp::create(
-        b, b.getType<nvgpu::DeviceAsyncTokenType>(), ValueRange());
+        b, b.getType<nvgpu::DeviceAsyncTokenType>(), lastCopy);
 }
 
 void SharedStages::finishCopies(int64_t pending) {

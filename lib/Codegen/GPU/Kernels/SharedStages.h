@@ -52,8 +52,9 @@ public:
 
 private:
   Value getOffset(Value stage, Value line, Value chunk, int64_t extraLines);
-  void copyChunk(Value source, Value offset, Value isReal, Value fill,
-                 Value target);
+  /// Returns the token of an asynchronous copy, unless that is behind a test.
+  Value copyChunk(Value source, Value offset, Value isReal, Value fill,
+                  Value target);
 
   GemmView &view;
   TensorBuilder &b;

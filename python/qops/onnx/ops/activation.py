@@ -21,17 +21,17 @@ _LARGEST = float(np.finfo(F32).max)
 @converts("Relu", f"`qops.relu`; for integers {GENERIC}")
 def relu(node: Node) -> Tensor:
     x = node.input(0, *NUMBERS)
-    twin = partial(node.builder.qops, "relu") if x.dtype == F32 else None
-    return apply(node.builder, lambda x: call("maximum", x, 0), x, twin=twin)
+    as_qops = partial(node.builder.qops, "relu") if x.dtype == F32 else None
+    return apply(node.builder, lambda x: call("maximum", x, 0), x, as_qops=as_qops)
 
 
 def _relu6(node: Node) -> Tensor:
-    def twin(operands: Sequence[Value], type: TensorType) -> Value:
+    def as_qops(operands: Sequence[Value], type: TensorType) -> Value:
         # The dialect has relu6 only as an activation.
         zero = node.builder.constant(np.zeros((), F32), "zero")
         return node.builder.qops("add", [*operands, zero], type, activation="relu6")
 
-    return apply(node.builder, lambda x: clamp(x, 0, 6), node.input(0), twin=twin)
+    return apply(node.builder, lambda x: clamp(x, 0, 6), node.input(0), as_qops=as_qops)
 
 
 def _read_bound(node: Node, index: int, name: str, default: float) -> Tensor | None:
