@@ -8,7 +8,6 @@ import sys
 import zipfile
 from pathlib import Path
 
-import pytest
 import reuse_objects
 
 import qops
@@ -38,9 +37,7 @@ def commit_sources(repository):
         run(*git, *step, cwd=ROOT, env=environment)
 
 
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
+def build_wheel(folder):
     commit_sources(folder / "repository")
     build = reuse_objects.Build(BUILD)
     build.write_index(folder / "index.json")
@@ -63,10 +60,8 @@ def wheel(tmp_path_factory):
     return built
 
 
-@pytest.fixture(scope="module")
-def installed(wheel, tmp_path_factory):
+def install(wheel, folder):
     """Runs a command in a folder and an environment that know nothing of the checkout."""
-    folder = tmp_path_factory.mktemp("a user's é")
     run(sys.executable, "-m", "venv", folder / "venv")
     environment = without("PYTHON", "LD_LIBRARY_PATH")
     run(folder / "venv/bin/python", "-m", "pip", "install", "--no-compile", wheel, env=environment)
@@ -74,7 +69,7 @@ def installed(wheel, tmp_path_factory):
     return lambda *command: run(*command, cwd=folder, env=environment)
 
 
-def test_the_wheel_holds_the_package_and_the_tools_and_no_more(wheel):
+def check_it_holds_the_package_and_the_tools_and_no_more(wheel):
     assert wheel.name.startswith(f"qops-{qops.__version__}-")
     names = zipfile.ZipFile(wheel).namelist()
     assert {"qops/py.typed", "qops/_native.pyi"} <= set(names)
@@ -82,18 +77,13 @@ def test_the_wheel_holds_the_package_and_the_tools_and_no_more(wheel):
     assert [name for name in names if not re.fullmatch(ours, name)] == []
 
 
-@pytest.mark.parametrize("tool", TOOLS)
-def test_each_tool_starts(installed, tool):
-    assert tool in installed(tool, "--help")
-
-
-def test_the_example(installed, tmp_path):
+def check_the_example(installed, tmp_path):
     printed = installed("python", shutil.copy(ROOT / "examples/python/deploy.py", tmp_path))
     assert float(re.search(r"float model: (.*)%", printed)[1]) < 3
     assert "the bits of the interpreter: True" in printed
 
 
-def test_the_tools_work_together(installed, tmp_path):
+def check_the_tools_work_together(installed, tmp_path):
     model = tmp_path / "model.onnx"
     graph = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) {y = Relu(x)}'
     installed(
@@ -103,3 +93,14 @@ def test_the_tools_work_together(installed, tmp_path):
     installed("qops-import", model, "-o", "model.mlir")
     assert "linalg.generic" in installed("qops-opt", "model.mlir", "--qops-lower-to-linalg")
     assert ".entry" in installed("qops-compile", "--target", "cuda", "model.mlir", "-o", "-")
+
+
+def test_the_wheel(tmp_path, tmp_path_factory):
+    """One test, since each worker that took a part of it would build a wheel of its own."""
+    wheel = build_wheel(tmp_path_factory.mktemp("wheel"))
+    check_it_holds_the_package_and_the_tools_and_no_more(wheel)
+    installed = install(wheel, tmp_path_factory.mktemp("a user's é"))
+    for tool in TOOLS:
+        assert tool in installed(tool, "--help")
+    check_the_example(installed, tmp_path)
+    check_the_tools_work_together(installed, tmp_path)
