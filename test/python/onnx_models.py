@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import TypeProto, helper, numpy_helper
 from programs import as_list
 
 import qops
@@ -13,8 +13,9 @@ import qops
 class Model:
     """A graph under construction. Tensors are names; an array in place of one is a constant."""
 
-    def __init__(self, opset=21):
-        self.opset = opset
+    def __init__(self, opset=21, prefix=""):
+        self.opset, self.prefix = opset, prefix
+        self.bodies = 0
         self.rng = np.random.default_rng(0)
         self.inputs, self.nodes, self.initializers, self.feeds = [], [], [], {}
 
@@ -41,14 +42,14 @@ class Model:
         return name
 
     def constant(self, array):
-        name = f"c{len(self.initializers)}"
+        name = f"{self.prefix}c{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
     def node(self, op_type, *inputs, name=None, outputs=1, **attributes):
         """Returns the name of its output, or a list of several."""
         inputs = [x if isinstance(x, str) else self.constant(x) for x in inputs]
-        names = [f"t{len(self.nodes)}" + "'" * index for index in range(outputs)]
+        names = [f"{self.prefix}t{len(self.nodes)}" + "'" * index for index in range(outputs)]
         self.nodes.append(helper.make_node(op_type, inputs, names, name, **attributes))
         return names[0] if outputs == 1 else names
 
@@ -56,6 +57,19 @@ class Model:
         params = np.float32(scale), zero_point
         codes = self.node("QuantizeLinear", x, *params, **attributes)
         return self.node("DequantizeLinear", codes, *params, **attributes)
+
+    def body(self, build, *inputs):
+        """A subgraph. `build` takes a model and the names of inputs of these dtypes or types."""
+        self.bodies += 1
+        inner = Model(self.opset, f"{self.prefix}g{self.bodies}.")
+        for number, type in enumerate(inputs):
+            if not isinstance(type, TypeProto):
+                code = helper.np_dtype_to_tensor_dtype(np.dtype(type))
+                type = helper.make_tensor_type_proto(code, None)
+            inner.inputs.append(helper.make_value_info(f"{inner.prefix}x{number}", type))
+        outputs = build(inner, *(info.name for info in inner.inputs))
+        outputs = [outputs] if isinstance(outputs, str) else outputs
+        return inner.proto(*(inner.node("Identity", x) for x in outputs)).graph
 
     def proto(self, *outputs):
         outputs = [helper.make_empty_tensor_value_info(name) for name in outputs]

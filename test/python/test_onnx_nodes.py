@@ -40,6 +40,7 @@ LIMITS = {
     r"training_mode": "only inference",
     r"(edge|reflect|wrap)_pad|pad_(reflect|wrap)|test_negative_pad_axes": "mode",
     r"quantizelinear_blocked": "blocked",
+    r"test_scan_sum": "before opset 9",
     r"mod_.*float": "is float32, expected int8",
     r"pow_types_int": "expected float32",
 }
@@ -120,7 +121,9 @@ TAKEN = [name for name in CASES if not limit_of(name)]
 def test_every_op_has_cases():
     # The cases of the casts are all between kinds of floats.
     tested = {op_of(name) for name in TAKEN} | {"Cast", "CastLike"}
-    assert tested == {op for op in CONVERTERS if "." not in op}
+    # Those of the sequence ops pass sequences in or out, and ONNX does not define this norm.
+    untested = re.compile(r"\.|Sequence|SimplifiedLayerNormalization")
+    assert tested == {op for op in CONVERTERS if not untested.search(op)}
 
 
 @pytest.mark.parametrize("name", TAKEN)

@@ -5,17 +5,23 @@ converter may ask for what it needs without looking, and may replace what earlie
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from qops.onnx.ir import BOOL, Array, DType, Quantization, TensorType, Value
 from qops.onnx.size_builder import SizeBuilder
-from qops.onnx.sizes import Shape, Symbol
+from qops.onnx.size_facts import SizeFacts
+from qops.onnx.sizes import Shape, Size, Symbol, terms_of
 
 Clause = Value | tuple[Value, Value] | list[int] | str | int | bool | None
 
 #: Stands for an op's location inside its region.
 SAME_LOCATION = "loc(*)"
+
+# Ops that cannot fail. They leave the regions that they do not depend on, so that a size or a
+# constant has one name inside and outside.
+_HOISTED = re.compile(r"arith\.(?!.*div|rem)|tensor\.dim ")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,44 @@ class Op:
     mnemonic: str = ""
     operands: Sequence[Value] = ()
     clauses: Mapping[str, Clause] = field(default_factory=dict)
+    #: The ops in its regions, at any depth.
+    nested: Mapping[str, "Op"] = field(default_factory=dict)
+
+    def has_checks(self) -> bool:
+        return self.results == 0 or any(op.results == 0 for op in self.nested.values())
+
+
+@dataclass
+class Region:
+    """The body of the function, of a branch or of a loop."""
+
+    #: What its own checks have shown, as well as those before it.
+    facts: SizeFacts
+    arguments: set[str] = field(default_factory=set)
+    ops: dict[str, Op] = field(default_factory=dict)
+    #: Of the ops, by their text.
+    names: dict[str, str] = field(default_factory=dict)
+
+    def defines(self, name: str) -> bool:
+        name = name.partition("#")[0]
+        return name in self.ops or name in self.arguments
+
+    def computes(self, size: Size) -> bool:
+        """Whether `size` is unknown outside."""
+        return any(self.defines(u.name) for _, unknowns in terms_of(size) for u in unknowns)
+
+    def needed(self, names: Sequence[str]) -> dict[str, Op]:
+        """In order, the ops that the values `names` or a check depend on."""
+        used = {name.partition("#")[0] for name in names}
+        for name, op in reversed(self.ops.items()):
+            if name in used or op.has_checks():
+                used.update([name, *re.findall(r"%\d+", op.text)])
+        return {name: op for name, op in self.ops.items() if name in used}
+
+
+def flatten(ops: Mapping[str, Op]) -> dict[str, Op]:
+    """`ops`, and those in their regions."""
+    return {key: each for name, op in ops.items() for key, each in [*op.nested.items(), (name, op)]}
 
 
 def _quote(text: str | bytes) -> str:
@@ -35,6 +79,15 @@ def _quote(text: str | bytes) -> str:
     # Nor may it look like a value, a resource or `SAME_LOCATION` to the searches below.
     escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\%<*' else f"\\{b:02X}" for b in data)
     return f'"{"".join(escaped)}"'
+
+
+def format_ops(ops: Mapping[str, Op]) -> str:
+    lines = []
+    for name, op in ops.items():
+        head = f"{name}:{op.results} = " if op.results else ""
+        text = f"  {head}{op.text} {SAME_LOCATION}\n"
+        lines.append(text.replace(SAME_LOCATION, f"loc({_quote(op.location)})"))
+    return "".join(lines)
 
 
 def _hex(array: Array) -> str:
@@ -66,8 +119,9 @@ class Builder(SizeBuilder):
         #: By location.
         self.remarks: dict[str, str] = {}
         self._arguments: list[str] = []
-        self._ops: dict[str, Op] = {}
-        self._names: dict[str, str] = {}
+        #: Those that are open, from the function's inwards.
+        self._regions = [Region(self.facts)]
+        self._count = 0
         self._named_sizes: dict[str, Symbol] = {}
         self._blobs: dict[str, Array] = {}
         #: By the identity of an array, which `_blobs` keeps alive.
@@ -99,6 +153,28 @@ class Builder(SizeBuilder):
 
     def emit(self, text: str, results: int = 1) -> str:
         return self._append(Op(text, self.location, results))
+
+    def emit_with_regions(self, text: str, results: int, ops: Mapping[str, Op]) -> str:
+        """An op whose `text` holds that of `ops`."""
+        return self._append(Op(text, self.location, results, nested=flatten(ops)))
+
+    def new_region(self) -> Region:
+        return Region(self.facts.copy())
+
+    def new_argument(self, region: Region) -> str:
+        region.arguments.add(name := self._new_name())
+        return name
+
+    @contextmanager
+    def inside(self, region: Region) -> Iterator[None]:
+        """Writes to `region` for a while. It may not run, so its checks show nothing outside."""
+        self._regions.append(region)
+        self.facts = region.facts
+        try:
+            yield
+        finally:
+            self._regions.pop()
+            self.facts = self._regions[-1].facts
 
     def tensor(self, text: str, type: TensorType) -> Value:
         return Value(self.emit(text), type)
@@ -152,15 +228,11 @@ class Builder(SizeBuilder):
 
     def definition(self, value: Value) -> Op:
         """The op that gives `value`; one with no text for an argument or one of several results."""
-        return self._ops.get(value.name) or Op("", "")
+        found = (region.ops[value.name] for region in self._regions if value.name in region.ops)
+        return next(found, Op("", ""))
 
     def needed(self, names: Sequence[str]) -> dict[str, Op]:
-        """In order, the ops that the values `names` or a check depend on."""
-        used = {name.partition("#")[0] for name in names}
-        for name, op in reversed(self._ops.items()):
-            if name in used or op.results == 0:
-                used.update([name, *re.findall(r"%\d+", op.text)])
-        return {name: op for name, op in self._ops.items() if name in used}
+        return self._regions[-1].needed(names)
 
     def finish(
         self, results: Sequence[Value], labels: Sequence[str]
@@ -174,19 +246,28 @@ class Builder(SizeBuilder):
             for type, label in zip(types, labels, strict=True)
         )
         parts = [f"func.func @main({', '.join(self._arguments)}) -> ({named}) {{\n"]
-        for name, op in ops.items():
-            head = f"{name}:{op.results} = " if op.results else ""
-            text = f"  {head}{op.text} {SAME_LOCATION}\n"
-            parts.append(text.replace(SAME_LOCATION, f"loc({_quote(op.location)})"))
+        parts.append(format_ops(ops))
         keys = re.findall(r"dense_resource<([\w.]+)>", "".join(op.text for op in ops.values()))
         parts.append(f"  return {', '.join(names)} : {', '.join(types)} {location}\n")
         parts.append(f"}} {location}\n")
         return "".join(parts), {key: self._blobs[key] for key in keys}
 
     def _append(self, op: Op) -> str:
-        name = self._names.setdefault(op.text, f"%{len(self._ops)}")
-        self._ops.setdefault(name, op)
+        for region in self._regions:
+            if op.text in region.names:
+                return region.names[op.text]
+        home = self._regions[-1]
+        if len(self._regions) > 1 and _HOISTED.match(op.text):
+            operands = re.findall(r"%\d+", op.text)
+            homes = (region for region in self._regions[::-1] if any(map(region.defines, operands)))
+            home = next(homes, self._regions[0])
+        name = home.names[op.text] = self._new_name()
+        home.ops[name] = op
         return name
+
+    def _new_name(self) -> str:
+        self._count += 1
+        return f"%{self._count - 1}"
 
     def _as_result(self, value: Value) -> tuple[str, str]:
         if value.dtype != BOOL:

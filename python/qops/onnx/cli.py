@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from onnx import GraphProto
+
 from qops import Error
 from qops._files import read_file, write_file
 from qops.onnx import _parse, import_onnx
+from qops.onnx.bodies import walk
 from qops.onnx.registry import format_table
 
 
@@ -69,9 +72,12 @@ def _check_is_no_input(output: Path, model: Path) -> None:
     if not os.path.isfile(output) or not os.path.isfile(model):
         return
     inputs = [model]
-    graph = _parse(read_file(model), model).graph
-    attributes = (attribute for node in graph.node for attribute in node.attribute)
-    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
+    proto = _parse(read_file(model), model)
+    roots = proto.graph, *(GraphProto(node=function.node) for function in proto.functions)
+    graphs = [graph for root in roots for graph in walk(root)]
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    tensors += [each.t for graph in graphs for node in graph.node for each in node.attribute]
+    for tensor in tensors:
         inputs += [
             model.parent / os.fsdecode(entry.value)
             for entry in tensor.external_data

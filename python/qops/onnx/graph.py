@@ -1,7 +1,9 @@
 """Translates an ONNX graph, node by node, into MLIR text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -13,19 +15,24 @@ from onnx import checker
 import qops.onnx.ops  # noqa: F401
 from qops._native import Error
 from qops._progress import track
-from qops.onnx.constants import Constant, Tensor, as_value
+from qops.onnx.bodies import FunctionKey, find_bodies, find_live_tensors, find_reads, instantiate
+from qops.onnx.builder import Builder, flatten
+from qops.onnx.constants import Constant, as_value
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
 from qops.onnx.ir import I64, Array, Mismatch, Refusal, Value, check_dtype
-from qops.onnx.messages import Failure, format_failures, format_remarks
+from qops.onnx.messages import BodyRefusal, Failure, format_failures, format_remarks
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
 from qops.onnx.remarks import find_float_products
+from qops.onnx.sequences import Item, TensorList
 from qops.onnx.tensors import read_dtype, read_tensor
 
 # Before this, broadcasting followed other rules than NumPy's.
 _OLDEST_OPSET = 7
 _DEFAULT_DOMAINS = ("", "ai.onnx")
+# Of graphs within graphs. Each takes a dozen frames of Python's stack.
+_DEEPEST = 40
 
 
 class Translation(NamedTuple):
@@ -65,65 +72,227 @@ def _read_size_name(name: str | bytes) -> str:
     return "" if name in ("?", "*", "-1", "None") else str(name)
 
 
-def _find_live_tensors(graph: onnx.GraphProto) -> set[str]:
-    """The names of those that the graph's outputs depend on."""
-    live = {info.name for info in graph.output}
-    for node in reversed(graph.node):
-        if not live.isdisjoint(node.output):
-            live.update(name for name in node.input if name)
-    return live
+def _can_be_checked(node: onnx.NodeProto, opset: int) -> bool:
+    # ONNX Runtime's optimizer puts its own norms in the default domain, whatever the opset.
+    if node.op_type == "SimplifiedLayerNormalization":
+        return False
+    if node.op_type == "LayerNormalization" and opset < 17:
+        return False
+    # The checker would look for a Constant's external data in the current folder, and would not
+    # know the tensors that a body takes from outside.
+    return node.domain in _DEFAULT_DOMAINS and node.op_type != "Constant" and not find_bodies(node)
 
 
-class _Translator:
-    def __init__(self, model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> None:
-        self.model = model
-        self.graph = Graph(_read_opset(model), path)
-        self.builder = self.graph.builder
-        _check_fixed_sizes(model.graph, sizes)
-        self.fixed_sizes = {name: int(size) for name, size in sizes.items()}
+@dataclass(frozen=True)
+class _Context:
+    """What a graph takes from those around it, apart from tensors."""
+
+    builder: Builder
+    path: Path | None
+    opset: int
+    functions: Mapping[FunctionKey, onnx.FunctionProto]
+    #: The functions that this graph is in.
+    callers: tuple[FunctionKey, ...] = ()
+    #: Tells apart the nodes of two calls of a function.
+    prefix: str = ""
+    depth: int = 0
+
+
+class _Scope:
+    """Converts one graph: the model's, a branch, the body of a loop, or that of a function."""
+
+    def __init__(
+        self, proto: onnx.GraphProto, context: _Context, outer: "_Scope | None" = None
+    ) -> None:
+        if context.depth > _DEEPEST:
+            raise Refusal(f"it is inside more than {_DEEPEST} graphs and functions")
+        self.proto = proto
+        self.context = replace(context, depth=context.depth + 1)
+        self.builder = context.builder
+        self.graph = Graph(context.opset, context.path, self.builder, self.convert_body)
         self.schemas = checker.C.CheckerContext()
         self.schemas.ir_version = onnx.IR_VERSION
-        self.schemas.opset_imports = dict.fromkeys(_DEFAULT_DOMAINS, self.graph.opset)
-        #: `None` stands for a tensor that a refusal has left unknown.
-        self.tensors: dict[str, Tensor | None] = {}
+        self.schemas.opset_imports = dict.fromkeys(_DEFAULT_DOMAINS, context.opset)
+        #: Its own. `None` stands for a tensor that a refusal has left unknown.
+        self.tensors: dict[str, Item | None] = {}
+        self.visible: ChainMap[str, Item | None] = (
+            outer.visible.new_child(self.tensors) if outer else ChainMap(self.tensors)
+        )
         self.failures: list[Failure] = []
-        self.live = _find_live_tensors(model.graph)
+        self.live = find_live_tensors(proto)
 
-    def translate(self) -> Translation:
-        graph = self.model.graph
-        used = {name for node in graph.node for name in node.input} | self.live
-        for tensor in graph.initializer:
+    def read_initializers(self) -> None:
+        used = self.live.union(*map(find_reads, self.proto.node))
+        for tensor in self.proto.initializer:
             with self.defining("initializer", tensor.name, [tensor.name]):
                 if tensor.name in used:
                     array = read_tensor(tensor, self.graph.path)
                     self.tensors[tensor.name] = Constant(tensor.name, array)
+
+    def convert_nodes(self, nodes: Iterable[onnx.NodeProto]) -> None:
+        for node in nodes:
+            location = node.name or next(iter(node.output), "")
+            if self.context.prefix:
+                location = f"{self.context.prefix}/{location}"
+            self.builder.location = location
+            op_type = node.op_type
+            if node.domain not in _DEFAULT_DOMAINS:
+                op_type = f"{node.domain}.{op_type}"
+            with self.defining("node", location, list(node.output), op_type):
+                self.convert(node, op_type)
+
+    def convert(self, proto: onnx.NodeProto, op_type: str) -> None:
+        function = self.context.functions.get((proto.domain, proto.op_type, proto.overload))
+        results = self.call(function, proto) if function else self.convert_op(proto, op_type)
+        if results is None:
+            return
+        for index, name in enumerate(proto.output):
+            if name in self.tensors:
+                raise Refusal(f"its output {name!r} is already defined")
+            if name and index < len(results) and results[index]:
+                self.tensors[name] = results[index]
+            elif name and name in self.live:
+                raise Refusal(f"its output {name!r} is not supported")
+
+    def convert_op(self, proto: onnx.NodeProto, op_type: str) -> Sequence[Item | None] | None:
+        """`None` if an input is unknown."""
+        if op_type not in CONVERTERS:
+            raise Refusal("this op is not supported")
+        if _can_be_checked(proto, self.context.opset):
+            try:
+                checker.check_node(proto, self.schemas)
+            except (checker.ValidationError, UnicodeDecodeError) as error:
+                raise Refusal(str(error).partition("\n")[0]) from error
+        inputs = {name: self.look_up(name) for name in proto.input if name}
+        if None in inputs.values():
+            self.check_bodies(proto)
+            return None
+        node = Node(proto, [inputs.get(name) for name in proto.input], self.graph)
+        result = CONVERTERS[op_type].convert(node)
+        if node.unread:
+            raise Refusal(f"attribute {min(node.unread, key=str)!r} is not supported")
+        self.graph.producers.update({name: node for name in proto.output if name})
+        return result if isinstance(result, Sequence) else [result]
+
+    def convert_body(self, body: onnx.GraphProto, inputs: Sequence[Item | None]) -> list[Item]:
+        return _Scope(body, self.context, self).run(inputs)
+
+    def check_bodies(self, proto: onnx.NodeProto) -> None:
+        """Finds what would be refused in the bodies of a node whose inputs are unknown."""
+        failures = []
+        for body in find_bodies(proto):
+            try:
+                with self.builder.inside(self.builder.new_region()):
+                    self.convert_body(body, [None] * len(body.input))
+            except BodyRefusal as refusal:
+                failures += refusal.failures
+        if failures:
+            raise BodyRefusal(failures)
+
+    def call(self, function: onnx.FunctionProto, proto: onnx.NodeProto) -> list[Item]:
+        key = function.domain, function.name, function.overload
+        if key in self.context.callers:
+            raise Refusal("its function calls itself")
+        versions = (each.version for each in function.opset_import if not each.domain)
+        context = replace(
+            self.context,
+            opset=next(versions, self.context.opset),
+            callers=(*self.context.callers, key),
+            prefix=self.builder.location,
+        )
+        if not _OLDEST_OPSET <= context.opset <= onnx.defs.onnx_opset_version():
+            raise Refusal(f"its function has opset {context.opset}, which is not supported")
+        inputs = [self.look_up(name) for name in proto.input if name]
+        return _Scope(instantiate(function, proto), context).run(inputs)
+
+    def run(self, inputs: Sequence[Item | None]) -> list[Item]:
+        """Converts a body, and returns its outputs."""
+        if len(inputs) != len(self.proto.input):
+            raise Refusal(f"its body has {len(self.proto.input)} inputs, expected {len(inputs)}")
+        location = self.builder.location
+        self.read_initializers()
+        self.tensors.update(zip((info.name for info in self.proto.input), inputs, strict=True))
+        self.convert_nodes(self.proto.node)
+        results = self.find_outputs()
+        self.builder.location = location
+        if self.failures or len(results) < len(self.proto.output):
+            raise BodyRefusal(self.failures)
+        return [tensor for _, tensor in results]
+
+    def find_outputs(self) -> list[tuple[str, Item]]:
+        """Those that are known, with their names. This is the last step."""
+        results = []
+        for info in self.proto.output:
+            with self.defining("output", info.name, []):
+                if result := self.look_up(info.name):
+                    results.append((info.name, result))
+        # The graph refers back to this scope, and so do its nodes. Those cycles would keep the
+        # weights alive.
+        self.graph.producers.clear()
+        del self.graph
+        return results
+
+    def look_up(self, name: str) -> Item | None:
+        if name not in self.visible:
+            raise Refusal(f"tensor {name!r} is used before anything defines it")
+        return self.visible[name]
+
+    @contextmanager
+    def defining(
+        self, kind: str, name: str, outputs: list[str], op_type: str = ""
+    ) -> Iterator[None]:
+        """Records a refusal and goes on, so that one error can list them all."""
+        is_needed = kind in ("input", "output") or not self.live.isdisjoint(outputs)
+        try:
+            yield
+        except BodyRefusal as refusal:
+            if is_needed:
+                self.failures += refusal.failures
+        except Refusal as refusal:
+            if is_needed or isinstance(refusal, Mismatch):
+                self.failures.append(Failure(kind, name, op_type, str(refusal)))
+        for output in outputs:
+            if output and output not in self.tensors:
+                self.tensors[output] = self.stand_in(output) if output in self.live else None
+
+    def stand_in(self, name: str) -> Value | None:
+        """A value for a refused node's output, so that the nodes after it are checked too."""
+        return None
+
+
+class _Translator(_Scope):
+    """The model's own graph."""
+
+    def __init__(self, model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> None:
+        functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+        super().__init__(model.graph, _Context(Builder(), path, _read_opset(model), functions))
+        self.model = model
+        _check_fixed_sizes(model.graph, sizes)
+        self.fixed_sizes = {name: int(size) for name, size in sizes.items()}
+
+    def translate(self) -> Translation:
+        graph = self.model.graph
+        self.read_initializers()
         for info in graph.input:
             if info.name not in self.tensors:
                 with self.defining("input", info.name, [info.name]):
                     self.tensors[info.name] = self.declare(info)
-        for node in track(graph.node, "importing", "node", delay=0.2):
-            self.builder.location = node.name or next(iter(node.output), "")
-            op_type = node.op_type
-            if node.domain not in _DEFAULT_DOMAINS:
-                op_type = f"{node.domain}.{op_type}"
-            with self.defining("node", self.builder.location, list(node.output), op_type):
-                self.convert(node, op_type)
+        self.convert_nodes(track(graph.node, "importing", "node", delay=0.2))
 
         self.builder.location = graph.name
         results, labels = [], []
-        for info in graph.output:
-            with self.defining("output", info.name, []):
-                if result := self.look_up(info.name):
-                    results.append(as_value(self.builder, result))
-                    labels.append(info.name)
+        for name, result in self.find_outputs():
+            with self.defining("output", name, []):
+                if isinstance(result, TensorList):
+                    raise Refusal("it is a sequence, expected a tensor")
+                results.append(as_value(self.builder, result))
+                labels.append(name)
         if self.failures:
             raise Error(
                 "\n  ".join(["cannot import the ONNX model:", *format_failures(self.failures)])
             )
-        ops = self.builder.needed([result.name for result in results])
+        ops = flatten(self.builder.needed([result.name for result in results]))
         remarks = format_remarks([*self.builder.remarks.items(), *find_float_products(ops)])
-        # Nodes refer back to the graph, and that cycle would keep the weights alive.
-        self.graph.producers.clear()
         return Translation(*self.builder.finish(results, labels), remarks)
 
     def declare(self, info: onnx.ValueInfoProto) -> Value:
@@ -142,53 +311,7 @@ class _Translator:
         require_sizes(self.builder, tuple(size for size in sizes if isinstance(size, int)))
         return self.builder.argument(info.name, sizes, dtype)
 
-    def convert(self, proto: onnx.NodeProto, op_type: str) -> None:
-        if op_type not in CONVERTERS:
-            raise Refusal("this op is not supported")
-        # The checker would look for a Constant's external data in the current folder.
-        if proto.domain in _DEFAULT_DOMAINS and op_type != "Constant":
-            try:
-                checker.check_node(proto, self.schemas)
-            except (checker.ValidationError, UnicodeDecodeError) as error:
-                raise Refusal(str(error).partition("\n")[0]) from error
-        inputs = {name: self.look_up(name) for name in proto.input if name}
-        if None in inputs.values():
-            return
-        node = Node(proto, [inputs.get(name) for name in proto.input], self.graph)
-        result = CONVERTERS[op_type].convert(node)
-        if node.unread:
-            raise Refusal(f"attribute {min(node.unread, key=str)!r} is not supported")
-        results = result if isinstance(result, Sequence) else [result]
-        for index, name in enumerate(proto.output):
-            if name in self.tensors:
-                raise Refusal(f"its output {name!r} is already defined")
-            if name and index < len(results):
-                self.tensors[name], self.graph.producers[name] = results[index], node
-            elif name and name in self.live:
-                raise Refusal(f"its output {name!r} is not supported")
-
-    def look_up(self, name: str) -> Tensor | None:
-        if name not in self.tensors:
-            raise Refusal(f"tensor {name!r} is used before anything defines it")
-        return self.tensors[name]
-
-    @contextmanager
-    def defining(
-        self, kind: str, name: str, outputs: list[str], op_type: str = ""
-    ) -> Iterator[None]:
-        """Records a refusal and goes on, so that one error can list them all."""
-        is_needed = kind in ("input", "output") or not self.live.isdisjoint(outputs)
-        try:
-            yield
-        except Refusal as refusal:
-            if is_needed or isinstance(refusal, Mismatch):
-                self.failures.append(Failure(kind, name, op_type, str(refusal)))
-        for output in outputs:
-            if output and output not in self.tensors:
-                self.tensors[output] = self.stand_in(output) if output in self.live else None
-
     def stand_in(self, name: str) -> Value | None:
-        """A value for a refused node's output, so that the nodes after it are checked too."""
         with suppress(Refusal, KeyError):
             value = self.declare(self.inferred_types[name])
             # Integers may be a shape, and each user would be refused for not knowing its values.

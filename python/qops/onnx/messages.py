@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from qops.onnx.ir import Refusal
+
 # What differs between two reports of one cause: names, shapes and numbers.
 _PARTICULARS = re.compile(
     r"(?:input|output|constant|tensor|data) '.*?'|Node ?\(.*?\)|\[.*?\]|(?<![\w'])-?\d+\b"
@@ -17,6 +19,17 @@ class Failure(NamedTuple):
     #: Of a node only.
     op_type: str
     reason: str
+
+
+class BodyRefusal(Refusal):
+    """A branch, a loop's body or a function cannot be imported.
+
+    There are no `failures` if it only uses what an earlier refusal has left unknown.
+    """
+
+    def __init__(self, failures: Iterable[Failure]) -> None:
+        super().__init__()
+        self.failures = list(failures)
 
 
 def format_failures(failures: Iterable[Failure]) -> list[str]:

@@ -1,6 +1,6 @@
 """An ONNX node as its converter sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,27 +12,31 @@ from onnx import helper
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Constant, Tensor, as_value
 from qops.onnx.ir import DTYPES, F32, INDICES, Array, DType, Mismatch, Refusal, Value, check_dtype
+from qops.onnx.sequences import Item, TensorList
 from qops.onnx.sizes import Size, may_be_equal, product
 
 T = TypeVar("T")
 
+#: Converts the nodes of a graph for the given inputs, and returns its outputs.
+ConvertBody = Callable[[onnx.GraphProto, Sequence[Item]], list[Item]]
+
 
 @dataclass
 class Graph:
-    """What the nodes of a model share."""
+    """What the nodes of a graph share."""
 
     opset: int
     #: The model's file, beside which its external data is.
     path: Path | None
-    builder: Builder = field(default_factory=Builder)
+    builder: Builder
+    #: For a graph in an attribute, which sees the tensors of this one.
+    convert_body: ConvertBody
     #: By the name of each output.
     producers: dict[str, "Node"] = field(default_factory=dict)
 
 
 class Node:
-    def __init__(
-        self, proto: onnx.NodeProto, inputs: Sequence[Tensor | None], graph: Graph
-    ) -> None:
+    def __init__(self, proto: onnx.NodeProto, inputs: Sequence[Item | None], graph: Graph) -> None:
         self.proto = proto
         self.inputs = inputs
         self.input_names: Sequence[str] = proto.input
@@ -75,6 +79,15 @@ class Node:
             raise Refusal(f"attribute {name!r} has the wrong type")
         return cast(T, value)
 
+    def attributes(self, name: str, kind: type[T]) -> list[T]:
+        """Takes a list of floats or of strings, which is empty if it is left out."""
+        items: Any = self.attribute(name, None) or []
+        if isinstance(items, list):
+            items = [x.decode(errors="replace") if isinstance(x, bytes) else x for x in items]
+        if not (isinstance(items, list) and all(isinstance(item, kind) for item in items)):
+            raise Refusal(f"attribute {name!r} has the wrong type")
+        return items
+
     def axis(self, default: int, rank: int, *, may_equal_rank: bool = False) -> int:
         """Takes `axis`, which may count from the end."""
         axis = self.attribute("axis", default)
@@ -83,11 +96,23 @@ class Node:
     def has_input(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
 
+    def item(self, index: int) -> Item:
+        """An input that may be a tensor or a sequence."""
+        item = self.inputs[index] if index < len(self.inputs) else None
+        if item is None:
+            raise Refusal(f"input {index} is missing")
+        return item
+
+    def sequence(self, index: int) -> TensorList:
+        if not isinstance(item := self.item(index), TensorList):
+            raise Refusal(f"{self._describe(index)} is a tensor, expected a sequence")
+        return item
+
     def input(self, index: int, *dtypes: DType, rank: int | range | None = None) -> Tensor:
         """An input, checked to have one of `dtypes` and `rank` where those are given."""
-        tensor = self.inputs[index] if index < len(self.inputs) else None
-        if tensor is None:
-            raise Refusal(f"input {index} is missing")
+        tensor = self.item(index)
+        if isinstance(tensor, TensorList):
+            raise Refusal(f"{self._describe(index)} is a sequence, expected a tensor")
         check_dtype(self._describe(index), tensor.dtype, dtypes or DTYPES)
         ranks = [rank] if isinstance(rank, int) else rank
         if ranks is not None and len(tensor.shape) not in ranks:

@@ -33,7 +33,6 @@ def _wrap(number: int, bits: int) -> int:
 class SizeBuilder(ABC):
     def __init__(self) -> None:
         self.facts = SizeFacts()
-        self._checked: set[str] = set()
 
     @abstractmethod
     def emit(self, text: str, results: int = 1) -> str:
@@ -135,9 +134,9 @@ class SizeBuilder(ABC):
         if predicate == "eq":
             self.facts.add_one_together(lhs, rhs)
         condition = self._on_sizes(f"cmpi {predicate},", lhs, rhs)
-        if condition in self._checked:
+        if condition in self.facts.checked:
             return
-        self._checked.add(condition)
+        self.facts.checked.add(condition)
         words, names = list[str](), list[str]()
         for number, value in enumerate(values):
             words.append(str(value) if isinstance(value, int) else f"{{{len(names)}}}")

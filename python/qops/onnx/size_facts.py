@@ -5,6 +5,7 @@ These facts show where it cannot happen, as between `s` and `min(s, 512)`: one i
 other is. A fact only ever replaces the branch with a check that the sizes are equal.
 """
 
+from copy import copy
 from math import gcd
 
 from qops.onnx.sizes import Size, Symbol, Unknown, is_nonnegative, product, terms_of, total
@@ -18,6 +19,11 @@ class Assumption:
 
     def __init__(self) -> None:
         self._values: dict[Unknown, Size] = {}
+
+    def __copy__(self) -> "Assumption":
+        other = Assumption()
+        other._values = dict(self._values)
+        return other
 
     def add(self, unknown: Symbol, value: Size) -> None:
         self._values[unknown.terms[0][1][0]] = self.apply(value)
@@ -44,9 +50,17 @@ class SizeFacts:
         self.declared = Assumption()
         #: That a size is the same in int32.
         self.without_overflow = Assumption()
+        #: The conditions that have been asserted.
+        self.checked: set[str] = set()
         #: A union-find forest, whose sets are sizes that are 1 together or not at all.
         self._parents: dict[Size, Size] = {}
         self._broadcasts: set[tuple[Size, Size]] = set()
+
+    def copy(self) -> "SizeFacts":
+        """Facts that can grow without changing these."""
+        other = SizeFacts()
+        vars(other).update({name: copy(part) for name, part in vars(self).items()})
+        return other
 
     def add_one_together(self, known: Size, other: Size) -> None:
         """Notes that either size is 1 only if both are."""

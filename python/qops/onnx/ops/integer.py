@@ -1,10 +1,14 @@
 """Convs and matmuls of integers, each as one quantized op."""
 
+import numpy as np
+
 from qops.onnx.broadcast import stretch_one_way
-from qops.onnx.constants import Constant, Tensor, find_bad_scale
+from qops.onnx.constants import Constant, Tensor, find_bad_scale, of_sizes
+from qops.onnx.formula import Formula, convert
 from qops.onnx.geometry import SIGNAL_RANKS
-from qops.onnx.glue import emit_add
+from qops.onnx.glue import apply, emit_add, emit_reduce
 from qops.onnx.ir import BYTES, F32, I32, U8, DType, Refusal
+from qops.onnx.moves import emit_reshape, replace_at
 from qops.onnx.node import Node
 from qops.onnx.ops.weighted import (
     Scaling,
@@ -15,16 +19,64 @@ from qops.onnx.ops.weighted import (
     multiplied,
     read_matrix,
 )
-from qops.onnx.parameters import ONE, Parameters, quantize_dynamically
+from qops.onnx.parameters import ONE, Parameters, emit_quantize, quantize_dynamically
 from qops.onnx.registry import converts
 from qops.onnx.sizes import Shape, as_static, product
 
 _CONV = "`qops.conv2d`", "1-D or 2-D; weights of a static shape, per tensor or per channel"
-_MATMUL = "`qops.matmul`", "`A` per tensor; `B` per tensor or per column"
+_MATMUL = "`qops.matmul`", "`A` per tensor or per row; `B` per tensor or per column"
 
 
 def _column_axis(b: Tensor) -> int | None:
     return len(b.shape) - 1 if len(b.shape) > 1 else None
+
+
+def _row_axis(a: Tensor) -> int | None:
+    return len(a.shape) - 2 if len(a.shape) > 1 else None
+
+
+def _has_batched_parameters(node: Node, *indices: int) -> bool:
+    """Whether a scale or a zero point has a shape like `[batch, rows, 1]`."""
+    return any(node.has_input(index) and len(node.input(index).shape) > 1 for index in indices)
+
+
+def _read_batched(node: Node, index: int, dtype: DType, x: Tensor, depth_axis: int) -> Tensor:
+    """A scale or a zero point of `x`, shaped to broadcast to the product."""
+    if not node.has_input(index):
+        return Constant("zero_point", np.zeros((), dtype))
+    values = node.input(index, dtype)
+    if len(values.shape) == 1 and depth_axis == -1:
+        values = emit_reshape(node.builder, values, (*values.shape, 1))
+    shape = replace_at(x.shape, len(x.shape) + depth_axis, 1)
+    return stretch_one_way(node.builder, values, shape, f"input {index}")
+
+
+def _emit_batched_sums(node: Node, at: tuple[int, int], zero_points_at: tuple[int, int]) -> Tensor:
+    """No type has parameters along several axes, so the zero points are multiplied out."""
+    builder, (a, b) = node.builder, (node.input(index, *BYTES) for index in at)
+    if min(len(a.shape), len(b.shape)) < 2:
+        raise Refusal("a scale or a zero point has more dimensions than its operand")
+    za = _read_batched(node, zero_points_at[0], a.dtype, a, -1)
+    zb = _read_batched(node, zero_points_at[1], b.dtype, b, -2)
+    plain = [Parameters(x.dtype, ONE, Constant("zero", np.zeros((), x.dtype))) for x in (a, b)]
+    products = emit_matmul(builder, a, b, Scaling((plain[0], plain[1]), I32))
+    rows = emit_reduce(builder, "add", a, [len(a.shape) - 1], lambda x: convert(x, I32))
+    columns = emit_reduce(builder, "add", b, [len(b.shape) - 2], lambda x: convert(x, I32))
+
+    def center(*terms: Formula) -> Formula:
+        products, rows, columns, za, zb, depth = (convert(x, I32) for x in terms)
+        return products - za * columns - zb * (rows - za * depth)
+
+    return apply(builder, center, products, rows, columns, za, zb, of_sizes(a.shape[-1]))
+
+
+def _emit_batched_product(
+    node: Node, at: tuple[int, int], scales_at: tuple[int, int], zero_points_at: tuple[int, int]
+) -> Tensor:
+    sums = _emit_batched_sums(node, at, zero_points_at)
+    sa = _read_batched(node, scales_at[0], F32, node.input(at[0]), -1)
+    sb = _read_batched(node, scales_at[1], F32, node.input(at[1]), -2)
+    return apply(node.builder, lambda x, sa, sb: convert(x, F32) * (sa * sb), sums, sa, sb)
 
 
 def _read_result(node: Node, index: int) -> Parameters:
@@ -43,8 +95,11 @@ def qlinear_conv(node: Node) -> Tensor:
 
 @converts("QLinearMatMul", *_MATMUL)
 def qlinear_matmul(node: Node) -> Tensor:
+    if _has_batched_parameters(node, 1, 2, 4, 5):
+        reals = _emit_batched_product(node, (0, 3), (1, 4), (2, 5))
+        return emit_quantize(node.builder, reals, _read_result(node, 6))
     a, b = node.input(0, *BYTES), node.input(3, *BYTES)
-    operands = Parameters.after(node, 0), Parameters.after(node, 3, _column_axis(b))
+    operands = Parameters.after(node, 0, _row_axis(a)), Parameters.after(node, 3, _column_axis(b))
     return emit_matmul(node.builder, a, b, Scaling(operands, _read_result(node, 6)))
 
 
@@ -81,8 +136,10 @@ def _emit_product(
     x = node.input(0, *BYTES, rank=SIGNAL_RANKS if is_conv else None)
     weights = node.input(1, *BYTES, rank=len(x.shape) if is_conv else None)
     axis = 0 if is_conv else _column_axis(weights)
+    # In MatMulIntegerToFloat, a vector on this side would not stand for the rows.
+    row_axis = _row_axis(x) if node.proto.op_type == "MatMulInteger" else None
     operands = (
-        Parameters.read(node, x.dtype, scales[0], zero_points_at),
+        Parameters.read(node, x.dtype, scales[0], zero_points_at, x.shape, row_axis),
         Parameters.read(node, weights.dtype, scales[1], zero_points_at + 1, weights.shape, axis),
     )
     if is_conv:
@@ -93,6 +150,8 @@ def _emit_product(
 @converts("ConvInteger", *_CONV)
 @converts("MatMulInteger", *_MATMUL)
 def integer_product(node: Node) -> Tensor:
+    if node.proto.op_type == "MatMulInteger" and _has_batched_parameters(node, 2, 3):
+        return _emit_batched_sums(node, (0, 1), (2, 3))
     return _emit_product(node, (ONE, ONE), I32)
 
 
@@ -125,6 +184,8 @@ def fuse_scaling(node: Node, shape: Shape) -> Tensor | None:
         sums = node.input(side)
         if not summing or sums.dtype != F32 or sums.shape != shape:
             continue
+        if _has_batched_parameters(summing, 2, 3):
+            continue
         scales = _find_scales(node, 1 - side)
         if not scales or not isinstance(scales[1], Constant):
             continue
@@ -149,6 +210,8 @@ def _add_bias(node: Node, y: Tensor, index: int) -> Tensor:
 
 @converts("com.microsoft.MatMulIntegerToFloat", *_MATMUL)
 def matmul_integer_to_float(node: Node) -> Tensor:
+    if _has_batched_parameters(node, 2, 3, 4, 5):
+        return _add_bias(node, _emit_batched_product(node, (0, 1), (2, 3), (4, 5)), 6)
     scales = node.input(2, F32), node.input(3, F32)
     return _add_bias(node, _emit_product(node, scales, F32, zero_points_at=4), 6)
 

@@ -7,15 +7,16 @@ from qops.onnx.ir import BOOL, Refusal
 from qops.onnx.moves import emit_broadcast, emit_reshape, emit_transpose
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
+from qops.onnx.sequences import Item
 from qops.onnx.sizes import Symbol, product
 
 _RESHAPE = "`qops.reshape`"
 
 
 @converts("Identity", "nothing")
-def identity(node: Node) -> Tensor:
+def identity(node: Node) -> Item:
     # A constant of any type may pass, on its way to a Cast.
-    return node.inputs[0] or node.input(0)
+    return node.item(0)
 
 
 @converts("Dropout", "nothing", "inference; no `mask` output")
