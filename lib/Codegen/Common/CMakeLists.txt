@@ -27,6 +27,7 @@ add_qops_library(QopsCodegen
   SplitLongSums.cpp
   SplitPrepare.cpp
   SymbolPasses.cpp
+  WideMath.cpp
 
   PRECOMPILE
   <mlir/Dialect/Bufferization/IR/Bufferization.h>

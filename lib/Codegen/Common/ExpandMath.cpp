@@ -5,10 +5,12 @@
 // the same bits on every CPU and GPU. `tanh` and `log1p` are upstream's. Its
 // `exp` and `erf`, which are most of a softmax and a GELU, take two and four
 // times the instructions of these fits, and its `log` mistakes subnormals.
+// The functions that need more than `f32` on the way are in `WideMath.cpp`.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/PassDialects.h"
+#include "WideMath.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qops/Builders/ScalarBuilder.h"
@@ -125,6 +127,7 @@ struct ExpandMathPass : qops::impl::ExpandMathPassBase<ExpandMathPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp).add(expandLog).add(expandErf);
+    populateWideMathPatterns(patterns);
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       return name == "math.log1p" || name == "math.tanh";
     });

@@ -1,9 +1,9 @@
 // RUN: qops-opt %s --split-input-file --qops-to-nvvm --verify-diagnostics=only-expected -o /dev/null
 
-func.func @sine(%x: tensor<8xf32>) -> tensor<8xf32> {
-  // expected-error @below {{'math.sin' op on 'f32' cannot be compiled for a GPU}}
-  %y = math.sin %x : tensor<8xf32>
-  return %y : tensor<8xf32>
+func.func @sine(%x: tensor<8xf64>) -> tensor<8xf64> {
+  // expected-error @below {{'math.sin' op on 'f64' cannot be compiled for a GPU}}
+  %y = math.sin %x : tensor<8xf64>
+  return %y : tensor<8xf64>
 }
 
 // -----
