@@ -13,6 +13,7 @@ add_qops_library(QopsGpuCodegen
   PlaceScalars.cpp
   ReductionKernels.cpp
   ScanKernel.cpp
+  ScatterKernels.cpp
   SelectInstructions.cpp
   Kernels/Gemm.cpp
   Kernels/GemmSchedule.cpp

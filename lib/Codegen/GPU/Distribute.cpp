@@ -1,7 +1,8 @@
 //===- Distribute.cpp - GPU kernels for all but contractions --------------===//
 //
 // Takes each linalg op and copy on buffers, and each loop that is a running
-// sum. Afterwards the host touches memory only by scalar loads and stores.
+// sum or a scatter. Afterwards the host touches memory only by scalar loads and
+// stores.
 //
 //===----------------------------------------------------------------------===//
 
@@ -92,9 +93,12 @@ struct GpuDistributePass
   void runOnOperation() override {
     getOperation().walk(forwardSizes);
     forEachBufferOp(getOperation(), distribute);
-    getOperation().walk([](scf::ForOp loop) {
-      if (!loop->getParentOfType<gpu::LaunchOp>())
-        (void)replaceByScanKernel(loop);
+    getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {
+      auto loop = dyn_cast<scf::ForOp>(op);
+      bool isKernel = isa<gpu::LaunchOp>(op) ||
+                      (loop && (succeeded(replaceByScanKernel(loop)) ||
+                                succeeded(replaceByScatterKernels(loop))));
+      return isKernel ? WalkResult::skip() : WalkResult::advance();
     });
   }
 };

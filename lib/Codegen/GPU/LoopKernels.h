@@ -23,6 +23,9 @@ void emitReductionKernels(TensorBuilder &b, linalg::GenericOp op);
 /// dependences are integer sums and logical ands.
 LogicalResult replaceByScanKernel(scf::ForOp loop);
 
+/// Replaces `loop` by kernels, if each step updates only one row of a buffer.
+LogicalResult replaceByScatterKernels(scf::ForOp loop);
+
 /// The vector width along loop `dim`, for accesses of up to `bytes`. Unless the
 /// op has no other loop, the width divides the loop's size, which keeps each
 /// row aligned.
