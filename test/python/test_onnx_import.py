@@ -64,23 +64,23 @@ def test_run_time_error_names_the_node(m):
 
 
 def test_every_unsupported_node_is_listed(m):
-    y = m.node("Atan", m.input(m.floats(2, 3)), name="angle")
+    y = m.node("Det", m.input(m.floats(2, 2, 3, 3)), name="volume")
     y = m.node("Pad", m.node("Relu", y), np.ones(4, int), name="border", mode="edge")
     y = m.node("Relu", m.node("Mystery", y, name="custom", domain="org.example"))
-    assert refusals(m.proto(m.node("Hardmax", y))) == [
-        "node 'angle' (Atan): this op is not supported",
+    assert refusals(m.proto(m.node("Unique", y))) == [
+        "node 'volume' (Det): this op is not supported",
         "node 'border' (Pad): mode 'edge' is not supported",
         "node 'custom' (org.example.Mystery): this op is not supported",
-        "node 't5' (Hardmax): this op is not supported",
+        "node 't5' (Unique): this op is not supported",
     ]
 
 
 def test_errors_of_one_cause_are_counted(m):
     x = m.input(m.floats(2, 3))
-    outputs = [m.node("Atan", x) for _ in range(211)]
+    outputs = [m.node("Det", x) for _ in range(211)]
     outputs += [m.node("Add", x, np.ones(3, dtype)) for dtype in ("f2", "f8", "f2")]
     assert refusals(m.proto(*outputs)) == [
-        "node 't0' (Atan): this op is not supported (the first of 211 such nodes)",
+        "node 't0' (Det): this op is not supported (the first of 211 such nodes)",
         "node 't211' (Add): input 'c0' is float16, expected float32 (the first of 2 such nodes)",
         "node 't212' (Add): input 'c1' is float64, expected float32",
     ]
@@ -116,7 +116,7 @@ def test_what_no_output_needs_may_be_unsupported(m):
     x = m.input(m.floats(1, 1, 4))
     y, mask = m.node("Dropout", x, outputs=2)
     y, _ = m.node("MaxPool", y, kernel_shape=[2], outputs=2)
-    m.node("Add", m.node("Atan", x), m.node("Cast", mask, to=1))
+    m.node("Add", m.node("Det", x), m.node("Cast", mask, to=1))
     m.node("Mystery", m.floats(3), np.float16(1), domain="org.example")
     m.constant(m.floats(3))
     m.initializers[0].raw_data = m.initializers[2].raw_data = bytes(5)
@@ -137,8 +137,11 @@ def test_narrow_types_are_never_read_as_others(m, type):
     code = getattr(onnx.TensorProto, type)
     m.initializers.append(onnx.helper.make_tensor("w", code, [2], [1, 2]))
     m.inputs.append(onnx.helper.make_tensor_value_info("x", code, [2]))
-    lines = refusals(m.proto(m.node("Cast", "w", to=1), "x"))
+    lines = refusals(m.proto(m.node("Add", m.input(m.floats(2)), "w"), "x"))
     assert [type.lower()[:6] in line.lower() for line in lines] == [True, True]
+    del m.inputs[:], m.nodes[:]
+    folded = qops.import_onnx(m.proto(m.node("Cast", "w", to=1)))
+    assert qops.compile(folded, target="reference")().tolist() == [1, 2]
 
 
 def test_text_grows_linearly_with_a_chain_of_concats():
@@ -254,9 +257,9 @@ def test_unchecked_domain_is_refused_by_name(m):
     ]
 
 
-def test_shape_from_data_is_refused(m):
-    y = m.node("Reshape", m.input(m.floats(6)), m.input(np.array([2, 3])))
-    assert "input 'x1' depends on data" in refusals(m.proto(y))[0]
+def test_rank_from_data_is_refused(m):
+    y = m.node("Reshape", m.input(m.floats(6)), m.input(np.array([2, 3]), symbolic=[0]))
+    assert "input 'x1' depends on data and has shape [?]" in refusals(m.proto(y))[0]
 
 
 def test_sizes_can_be_fixed(m, tmp_path, capsys):

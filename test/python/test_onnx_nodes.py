@@ -19,18 +19,7 @@ from qops.onnx.registry import CONVERTERS
 ONNX_VERSION = tuple(map(int, onnx.__version__.split(".")[:2]))
 
 #: The inputs that the manual wants known at import. The cases pass them at run time.
-KNOWN_INPUTS = {
-    "ConstantOfShape": [0],
-    "Dropout": [2],
-    "Expand": [1],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Reshape": [1],
-    "Slice": [1, 2, 3, 4],
-    "Split": [1],
-    "Squeeze": [1],
-    "Unsqueeze": [1],
-} | {op: [1] for op in CONVERTERS if op.startswith("Reduce")}
+KNOWN_INPUTS = {"Dropout": [2], "Pad": [1, 3]}
 
 #: The cases that are past a limit in the manual, and what their refusal says.
 LIMITS = {
@@ -41,8 +30,7 @@ LIMITS = {
     r"(edge|reflect|wrap)_pad|pad_(reflect|wrap)|test_negative_pad_axes": "mode",
     r"quantizelinear_blocked": "blocked",
     r"test_scan_sum": "before opset 9",
-    r"mod_.*float": "is float32, expected int8",
-    r"pow_types_int": "expected float32",
+    r"scatter.*_mean": "'mean' is not supported",
 }
 
 
@@ -95,7 +83,8 @@ def prepare(name, form):
         if form == "constant" or info.name in known:
             model.graph.initializer.append(numpy_helper.from_array(array, info.name))
             continue
-        if form == "symbolic" and not feeds:
+        # The length of a shape is a rank.
+        if form == "symbolic" and not feeds and node.op_type != "ConstantOfShape":
             for number, dim in enumerate(info.type.tensor_type.shape.dim):
                 dim.dim_param = f"n{number}"
         feeds.append(array)
@@ -119,11 +108,11 @@ TAKEN = [name for name in CASES if not limit_of(name)]
 
 
 def test_every_op_has_cases():
-    # The cases of the casts are all between kinds of floats.
-    tested = {op_of(name) for name in TAKEN} | {"Cast", "CastLike"}
+    # The cases of the casts are all between kinds of floats, and Einsum's are in float64.
+    tested = {op_of(name) for name in TAKEN} | {"Cast", "CastLike", "Einsum"}
     # Those of the sequence ops pass sequences in or out, and ONNX does not define this norm.
-    untested = re.compile(r"\.|Sequence|SimplifiedLayerNormalization")
-    assert tested == {op for op in CONVERTERS if not untested.search(op)}
+    untested = re.compile(r"\.|(?<!Reverse)Sequence|SimplifiedLayerNormalization")
+    assert tested == {op for op in CONVERTERS if onnx.defs.has(op) and not untested.search(op)}
 
 
 @pytest.mark.parametrize("name", TAKEN)

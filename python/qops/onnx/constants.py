@@ -184,6 +184,18 @@ def as_value(builder: Builder, tensor: Tensor) -> Value:
     return tensor if isinstance(tensor, Value) else tensor.materialize(builder)
 
 
+def read_sizes(builder: Builder, x: Value) -> list[Size]:
+    """The elements of a tensor of int32 or int64, whose shape is static."""
+    builder.has_sizes_from_data = True
+    sizes: list[Size] = []
+    for place in np.ndindex(*as_static(x.shape) or ()):
+        indices = ", ".join(map(builder.index, place))
+        element = builder.emit(f"tensor.extract {x.name}[{indices}] : {x.type}")
+        name = builder.emit(f"arith.index_cast {element} : {SIGNLESS_NAMES[x.dtype]} to index")
+        sizes.append(Symbol.of(name, False))
+    return sizes
+
+
 def as_storage(builder: Builder, tensor: Tensor) -> Value:
     """An operand for an upstream op, which takes no quantized type."""
     return builder.reinterpret(as_value(builder, tensor), None)

@@ -6,8 +6,9 @@ A formula becomes the body of a `linalg.generic`; is evaluated by NumPy on const
 with the reference interpreter's roundings; or is applied to symbolic sizes.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -68,27 +69,44 @@ _PRIMITIVES = {
     ),
     "and": _Primitive(np.logical_and, "", "arith.andi", "", lambda _, a, b: a * b),
     "or": _Primitive(np.logical_or, "", "arith.ori", "", Builder.maximum),
+    "bit_and": _Primitive(np.bitwise_and, "", "arith.andi"),
+    "bit_or": _Primitive(np.bitwise_or, "", "arith.ori"),
+    "bit_xor": _Primitive(np.bitwise_xor, "", "arith.xori"),
+    # A shift by the width or more is poison.
+    "shift_left": _Primitive(np.left_shift, "", "arith.shli"),
+    "shift_right": _Primitive(np.right_shift, "", "arith.shrsi", "arith.shrui"),
     "where": _Primitive(np.where, "arith.select", "arith.select"),
     "negate": _Primitive(np.negative, "arith.negf"),
     "abs": _Primitive(np.abs, "math.absf"),
+    "acos": _Primitive(np.arccos, "math.acos"),
+    "acosh": _Primitive(np.arccosh, "math.acosh"),
+    "asin": _Primitive(np.arcsin, "math.asin"),
+    "asinh": _Primitive(np.arcsinh, "math.asinh"),
+    "atan": _Primitive(np.arctan, "math.atan"),
+    "atanh": _Primitive(np.arctanh, "math.atanh"),
     "ceil": _Primitive(np.ceil, "math.ceil"),
     "cos": _Primitive(np.cos, "math.cos"),
+    "cosh": _Primitive(np.cosh, "math.cosh"),
     "erf": _Primitive(np.vectorize(math.erf, otypes=[float]), "math.erf"),
     "exp": _Primitive(np.exp, "math.exp"),
+    "expm1": _Primitive(np.expm1, "math.expm1"),
     "floor": _Primitive(np.floor, "math.floor"),
+    "fmod": _Primitive(np.fmod, "arith.remf"),
     "log": _Primitive(np.log, "math.log"),
     "log1p": _Primitive(np.log1p, "math.log1p"),
     "power": _Primitive(np.power, "math.powf"),
     "round": _Primitive(np.rint, "math.roundeven"),
     "sin": _Primitive(np.sin, "math.sin"),
+    "sinh": _Primitive(np.sinh, "math.sinh"),
     "sqrt": _Primitive(np.sqrt, "math.sqrt"),
+    "tan": _Primitive(np.tan, "math.tan"),
     "tanh": _Primitive(np.tanh, "math.tanh"),
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    #: A primitive, "convert", or one of the leaves that the functions below make.
+    #: A primitive, or what one of the functions below makes.
     op: str
     dtype: DType
     operands: tuple["Formula", ...] = ()
@@ -131,7 +149,11 @@ class Formula:
     __rmul__ = __mul__
 
     def takes_sizes(self) -> bool:
-        return self.dtype in (*INDICES, BOOL) and all(x.takes_sizes() for x in self.operands)
+        is_known = self.op in ("argument", "literal", "convert", "where") or (
+            self.op in _PRIMITIVES and _PRIMITIVES[self.op].on_sizes is not None
+        )
+        is_integer = self.dtype in (*INDICES, BOOL)
+        return is_known and is_integer and all(x.takes_sizes() for x in self.operands)
 
 
 Operand = Formula | float
@@ -195,7 +217,23 @@ def convert(x: Formula, dtype: DType) -> Formula:
     return where(is_beyond, limits.max, Formula("convert", dtype, (inside,)))
 
 
+def bitcast(x: Formula, dtype: DType) -> Formula:
+    return Formula("bitcast", dtype, (x,))
+
+
+def repeat(
+    count: Formula, initial: Formula, step: Callable[[Formula, Formula], Formula]
+) -> Formula:
+    """A loop. `step` takes the number of the step, from 0, and the value so far.
+
+    A generic with one is vectorized only along a dimension that `count` does not depend on.
+    """
+    variables = Formula("variable", I64), Formula("variable", initial.dtype)
+    return Formula("repeat", initial.dtype, (count, initial), (variables, step(*variables)))
+
+
 def evaluate(formula: Formula, arguments: Sequence[Array]) -> Array:
+    """For a formula with no `position`, `size_of`, `load`, `bitcast` or `repeat`."""
     if formula.op in ("argument", "literal"):
         return np.asarray(
             arguments[formula.payload] if formula.op == "argument" else formula.payload
@@ -220,7 +258,7 @@ def evaluate_sizes(builder: Builder, formula: Formula, arguments: Sequence[Size]
         result = operands[0]
     else:
         on_sizes = _PRIMITIVES[formula.op].on_sizes
-        assert on_sizes, "every primitive on integers takes sizes"
+        assert on_sizes
         result = on_sizes(builder, *operands)
     return builder.wrapped(result, 32 if formula.dtype == I32 else 64)
 
@@ -245,16 +283,45 @@ def _conversion(source: DType, result: DType) -> str:
 
 
 class _Body:
-    def __init__(self) -> None:
-        self.names: dict[str, str] = {}
+    """A block of scalar ops, each written once."""
+
+    def __init__(self, outer: "_Body | None" = None) -> None:
+        self.root: _Body = outer.root if outer else self
+        self.lines: list[str] = []
+        self._numbers: Iterator[int] = outer._numbers if outer else itertools.count()
+        self._names: dict[str | Formula, str] = dict(outer._names) if outer else {}
 
     def emit(self, text: str) -> str:
-        return self.names.setdefault(text, f"%e{len(self.names)}")
+        if text not in self._names:
+            self._names[text] = self._new_name()
+            self.lines.append(f"{self._names[text]} = {text}")
+        return self._names[text]
+
+    def _new_name(self) -> str:
+        return f"%e{next(self._numbers)}"
 
     def unpack(self, stored: str, dtype: DType) -> str:
         return self.emit(f"arith.trunci {stored} : i8 to i1") if dtype == BOOL else stored
 
     def compute(self, formula: Formula) -> str:
+        if formula not in self._names:
+            self._names[formula] = self._write(formula)
+        return self._names[formula]
+
+    def _write_loop(self, formula: Formula, count: str, initial: str) -> str:
+        (number, carried), step = formula.payload
+        zero, one = (self.emit(f"arith.constant {n} : index") for n in (0, 1))
+        end = self.emit(f"arith.index_cast {count} : i64 to index")
+        body, counter, type = _Body(self), self._new_name(), _scalar_type(formula.dtype)
+        body._names[number] = body.emit(f"arith.index_cast {counter} : index to i64")
+        body._names[carried] = self._new_name()
+        body.lines.append(f"scf.yield {body.compute(step)} : {type}")
+        return self.emit(
+            f"scf.for {counter} = {zero} to {end} step {one} "
+            f"iter_args({body._names[carried]} = {initial}) -> ({type}) {format_block(body.lines)}"
+        )
+
+    def _write(self, formula: Formula) -> str:
         op, dtype, payload = formula.op, formula.dtype, formula.payload
         operands = [self.compute(operand) for operand in formula.operands]
         if op == "argument":
@@ -262,7 +329,7 @@ class _Body:
         if op == "literal":
             return self.unpack(self.emit(f"arith.constant {format_literal(payload)}"), dtype)
         if op == "position":
-            index = self.emit(f"linalg.index {payload} : index")
+            index = self.root.emit(f"linalg.index {payload} : index")
             return self.emit(f"arith.index_cast {index} : index to i64")
         if op == "size":
             return self.emit(f"arith.index_cast {payload} : index to i64")
@@ -270,26 +337,38 @@ class _Body:
             indices = ", ".join(self.emit(f"arith.index_cast {i} : i64 to index") for i in operands)
             element = self.emit(f"tensor.extract {payload.name}[{indices}] : {payload.type}")
             return self.unpack(element, dtype)
+        if op == "repeat":
+            return self._write_loop(formula, *operands)
         source = formula.operands[-1].dtype
         type = _scalar_type(source)
-        if op == "convert":
-            mnemonic, type = _conversion(source, dtype), f"{type} to {_scalar_type(dtype)}"
+        if op in ("bitcast", "convert"):
+            mnemonic = _conversion(source, dtype) if op == "convert" else "arith.bitcast"
+            type = f"{type} to {_scalar_type(dtype)}"
         else:
             mnemonic = _PRIMITIVES[op].get_mnemonic(source)
         return self.emit(f"{mnemonic} {', '.join(operands)} : {type}")
 
 
-def format_region(formula: Formula, arguments: Sequence[DType]) -> str:
-    """The region of a `linalg.generic` that yields `formula`."""
+def format_block(ops: Sequence[str], label: str = "") -> str:
+    located = "".join(f"    {op} {SAME_LOCATION}\n" for op in ops)
+    return f"{{\n{label}{located}  }}"
+
+
+def format_ops(formula: Formula) -> tuple[list[str], str]:
+    """The ops that compute `formula` from `%in0` and so on, and its value as a tensor stores it."""
     body = _Body()
     result = body.compute(formula)
     if formula.dtype == BOOL:
         result = body.emit(f"arith.extui {result} : i1 to i8")
+    return body.lines, result
+
+
+def format_region(formula: Formula, arguments: Sequence[DType]) -> str:
+    """The region of a `linalg.generic` that yields `formula`."""
+    ops, result = format_ops(formula)
     declared = ", ".join(
         f"%in{number}: {SIGNLESS_NAMES[dtype]} {SAME_LOCATION}"
         for number, dtype in enumerate(arguments)
     )
-    lines = [f"{name} = {text}" for text, name in body.names.items()]
-    lines.append(f"linalg.yield {result} : {SIGNLESS_NAMES[formula.dtype]}")
-    located = "".join(f"    {line} {SAME_LOCATION}\n" for line in lines)
-    return f"{{\n  ^bb0({declared}):\n{located}  }}"
+    ops.append(f"linalg.yield {result} : {SIGNLESS_NAMES[formula.dtype]}")
+    return format_block(ops, f"  ^bb0({declared}):\n")

@@ -11,10 +11,12 @@ from qops.onnx.sizes import Shape, Size, Symbol, is_nonnegative
 SIGNAL_RANKS = range(3, 5)
 
 
-def count_steps(builder: Builder, start: Size, end: Size, step: int) -> Size:
+def count_steps(builder: Builder, start: Size, end: Size, step: Size) -> Size:
     """The length of `range(start, end, step)`."""
-    distance = builder.maximum(end - start if step > 0 else start - end, 0)
-    return builder.quotient(distance + abs(step) - 1, abs(step))
+    is_backwards = builder.compare("slt", step, 0)
+    distance = builder.maximum(builder.select(is_backwards, start - end, end - start), 0)
+    stride = builder.maximum(builder.select(is_backwards, -step, step), 1)
+    return builder.quotient(distance + stride - 1, stride)
 
 
 def _read_sizes(node: Node, name: str, count: int, least: int) -> list[int]:

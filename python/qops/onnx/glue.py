@@ -209,3 +209,9 @@ def require_sizes(builder: Builder, shape: Shape) -> None:
     count = product(size or 1 for size in shape if as_static([size]))
     if isinstance(count, int) and count >= ENDLESS:
         raise Refusal(f"shape {list(shape)} is too large")
+    if builder.has_sizes_from_data and as_static(shape) is None:
+        # By division, since the product could overflow.
+        room: Size = ENDLESS - 1
+        for size in shape:
+            builder.require("sle", size, room, "a dimension of {0} makes the shape too large")
+            room = builder.quotient(room, builder.maximum(size, 1))

@@ -18,6 +18,7 @@ from qops._progress import track
 from qops.onnx.bodies import FunctionKey, find_bodies, find_live_tensors, find_reads, instantiate
 from qops.onnx.builder import Builder, flatten
 from qops.onnx.constants import Constant, as_value
+from qops.onnx.folding import convert_or_fold
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
 from qops.onnx.ir import I64, Array, Mismatch, Refusal, Value, check_dtype
@@ -156,7 +157,8 @@ class _Scope:
 
     def convert_op(self, proto: onnx.NodeProto, op_type: str) -> Sequence[Item | None] | None:
         """`None` if an input is unknown."""
-        if op_type not in CONVERTERS:
+        is_constant = all(isinstance(self.visible.get(x), Constant) for x in proto.input if x)
+        if op_type not in CONVERTERS and not is_constant:
             raise Refusal("this op is not supported")
         if _can_be_checked(proto, self.context.opset):
             try:
@@ -168,11 +170,9 @@ class _Scope:
             self.check_bodies(proto)
             return None
         node = Node(proto, [inputs.get(name) for name in proto.input], self.graph)
-        result = CONVERTERS[op_type].convert(node)
-        if node.unread:
-            raise Refusal(f"attribute {min(node.unread, key=str)!r} is not supported")
+        results = convert_or_fold(node, op_type)
         self.graph.producers.update({name: node for name in proto.output if name})
-        return result if isinstance(result, Sequence) else [result]
+        return results
 
     def convert_body(self, body: onnx.GraphProto, inputs: Sequence[Item | None]) -> list[Item]:
         return _Scope(body, self.context, self).run(inputs)

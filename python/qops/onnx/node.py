@@ -10,15 +10,18 @@ import onnx
 from onnx import helper
 
 from qops.onnx.builder import Builder
-from qops.onnx.constants import Constant, Tensor, as_value
+from qops.onnx.constants import Constant, Tensor, as_value, read_sizes
 from qops.onnx.ir import DTYPES, F32, INDICES, Array, DType, Mismatch, Refusal, Value, check_dtype
 from qops.onnx.sequences import Item, TensorList
-from qops.onnx.sizes import Size, may_be_equal, product
+from qops.onnx.sizes import ENDLESS, Size, may_be_equal, product
 
 T = TypeVar("T")
 
 #: Converts the nodes of a graph for the given inputs, and returns its outputs.
 ConvertBody = Callable[[onnx.GraphProto, Sequence[Item]], list[Item]]
+
+# Each size that is data takes ops of its own.
+_MOST_SIZES = 1024
 
 
 @dataclass
@@ -152,17 +155,29 @@ class Node:
         """Constant numbers that are an input in newer opsets, and an attribute in older ones."""
         if not self.has_input(index):
             return self.attribute(attribute, [])
+        if self.input(index, *INDICES).shape == (0,):
+            return []
         return list(self.array(index, *INDICES, rank=range(2)).ravel().tolist())
 
     def sizes(self, index: int) -> list[Size]:
-        """The values of an input that has to follow from constants and shapes."""
+        """The integers of an input, such as a shape. If they are data, their number is static."""
         tensor = self.input(index, *INDICES, rank=range(2))
-        if isinstance(tensor, Value):
+        if not isinstance(tensor, Value):
+            return [self._without_overflow(size) for size in tensor.evaluate().ravel().tolist()]
+        if product(tensor.shape) not in range(_MOST_SIZES + 1):
             raise Refusal(
-                f"{self._describe(index)} depends on data, expected it to follow from constants "
-                "and shapes"
+                f"{self._describe(index)} depends on data and has shape {list(tensor.shape)}, "
+                f"expected a static length of at most {_MOST_SIZES}"
             )
-        return [self._without_overflow(size) for size in tensor.evaluate().ravel().tolist()]
+        # No size is this large, and a sum of a few such numbers cannot overflow.
+        builder, limit = self.builder, 16 * ENDLESS
+        sizes = read_sizes(builder, tensor)
+        return [builder.minimum(builder.maximum(size, -limit), limit) for size in sizes]
+
+    def run_time_axes(self, index: int) -> list[Size] | None:
+        """An input of axes, unless it is constant, empty or left out."""
+        is_open = self.has_input(index) and not isinstance(self.input(index), Constant)
+        return (self.sizes(index) or None) if is_open else None
 
     def _without_overflow(self, size: Size) -> Size:
         """Sizes that passed through int32 cancel only once they are checked to have fitted."""

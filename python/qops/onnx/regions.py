@@ -33,6 +33,7 @@ def read_size(builder: Builder, x: Tensor) -> Size:
         return element if isinstance(element, Symbol) else int(element)
     storage, zeros = as_storage(builder, x), ", ".join(builder.index(0) for _ in x.shape)
     element = builder.emit(f"tensor.extract {storage.name}[{zeros}] : {storage.type}")
+    builder.has_sizes_from_data |= x.dtype != BOOL
     name = builder.emit(f"arith.index_cast {element} : {SIGNLESS_NAMES[x.dtype]} to index")
     return Symbol.of(name, x.dtype == BOOL)
 

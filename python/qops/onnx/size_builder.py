@@ -33,6 +33,8 @@ def _wrap(number: int, bits: int) -> int:
 class SizeBuilder(ABC):
     def __init__(self) -> None:
         self.facts = SizeFacts()
+        #: From then on, a shape may be far larger than any tensor that the caller has passed.
+        self.has_sizes_from_data = False
 
     @abstractmethod
     def emit(self, text: str, results: int = 1) -> str:

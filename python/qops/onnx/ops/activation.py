@@ -100,18 +100,64 @@ def parametric_relu(node: Node) -> Tensor:
     return apply(node.builder, lambda x, slope: where(x < 0, x * slope, x), *node.alike(F32))
 
 
+def _elu(x: Formula, floor: float, width: float = 1) -> Formula:
+    return where(x < 0, (call("exp", x / width) - 1) * floor, x)
+
+
 @converts("Elu", GENERIC, "float32")
 def elu(node: Node) -> Tensor:
     floor = node.attribute("alpha", 1.0)
-    return _activate(node, lambda x: where(x < 0, (call("exp", x) - 1) * floor, x))
+    return _activate(node, lambda x: _elu(x, floor))
+
+
+@converts("Selu", GENERIC, "float32")
+def selu(node: Node) -> Tensor:
+    floor, gain = node.attribute("alpha", 1.6732631922), node.attribute("gamma", 1.0507010221)
+    return _activate(node, lambda x: _elu(x, floor) * gain)
+
+
+@converts("Celu", GENERIC, "float32")
+def celu(node: Node) -> Tensor:
+    floor = node.attribute("alpha", 1.0)
+    return _activate(node, lambda x: _elu(x, floor, floor))
+
+
+def _softplus(x: Formula) -> Formula:
+    # In this form the exponential cannot overflow.
+    return call("maximum", x, 0) + call("log1p", call("exp", -call("abs", x)))
 
 
 @converts("Softplus", GENERIC, "float32")
 def softplus(node: Node) -> Tensor:
-    # In this form the exponential cannot overflow.
-    return _activate(
-        node, lambda x: call("maximum", x, 0) + call("log1p", call("exp", -call("abs", x)))
-    )
+    return _activate(node, _softplus)
+
+
+@converts("Mish", GENERIC, "float32")
+def mish(node: Node) -> Tensor:
+    return _activate(node, lambda x: x * call("tanh", _softplus(x)))
+
+
+@converts("Swish", GENERIC, "float32")
+def swish(node: Node) -> Tensor:
+    slope = node.attribute("alpha", 1.0)
+    return _activate(node, lambda x: x / (1 + call("exp", x * -slope)))
+
+
+@converts("Softsign", GENERIC, "float32")
+def softsign(node: Node) -> Tensor:
+    return _activate(node, lambda x: x / (1 + call("abs", x)))
+
+
+@converts("ThresholdedRelu", GENERIC, "float32")
+def thresholded_relu(node: Node) -> Tensor:
+    threshold = node.attribute("alpha", 1.0)
+    return _activate(node, lambda x: where(x > threshold, x, 0))
+
+
+@converts("Shrink", GENERIC, "float32")
+def shrink(node: Node) -> Tensor:
+    limit, bias = node.attribute("lambd", 0.5), node.attribute("bias", 0.0)
+    return _activate(node, lambda x: where(x < -limit, x + bias, where(x > limit, x - bias, 0)))
 
 
 @converts("Gelu", GENERIC, "float32")

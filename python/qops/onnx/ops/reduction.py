@@ -1,14 +1,17 @@
 """Reductions, and the softmax and normalizations that are made of them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import chain
 
+from qops.onnx.axes import drop_axes, mark_axes
 from qops.onnx.broadcast import stretch_one_way
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Tensor, as_value, of_sizes
 from qops.onnx.formula import Formula, call, convert, where
 from qops.onnx.glue import Function, apply, emit_reduce
-from qops.onnx.ir import DTYPES, F32, I64, INDICES, DType, Refusal, Value, check_dtype
+from qops.onnx.ir import DTYPES, F32, INDICES, DType, Refusal, Value, check_dtype
 from qops.onnx.moves import emit_range, emit_reshape
 from qops.onnx.node import Node, check_axes
 from qops.onnx.ops.pool import global_average_pool
@@ -26,37 +29,73 @@ def _square(x: Formula) -> Formula:
     return x * x
 
 
-def _read_axes(node: Node, rank: int) -> tuple[list[int], bool]:
-    """The axes to reduce, and whether they stay as sizes of 1."""
+#: Reduces a tensor along some axes, which stay as sizes of 1 if it is told so.
+Reduce = Callable[[Builder, Tensor, Sequence[int], bool], Tensor]
+
+
+def _read_axes(node: Node, rank: int) -> list[int]:
     axes = check_axes(node.integers(1, "axes"), rank)
     if not node.attribute("noop_with_empty_axes", 0) and not axes:
         axes = list(range(rank))
-    return sorted(axes), bool(node.attribute("keepdims", 1))
+    return sorted(axes)
 
 
-def _reduce(
-    node: Node, primitive: str, dtypes: Sequence[DType], term: Function | None = None
-) -> Tensor:
+def _reduce(node: Node, emit: Reduce, dtypes: Sequence[DType]) -> Tensor:
     builder, x = node.builder, node.input(0, *dtypes)
-    axes, keep_dims = _read_axes(node, len(x.shape))
-    is_shape = not isinstance(x, Value) and x.dtype == I64 and len(x.shape) == 1
-    if is_shape and axes and not term and x.shape[0] in range(1, _MAX_RANK):
-        assert isinstance(x.shape[0], int)
-        sizes = (emit_range(builder, x, 0, index, 1) for index in range(x.shape[0]))
-        result = reduce(partial(apply, builder, partial(call, primitive)), sizes)
-        return emit_reshape(builder, result, (1,) * keep_dims)
-    return emit_reduce(builder, primitive, x, axes, term or (lambda x: x), keep_dims)
+    keep_dims, rank = bool(node.attribute("keepdims", 1)), len(x.shape)
+    if not (axes := node.run_time_axes(1)):
+        return emit(builder, x, _read_axes(node, rank), keep_dims)
+    node.attribute("noop_with_empty_axes", 0)
+    # Each dimension becomes one that stays and one that is reduced. One of the two has size 1.
+    marks = mark_axes(builder, axes, rank)
+    kept = tuple(builder.select(mark, 1, n) for mark, n in zip(marks, x.shape, strict=True))
+    reduced = (builder.select(mark, n, 1) for mark, n in zip(marks, x.shape, strict=True))
+    pairs = emit_reshape(builder, x, tuple(chain(*zip(kept, reduced, strict=True))))
+    result = emit(builder, pairs, range(1, 2 * rank, 2), False)
+    shape = kept if keep_dims else drop_axes(builder, x.shape, marks, len(axes))
+    return emit_reshape(builder, result, shape)
 
 
-converts("ReduceSum", GENERIC)(partial(_reduce, primitive="add", dtypes=_SUMMABLE))
-converts("ReduceProd", GENERIC)(partial(_reduce, primitive="multiply", dtypes=_SUMMABLE))
-converts("ReduceMax", GENERIC)(partial(_reduce, primitive="maximum", dtypes=DTYPES))
-converts("ReduceMin", GENERIC)(partial(_reduce, primitive="minimum", dtypes=DTYPES))
+def _combining(primitive: str, term: Function | None = None, finish: str = "") -> Reduce:
+    """Combines `term` of each element by `primitive`, and applies the primitive `finish`."""
+
+    def emit(builder: Builder, x: Tensor, axes: Sequence[int], keep_dims: bool) -> Tensor:
+        is_shape = not isinstance(x, Value) and x.dtype in INDICES and len(x.shape) == 1
+        if is_shape and axes and not term and x.shape[0] in range(1, _MAX_RANK):
+            assert isinstance(x.shape[0], int)
+            sizes = (emit_range(builder, x, 0, index, 1) for index in range(x.shape[0]))
+            result = reduce(partial(apply, builder, partial(call, primitive)), sizes)
+            return emit_reshape(builder, result, (1,) * keep_dims)
+        result = emit_reduce(builder, primitive, x, axes, term or (lambda x: x), keep_dims)
+        return apply(builder, partial(call, finish), result) if finish else result
+
+    return emit
 
 
-@converts("ReduceL2", GENERIC, "float32")
-def reduce_l2(node: Node) -> Tensor:
-    return apply(node.builder, partial(call, "sqrt"), _reduce(node, "add", [F32], _square))
+def _emit_log_sum_exp(builder: Builder, x: Tensor, axes: Sequence[int], keep_dims: bool) -> Tensor:
+    # Taking off the maximum keeps the sum finite. An infinite one would give NaN.
+    largest = emit_reduce(builder, "maximum", x, axes)
+    shift = apply(builder, lambda x: where(call("abs", x) < math.inf, x, 0), largest)
+    shifted = apply(builder, Formula.__sub__, x, shift)
+    total = emit_reduce(builder, "add", shifted, axes, partial(call, "exp"), keep_dims)
+    shift = emit_reshape(builder, shift, total.shape)
+    return apply(builder, lambda total, shift: call("log", total) + shift, total, shift)
+
+
+def _register(op_type: str, emit: Reduce, dtypes: Sequence[DType] = (F32,)) -> None:
+    limits = "float32" if len(dtypes) == 1 else ""
+    converts(op_type, GENERIC, limits)(partial(_reduce, emit=emit, dtypes=dtypes))
+
+
+_register("ReduceSum", _combining("add"), _SUMMABLE)
+_register("ReduceProd", _combining("multiply"), _SUMMABLE)
+_register("ReduceMax", _combining("maximum"), DTYPES)
+_register("ReduceMin", _combining("minimum"), DTYPES)
+_register("ReduceSumSquare", _combining("add", _square), _SUMMABLE)
+_register("ReduceL1", _combining("add", lambda x: where(x < 0, -x, x)), _SUMMABLE)
+_register("ReduceL2", _combining("add", _square, "sqrt"))
+_register("ReduceLogSum", _combining("add", finish="log"))
+_register("ReduceLogSumExp", _emit_log_sum_exp)
 
 
 def _emit_mean(
@@ -73,12 +112,13 @@ def _emit_mean(
 
 @converts("ReduceMean", f"`qops.avg_pool2d global` where it is one, or else {GENERIC}", "float32")
 def reduce_mean(node: Node) -> Tensor:
-    x = node.input(0, F32)
-    axes, keep_dims = _read_axes(node, len(x.shape))
-    if len(x.shape) != 4 or axes != [2, 3] or 0 in x.shape:
-        return _emit_mean(node.builder, x, axes, keep_dims=keep_dims)
-    pooled = global_average_pool(node)
-    return pooled if keep_dims else emit_reshape(node.builder, pooled, x.shape[:2])
+    def emit(builder: Builder, x: Tensor, axes: Sequence[int], keep_dims: bool) -> Tensor:
+        if len(x.shape) != 4 or axes != [2, 3] or 0 in x.shape:
+            return _emit_mean(builder, x, axes, keep_dims=keep_dims)
+        pooled = global_average_pool(node)
+        return pooled if keep_dims else emit_reshape(builder, pooled, x.shape[:2])
+
+    return _reduce(node, emit, [F32])
 
 
 @converts("GlobalMaxPool", GENERIC, "float32")

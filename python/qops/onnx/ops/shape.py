@@ -1,14 +1,15 @@
 """The ops that keep every element, and change only the shape."""
 
+from qops.onnx.axes import drop_axes, insert_axes, mark_axes
 from qops.onnx.broadcast import broadcast
 from qops.onnx.constants import Tensor
 from qops.onnx.glue import require_sizes
-from qops.onnx.ir import BOOL, Refusal
+from qops.onnx.ir import BOOL, Mismatch, Refusal
 from qops.onnx.moves import emit_broadcast, emit_reshape, emit_transpose
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
 from qops.onnx.sequences import Item
-from qops.onnx.sizes import Symbol, product
+from qops.onnx.sizes import Symbol, may_be_equal, product
 
 _RESHAPE = "`qops.reshape`"
 
@@ -47,21 +48,33 @@ def flatten(node: Node) -> Tensor:
 
 @converts("Squeeze", _RESHAPE, "with a symbolic size, `axes` must be given")
 def squeeze(node: Node) -> Tensor:
-    x = node.input(0)
+    builder, x = node.builder, node.input(0)
+    if open_axes := node.run_time_axes(1):
+        marks = mark_axes(builder, open_axes, len(x.shape))
+        for dim, (mark, size) in enumerate(zip(marks, x.shape, strict=True)):
+            message = f"dimension {dim} is {{0}}, expected 1"
+            builder.require("eq", builder.select(mark, size, 1), 1, message)
+        shape = drop_axes(builder, x.shape, marks, len(open_axes))
+        if not may_be_equal(product(shape), product(x.shape)):
+            raise Mismatch(f"shape {list(x.shape)} has fewer than {len(open_axes)} sizes of 1")
+        return emit_reshape(builder, x, shape)
     axes = check_axes(node.integers(1, "axes"), len(x.shape))
     if not axes and any(isinstance(size, Symbol) for size in x.shape):
         raise Refusal(f"it has no axes, so the result's rank would depend on {list(x.shape)}")
     axes = axes or [dim for dim, size in enumerate(x.shape) if size == 1]
     for axis in axes:
-        node.builder.require("eq", x.shape[axis], 1, f"dimension {axis} is {{0}}, expected 1")
+        builder.require("eq", x.shape[axis], 1, f"dimension {axis} is {{0}}, expected 1")
     shape = tuple(size for dim, size in enumerate(x.shape) if dim not in axes)
     return emit_reshape(node.builder, x, shape)
 
 
 @converts("Unsqueeze", _RESHAPE)
 def unsqueeze(node: Node) -> Tensor:
-    x, axes = node.input(0), node.integers(1, "axes")
-    shape = list(x.shape)
+    builder, x = node.builder, node.input(0)
+    if open_axes := node.run_time_axes(1):
+        marks = mark_axes(builder, open_axes, len(x.shape) + len(open_axes))
+        return emit_reshape(builder, x, insert_axes(builder, x.shape, marks))
+    shape, axes = list(x.shape), node.integers(1, "axes")
     for axis in sorted(check_axes(axes, len(shape) + len(axes))):
         shape.insert(axis, 1)
     return emit_reshape(node.builder, x, tuple(shape))

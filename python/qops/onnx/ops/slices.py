@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from qops.onnx.axes import mark_axes, mark_axis, pick
 from qops.onnx.builder import SAME_LOCATION, Builder
 from qops.onnx.constants import (
     Constant,
@@ -17,14 +18,15 @@ from qops.onnx.constants import (
     of_sizes,
     per_tensor_value,
 )
-from qops.onnx.formula import Formula, convert, load, position, where
+from qops.onnx.formula import Formula, load, position, size_of
 from qops.onnx.geometry import count_steps
-from qops.onnx.glue import apply, emit_map, find_extreme, require_sizes
-from qops.onnx.ir import I64, INDICES, SIGNLESS_NAMES, Quantization, Refusal, Value
+from qops.onnx.glue import apply, emit_map, require_sizes
+from qops.onnx.indices import from_start, require_inside
+from qops.onnx.ir import INDICES, SIGNLESS_NAMES, Quantization, Refusal, Value
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
-from qops.onnx.sizes import ENDLESS, Size, total
+from qops.onnx.sizes import ENDLESS, Size, as_static, total
 from qops.onnx.upstream import require_shape
 
 _SLICE = "`tensor.extract_slice`"
@@ -62,7 +64,7 @@ def concat(node: Node) -> Tensor:
     return builder.qops("concat", values, type, axis=axis)
 
 
-def _clamp_bound(builder: Builder, bound: Size, size: Size, low: int, high: Size) -> Size:
+def _clamp_bound(builder: Builder, bound: Size, size: Size, low: Size, high: Size) -> Size:
     """A start or an end, which counts from the end if it is negative."""
     if isinstance(bound, int) and abs(bound) >= ENDLESS:
         return high if bound > 0 else builder.minimum(low, high)
@@ -70,21 +72,54 @@ def _clamp_bound(builder: Builder, bound: Size, size: Size, low: int, high: Size
     return builder.minimum(builder.maximum(bound, low), high)
 
 
-@converts("Slice", f"{_SLICE}; backwards, {GENERIC}", "constant `axes` and `steps`")
+def _measure_slice(
+    builder: Builder, size: Size, start: Size, end: Size, step: Size
+) -> tuple[Size, Size]:
+    """Its first index and its length."""
+    is_backwards = builder.compare("slt", step, 0)
+    start = _clamp_bound(builder, start, size, 0, size - is_backwards)
+    end = _clamp_bound(builder, end, size, -is_backwards, size - is_backwards)
+    return start, count_steps(builder, start, end, step)
+
+
+def _emit_open_slice(builder: Builder, x: Tensor, *operands: Sequence[Size]) -> Tensor:
+    """A Slice whose axes or steps are known only at run time."""
+    starts, ends, axes, steps = operands
+    mark_axes(builder, axes, len(x.shape))
+    marks = [mark_axis(builder, axis, len(x.shape)) for axis in axes]
+    for step in steps:
+        builder.require("eq", builder.compare("eq", step, 0), 0, "a step is 0")
+    shape, indices = [], []
+    for dim, size in enumerate(x.shape):
+        own = [marked[dim] for marked in marks]
+        step = pick(builder, own, steps, 1)
+        bounds = pick(builder, own, starts, 0), pick(builder, own, ends, size)
+        start, count = _measure_slice(builder, size, *bounds, step)
+        shape.append(count)
+        indices.append(size_of(builder, start) + position(dim) * size_of(builder, step))
+    return emit_map(builder, tuple(shape), lambda: load(as_storage(builder, x), indices))
+
+
+@converts("Slice", f"{_SLICE}; backwards, or with run-time `axes` or `steps`, {GENERIC}")
 def slice_(node: Node) -> Tensor:
     builder, x = node.builder, node.input(0)
-    starts: Sequence[Size] = node.sizes(1) if node.opset >= 10 else node.integers(1, "starts")
-    ends: Sequence[Size] = node.sizes(2) if node.opset >= 10 else node.integers(2, "ends")
-    axes = check_axes(node.integers(3, "axes") or range(len(starts)), len(x.shape))
-    steps = node.integers(4, "steps") or [1] * len(starts)
+
+    def read(index: int, attribute: str) -> Sequence[Size]:
+        return node.sizes(index) if node.has_input(index) else node.integers(index, attribute)
+
+    starts, ends = read(1, "starts"), read(2, "ends")
+    axes, steps = read(3, "axes") or range(len(starts)), read(4, "steps") or [1] * len(starts)
     if len({len(starts), len(ends), len(axes), len(steps)}) > 1 or 0 in steps:
         raise Refusal("expected a start, an end and a step other than 0 for each axis")
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        size, step = x.shape[axis], max(-ENDLESS, min(step, ENDLESS))
-        high = size if step > 0 else size - 1
-        start = _clamp_bound(builder, start, size, 0, high)
-        end = _clamp_bound(builder, end, size, 0 if step > 0 else -1, high)
-        x = emit_range(builder, x, axis, start, count_steps(builder, start, end, step), step)
+    steps = [max(-ENDLESS, min(n, ENDLESS)) if isinstance(n, int) else n for n in steps]
+    dims, strides = as_static(axes), as_static(steps)
+    if dims is None or strides is None:
+        return _emit_open_slice(builder, x, starts, ends, axes, steps)
+    for axis, start, end, step in zip(
+        check_axes(dims, len(x.shape)), starts, ends, strides, strict=True
+    ):
+        first, count = _measure_slice(builder, x.shape[axis], start, end, step)
+        x = emit_range(builder, x, axis, first, count, step)
     return x
 
 
@@ -102,19 +137,13 @@ def split(node: Node) -> list[Tensor]:
         ]
     if len(lengths) != count or may_be_uneven not in (0, count):
         raise Refusal(f"it has {count} outputs, expected one for each part")
-    require_sizes(builder, tuple(lengths))
     starts: list[Size] = [0]
     for length in lengths:
+        require_sizes(builder, (length,))
         starts.append(builder.shortened(starts[-1] + length))
     message = f"the lengths do not add up to dimension {axis}: they give {{0}}, expected {{1}}"
     builder.require("eq", starts[-1], size, message)
     return [emit_range(builder, x, axis, *part) for part in zip(starts, lengths, strict=False)]
-
-
-def _from_start(index: Formula, size: Formula) -> Formula:
-    """An index that is out of range stays as it is, for the error to show."""
-    index = convert(index, I64)
-    return where((index < 0) & ~(index < -size), index + size, index)
 
 
 @converts("Gather", f"`qops.gather` along axis 0, or else {GENERIC}")
@@ -122,16 +151,13 @@ def gather(node: Node) -> Tensor:
     builder, x = node.builder, node.input(0)
     axis = node.axis(0, len(x.shape))
     size = of_sizes(x.shape[axis])
-    indices = apply(builder, _from_start, node.input(1, *INDICES), size)
+    indices = apply(builder, from_start, node.input(1, *INDICES), size)
     shape = replace_at(x.shape, axis, *indices.shape)
     if isinstance(indices, Value) and axis == 0 and x.dtype not in INDICES:
         table = per_tensor_value(builder, x)
         return builder.qops("gather", [table, indices], table.type.with_shape(shape))
 
-    message = f"index {{0}} is outside dimension {axis}, of size {{1}}"
-    lowest, highest = (find_extreme(builder, end, node.input(1)) for end in ("minimum", "maximum"))
-    builder.require("sle", -x.shape[axis], lowest, message, lowest, x.shape[axis])
-    builder.require("slt", highest, x.shape[axis], message)
+    require_inside(builder, node.input(1), axis, x.shape[axis])
     if not isinstance(x, Value) and isinstance(indices, Constant) and is_worth_folding(shape, x):
         return emit_reshape(builder, x.taken(indices.array.ravel(), axis), shape)
     if not isinstance(indices, Value) and indices.array.size == 1:

@@ -5,15 +5,16 @@ import math
 import numpy as np
 from onnx import TensorProto
 
-from qops.onnx.constants import Constant, Tensor, is_worth_folding, known, of_sizes
-from qops.onnx.formula import convert, position
+from qops.onnx.constants import Constant, Tensor, as_value, known, of_sizes, read_sizes
+from qops.onnx.formula import Formula, call, convert, where
 from qops.onnx.geometry import count_steps
-from qops.onnx.glue import apply, emit_map, require_sizes
-from qops.onnx.ir import F32, I64, INDICES, Refusal, check_dtype
+from qops.onnx.glue import apply, find_extreme, require_sizes
+from qops.onnx.indices import emit_iota
+from qops.onnx.ir import F32, I64, INDICES, Refusal, Value, check_dtype
 from qops.onnx.moves import emit_broadcast, emit_reshape
 from qops.onnx.node import Node
 from qops.onnx.registry import GENERIC, converts
-from qops.onnx.sizes import Size, product
+from qops.onnx.sizes import ENDLESS, Size, product
 from qops.onnx.tensors import read_tensor
 
 _SIZES = "sizes that the importer follows"
@@ -55,28 +56,41 @@ def constant_of_shape(node: Node) -> Tensor:
     return emit_broadcast(node.builder, known(filler.reshape(()), filler.dtype), sizes)
 
 
-def _count_range(node: Node) -> Size:
-    step = node.array(2).item()
-    if step == 0:
-        raise Refusal("delta is 0")
-    if node.input(0).dtype == F32:
-        count: float = (node.array(1).item() - node.array(0).item()) / step
-        if not math.isfinite(count):
+def _count_floats(start: Formula, limit: Formula, step: Formula) -> Formula:
+    return convert(call("maximum", call("ceil", (limit - start) / step), 0), I64)
+
+
+def _count_integers(*operands: Formula) -> Formula:
+    start, limit, step = (convert(x, I64) for x in operands)
+    is_backwards = step < 0
+    distance = where(is_backwards, start - limit, limit - start)
+    count = (distance - 1) / call("maximum", where(is_backwards, -step, step), 1) + 1
+    is_empty = ~where(is_backwards, limit < start, start < limit)
+    return where(is_empty, 0, where(distance < 0, ENDLESS, count))
+
+
+def _count_range(node: Node, start: Tensor, limit: Tensor, step: Tensor) -> Size:
+    builder, operands = node.builder, (start, limit, step)
+    is_zero = find_extreme(builder, "maximum", step, lambda step: call("equal", step, 0))
+    builder.require("eq", is_zero, 0, "delta is 0")
+    if step.dtype != F32 and not any(isinstance(x, Value) for x in operands):
+        return count_steps(builder, *(node.sizes(index)[0] for index in range(3)))
+    if step.dtype == F32 and all(isinstance(x, Constant) for x in operands):
+        # In double, as ONNX Runtime has it.
+        first, last, delta = (float(node.array(index).item()) for index in range(3))
+        if not math.isfinite(length := (last - first) / delta):
             raise Refusal("it has no finite length")
-        return max(math.ceil(count), 0)
-    (start,), (limit,) = node.sizes(0), node.sizes(1)
-    return count_steps(node.builder, start, limit, step)
+        return max(math.ceil(length), 0)
+    count = apply(builder, _count_floats if step.dtype == F32 else _count_integers, *operands)
+    return builder.maximum(read_sizes(builder, as_value(builder, count))[0], 0)
 
 
-@converts("Range", _FILLED, "a constant `delta`; in float32, constant bounds")
+@converts("Range", _FILLED)
 def range_(node: Node) -> Tensor:
     builder, dtype = node.builder, node.input(0, F32, *INDICES).dtype
     node.attribute("stash_type", 1)  # It is for 16-bit floats.
-    start, _, step = (emit_reshape(builder, node.scalar(i, dtype), ()) for i in range(3))
-    count = _count_range(node)
+    start, limit, step = (emit_reshape(builder, node.scalar(i, dtype), ()) for i in range(3))
+    count = _count_range(node, start, limit, step)
     require_sizes(builder, (count,))
-    if isinstance(count, int) and is_worth_folding([count]):
-        steps: Tensor = known(np.arange(count), dtype)
-    else:
-        steps = emit_map(builder, (count,), lambda: convert(position(0), dtype))
+    steps = emit_iota(builder, count, dtype=dtype)
     return apply(builder, lambda start, step, i: start + i * step, start, step, steps)

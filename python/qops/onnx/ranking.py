@@ -1,0 +1,191 @@
+"""Finds the largest elements along the last axis, in steps that vectorize and run on a GPU.
+
+A heap would branch on each element. Instead:
+
+1. Each element becomes an integer key with the same order.
+2. The `k`th largest key is found a bit at a time, by counting the keys that reach a guess.
+3. Running counts of the keys above it, and of those equal to it, tell where the `k` are.
+4. A merge sort orders them. Of equal keys, the earlier stays first.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from qops.onnx.builder import Builder
+from qops.onnx.constants import Tensor, as_storage, known
+from qops.onnx.formula import (
+    Formula,
+    bitcast,
+    call,
+    convert,
+    literal,
+    load,
+    position,
+    repeat,
+    size_of,
+    where,
+)
+from qops.onnx.glue import emit_map, emit_reduce
+from qops.onnx.ir import F32, I32, I64
+from qops.onnx.moves import emit_broadcast, emit_range
+from qops.onnx.regions import Loop
+from qops.onnx.scan import emit_scan
+from qops.onnx.sizes import Size, Symbol
+
+# A row of up to this length is sorted whole.
+_SHORT_ROW = 32
+
+
+def emit_arg_extreme(
+    builder: Builder, x: Tensor, axis: int, primitive: str, *, last: bool = False
+) -> Tensor:
+    """Where the first "maximum" or "minimum" is, or else the first NaN. The axis stays, as 1."""
+    extremes = as_storage(builder, emit_reduce(builder, primitive, x, [axis], keep_dims=False))
+    extreme = load(extremes, [position(dim) for dim in range(len(x.shape)) if dim != axis])
+    length = x.shape[axis]
+    dtype = I32 if isinstance(length, int) and length < 2**31 else I64
+
+    def place(x: Formula) -> Formula:
+        is_extreme = call("equal", x, extreme) | ~call("equal", x, x)
+        return where(is_extreme, convert(position(axis), dtype), 0 if last else np.iinfo(dtype).max)
+
+    places = emit_reduce(builder, "maximum" if last else "minimum", x, [axis], place)
+    return emit_map(builder, places.shape, lambda place: convert(place, I64), places)
+
+
+def _to_key(x: Formula) -> Formula:
+    """NaN is above every number, and the two zeros are equal."""
+    if x.dtype != F32:
+        return convert(x, I64 if x.dtype == I64 else I32)
+    largest = np.iinfo(I32).max
+    size = call("bit_and", bitcast(x, I32), largest)
+    return where(call("equal", x, x), where(x < 0, -size, size), largest)
+
+
+def count_bits(builder: Builder, size: Size) -> Size:
+    """As `int.bit_length`, for a size that is not negative."""
+    if isinstance(size, int):
+        return size.bit_length()
+    word = builder.emit(f"arith.index_cast {builder.index(size)} : index to i64")
+    zeros = builder.emit(f"math.ctlz {word} : i64")
+    return 64 - Symbol.of(builder.emit(f"arith.index_cast {zeros} : i64 to index"), True)
+
+
+def read_row(builder: Builder, x: Tensor) -> Callable[[Formula], Formula]:
+    """Reads the row of `x` that the result's element is in. An index outside it reads an end."""
+    storage, row = as_storage(builder, x), [position(dim) for dim in range(len(x.shape) - 1)]
+    last = size_of(builder, x.shape[-1] - 1)
+    return lambda index: load(storage, [*row, call("maximum", call("minimum", index, last), 0)])
+
+
+def emit_take(builder: Builder, x: Tensor, indices: Tensor) -> Tensor:
+    """The elements of each row of `x` at that row's `indices`."""
+    return emit_map(builder, indices.shape, read_row(builder, x), indices)
+
+
+def search(first: Formula, bits: Formula, holds: Callable[[Formula], Formula]) -> Formula:
+    """The last of `2**bits` numbers from `first` that `holds`. None does after one that fails."""
+
+    def step(i: Formula, found: Formula) -> Formula:
+        guess = found + call("shift_left", 1, bits - i - 1)
+        return where(holds(guess), guess, found)
+
+    return repeat(bits, first, step)
+
+
+def _emit_threshold(builder: Builder, keys: Tensor, k: Size) -> Tensor:
+    """The `k`th largest key of each row."""
+    dtype, rows = keys.dtype, keys.shape[:-1]
+    bits, wanted = 8 * dtype.itemsize, convert(size_of(builder, k), I32)
+
+    loop = Loop(builder, bits)
+    lowest = emit_broadcast(builder, known(np.array(np.iinfo(dtype).min), dtype), rows)
+    best = loop.carry(as_storage(builder, lowest))
+    with builder.inside(loop.body):
+        found = load(as_storage(builder, best.current), list(map(position, range(len(rows)))))
+        bit = convert(size_of(builder, bits - 1 - loop.iteration), dtype)
+        # The first guess wraps from the lowest integer to 0.
+        guess = found + call("shift_left", 1, bit)
+        counts = emit_reduce(
+            builder, "add", keys, [len(rows)], lambda x: convert(~(x < guess), I32), keep_dims=False
+        )
+        best.next = emit_map(builder, rows, lambda n: where(n < wanted, found, guess), counts)
+    loop.close()
+    return best.last
+
+
+def _emit_selection(builder: Builder, keys: Tensor, k: Size) -> Tensor:
+    """Where the `k` largest keys are: those above the threshold, and then the first that are it."""
+    *rows, length = keys.shape
+    storage, thresholds = (
+        as_storage(builder, x) for x in (keys, _emit_threshold(builder, keys, k))
+    )
+
+    def count(indices: Sequence[Formula]) -> Formula:
+        """Two counts in one number: keys above in its low half, and equal ones in its high half."""
+        key, threshold = load(storage, indices), load(thresholds, indices[:-1])
+        return where(call("equal", key, threshold), 2**32, convert(key > threshold, I64))
+
+    counts = read_row(builder, emit_scan(builder, keys.shape, I64, len(rows), count))
+    above = call("bit_and", counts(size_of(builder, length)), 2**32 - 1)
+    slot = position(len(rows))
+
+    def has_too_few(end: Formula) -> Formula:
+        both = counts(end - 1)
+        seen = where(
+            slot < above, call("bit_and", both, 2**32 - 1), call("shift_right", both, 32) + above
+        )
+        return ~(slot < seen)
+
+    found = search(literal(0, I64), size_of(builder, count_bits(builder, length)), has_too_few)
+    return emit_map(builder, (*rows, k), lambda: found)
+
+
+def _emit_merge(builder: Builder, keys: Tensor, level: Size) -> Tensor:
+    """Where each key comes from, once sorted runs of `2**level` keys are merged in pairs."""
+    key, slot = read_row(builder, keys), position(len(keys.shape) - 1)
+    length, run = size_of(builder, keys.shape[-1]), call("shift_left", 1, size_of(builder, level))
+    start = call("bit_and", slot, run * -2)
+    middle, end = (call("minimum", start + run * n, length) for n in (1, 2))
+
+    # Before `slot` come the first run's keys up to `left`, and the second's up to its `right`.
+    def right(left: Formula) -> Formula:
+        return middle + slot - left
+
+    def precedes(first: Formula, second: Formula) -> Formula:
+        return (first < middle) & ~((second < end) & (key(first) < key(second)))
+
+    left = search(
+        start,
+        size_of(builder, level + 1),
+        lambda left: ~(slot < left) & precedes(left - 1, right(left)),
+    )
+    source = where(precedes(left, right(left)), left, right(left))
+    return emit_map(builder, keys.shape, lambda: source)
+
+
+def _emit_sort(builder: Builder, keys: Tensor, places: Tensor) -> Tensor:
+    """`places`, in the falling order of `keys`."""
+    loop = Loop(builder, count_bits(builder, builder.maximum(keys.shape[-1] - 1, 0)))
+    runs, origins = loop.carry(keys), loop.carry(places)
+    with builder.inside(loop.body):
+        sources = _emit_merge(builder, runs.current, loop.iteration)
+        for each in (runs, origins):
+            each.next = emit_take(builder, each.current, sources)
+    loop.close()
+    return origins.last
+
+
+def emit_top_places(builder: Builder, x: Tensor, k: Size, *, largest: bool) -> Tensor:
+    """Where the `k` largest or smallest of each row are, from the best. A row has at least `k`."""
+    axis, length = len(x.shape) - 1, x.shape[-1]
+    builder.require("slt", length, 2**31, "its axis has {0} elements, expected fewer than {1}")
+    keys = emit_map(builder, x.shape, lambda x: call("bit_xor", _to_key(x), largest - 1), x)
+    if k == 1:
+        return emit_arg_extreme(builder, keys, axis, "maximum")
+    if k == length or (isinstance(length, int) and length <= _SHORT_ROW):
+        every = emit_map(builder, x.shape, lambda: position(axis))
+        return emit_range(builder, _emit_sort(builder, keys, every), axis, 0, k)
+    places = _emit_selection(builder, keys, k)
+    return _emit_sort(builder, emit_take(builder, keys, places), places)
