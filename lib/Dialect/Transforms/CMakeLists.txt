@@ -8,6 +8,7 @@ add_qops_library(QopsTransforms
   Fold/StaticTypes.cpp
   Freeze.cpp
   Layout/Assignment.cpp
+  Layout/Borders.cpp
   Layout/Conversions.cpp
   Layout/ConvertLayout.cpp
   Layout/Elementwise.cpp

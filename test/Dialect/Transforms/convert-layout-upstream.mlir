@@ -120,13 +120,14 @@ func.func @bytes_at_the_ends(%x: !b) -> !b {
   return %2 : !b
 }
 
-// An op that knows its position stays.
+// An op that knows its position counts other loops. It cannot follow into blocks.
 // CHECK-LABEL: @position
 // CHECK: qops.convert_layout %arg0
+// CHECK: linalg.index 3
 // CHECK: qops.convert_layout {{.*}} from nhwc to nchw
-// CHECK-NEXT: linalg.generic {{.*}} : tensor<?x8x3x5xf32>
 func.func @position(%x: !f) -> !f {
   %0 = qops.max_pool2d %x kernel = [1, 1] : (!f) -> !f
+  // expected-remark @+1 {{stays in nchw: it computes with positions, which blocks would split}}
   %1 = linalg.generic #each ins(%0 : !f) outs(%0 : !f) {
   ^bb0(%a: f32, %out: f32):
     %c = linalg.index 1 : index

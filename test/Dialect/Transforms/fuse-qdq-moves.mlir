@@ -93,3 +93,14 @@ func.func @overflow(%x: tensor<8x!huge>) -> tensor<4x!huge> {
   %2 = qops.quantize %1 : (tensor<4xf32>) -> tensor<4x!huge>
   return %2 : tensor<4x!huge>
 }
+
+// The sum is quantized before it is sliced.
+// CHECK-LABEL: @after_an_integer_op
+// CHECK: qops.add {{.*}} -> tensor<8x!quant.uniform
+// CHECK: tensor.extract_slice {{.*}} to tensor<3xi8>
+func.func @after_an_integer_op(%x: tensor<8x!q>) -> tensor<3x!q> {
+  %0 = qops.add %x, %x : (tensor<8x!q>, tensor<8x!q>) -> tensor<8xf32>
+  %1 = tensor.extract_slice %0[1] [3] [2] : tensor<8xf32> to tensor<3xf32>
+  %2 = qops.quantize %1 : (tensor<3xf32>) -> tensor<3x!q>
+  return %2 : tensor<3x!q>
+}

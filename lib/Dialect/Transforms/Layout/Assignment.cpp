@@ -2,11 +2,13 @@
 
 #include "Assignment.h"
 
+#include "Borders.h"
 #include "Conversions.h"
 #include "Dialect/Transforms/Rewriting.h"
 #include "Elementwise.h"
 #include "MinCut.h"
 #include "Rearrange.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -23,8 +25,17 @@ constexpr double kReshapeDiscount = 16;
 constexpr double kLargestCost = 1e12;
 
 static bool worksInAnyLayout(Operation *op) {
-  return op && (op->hasTrait<BroadcastingElementwise>() ||
-                isa<AxisOpInterface>(op) || isUpstreamElementwise(op));
+  return op &&
+         (op->hasTrait<BroadcastingElementwise>() || isa<AxisOpInterface>(op) ||
+          isUpstreamElementwise(op) || isSliceOrPad(op));
+}
+
+/// The ops that take `value`. A `linalg.generic` stands for those in its body.
+static SmallVector<Operation *> getReaders(Value value) {
+  return llvm::map_to_vector(value.getUsers(), [](Operation *user) {
+    Operation *parent = user->getParentOp();
+    return isa<linalg::GenericOp>(parent) ? parent : user;
+  });
 }
 
 /// Whether converting `image` costs nothing at run time.
@@ -38,11 +49,11 @@ static bool isSingleElement(Value value) {
          llvm::all_of(shape, [](int64_t size) { return size == 1; });
 }
 
-SmallVector<OpOperand *> qops::getImageOperands(Operation *op) {
+SmallVector<OpOperand *> qops::getImageOperands(Operation *op, Layout layout) {
   if (isUpstreamElementwise(op))
-    return getElementwiseImages(op);
+    return getElementwiseImages(op, layout);
   // A conv's weights are data too, but are rearranged as a filter.
-  if (isa<WindowOpInterface>(op))
+  if (isa<WindowOpInterface>(op) || isSliceOrPad(op))
     return {&op->getOpOperand(0)};
   SmallVector<OpOperand *> operands;
   for (OpOperand &operand : cast<ComputeOpInterface>(op).getDataOperands())
@@ -65,27 +76,30 @@ RankedTensorType qops::getBroadcastImageType(Type type, Layout layout) {
 }
 
 /// The operands and the result of `op` that are images.
-static SmallVector<Value> getImages(Operation *op) {
-  SmallVector<Value> images = llvm::map_to_vector(
-      getImageOperands(op), [](OpOperand *operand) { return operand->get(); });
+static SmallVector<Value> getImages(Operation *op, Layout layout) {
+  SmallVector<Value> images =
+      llvm::map_to_vector(getImageOperands(op, layout),
+                          [](OpOperand *operand) { return operand->get(); });
   if (hasImageResult(op))
     images.push_back(op->getResult(0));
   return images;
 }
 
 /// Whether `op` broadcasts a single element over the image, padding included.
-static bool broadcastsSingleElement(Operation *op) {
+static bool broadcastsSingleElement(Operation *op, Layout layout) {
   auto compute = dyn_cast<ComputeOpInterface>(op);
   return compute &&
-         getImageOperands(op).size() < compute.getDataOperands().size();
+         getImageOperands(op, layout).size() < compute.getDataOperands().size();
 }
 
 /// Why the channels of an op that works in any layout cannot be split into
 /// blocks or joined from them; empty if they can.
-static StringRef findBlockingObstacle(Operation *op, const ImageAxes &from,
-                                      const ImageAxes &to) {
+static StringRef findBlockingObstacle(Operation *op, LayoutChange change) {
+  if (isSliceOrPad(op))
+    return "it computes with positions, which blocks would split";
+  ImageAxes from = ImageAxes::of(change.from), to = ImageAxes::of(change.to);
   SmallVector<int64_t> channels;
-  for (Value image : getImages(op)) {
+  for (Value image : getImages(op, change.from)) {
     ArrayRef<int64_t> shape = cast<ShapedType>(image.getType()).getShape();
     int64_t missing = from.getRank() - static_cast<int64_t>(shape.size());
     if (from.isBlocked() && (missing > 0 || shape.back() != from.block))
@@ -110,7 +124,7 @@ static StringRef findBlockingObstacle(Operation *op, const ImageAxes &from,
     return "its axis would be split into blocks";
   // Padding channels must stay zero, which a broadcast operand is not.
   if (!llvm::all_equal(channels) ||
-      (broadcastsSingleElement(op) && !isWhole(channels.back())))
+      (broadcastsSingleElement(op, change.from) && !isWhole(channels.back())))
     return "it broadcasts along the channels";
   return "";
 }
@@ -118,7 +132,7 @@ static StringRef findBlockingObstacle(Operation *op, const ImageAxes &from,
 /// Why `op` cannot make `change`; empty if it can.
 static StringRef findObstacle(Operation *op, LayoutChange change) {
   ImageAxes from = ImageAxes::of(change.from), to = ImageAxes::of(change.to);
-  for (Value image : getImages(op)) {
+  for (Value image : getImages(op, change.from)) {
     auto type = cast<RankedTensorType>(image.getType());
     if (type.getRank() > from.getRank())
       return "it broadcasts the image to a higher rank";
@@ -134,9 +148,8 @@ static StringRef findObstacle(Operation *op, LayoutChange change) {
     if (StringRef why = findElementwiseObstacle(op, change); !why.empty())
       return why;
   if (worksInAnyLayout(op))
-    return from.isBlocked() || to.isBlocked()
-               ? findBlockingObstacle(op, from, to)
-               : "";
+    return from.isBlocked() || to.isBlocked() ? findBlockingObstacle(op, change)
+                                              : "";
   // Padding to whole blocks would hide a wrong number of channels.
   if (to.isBlocked() &&
       cast<ShapedType>(op->getOperand(0).getType()).isDynamicDim(from.channel))
@@ -220,8 +233,9 @@ private:
       return;
     if (worksInAnyLayout(value.getDefiningOp()))
       consider(value.getDefiningOp(), layout);
-    for (Operation *user : value.getUsers())
-      if (worksInAnyLayout(user) && llvm::is_contained(getImages(user), value))
+    for (Operation *user : getReaders(value))
+      if (worksInAnyLayout(user) &&
+          llvm::is_contained(getImages(user, layout), value))
         consider(user, layout);
   }
 
@@ -232,7 +246,7 @@ private:
       return report.remark(op,
                            "stays in " + stringifyLayout(layout) + ": " + why);
     candidates[op] = {layout, worksInAnyLayout(op) ? cut.addNode() : kMoves};
-    for (Value value : getImages(op))
+    for (Value value : getImages(op, layout))
       images.insert({value, layout});
   }
 
@@ -252,13 +266,13 @@ private:
     auto found = candidates.find(op);
     bool follows = found != candidates.end() &&
                    found->second.layout == layout &&
-                   llvm::is_contained(getImages(op), value);
+                   llvm::is_contained(getImages(op, layout), value);
     return follows ? found->second.node : kStays;
   }
 
   void addNet(Image image) {
     auto [value, layout] = image;
-    SmallVector<Operation *> ends(value.getUsers());
+    SmallVector<Operation *> ends = getReaders(value);
     ends.push_back(value.getDefiningOp());
     SmallVector<unsigned> nodes;
     for (Operation *op : ends)

@@ -1,8 +1,8 @@
 //===- Assignment.h - Which ops change their layout -------------*- C++ -*-===//
 //
 // An image is a tensor with a batch, channels, a height and a width. Window ops
-// (convs and pools) must move to the target layout. Axis ops and elementwise
-// ops, ours and upstream's, work in any layout, so they may move or stay. Each
+// (convs and pools) must move to the target layout. Axis ops, elementwise
+// ops, slices and pads work in any layout, so they may move or stay. Each
 // image between an op that moves and one that stays costs a conversion of its
 // bytes, so the best choice is a minimum cut:
 //
@@ -23,9 +23,10 @@ namespace mlir::qops {
 DenseMap<Operation *, Layout> assignLayouts(Operation *root, Layout target,
                                             PassReport &report);
 
-/// The operands of a movable op that change layout with it. Those that
-/// broadcast may lack leading dimensions, and a single element needs no layout.
-SmallVector<OpOperand *> getImageOperands(Operation *op);
+/// The operands of a movable op, or of ops in its body, that leave `layout`
+/// with it. Those that broadcast may lack leading dimensions, and a single
+/// element needs no layout.
+SmallVector<OpOperand *> getImageOperands(Operation *op, Layout layout);
 
 /// Whether the result of a movable op changes layout with it.
 bool hasImageResult(Operation *op);

@@ -13,6 +13,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Assignment.h"
+#include "Borders.h"
 #include "Dialect/Transforms/Rewriting.h"
 #include "Elementwise.h"
 #include "Rearrange.h"
@@ -51,12 +52,14 @@ public:
   void move(Operation *op, Layout layout) {
     LayoutChange change = {layout, target};
     int64_t channels = getResultChannels(op, layout);
-    SmallVector<unsigned> numbers = llvm::map_to_vector(
-        getImageOperands(op), std::mem_fn(&OpOperand::getOperandNumber));
-    op = reindexElementwise(op, change);
-    for (unsigned number : numbers)
-      replace(op->getOpOperand(number),
-              getImage(op->getOperand(number), op, layout));
+    op = generalizeElementwise(op);
+    SmallVector<OpOperand *> operands = getImageOperands(op, layout);
+    if (auto generic = dyn_cast<linalg::GenericOp>(op))
+      reindexElementwise(generic, change);
+    if (isSliceOrPad(op))
+      reorderBorders(op, change);
+    for (OpOperand *operand : operands)
+      replace(*operand, getImage(operand->get(), op, layout));
     if (auto conv = dyn_cast<ConvOpInterface>(op))
       convertFilter(conv);
     updateAttributes(op, change);

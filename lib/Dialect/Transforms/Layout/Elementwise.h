@@ -9,27 +9,38 @@
 //   gate   (n, c, 0, 0)     =>    (n, 0, 0, c)
 //   vector (c)                    (c)
 //
+// A `linalg.generic` may also resample an image, through its map or with a
+// `tensor.extract` that keeps the batch and the channel:
+//
+//   source (n, c, h floordiv 2, w floordiv 2)
+//       => (n, h floordiv 2, w floordiv 2, c)
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_ELEMENTWISE_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_LAYOUT_ELEMENTWISE_H
 
 #include "Conversions.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::qops {
 
 bool isUpstreamElementwise(Operation *op);
 
-/// The operands of such an op that are images.
-SmallVector<OpOperand *> getElementwiseImages(Operation *op);
+/// The images that such an op reads: its operands, and those of the
+/// `tensor.extract`s in its body.
+SmallVector<OpOperand *> getElementwiseImages(Operation *op, Layout layout);
 
 /// Why such an op cannot make `change`, whatever its channel count; empty if it
 /// can.
 StringRef findElementwiseObstacle(Operation *op, LayoutChange change);
 
-/// Gives a `linalg` op the loops and maps for images that are about to make
-/// `change`. Returns `op`, or the `linalg.generic` that has replaced it.
-Operation *reindexElementwise(Operation *op, LayoutChange change);
+/// Replaces a `linalg` op whose name fixes its maps by a `linalg.generic`, and
+/// returns that. Any other op is returned as it is.
+Operation *generalizeElementwise(Operation *op);
+
+/// Gives `op` the loops and indices for images that are about to make `change`.
+void reindexElementwise(linalg::GenericOp op, LayoutChange change);
 
 } // namespace mlir::qops
 

@@ -269,8 +269,11 @@ static void fuseQuantize(QuantizeOp op, PassReport &report) {
 
   SmallVector<Operation *> chain =
       findChain(op, y->isDynamic && !op.getScale());
-  if (chain.empty())
+  if (chain.empty()) {
+    if (QuantizeOp hoisted = hoistQuantize(op))
+      fuseQuantize(hoisted, report);
     return;
+  }
   auto producer = cast<QuantizingOpInterface>(chain.front());
   if (y->axis)
     return report.remark(op, "stays apart from its producer, whose result "

@@ -163,3 +163,31 @@ bool qops::moveCodes(QuantizeOp op) {
   eraseWithDeadProducers(leftovers);
   return true;
 }
+
+QuantizeOp qops::hoistQuantize(QuantizeOp op) {
+  Type element = op.getType().getElementType();
+  std::optional<Quantization> q = Quantization::of(element);
+  if (!q || q->isDynamic || q->axis)
+    return {};
+  OpOperand *source = &op.getInputMutable();
+  while (!getFusableProducer(source->get())) {
+    Value value = source->get();
+    SmallVector<OpOperand *> moved = getMovedOperands(value.getDefiningOp());
+    if (moved.size() != 1 || !value.hasOneUse() ||
+        cast<RankedTensorType>(value.getType()).getEncoding())
+      return {};
+    source = moved.front();
+  }
+  if (!survivesRoundTrip(*q))
+    return {};
+
+  Value reals = source->get();
+  auto type = cast<RankedTensorType>(reals.getType());
+  ImplicitLocOpBuilder b(op.getLoc(), source->getOwner());
+  auto hoisted = QuantizeOp::create(b, type.clone(element), reals,
+                                    /*scale=*/Value(), /*zero_point=*/Value());
+  source->set(DequantizeOp::create(b, type, hoisted));
+  [[maybe_unused]] bool isMoved = moveCodes(op);
+  assert(isMoved && "only moves lie between the two quantizes");
+  return hoisted;
+}

@@ -20,6 +20,10 @@ namespace mlir::qops {
 /// its own parameters, and says whether it did. No bit changes.
 bool moveCodes(QuantizeOp op);
 
+/// If the input of `op` only moves the result of an integer op, quantizes that
+/// result instead, and moves the codes. Returns the new quantize, or null.
+QuantizeOp hoistQuantize(QuantizeOp op);
+
 } // namespace mlir::qops
 
 #endif // QOPS_LIB_DIALECT_TRANSFORMS_QDQ_MOVES_H
