@@ -1,7 +1,7 @@
-"""Times whole models beside ONNX Runtime or PyTorch, and prints a Markdown table.
+"""Times whole models beside other runtimes, and prints a Markdown table.
 
-A ratio is the peer's time over ours. The exit status is 1 if a result is wrong.
-run.py puts the same table in docs/performance.md.
+A ratio is the fastest peer's time over ours. The exit status is 1 if a result is wrong.
+run.py puts the same tables in docs/performance.md.
 """
 
 import argparse
@@ -10,7 +10,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from case import Inputs
@@ -59,19 +61,35 @@ def matches_reference(workload: Workload, thread_counts: Sequence[int]) -> bool:
     return all(bits(compile_part(threads=threads)) == expected for threads in thread_counts)
 
 
-def race(name: str, workload: Workload, threads: int, seconds: float) -> list[list[str]]:
-    """For each case: our time, the ratio, and how closely the results agree."""
+class Outcome(NamedTuple):
+    seconds: float
+    #: By peer, at its fastest setting.
+    peer_seconds: dict[str, float]
+    agreement: str
+
+    def format_speed(self) -> list[str]:
+        ratio = min(self.peer_seconds.values()) / self.seconds
+        return [significant(1000 * self.seconds), f"{ratio:.2f}"]
+
+    def name_fastest_peer(self) -> str:
+        return min(self.peer_seconds, key=self.peer_seconds.__getitem__)
+
+
+def race(name: str, workload: Workload, threads: int, seconds: float) -> list[Outcome]:
+    """One for each case."""
     ours = qops.compile(workload.module, threads=threads)
-    rows = []
+    outcomes = []
     for samples in workload.cases.values():
         verdict = workload.compare(ours, samples)
         if not verdict.holds:
             raise BenchmarkError(f"{name}: qops disagrees with {workload.peer}: {verdict.details}")
-        calls = [in_rotation(ours, samples), *workload.peer_calls(samples, threads)]
-        our_time, *peer_times = time_in_turns(calls, seconds, _BURST_SECONDS)
-        ratio = min(peer_times) / our_time
-        rows.append([significant(1000 * our_time), f"{ratio:.2f}", verdict.details])
-    return rows
+        peers = workload.peer_calls(samples, threads)
+        calls = [in_rotation(ours, samples), *chain(*peers.values())]
+        times = iter(time_in_turns(calls, seconds, _BURST_SECONDS))
+        our_time = next(times)
+        peer_times = {peer: min(islice(times, len(each))) for peer, each in peers.items()}
+        outcomes.append(Outcome(our_time, peer_times, verdict.details))
+    return outcomes
 
 
 def tabulate(
@@ -82,18 +100,20 @@ def tabulate(
     verify: bool = True,
 ) -> Iterator[str]:
     speeds = [title for n in thread_counts for title in (f"{count_threads(n)}, ms", "ratio")]
-    yield header("model", *speeds, "compile, s", "peak, MB", "agreement")
-    peers = set()
+    yield header("model", *speeds, "fastest peer", "compile, s", "peak, MB", "agreement")
+    peers: set[str] = set()
     for name in names:
         workload = WORKLOADS[name](cache)
-        peers.add(workload.peer)
         races = [race(name, workload, threads, seconds) for threads in thread_counts]
         if verify and not matches_reference(workload, thread_counts):
             raise BenchmarkError(f"{name}: qops differs from the reference")
         cost = measure_compiling(workload.path, max(thread_counts))
-        for case, *rows in zip(workload.cases, *races, strict=True):
-            speeds = [cell for cells in rows for cell in cells[:2]]
-            yield row(f"{name}, {case}" if case else name, *speeds, *cost, rows[-1][2])
+        for case, *outcomes in zip(workload.cases, *races, strict=True):
+            peers.update(outcomes[0].peer_seconds)
+            speeds = [cell for outcome in outcomes for cell in outcome.format_speed()]
+            fastest = ", then ".join(dict.fromkeys(map(Outcome.name_fastest_peer, outcomes)))
+            title = f"{name}, {case}" if case else name
+            yield row(title, *speeds, fastest, *cost, outcomes[-1].agreement)
     yield caption(*sorted(peers))
 
 

@@ -21,17 +21,18 @@ from timing import describe_cpu, prepare_process
 
 _PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 _KERNEL_SECTIONS = [*SUITES, "variants"]
-_SECTIONS = [*_KERNEL_SECTIONS, "models"]
+_MODEL_SECTIONS = ["models", "exported"]
+_SECTIONS = [*_KERNEL_SECTIONS, *_MODEL_SECTIONS]
 _REPEATS = {name: suite.repeats for name, suite in SUITES.items() if suite.repeats}
 
 
 def _select(section: str, text: str) -> list[str]:
     """The rows of a section whose names contain `text`."""
-    if section == "models":
+    if section in _MODEL_SECTIONS:
         # This imports ONNX Runtime, which the other sections can do without.
-        from workloads import WORKLOADS
+        from workloads import SECTIONS
 
-        names = list(WORKLOADS)
+        names = list(SECTIONS[section])
     else:
         names = list(variants.VARIANTS if section == "variants" else SUITES[section].cases)
     return [name for name in names if text.lower() in name.lower()]
@@ -40,7 +41,7 @@ def _select(section: str, text: str) -> list[str]:
 def _tabulate(section: str, names: list[str], options: argparse.Namespace) -> Iterator[str]:
     if section == "variants":
         return variants.tabulate(names, options.seconds)
-    if section == "models":
+    if section in _MODEL_SECTIONS:
         import models
 
         return models.tabulate(names, 3 * options.seconds, options.cache or models.CACHE)
@@ -51,7 +52,7 @@ def _tabulate(section: str, names: list[str], options: argparse.Namespace) -> It
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("sections", nargs="*", help=f"of {', '.join(_SECTIONS)}, or all (default: all but models)")
+    add("sections", nargs="*", help=f"of {', '.join(_SECTIONS)}, or all (default: no models)")
     add("--print", action="store_true", help="leaves the page as it is")
     add("--only", default="", metavar="TEXT", help="prints the rows with this in their names")
     add("--seconds", type=float, default=3, help="for a ratio, times 3 for a model (default: 3)")

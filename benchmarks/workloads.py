@@ -1,4 +1,4 @@
-"""The models of the examples, each with its peer, its inputs and its checks."""
+"""The models that are timed whole, each with its peers, its inputs and its checks."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -25,7 +25,12 @@ class Verdict:
     details: str
 
 
+#: By the name and version of each peer, a call at each of the settings that may be its fastest.
+PeerCalls = dict[str, list[Call]]
+
+
 class Workload(ABC):
+    #: The one whose results ours are compared with.
     peer: str
     path: Path
     module: qops.Module
@@ -33,8 +38,8 @@ class Workload(ABC):
     cases: dict[str, list[Inputs]]
 
     @abstractmethod
-    def peer_calls(self, samples: list[Inputs], threads: int) -> list[Call]:
-        """The peer at each of the settings that may be its fastest."""
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
+        """Each takes the next of `samples`."""
 
     @abstractmethod
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
@@ -63,16 +68,27 @@ class OnnxWorkload(Workload):
         names = [argument.name for argument in session.get_inputs()]
         return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
 
-    def peer_calls(self, samples: list[Inputs], threads: int) -> list[Call]:
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
         settings: list[dict[str, int]] = [{}, {"enable_quant_qdq_cleanup": 1}]
         if threads > 1:
             settings.append({"dynamic_block_base": 4})
-        return [in_rotation(self.run_in_peer(threads, **each), samples) for each in settings]
+        runs = (self.run_in_peer(threads, **each) for each in settings)
+        return {self.peer: [in_rotation(run, samples) for run in runs]}
 
     def results(self, ours: qops.Function, samples: list[Inputs]) -> list[list[Array]]:
         """Ours and the peer's, in the mode in which it does not saturate without VNNI."""
         theirs = self.run_in_peer(1, x64quantprecision=1)
         return [[run(*inputs) for inputs in samples] for run in (ours, theirs)]
+
+    def up_to_first(self, op_type: str) -> Callable[..., qops.Function]:
+        """Compiles what leads to the first such node; the whole model if it has none."""
+        model = onnx.shape_inference.infer_shapes(onnx.load(self.path))
+        ends = [node.input[0] for node in model.graph.node if node.op_type == op_type]
+        if not ends:
+            return partial(qops.compile, self.module)
+        inputs = [argument.name for argument in model.graph.input]
+        part = onnx.utils.Extractor(model).extract_model(inputs, ends[:1])
+        return partial(qops.compile, qops.import_onnx(part, remarks=False))
 
 
 def _least_cosine(ours: Array, theirs: Array) -> float:
@@ -98,6 +114,32 @@ class Classifier(OnnxWorkload):
         return partial(qops.compile, self.module)
 
 
+class DenseNetwork(OnnxWorkload):
+    """A detector or a segmenter, beside both ONNX Runtime and OpenVINO."""
+
+    def __init__(self, network: str, cache: Path) -> None:
+        import dense_networks
+
+        super().__init__(dense_networks.quantized_model(network, cache))
+        self.cases = {"": [[image] for image in dense_networks.draw_images(network)]}
+
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
+        from peers import vino
+
+        calls = [in_rotation(run, samples) for run in vino.runners(self.path, threads)]
+        return {**super().peer_calls(samples, threads), vino.title: calls}
+
+    def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
+        # Each channel counts alike, whatever its range, and its mean counts for nothing.
+        results = (np.concatenate(each).swapaxes(0, 1) for each in self.results(ours, samples))
+        channels = [each.reshape(len(each), -1).astype(np.float64) for each in results]
+        least = _least_cosine(*(each - each.mean(axis=1, keepdims=True) for each in channels))
+        return Verdict(least >= 0.98, f"correlation {least:.4f}")
+
+    def exact_part(self) -> Callable[..., qops.Function]:
+        return self.up_to_first("Softmax")
+
+
 class MiniLM(OnnxWorkload):
     def __init__(self) -> None:
         import rank
@@ -120,11 +162,7 @@ class MiniLM(OnnxWorkload):
         return Verdict(cosine >= rank.LEAST_COSINE, f"cosine {cosine:.4f}")
 
     def exact_part(self) -> Callable[..., qops.Function]:
-        model = onnx.shape_inference.infer_shapes(onnx.load(self.path))
-        first_sum = next(node for node in model.graph.node if node.op_type == "ReduceMean")
-        inputs = [argument.name for argument in model.graph.input]
-        part = onnx.utils.Extractor(model).extract_model(inputs, [first_sum.input[0]])
-        return partial(qops.compile, qops.import_onnx(part, remarks=False))
+        return self.up_to_first("ReduceMean")
 
 
 class Dlrm(Workload):
@@ -146,14 +184,16 @@ class Dlrm(Workload):
             for n in (1, 256)
         }
 
-    def peer_calls(self, samples: list[Inputs], threads: int) -> list[Call]:
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
         import fbgemm
         import torch
 
         torch.set_num_threads(threads)
         tensors = [fbgemm.as_tensors(inputs) for inputs in samples]
         eager = fbgemm.Model()
-        return [in_rotation(model, tensors) for model in (eager, eager.as_torchscript())]
+        return {
+            self.peer: [in_rotation(model, tensors) for model in (eager, eager.as_torchscript())]
+        }
 
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
         import fbgemm
@@ -167,7 +207,9 @@ class Dlrm(Workload):
 
 
 #: By name: builds a workload, given the folder that keeps its files.
-WORKLOADS: dict[str, Callable[[Path], Workload]] = {
+Workloads = dict[str, Callable[[Path], Workload]]
+
+_EXAMPLES: Workloads = {
     **{
         f"{network}-{form}": partial(Classifier, network, form)
         for network in ("resnet18", "resnet50", "mobilenetv2")
@@ -176,3 +218,11 @@ WORKLOADS: dict[str, Callable[[Path], Workload]] = {
     "minilm": lambda _: MiniLM(),
     "dlrm": Dlrm,
 }
+_EXPORTED: Workloads = {
+    "yolo": partial(DenseNetwork, "yolo"),
+    "unet": partial(DenseNetwork, "unet"),
+}
+
+#: By the section of the performance page that shows them.
+SECTIONS = {"models": _EXAMPLES, "exported": _EXPORTED}
+WORKLOADS = _EXAMPLES | _EXPORTED
