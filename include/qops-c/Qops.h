@@ -135,6 +135,13 @@ size_t qopsFunctionGetNumOutputs(const QopsFunction *function);
 QopsArray qopsFunctionGetInput(const QopsFunction *function, size_t index);
 QopsArray qopsFunctionGetOutput(const QopsFunction *function, size_t index);
 
+/// The name at `index`, which is in range; "" if it has none. It lasts as long
+/// as the function.
+const char *qopsFunctionGetInputName(const QopsFunction *function,
+                                     size_t index);
+const char *qopsFunctionGetOutputName(const QopsFunction *function,
+                                      size_t index);
+
 /// Checks the inputs against the signature, with `I8` and `U8` standing for
 /// each other, and runs the function. The caller releases each output.
 QopsError *qopsFunctionRun(const QopsFunction *function,

@@ -282,6 +282,16 @@ QopsArray qopsFunctionGetOutput(const QopsFunction *function, size_t index) {
   return toC(function->executable->getSignature().outputs[index]);
 }
 
+const char *qopsFunctionGetInputName(const QopsFunction *function,
+                                     size_t index) {
+  return function->executable->getSignature().inputs[index].name.c_str();
+}
+
+const char *qopsFunctionGetOutputName(const QopsFunction *function,
+                                      size_t index) {
+  return function->executable->getSignature().outputs[index].name.c_str();
+}
+
 QopsError *qopsFunctionRunOn(const QopsFunction *function,
                              const QopsPlacement *placement,
                              const QopsPrepared *prepared,

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdarg>
+#include <string_view>
 
 namespace nb = nanobind;
 using namespace qops;
@@ -184,6 +185,37 @@ static nb::object adoptAll(QopsArray *outputs, size_t count) try {
   throw;
 }
 
+/// None for an empty name.
+static nb::object decodeName(std::string_view name) {
+  if (name.empty())
+    return nb::none();
+  return take(PyUnicode_DecodeUTF8(
+      name.data(), static_cast<Py_ssize_t>(name.size()), "surrogateescape"));
+}
+
+void python::Function::readNames() {
+  nb::list all, varying, results;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    nb::object name = decodeName(qopsFunctionGetInputName(handle.get(), index));
+    all.append(name);
+    if (!qopsFunctionIsInputConstant(handle.get(), index))
+      varying.append(name);
+  }
+  bool hasNames = false;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    nb::object name =
+        decodeName(qopsFunctionGetOutputName(handle.get(), index));
+    results.append(name);
+    hasNames |= !name.is_none();
+  }
+  inputNames = nb::tuple(all);
+  varyingNames = nb::tuple(varying);
+  outputNames = nb::tuple(results);
+  if (hasNames && outputs.size() > 1)
+    outputsType =
+        nb::module_::import_("qops._outputs").attr("with_names")(outputNames);
+}
+
 python::Function::Function(QopsFunction *function, bool isCuda)
     : handle(function, qopsFunctionDestroy), isCuda(isCuda) {
   for (size_t index = 0; index < qopsFunctionGetNumInputs(function); ++index) {
@@ -198,6 +230,7 @@ python::Function::Function(QopsFunction *function, bool isCuda)
   for (const std::vector<QopsArray> *specs : {&inputs, &outputs})
     for (const QopsArray &spec : *specs)
       getNumpyDType(spec.dtype);
+  readNames();
 }
 
 python::Function::~Function() {
@@ -278,14 +311,41 @@ nb::object python::Function::toDevice(nb::handle array,
   return adoptAll(&copy, 1);
 }
 
-/// The `stream=` of a call, which is its only keyword.
-static nb::handle findStream(PyObject *keywords) {
-  if (!keywords || PyDict_GET_SIZE(keywords) == 0)
-    return Py_None;
-  PyObject *stream = PyDict_GetItemString(keywords, "stream");
-  if (!stream || PyDict_GET_SIZE(keywords) != 1)
-    fail("a compiled function takes its inputs by position");
-  return stream;
+/// Moves each of the `keywords` to its place among the `arguments`, in which
+/// the inputs called `names` start at `first`. One more keyword may be
+/// `stream`.
+static nb::object placeKeywords(nb::handle arguments, size_t first,
+                                const nb::tuple &names, nb::handle keywords,
+                                nb::handle &stream) {
+  size_t numGiven = nb::len(arguments) - first;
+  for (auto [key, value] : nb::borrow<nb::dict>(keywords)) {
+    size_t index = 0;
+    while (index < names.size() && !key.equal(names[index]))
+      ++index;
+    if (index < std::min(numGiven, names.size()))
+      fail("input %R is given both by position and by name", key.ptr());
+    if (index < names.size())
+      continue;
+    if (PyUnicode_CompareWithASCIIString(key.ptr(), "stream") == 0)
+      stream = value;
+    else if (nb::cast<size_t>(names.attr("count")(nb::none())) == names.size())
+      fail("there is no input %R: this function's inputs have no names, so "
+           "give them by position",
+           key.ptr());
+    else
+      fail("there is no input %R, expected one of %R", key.ptr(), names.ptr());
+  }
+  if (nb::len(keywords) == (stream ? 1 : 0))
+    return nb::borrow(arguments);
+
+  nb::list all(arguments);
+  for (size_t index = numGiven; index < names.size(); ++index) {
+    PyObject *value = PyDict_GetItem(keywords.ptr(), names[index].ptr());
+    if (!value)
+      fail("input %zu (%R) is missing", index, names[index].ptr());
+    all.append(nb::handle(value));
+  }
+  return nb::tuple(all);
 }
 
 /// The `Prepared` that a call starts with; null if it has none.
@@ -304,8 +364,15 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
   if (!nb::inst_ready(self))
     fail("a Function comes from qops.compile or qops.load");
   const Function &function = *nb::inst_ptr<Function>(self);
-  std::optional<Placement> placement = place(function, findStream(keywords));
   const QopsPrepared *prepared = findPrepared(arguments);
+  nb::handle stream;
+  nb::object all = nb::borrow(arguments);
+  if (keywords)
+    all = placeKeywords(arguments, prepared != nullptr,
+                        prepared ? function.varyingNames : function.inputNames,
+                        keywords, stream);
+  std::optional<Placement> placement =
+      place(function, stream ? stream : Py_None);
   if (!prepared && !function.constantInputs.empty() &&
       PyErr_WarnEx(
           PyExc_RuntimeWarning,
@@ -313,7 +380,7 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
           "slow; pass function.prepare(...) as the first argument",
           1) < 0)
     throw nb::python_error();
-  Inputs inputs(arguments, prepared != nullptr,
+  Inputs inputs(all.ptr(), prepared != nullptr,
                 prepared ? function.varyingInputs : function.inputs, placement);
   size_t numOutputs = function.outputs.size();
   Scratch<QopsArray> outputs(numOutputs);
@@ -335,10 +402,28 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
   if (placement)
     Placement::dropReadInputs();
   check(error);
-  return adoptAll(outputs.data(), numOutputs).release().ptr();
+  nb::object results = adoptAll(outputs.data(), numOutputs);
+  if (function.outputsType)
+    results = function.outputsType(results);
+  return results.release().ptr();
 } catch (nb::python_error &error) {
   error.restore();
   return nullptr;
 } catch (std::bad_alloc &) {
   return PyErr_NoMemory();
+}
+
+nb::object python::Function::run(nb::pointer_and_handle<Function> self,
+                                 const nb::args &arguments,
+                                 const nb::kwargs &keywords) {
+  nb::object results =
+      take(call(self.h.ptr(), arguments.ptr(), keywords.ptr()));
+  const nb::tuple &names = self.p->outputNames;
+  nb::dict named;
+  for (size_t index = 0; index < names.size(); ++index) {
+    nb::object key =
+        names[index].is_none() ? nb::cast(index) : nb::borrow(names[index]);
+    named[key] = names.size() == 1 ? results : nb::object(results[index]);
+  }
+  return named;
 }

@@ -56,6 +56,11 @@ struct Function {
   static PyObject *call(PyObject *self, PyObject *arguments,
                         PyObject *keywords);
 
+  /// Calls `self`, and gives a dict of its outputs by name.
+  static nanobind::object run(nanobind::pointer_and_handle<Function> self,
+                              const nanobind::args &arguments,
+                              const nanobind::kwargs &keywords);
+
   Prepared *prepare(const nanobind::args &constants,
                     nanobind::handle stream) const;
 
@@ -68,6 +73,13 @@ struct Function {
   std::vector<QopsArray> inputs, outputs;
   /// `inputs`, split into what `prepare` takes and the rest.
   std::vector<QopsArray> constantInputs, varyingInputs;
+  /// Strings, and None for an array that has no name.
+  nanobind::tuple inputNames, varyingNames, outputNames;
+  /// The subclass of `tuple` that knows `outputNames`; null if there are none.
+  nanobind::object outputsType;
+
+private:
+  void readNames();
 };
 
 } // namespace qops::python

@@ -224,7 +224,13 @@ static void bindFunction(nb::module_ &extension) {
   nb::class_<Function>(
       extension, "Function", nb::type_slots(kSlots), nb::is_final(),
       "A compiled function. It takes NumPy arrays or DLPack tensors by "
-      "position, and returns an array, a tuple of them, or None.")
+      "position or by name, and returns an array, a tuple of them, or None.")
+      .def("run", &Function::run,
+           "Calls the function, and returns a dict of its outputs by name.")
+      .def_ro("input_names", &Function::inputNames,
+              "The name of each input, or None.")
+      .def_ro("output_names", &Function::outputNames,
+              "The name of each output, or None.")
       .def("save", save, "path"_a,
            "Writes the code and the weights to a file, for qops.load.")
       .def("prepare", &Function::prepare, "constants"_a,

@@ -10,6 +10,7 @@ from qops._calibration import Calibration, calibrate
 from qops._compile import compile, load
 from qops._module import Module
 from qops._native import DeviceArray, Error, Function, Prepared, __version__
+from qops._outputs import Outputs
 from qops._quantize import LayerError, layer_errors, quantize
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Function",
     "LayerError",
     "Module",
+    "Outputs",
     "Prepared",
     "__version__",
     "calibrate",

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def _check_threads(threads: int | None) -> int:
     return int(threads)
 
 
-def _digest_onnx(path: Path, contents: bytes) -> str:
+def _digest_onnx(path: Path, contents: bytes, sizes: Mapping[str, int]) -> str:
     """A digest of all that the import of a model depends on; empty if that is not known."""
     # The key by which a tensor names a file of external data.
     if b"location" in contents:
@@ -33,17 +33,20 @@ def _digest_onnx(path: Path, contents: bytes) -> str:
     with suppress(OSError, metadata.PackageNotFoundError):
         if importer := sorted(Path(__file__).with_name("onnx").rglob("*.py")):
             parts = [contents, os.fsencode(path), *(source.read_bytes() for source in importer)]
+            parts.append(ascii(sizes).encode())
             parts += [metadata.version(package).encode() for package in ("numpy", "onnx")]
             return " ".join(hashlib.sha256(part).hexdigest() for part in parts)
     return ""
 
 
 def _compile_onnx(
-    path: Path, build: Callable[[Module | None, str, bytes], Function | None]
+    path: Path,
+    sizes: Mapping[str, int],
+    build: Callable[[Module | None, str, bytes], Function | None],
 ) -> Function | None:
     # Read once, so that what is imported is what was hashed.
     contents = read_file(path)
-    origin = _digest_onnx(path, contents)
+    origin = _digest_onnx(path, contents, sizes)
     if origin and (function := build(None, origin, b"")):
         return function
     from qops.onnx import _import, _parse
@@ -52,7 +55,7 @@ def _compile_onnx(
     # Each of these holds all the weights.
     model = _parse(contents, path)
     del contents
-    translation = translate(model, path, {})
+    translation = translate(model, path, sizes)
     del model
     module, remarks = _import(translation, remarks=True)
     return build(module, origin, remarks.encode(errors="backslashreplace"))
@@ -64,6 +67,7 @@ def compile(
     threads: int | None = None,
     entry: str | None = None,
     *,
+    sizes: Mapping[str, int] | None = None,
     chip: str | None = None,
     dp4a: bool = False,
 ) -> Function:
@@ -75,12 +79,14 @@ def compile(
             CUDA kernels on the CPU.
         threads: The most threads that one call uses; by default, every usable CPU.
         entry: The function; by default `main`, or else the only public one.
+        sizes: Fixes symbolic sizes of an .onnx file's inputs by name, as in `{"batch_size": 1}`.
         chip: The GPU, such as "sm_80"; by default the device's own, or sm_80 on "cuda-sim".
         dp4a: On a CUDA target, puts every quantized conv on NCHW4 and dp4a.
 
     Models of some size are cached on disk; QOPS_CACHE_DIR moves the cache, or turns it "off".
 
-    The result takes one array for each input. It returns an array, or a tuple of several.
+    The result takes one array for each input, by position or by name. It returns an array, or a
+    tuple of several.
     """
     count = _check_threads(threads)
 
@@ -95,7 +101,9 @@ def compile(
     if isinstance(model, str) and "\n" not in model and ("{" not in model or os.path.exists(model)):
         model = Path(model)
     if isinstance(model, os.PathLike) and Path(model).suffix.lower() == ".onnx":
-        function = _compile_onnx(Path(model), build)
+        function = _compile_onnx(Path(model), dict(sizes or {}), build)
+    elif sizes:
+        raise Error("sizes work only with the path of an .onnx file; give them to import_onnx")
     else:
         function = build(model if isinstance(model, Module) else Module(model))
     assert function is not None

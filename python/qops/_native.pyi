@@ -54,10 +54,16 @@ class DeviceArray:
 class Function:
     """A compiled function.
 
-    It takes NumPy arrays or DLPack tensors by position, and returns an array, a tuple of them, or
-    None.
+    It takes NumPy arrays or DLPack tensors by position or by name, and returns an array, a tuple of
+    them, or None.
     """
 
+    @property
+    def input_names(self) -> tuple[str | None, ...]:
+        """The name of each input, or None."""
+    @property
+    def output_names(self) -> tuple[str | None, ...]:
+        """The name of each output, or None."""
     @property
     def inputs(self) -> tuple[_Spec, ...]:
         """The (dtype, shape) of each input, with None for a dynamic size."""
@@ -73,7 +79,13 @@ class Function:
     ) -> DeviceArray:
         """Copies an array to a CUDA device of this function's target."""
     # An array, a tuple of them or None: only the module knows which.
-    def __call__(self, *inputs: _Input | Prepared, stream: _Stream = None) -> Any: ...
+    def __call__(
+        self, /, *inputs: _Input | Prepared, stream: _Stream = None, **named: Any
+    ) -> Any: ...
+    def run(
+        self, /, *inputs: _Input | Prepared, stream: _Stream = None, **named: Any
+    ) -> dict[str | int, Any]:
+        """Calls the function, and returns a dict of its outputs by name."""
 
 @final
 class Module:

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -13,17 +13,23 @@ from qops._module import Module
 from qops._native import Error
 from qops._progress import track
 
-#: The inputs of one call.
-Batch = ArrayLike | tuple[ArrayLike, ...]
+#: The inputs of one call, in order or by name.
+Batch = ArrayLike | tuple[ArrayLike, ...] | Mapping[str, ArrayLike]
 Batches = Iterable[Batch]
 Tensors = dict[str, NDArray[np.float32]]
 
 
 def as_batches(batches: Batches) -> Batches:
-    """A lone array is one batch, not one for each of its rows."""
+    """A lone array or mapping is one batch, not one for each of its rows or keys."""
     if not isinstance(batches, Iterable):
         raise Error(f"the batches are a {type(batches).__name__}, expected an iterable of arrays")
-    return [batches] if isinstance(batches, np.ndarray) else batches
+    return [batches] if isinstance(batches, np.ndarray | Mapping) else batches
+
+
+def _in_order(batch: Mapping[str, ArrayLike], names: Sequence[str | None]) -> tuple[ArrayLike, ...]:
+    if set(batch) != set(names):
+        raise Error(f"a batch has the inputs {list(batch)}, expected {list(names)}")
+    return tuple(batch[name] for name in names if name)
 
 
 def copy_module(module: Module) -> Module:
@@ -44,6 +50,8 @@ class Probe:
     def __call__(self, batch: Batch, tensors: Sequence[ArrayLike] = ()) -> Tensors:
         """An isolating probe also takes all `tensors`, and gives only those that it rounds."""
         count = len(self._function.inputs) - len(tensors)
+        if isinstance(batch, Mapping):
+            batch = _in_order(batch, self._function.input_names[:count])
         is_several = isinstance(batch, tuple) or (isinstance(batch, list) and len(batch) == count)
         inputs = cast("Sequence[ArrayLike]", batch if is_several else [batch])
         results = self._function(*inputs, *tensors)

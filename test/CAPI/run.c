@@ -13,7 +13,7 @@
 static const char kSource[] =
     "!q = !qops.dynamic<u8>\n"
     "func.func @main(%x: tensor<?x2xf32>, %s: tensor<f32>, %z: tensor<i32>)\n"
-    "    -> tensor<?x2x!q> {\n"
+    "    -> (tensor<?x2x!q> {qops.name = \"y\"}) {\n"
     "  %unused = arith.constant 7 : i32\n"
     "  %y = qops.quantize %x params(%s, %z)\n"
     "      : (tensor<?x2xf32>, tensor<f32>, tensor<i32>) -> tensor<?x2x!q>\n"
@@ -77,6 +77,10 @@ int main(int argc, char **argv) {
          qopsFunctionGetNumOutputs(function), (int)first.shape[0],
          (int)first.shape[1],
          qopsFunctionGetOutput(function, 0).dtype == QopsDTypeU8);
+
+  // CHECK: names: '' and 'y_scale'
+  printf("names: '%s' and '%s'\n", qopsFunctionGetInputName(function, 0),
+         qopsFunctionGetOutputName(function, 1));
 
   float x[] = {0.25F, 0.75F, -100.0F, 100.0F}, scale = 0.0F;
   int32_t zeroPoint = 128;

@@ -23,6 +23,9 @@ struct Options {
   cl::cat category{getToolCategory()};
   cl::opt<std::string> input{cl::Positional, cl::Required,
                              cl::desc("FILE.mlir or FILE.onnx"), category};
+  cl::list<std::string> sizes{
+      "size", cl::value_desc("NAME=NUMBER"), category,
+      cl::desc("Fix a symbolic size of an ONNX model's inputs")};
   cl::opt<std::string> output{
       "o", cl::Required, cl::value_desc("OUT"),
       cl::desc(
@@ -175,8 +178,8 @@ static Error compile(const Options &options) {
   Expected<CudaChip> chip = CudaChip::lookup(options.chip);
   if (!chip)
     return chip.takeError();
-  if (isOnnx(options.input)) {
-    Expected<SourceModule> source = readModel(options.input);
+  if (isOnnx(options.input) || !options.sizes.empty()) {
+    Expected<SourceModule> source = readModel(options.input, options.sizes);
     return source ? write(options, std::move(*source), "", *chip)
                   : source.takeError();
   }

@@ -1,5 +1,6 @@
 add_qops_tool(qops-run
   Benchmark.cpp
+  NamedArrays.cpp
   Outputs.cpp
   Profile.cpp
   RandomInputs.cpp

@@ -108,8 +108,6 @@ void qops::printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs,
   }
 }
 
-constexpr StringLiteral kDiscarded = "/dev/null";
-
 Error qops::checkOutputPaths(ArrayRef<std::string> paths,
                              ArrayRef<std::string> inputs) {
   for (StringRef path : paths) {

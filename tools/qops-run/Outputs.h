@@ -40,6 +40,9 @@ void printOutputs(raw_ostream &os, ArrayRef<OwnedArray> outputs, bool asRows,
 llvm::Error checkOutputPaths(ArrayRef<std::string> paths,
                              ArrayRef<std::string> inputs);
 
+/// The path of an output that is not to be written.
+constexpr StringLiteral kDiscarded = "/dev/null";
+
 /// Writes one .npy file for each output: all of them, or none.
 llvm::Error writeOutputs(ArrayRef<std::string> paths,
                          ArrayRef<OwnedArray> outputs, MLIRContext *context);

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "qops/Compiler/Signature.h"
 #include "qops/Dialect/IR/Ops.h"
 #include "qops/Dialect/IR/Quantization.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -90,10 +91,16 @@ static Interval getDefaultInterval(Type type) {
 }
 
 Error Generator::setShape(StringRef text) {
-  auto [numberText, sizesText] = text.split('=');
+  auto [argumentText, sizesText] = text.rsplit('=');
   unsigned number = 0;
   SmallVector<int64_t> shape;
-  bool malformed = numberText.getAsInteger(10, number);
+  while (number < function.getNumArguments() &&
+         findArrayName(function.getArgAttrDict(number)) != argumentText)
+    ++number;
+  // A number is a position, even in a model that names its inputs by numbers.
+  if (unsigned position = 0; !argumentText.getAsInteger(10, position))
+    number = position;
+  bool malformed = argumentText.empty();
   for (StringRef size : llvm::split(sizesText, 'x'))
     malformed |=
         size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0;
@@ -102,7 +109,7 @@ Error Generator::setShape(StringRef text) {
                              "' is malformed, expected one like 0=1x3x224x224");
   if (number >= function.getNumArguments())
     return createStringError(formatv("--shape '{0}': @{1} has no argument {2}",
-                                     text, function.getName(), number));
+                                     text, function.getName(), argumentText));
   Value argument = function.getArgument(number);
   auto type = dyn_cast<RankedTensorType>(argument.getType());
   if (!type || failed(verifyCompatibleShape(type.getShape(), shape)))

@@ -12,7 +12,7 @@ struct RandomInputOptions {
   uint64_t seed;
   /// The size of each `?` that `shapes` does not give.
   int64_t dynamicSize;
-  /// Shapes of function arguments, each like `0=1x3x224x224`.
+  /// Shapes of function arguments, each like `0=1x3x224x224` or `mask=1x8`.
   ArrayRef<std::string> shapes;
 };
 

@@ -1,6 +1,7 @@
 //===- qops-run.cpp - Compiles a function and runs it on .npy files -------===//
 
 #include "Benchmark.h"
+#include "NamedArrays.h"
 #include "Outputs.h"
 #include "Profile.h"
 #include "RandomInputs.h"
@@ -24,6 +25,9 @@ struct Options {
   cl::cat category{getToolCategory()};
   cl::opt<std::string> file{cl::Positional, cl::Required,
                             cl::desc("FILE.mlir or FILE.onnx"), category};
+  cl::list<std::string> sizes{
+      "size", cl::value_desc("NAME=NUMBER"), category,
+      cl::desc("Fix a symbolic size of an ONNX model's inputs")};
 
   cl::opt<std::string> target{
       "target", cl::init("host"), category,
@@ -45,13 +49,15 @@ struct Options {
       "emulate", cl::Hidden, category,
       cl::desc("Run the target's schedules in portable arithmetic")};
 
-  cl::list<std::string> inputs{
-      "input", cl::value_desc("FILE.npy"), category,
-      cl::desc("The next input array: a file, or a literal such as 'dense<[1, "
-               "2]> : tensor<2xi8>'")};
-  cl::list<std::string> outputs{
-      "output", cl::value_desc("FILE.npy"), category,
-      cl::desc("Where to write the next output array (default: print them)")};
+  cl::list<std::string> inputs{"input", cl::value_desc("[NAME=]FILE.npy"),
+                               category,
+                               cl::desc("The named or the next input array: a "
+                                        "file, or a literal such as 'dense<[1, "
+                                        "2]> : tensor<2xi8>'")};
+  cl::list<std::string> outputs{"output", cl::value_desc("[NAME=]FILE.npy"),
+                                category,
+                                cl::desc("Where to write the named or the next "
+                                         "output array (default: print them)")};
   cl::opt<bool> printRows{
       "print-rows", category,
       cl::desc("Print each row of an output after its index, for FileCheck")};
@@ -65,7 +71,8 @@ struct Options {
       cl::desc("The size of each ? in --random-inputs (default: 16)")};
   cl::list<std::string> shapes{
       "shape", cl::value_desc("N=AxB"), category,
-      cl::desc("The shape of function argument N in --random-inputs")};
+      cl::desc("The shape in --random-inputs of a function argument, by number "
+               "or name")};
 
   cl::opt<bool> verify{"verify", category,
                        cl::desc("Compare with the reference interpreter")};
@@ -118,11 +125,11 @@ static Expected<SmallVector<Tensor>> getRandomInputs(const Options &options,
   return tensors;
 }
 
-static Expected<SmallVector<Tensor>> readInputs(const Options &options,
+static Expected<SmallVector<Tensor>> readInputs(ArrayRef<std::string> inputs,
                                                 const Signature &signature,
                                                 MLIRContext *context) {
   SmallVector<Tensor> tensors;
-  for (auto [index, input] : llvm::enumerate(options.inputs)) {
+  for (auto [index, input] : llvm::enumerate(inputs)) {
     const ArraySpec *spec =
         index < signature.inputs.size() ? &signature.inputs[index] : nullptr;
     Expected<Tensor> tensor = StringRef(input).starts_with("dense<")
@@ -160,6 +167,13 @@ static Error checkFlagsApply(const Options &options) {
   return Error::success();
 }
 
+static Error checkPaths(StringRef model, ArrayRef<std::string> inputs,
+                        ArrayRef<std::string> outputs) {
+  std::vector<std::string> files = inputs.vec();
+  files.push_back(model.str());
+  return checkOutputPaths(outputs, files);
+}
+
 static Error checkOptions(const Options &options) {
   if (options.threads.getNumOccurrences() != 0 && options.threads == 0)
     return createStringError("--threads must be at least 1");
@@ -167,15 +181,14 @@ static Error checkOptions(const Options &options) {
     return createStringError("--tolerance must be finite and at least 0");
   if (Error error = checkFlagsApply(options))
     return error;
-  std::vector<std::string> files(options.inputs.begin(), options.inputs.end());
-  files.push_back(options.file);
-  return checkOutputPaths(options.outputs, files);
+  // Most mistakes show before the names are known, which takes a compilation.
+  return checkPaths(options.file, options.inputs, options.outputs);
 }
 
 static Error run(const Options &options) {
   if (Error error = checkOptions(options))
     return error;
-  Expected<SourceModule> source = readModel(options.file);
+  Expected<SourceModule> source = readModel(options.file, options.sizes);
   if (!source)
     return source.takeError();
   CompileOptions compileOptions{options.target,  options.entry, options.threads,
@@ -188,15 +201,22 @@ static Error run(const Options &options) {
     return executable.takeError();
 
   const Signature &signature = (*executable)->getSignature();
-  if (!options.outputs.empty() &&
-      options.outputs.size() != signature.outputs.size())
+  std::vector<std::string> inputTexts, outputPaths;
+  if (Error error = orderInputs(options.inputs, signature).moveInto(inputTexts))
+    return error;
+  if (Error error =
+          orderOutputs(options.outputs, signature).moveInto(outputPaths))
+    return error;
+  if (Error error = checkPaths(options.file, inputTexts, outputPaths))
+    return error;
+  if (!outputPaths.empty() && outputPaths.size() != signature.outputs.size())
     return createStringError(
         llvm::formatv("@{0} needs {1} --output, but got {2}", signature.name,
-                      signature.outputs.size(), options.outputs.size()));
+                      signature.outputs.size(), outputPaths.size()));
   MLIRContext *context = source->get().getContext();
   Expected<SmallVector<Tensor>> tensors =
       options.randomInputs ? getRandomInputs(options, signature, source->get())
-                           : readInputs(options, signature, context);
+                           : readInputs(inputTexts, signature, context);
   if (!tensors)
     return tensors.takeError();
   SmallVector<ArrayView> inputs = llvm::map_to_vector(*tensors, ArrayView::of);
@@ -235,7 +255,7 @@ static Error run(const Options &options) {
   }
   if (options.outputs.empty())
     return Error::success();
-  return writeOutputs(options.outputs, outputs, context);
+  return writeOutputs(outputPaths, outputs, context);
 }
 
 int main(int argc, char **argv) {

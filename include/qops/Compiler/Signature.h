@@ -74,7 +74,14 @@ struct ArraySpec {
   bool isConstant = false;
   /// Signless `i8`, for which `uint8` does as well as `int8`.
   bool takesEitherSign = false;
+  /// Empty if it has none. The later parts of a quantized tensor add `_scale`
+  /// and `_zero_point`, or `_params`.
+  std::string name{};
 };
+
+/// The name in the `attributes` of an argument or a result, which may be null:
+/// `qops.name`, or what a front end calls it. Empty if there is none.
+StringRef findArrayName(DictionaryAttr attributes);
 
 /// A function's inputs and outputs, with each quantized tensor as its parts.
 struct Signature {

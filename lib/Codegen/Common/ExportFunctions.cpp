@@ -1,6 +1,7 @@
 //===- ExportFunctions.cpp - Linkage and C wrappers of functions ----------===//
 
 #include "Codegen/PassDialects.h"
+#include "qops/Dialect/IR/AttributeNames.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_EXPORTFUNCTIONSPASS
@@ -17,6 +18,10 @@ struct ExportFunctionsPass
     // Public functions get a C wrapper; the others become internal, so that
     // LLVM can inline them.
     for (auto function : getOperation().getOps<func::FuncOp>()) {
+      // The translation to LLVM would warn that it does not know them.
+      for (unsigned index : llvm::seq(function.getNumArguments()))
+        if (function.getArgAttr(index, kNameAttrName))
+          function.removeArgAttr(index, kNameAttrName);
       if (function.isPublic())
         function->setAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName(),
                           UnitAttr::get(&getContext()));

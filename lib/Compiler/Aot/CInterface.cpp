@@ -2,7 +2,6 @@
 
 #include "CInterface.h"
 
-#include "qops/Dialect/IR/AttributeNames.h"
 #include "qops/Dialect/IR/Quantization.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -129,14 +128,17 @@ static FailureOr<CInterface> getInterface(func::FuncOp function,
   };
   for (BlockArgument argument : function.getArguments()) {
     std::string number = std::to_string(argument.getArgNumber());
-    StringRef own = findName(argument, text);
+    StringRef own =
+        findArrayName(function.getArgAttrDict(argument.getArgNumber()));
+    if (own.empty())
+      own = findName(argument, text);
     add(argument.getType(), "in_" + (own.empty() ? number : toIdentifier(own)),
         number, signature->inputs, interface.inputs);
   }
   for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
     std::string number = std::to_string(index);
-    auto own = function.getResultAttrOfType<StringAttr>(index, kNameAttrName);
-    add(type, own ? "out_" + toIdentifier(own) : "out" + number, number,
+    StringRef own = findArrayName(function.getResultAttrDict(index));
+    add(type, own.empty() ? "out" + number : "out_" + toIdentifier(own), number,
         signature->outputs, interface.outputs);
   }
   return interface;

@@ -18,7 +18,7 @@ using llvm::Expected;
 /// symbol. Earlier formats must keep loading, so `Slots`, the existing runtime
 /// symbols and the CPU features behind a target's name may never change.
 /// test/Compatibility runs saved files to check that.
-constexpr unsigned kFormat = 2, kOldestFormat = 1;
+constexpr unsigned kFormat = 3, kOldestFormat = 1;
 
 Expected<Image> Image::compile(NativeModule native,
                                const Signature &signature) {
@@ -58,6 +58,8 @@ static void transfer(Archive &archive, T &value) {
       fields(value.takesEitherSign);
     else if constexpr (!std::is_const_v<T>)
       value.takesEitherSign = value.dtype == DType::I8;
+    if (archive.format > 2)
+      fields(value.name);
   } else if constexpr (std::is_same_v<Plain, Signature>) {
     fields(value.name, value.inputs, value.outputs);
   } else if constexpr (std::is_same_v<Plain, runtime::Step>) {

@@ -4,6 +4,7 @@
 
 #include "mlir/IR/TypeUtilities.h"
 #include "qops/Codegen/Prepared.h"
+#include "qops/Dialect/IR/AttributeNames.h"
 #include "qops/Dialect/IR/Signedness.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -89,34 +90,56 @@ std::string ArraySpec::str() const {
   return (getName(dtype) + "[" + llvm::join(sizes, ", ") + "]").str();
 }
 
-static LogicalResult appendSpecs(func::FuncOp function, TypeRange types,
+StringRef qops::findArrayName(DictionaryAttr attributes) {
+  if (!attributes)
+    return {};
+  for (StringRef key : {kNameAttrName, StringLiteral("ml_program.identifier")})
+    if (auto name = attributes.getAs<StringAttr>(key))
+      return name;
+  // TFLite's converter keeps the keys of the model's signature here.
+  auto path = attributes.getAs<ArrayAttr>("tf_saved_model.index_path");
+  if (path && path.size() == 1)
+    if (auto name = dyn_cast<StringAttr>(path[0]))
+      return name;
+  return {};
+}
+
+static std::string getPartName(StringRef whole, size_t part, size_t numParts) {
+  if (whole.empty() || part == 0)
+    return whole.str();
+  if (numParts == 2)
+    return (whole + "_params").str();
+  return (whole + (part == 1 ? "_scale" : "_zero_point")).str();
+}
+
+static LogicalResult appendSpecs(func::FuncOp function, Type type,
+                                 DictionaryAttr attributes,
                                  SmallVectorImpl<ArraySpec> &specs) {
-  for (Type type : types) {
-    for (Type part : getPartTypes(type)) {
-      auto tensor = dyn_cast<RankedTensorType>(part);
-      std::optional<DType> dtype =
-          getDType(tensor ? tensor.getElementType() : part);
-      if (!dtype)
-        return function.emitError()
-               << "cannot pass " << type << " to or from @"
-               << function.getName()
-               << ": expected a ranked tensor or a scalar, of quantized or "
-                  "standard integer or float elements";
-      ArraySpec spec{*dtype, {}, /*isScalar=*/!tensor};
-      if (tensor)
-        llvm::append_range(spec.shape, tensor.getShape());
-      if (spec.shape.size() > Signature::kMaxRank)
-        return function.emitError()
-               << "cannot pass a tensor of rank " << spec.shape.size()
-               << " to or from @" << function.getName() << ": the limit is "
-               << Signature::kMaxRank;
-      if (getElementTypeOrSelf(part).isInteger(8)) {
-        IntegerType::SignednessSemantics sign = getByteSignedness(type);
-        spec.dtype = sign == IntegerType::Unsigned ? DType::U8 : DType::I8;
-        spec.takesEitherSign = sign == IntegerType::Signless;
-      }
-      specs.push_back(std::move(spec));
+  SmallVector<Type, 3> parts = getPartTypes(type);
+  for (auto [index, part] : llvm::enumerate(parts)) {
+    auto tensor = dyn_cast<RankedTensorType>(part);
+    std::optional<DType> dtype =
+        getDType(tensor ? tensor.getElementType() : part);
+    if (!dtype)
+      return function.emitError()
+             << "cannot pass " << type << " to or from @" << function.getName()
+             << ": expected a ranked tensor or a scalar, of quantized or "
+                "standard integer or float elements";
+    ArraySpec spec{*dtype, {}, /*isScalar=*/!tensor};
+    if (tensor)
+      llvm::append_range(spec.shape, tensor.getShape());
+    if (spec.shape.size() > Signature::kMaxRank)
+      return function.emitError()
+             << "cannot pass a tensor of rank " << spec.shape.size()
+             << " to or from @" << function.getName() << ": the limit is "
+             << Signature::kMaxRank;
+    if (getElementTypeOrSelf(part).isInteger(8)) {
+      IntegerType::SignednessSemantics sign = getByteSignedness(type);
+      spec.dtype = sign == IntegerType::Unsigned ? DType::U8 : DType::I8;
+      spec.takesEitherSign = sign == IntegerType::Signless;
     }
+    spec.name = getPartName(findArrayName(attributes), index, parts.size());
+    specs.push_back(std::move(spec));
   }
   return success();
 }
@@ -126,15 +149,17 @@ FailureOr<Signature> Signature::of(func::FuncOp function) {
   signature.name = function.getName();
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
     size_t first = signature.inputs.size();
-    if (failed(appendSpecs(function, type, signature.inputs)))
+    if (failed(appendSpecs(function, type, function.getArgAttrDict(index),
+                           signature.inputs)))
       return failure();
     for (ArraySpec &part : llvm::drop_begin(signature.inputs, first))
       part.isConstant =
           function.getArgAttr(index, kConstantAttrName) != nullptr;
   }
-  if (failed(
-          appendSpecs(function, function.getResultTypes(), signature.outputs)))
-    return failure();
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+    if (failed(appendSpecs(function, type, function.getResultAttrDict(index),
+                           signature.outputs)))
+      return failure();
   return signature;
 }
 
@@ -188,10 +213,12 @@ Error Signature::checkInput(size_t index, const ArrayView &array) const {
   if (index >= inputs.size())
     return createStringError(
         llvm::formatv("@{0} has no input {1}", name, index));
-  if (const char *mismatch = findMismatch(inputs[index], array))
+  const ArraySpec &spec = inputs[index];
+  if (const char *mismatch = findMismatch(spec, array))
     return createStringError(llvm::formatv(
-        "input {0} of @{1} has {2}: got {3}, expected {4}", index, name,
-        mismatch, ArraySpec{array.dtype, llvm::to_vector(array.shape)}.str(),
-        inputs[index].str()));
+        "input {0}{1} of @{2} has {3}: got {4}, expected {5}", index,
+        spec.name.empty() ? "" : " ('" + spec.name + "')", name, mismatch,
+        ArraySpec{array.dtype, llvm::to_vector(array.shape)}.str(),
+        spec.str()));
   return Error::success();
 }

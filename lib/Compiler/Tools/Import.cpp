@@ -25,13 +25,17 @@ static llvm::ErrorOr<std::string> findImporter() {
 
 /// Runs the importer, which writes to the open file `output`.
 static Expected<SourceModule> import(StringRef path, StringRef importer,
-                                     int output) {
+                                     ArrayRef<std::string> sizes, int output) {
   std::string outputPath = "/dev/fd/" + std::to_string(output);
   std::optional<StringRef> redirects[] = {std::nullopt, outputPath,
                                           std::nullopt};
+  SmallVector<std::string> words = {importer.str(), "--emit-bytecode"};
+  for (const std::string &size : sizes)
+    words.push_back("--size=" + size);
+  words.append({"--", path.str()});
   std::string problem;
   int status =
-      sys::ExecuteAndWait(importer, {importer, "--emit-bytecode", "--", path},
+      sys::ExecuteAndWait(importer, llvm::to_vector_of<StringRef>(words),
                           std::nullopt, redirects, 0, 0, &problem);
   if (status != 0)
     return createStringError(importer + " could not import " + path +
@@ -39,7 +43,10 @@ static Expected<SourceModule> import(StringRef path, StringRef importer,
   return SourceModule::parseFile(outputPath, path);
 }
 
-Expected<SourceModule> qops::readModel(StringRef path) {
+Expected<SourceModule> qops::readModel(StringRef path,
+                                       ArrayRef<std::string> sizes) {
+  if (!isOnnx(path) && !sizes.empty())
+    return createStringError("--size works only with an .onnx file");
   if (!isOnnx(path))
     return SourceModule::parseFile(path);
   if (std::error_code error = sys::fs::access(path, sys::fs::AccessMode::Exist))
@@ -55,5 +62,5 @@ Expected<SourceModule> qops::readModel(StringRef path) {
   std::unique_ptr<FILE, int (*)(FILE *)> output(std::tmpfile(), std::fclose);
   if (!output)
     return llvm::createFileError("a temporary file", llvm::errnoAsErrorCode());
-  return import(path, *importer, fileno(output.get()));
+  return import(path, *importer, sizes, fileno(output.get()));
 }

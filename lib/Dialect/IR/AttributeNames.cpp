@@ -62,7 +62,7 @@ LogicalResult QopsDialect::verifyOperationAttribute(Operation *op,
   if (name == kConstantAttrName)
     return requirePlace(false, "a function's argument");
   if (name == kNameAttrName)
-    return requirePlace(false, "a function's result");
+    return requirePlace(false, "a function's argument or result");
   if (name == kCpuScheduleAttrName || name == kGpuScheduleAttrName)
     return requirePlace(isa<FunctionOpInterface>(op), "a function");
   if (name == kKeepFloatAttrName)
@@ -79,13 +79,21 @@ LogicalResult QopsDialect::verifyOperationAttribute(Operation *op,
                          << suggestName(name, kUserAttrNames);
 }
 
+static bool isName(NamedAttribute attribute) {
+  return attribute.getName() == kNameAttrName &&
+         isa<StringAttr>(attribute.getValue());
+}
+
 LogicalResult QopsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned index,
                                                     NamedAttribute attribute) {
+  if (isName(attribute))
+    return success();
   if (attribute.getName() != kConstantAttrName)
     return op->emitError() << "argument " << index << " has "
                            << attribute.getName().getValue() << ", expected "
-                           << kConstantAttrName;
+                           << kConstantAttrName << ", or " << kNameAttrName
+                           << " with a string";
   // `true` says what the bare name does.
   auto flag = dyn_cast<BoolAttr>(attribute.getValue());
   if (isa<UnitAttr>(attribute.getValue()) || (flag && flag.getValue()))
@@ -98,8 +106,7 @@ LogicalResult QopsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 
 LogicalResult QopsDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
-  if (attribute.getName() == kNameAttrName &&
-      isa<StringAttr>(attribute.getValue()))
+  if (isName(attribute))
     return success();
   return op->emitError() << "result " << index << " has "
                          << attribute.getName().getValue() << ", expected "

@@ -5,7 +5,7 @@ func.func private @constant_function(f32) attributes {qops.constant}
 
 // -----
 
-// expected-error @+1 {{qops.name belongs on a function's result}}
+// expected-error @+1 {{qops.name belongs on a function's argument or result}}
 func.func private @named_function() -> f32 attributes {qops.name = "y"}
 
 // -----
@@ -23,7 +23,7 @@ module attributes {qops.schedule = ""} {}
 
 // -----
 
-// expected-error @+1 {{argument 1 has qops.const, expected qops.constant}}
+// expected-error @+1 {{argument 1 has qops.const, expected qops.constant, or qops.name with a string}}
 func.func private @misspelt(f32, f32 {qops.const})
 
 // -----

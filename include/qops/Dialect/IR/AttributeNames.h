@@ -10,7 +10,7 @@ namespace mlir::qops {
 /// The unit attribute of an argument that is the same on many calls.
 constexpr llvm::StringLiteral kConstantAttrName = "qops.constant";
 
-/// On a result: its name, which a header then uses.
+/// On an argument or a result: the name by which callers know it.
 constexpr llvm::StringLiteral kNameAttrName = "qops.name";
 
 /// On a function: the schedule of all its contractions, or a list with one for
