@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -131,3 +132,11 @@ def test_random_program(seed, tmp_path):
     chain = Chain(seed, WEIGHTED_STEPS) if seed % 4 else Chain(seed)
     cpu = list(CPUS)[seed % len(CPUS)]
     check(cpu, chain.program, chain.chain[-1:], tmp_path, chain.tolerance)
+
+
+def test_a_table_of_bytes(m, tmp_path):
+    x = m.input(np.resize(m.rng.permutation(256), 407).astype(np.uint8))
+    reals = m.node("Tanh", m.node("DequantizeLinear", x, np.float32(0.02), np.uint8(100)))
+    codes = m.node("QuantizeLinear", reals, np.float32(0.008), np.uint8(127))
+    text = str(qops.import_onnx(m.proto(codes)))
+    check("aarch64", SimpleNamespace(text=lambda: text, inputs=m.feeds.values()), [], tmp_path)

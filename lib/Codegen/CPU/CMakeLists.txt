@@ -28,6 +28,7 @@ add_qops_library(QopsCpuCodegen
   Kernels/Winograd/WinogradKernel.cpp
   Kernels/Winograd/WinogradSchedule.cpp
   Kernels/Winograd/WinogradWeights.cpp
+  Loops/ByteGathers.cpp
   Loops/PrefetchRows.cpp
   Loops/TransposeKernel.cpp
   Loops/UnpackRows.cpp
@@ -42,6 +43,7 @@ add_qops_library(QopsCpuCodegen
   ToLLVM/DotInstructions.cpp
   ToLLVM/InlineWork.cpp
   ToLLVM/KernelCalls.cpp
+  ToLLVM/LookupInstructions.cpp
   ToLLVM/PowerOfTwoVectors.cpp
   ToLLVM/ReciprocalDivision.cpp
   ToLLVM/RoundingInstructions.cpp

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ByteGathers.h"
 #include "Codegen/CPU/PassDialects.h"
 #include "Codegen/Common/LaneEmitter.h"
 #include "Codegen/Common/LoopForms.h"
@@ -110,6 +111,7 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
       return signalPassFailure();
     forEachBufferOp(getOperation(),
                     [&](linalg::GenericOp op) { vectorize(op, *cpu); });
+    formByteGathers(getOperation());
   }
 
   static void vectorize(linalg::GenericOp op, const CpuTarget &cpu) {

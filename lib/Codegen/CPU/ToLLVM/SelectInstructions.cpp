@@ -5,6 +5,7 @@
 #include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/TargetOption.h"
 #include "DotInstructions.h"
+#include "LookupInstructions.h"
 #include "PowerOfTwoVectors.h"
 #include "RoundingInstructions.h"
 #include "qops/Target/CpuTarget.h"
@@ -59,8 +60,10 @@ struct SelectInstructionsPass
     selectDots(getOperation(), *cpu, emulate);
     selectTileInstructions(getOperation(), emulate);
     getOperation().walk(keepWidened);
-    if (!emulate)
+    if (!emulate) {
+      selectLookups(getOperation(), *cpu);
       selectRoundings(getOperation(), *cpu);
+    }
     if (failed(splitIntoPowersOfTwo(getOperation())))
       signalPassFailure();
   }
