@@ -1,4 +1,4 @@
-"""A detector and a segmenter at their usual sizes, exported by PyTorch and quantized by ONNX Runtime.
+"""A detector and a segmenter at real sizes, exported by PyTorch and quantized by ONNX Runtime.
 
 The weights are random. Each batch norm has seen the test images, so that activations have the
 spread of a trained network's.
@@ -188,7 +188,7 @@ def _export(name: str, images: Sequence[Array], path: Path) -> None:
     for norm in network.modules():
         if isinstance(norm, nn.BatchNorm2d):
             norm.momentum = None
-            # Without a shift, a deep random network magnifies each rounding until only noise is left.
+            # Without a shift, a deep random network magnifies roundings until they are all noise.
             nn.init.normal_(norm.bias, 1, 0.5)
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")

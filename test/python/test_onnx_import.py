@@ -65,11 +65,11 @@ def test_run_time_error_names_the_node(m):
 
 def test_every_unsupported_node_is_listed(m):
     y = m.node("Det", m.input(m.floats(2, 2, 3, 3)), name="volume")
-    y = m.node("Pad", m.node("Relu", y), np.ones(4, int), name="border", mode="edge")
+    y = m.node("Pad", m.node("Relu", y), np.ones(4, int), name="border", mode="mirror")
     y = m.node("Relu", m.node("Mystery", y, name="custom", domain="org.example"))
     assert refusals(m.proto(m.node("Unique", y))) == [
         "node 'volume' (Det): this op is not supported",
-        "node 'border' (Pad): mode 'edge' is not supported",
+        "node 'border' (Pad): mode is 'mirror', expected constant, edge, reflect, wrap",
         "node 'custom' (org.example.Mystery): this op is not supported",
         "node 't5' (Unique): this op is not supported",
     ]
@@ -171,7 +171,12 @@ W = np.ones((4, 3, 3, 3), f32)
         ("Conv", [W], {"dilations": [1, 3]}, "a window of 7 does not fit in 5"),
         ("Conv", [W], {"auto_pad": "SAME"}, "auto_pad 'SAME' is unknown"),
         ("Conv", [W], {"auto_pad": "VALID", "pads": [1] * 4}, "both pads and auto_pad"),
-        ("Conv", [W], {"auto_pad": "SAME_UPPER", "strides": [2, 2]}, "static image size"),
+        ("ConvTranspose", [W[:3]], {"output_padding": [1, 0]}, "expected less than the strides"),
+        ("ConvTranspose", [W[:3]], {"strides": [2**20] * 2}, "too large"),
+        ("ConvTranspose", [W[:3]], {"group": 2}, "cannot be split into 2 groups"),
+        ("DepthToSpace", [], {"blocksize": 2}, "dimension 1 is 3, expected a multiple of 4"),
+        ("Resize", [], {}, "expected either scales or sizes"),
+        ("Resize", ["", f32([2, 2])], {}, "scales has 2 values, expected 4"),
         ("Conv", [W.astype(np.float16)], {}, "is float16, expected float32"),
         ("Conv", [W, np.ones(5, f32)], {}, "the bias has a dimension of 5, expected 4"),
         ("MaxPool", [], {"kernel_shape": [2]}, "the kernel is [2]"),
@@ -189,7 +194,7 @@ W = np.ones((4, 3, 3, 3), f32)
         ("QuantizeLinear", [f32("inf")], {}, "scale inf is not finite"),
         ("QuantizeLinear", [f32("nan")], {}, "scale nan is not finite"),
         ("QuantizeLinear", [np.ones(2, f32)], {}, "2 scales or zero points, expected 3"),
-        ("QuantizeLinear", [f32(1), np.int16(0)], {}, "is int16, expected int8 or uint8"),
+        ("QuantizeLinear", [f32(1), np.int32(0)], {}, "is int32, expected int8 or uint8"),
         ("QuantizeLinear", [W], {"block_size": 2}, "blocked"),
         ("QuantizeLinear", ["x0"], {}, "expected scalars or equal vectors"),
         ("Clip", [W], {}, "expected one value"),

@@ -19,15 +19,13 @@ from qops.onnx.registry import CONVERTERS
 ONNX_VERSION = tuple(map(int, onnx.__version__.split(".")[:2]))
 
 #: The inputs that the manual wants known at import. The cases pass them at run time.
-KNOWN_INPUTS = {"Dropout": [2], "Pad": [1, 3]}
+KNOWN_INPUTS = {"Dropout": [2]}
 
 #: The cases that are past a limit in the manual, and what their refusal says.
 LIMITS = {
-    r"(?<!global)(average|max)pool_3d|globalaveragepool_3d": "expected 3 or 4",
     r"with_argmax|dropout.*mask": "is not supported",
     r"training_dropout": "training is not supported",
     r"training_mode": "only inference",
-    r"(edge|reflect|wrap)_pad|pad_(reflect|wrap)|test_negative_pad_axes": "mode",
     r"quantizelinear_blocked": "blocked",
     r"test_scan_sum": "before opset 9",
     r"scatter.*_mean": "'mean' is not supported",
@@ -47,7 +45,8 @@ def is_claimed(case):
 
 def collect():
     """Importing a module makes its cases. Those of the other ops would take a long time."""
-    ours = {op.lower() for op in CONVERTERS} | {"batchnorm", "greaterequal", "lessequal", "rangeop"}
+    ours = {op.lower() for op in CONVERTERS}
+    ours |= {"batchnorm", "instancenorm", "greaterequal", "lessequal", "rangeop"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(node_cases.__path__):
@@ -94,6 +93,10 @@ def prepare(name, form):
 def check(name, form, target):
     if re.search(r"qlinearmatmul_.D_int8", name) and ONNX_VERSION < (1, 24):
         pytest.skip("onnx 1.21 expects these to wrap, where its specification and 1.24 saturate")
+    if re.search(r"resize_downsample_scales_.*align_corners", name) and ONNX_VERSION < (1, 24):
+        pytest.skip("onnx 1.21 aligns a fractional length, unlike ONNX Runtime, PyTorch and 1.24")
+    if name.endswith("count_include_pad_is_1_ceil_mode_is_True") and ONNX_VERSION > (1, 21):
+        pytest.skip("onnx 1.24 counts a window's overhang, unlike ONNX Runtime, PyTorch and 1.21")
     case = CASES[name]
     model, feeds = prepare(name, form)
     results = as_list(qops.compile(qops.import_onnx(model, remarks=False), target=target)(*feeds))
@@ -119,8 +122,8 @@ def test_every_op_has_cases():
 def test_reference(name):
     check(name, "static", "reference")
     check(name, "constant", "reference")
-    # These need a static size.
-    if not re.search(r"(same|autopad)|squeeze$", name):
+    # This needs a static size.
+    if not name.endswith("squeeze"):
         check(name, "symbolic", "reference")
 
 

@@ -101,7 +101,7 @@ class Constant:
         return replace(self, quantization=replace(self.quantization, scales=tuple(scales.tolist())))
 
     def materialize(self, builder: Builder) -> Value:
-        check_dtype(f"constant {self.name!r}", self.dtype)
+        check_dtype(f"constant {self.name!r}", self.dtype, list(SIGNLESS_NAMES))
         stored = builder.constant(self.array, self.name)
         if self.quantization is None:
             return as_numbers(builder, stored)

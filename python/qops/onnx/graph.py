@@ -21,7 +21,7 @@ from qops.onnx.constants import Constant, as_value
 from qops.onnx.folding import convert_or_fold
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
-from qops.onnx.ir import I64, Array, Mismatch, Refusal, Value, check_dtype
+from qops.onnx.ir import DTYPES, I16, I64, Array, Mismatch, Refusal, Value, check_dtype
 from qops.onnx.messages import BodyRefusal, Failure, format_failures, format_remarks
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
@@ -34,6 +34,8 @@ _OLDEST_OPSET = 7
 _DEFAULT_DOMAINS = ("", "ai.onnx")
 # Of graphs within graphs. Each takes a dozen frames of Python's stack.
 _DEEPEST = 40
+# The types of inputs and outputs. A bare `i16` is signed, so uint16 stays inside a model.
+_PASSED = (*DTYPES, I16)
 
 
 class Translation(NamedTuple):
@@ -285,6 +287,7 @@ class _Translator(_Scope):
             with self.defining("output", name, []):
                 if isinstance(result, TensorList):
                     raise Refusal("it is a sequence, expected a tensor")
+                check_dtype("it", result.dtype, _PASSED)
                 results.append(as_value(self.builder, result))
                 labels.append(name)
         if self.failures:
@@ -300,7 +303,7 @@ class _Translator(_Scope):
         if not tensor.HasField("shape"):
             raise Refusal("it is not a tensor of known rank")
         dtype = read_dtype(tensor.elem_type)
-        check_dtype("it", dtype)
+        check_dtype("it", dtype, _PASSED)
         # Some exporters write an unknown size as -1.
         sizes = [
             dim.dim_value

@@ -15,16 +15,22 @@ DType = np.dtype[Any]
 F32: DType = np.dtype(np.float32)
 I8: DType = np.dtype(np.int8)
 U8: DType = np.dtype(np.uint8)
+I16: DType = np.dtype(np.int16)
+U16: DType = np.dtype(np.uint16)
 I32: DType = np.dtype(np.int32)
 I64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 
 BYTES = (I8, U8)
+#: Only QuantizeLinear and DequantizeLinear take these.
+SHORTS = (I16, U16)
 INDICES = (I32, I64)
 NUMBERS = (F32, *BYTES, *INDICES)
+DTYPES = (*NUMBERS, BOOL)
 #: A tensor holds a bool as a byte, which the qops ops can move and vectors can load.
-SIGNLESS_NAMES = {F32: "f32", I8: "i8", U8: "i8", I32: "i32", I64: "i64", BOOL: "i8"}
-DTYPES = tuple(SIGNLESS_NAMES)
+SIGNLESS_NAMES = {F32: "f32"} | {
+    dtype: f"i{8 * dtype.itemsize}" for dtype in (*DTYPES[1:], *SHORTS)
+}
 
 
 class Refusal(Exception):

@@ -47,7 +47,7 @@ def emit_reshape(builder: Builder, x: Tensor, shape: Shape) -> Tensor:
 
 def from_image(builder: Builder, image: Tensor, rank: int) -> Tensor:
     """Undoes `image_shape`, for a signal of `rank`."""
-    return image if rank == 4 else emit_reshape(builder, image, (*image.shape[:2], image.shape[3]))
+    return image if rank > 3 else emit_reshape(builder, image, (*image.shape[:2], image.shape[3]))
 
 
 def emit_broadcast(builder: Builder, x: Tensor, shape: Shape) -> Tensor:

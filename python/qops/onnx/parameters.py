@@ -1,11 +1,13 @@
 """Scales and zero points, which ONNX passes beside a tensor and qops keeps with it.
 
 Constant ones go in a `!quant.uniform` type, and any others in a `!qops.dynamic` value. Neither
-holds a bad scale (see `scales.py`), so one that cannot be repaired is applied in float.
+holds a bad scale (see `scales.py`), so one that cannot be repaired is applied in float. So are
+those of 16-bit codes, which have no quantized type.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from qops.onnx.ir import (
     F32,
     I32,
     I64,
+    SHORTS,
     U8,
     Array,
     DType,
@@ -63,6 +66,8 @@ class Parameters:
         # The op's own zero point lets its unwrap cancel against our wrap.
         if chooser := node.producer(zero_point_index, "DynamicQuantizeLinear", output=2):
             zero_point = quantize_dynamically(builder, chooser.input(0))[2]
+        if storage in SHORTS:
+            zero_point = emit_cast(builder, zero_point, I32)
 
         if isinstance(scale, Constant) and not np.isfinite(scale.evaluate()).all():
             raise Refusal(f"scale {np.abs(scale.evaluate()).max():g} is not finite")
@@ -132,7 +137,10 @@ class Parameters:
 
     def in_float(self, builder: Builder, function: Function, x: Tensor) -> Tensor:
         """`function` of each element with its scale and zero point, for want of a valid type."""
-        builder.remarks[builder.location] = "stays float: a scale is zero, subnormal or negative"
+        if self.storage not in SHORTS:
+            builder.remarks[builder.location] = (
+                "stays float: a scale is zero, subnormal or negative"
+            )
         ones = () if self.axis is None else (1,) * (len(x.shape) - self.axis - 1)
         parameters = (
             emit_reshape(builder, p, p.shape + ones) for p in (self.scale, self.zero_point)
@@ -180,10 +188,10 @@ def _quantize_array(reals: Array, quantization: Quantization, storage: DType) ->
     return np.asarray(np.clip(codes, np.iinfo(storage).min, np.iinfo(storage).max), storage)
 
 
-def _quantize_element(x: Formula, scale: Formula, zero_point: Formula) -> Formula:
+def _quantize_element(storage: DType, x: Formula, scale: Formula, zero_point: Formula) -> Formula:
     steps = call("round", x / scale)
     code = where(call("equal", steps, steps), steps, 0) + convert(zero_point, F32)
-    return convert(code, zero_point.dtype)
+    return convert(code, storage)
 
 
 def _dequantize_element(code: Formula, scale: Formula, zero_point: Formula) -> Formula:
@@ -201,8 +209,8 @@ def emit_quantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor
     quantization, storage = parameters.static(), parameters.storage
     if quantization and isinstance(x, Constant):
         return Constant(x.name, _quantize_array(x.evaluate(), quantization, storage))
-    if parameters.find_bad_scale() is not None:
-        return parameters.in_float(builder, _quantize_element, x)
+    if storage in SHORTS or parameters.find_bad_scale() is not None:
+        return parameters.in_float(builder, partial(_quantize_element, storage), x)
     x = as_value(builder, x)
     if quantization and x.with_infinities and _saturates_when_finite(quantization):
         x = x.with_infinities
@@ -218,6 +226,8 @@ def emit_quantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor
 
 
 def emit_dequantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor:
+    if x.dtype in SHORTS:
+        return parameters.in_float(builder, _dequantize_element, x)
     repaired = parameters.repair(x)
     parameters, x = repaired or (parameters, x)
     if isinstance(x, Constant) and (quantization := parameters.static()):

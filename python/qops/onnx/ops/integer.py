@@ -23,8 +23,8 @@ from qops.onnx.parameters import ONE, Parameters, emit_quantize, quantize_dynami
 from qops.onnx.registry import converts
 from qops.onnx.sizes import Shape, as_static, product
 
-_CONV = "`qops.conv2d`", "1-D or 2-D; weights of a static shape, per tensor or per channel"
 _MATMUL = "`qops.matmul`", "`A` per tensor or per row; `B` per tensor or per column"
+_CONV = "`qops.conv2d`", "1-D to 3-D; weights of a static shape, per tensor or per channel"
 
 
 def _column_axis(b: Tensor) -> int | None:

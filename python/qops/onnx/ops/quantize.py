@@ -4,18 +4,21 @@ from onnx import TensorProto
 
 from qops.onnx.constants import Tensor
 from qops.onnx.glue import emit_cast
-from qops.onnx.ir import BYTES, F32, I32, U8, DType, Refusal, check_dtype
+from qops.onnx.ir import BYTES, F32, I32, SHORTS, U8, DType, Refusal, check_dtype
 from qops.onnx.node import Node
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize, quantize_dynamically
-from qops.onnx.registry import converts
+from qops.onnx.registry import GENERIC, converts
 from qops.onnx.sizes import Shape, as_static
 from qops.onnx.tensors import read_dtype
 
-_QUANTIZE = "`qops.quantize`", "to int8 or uint8; per tensor or per axis"
-_DEQUANTIZE = "`qops.dequantize`", "from int8, uint8 or int32; per tensor or per axis"
+_QUANTIZE = f"`qops.quantize`; to 16 bits, {GENERIC}", "to 8 or 16 bits; per tensor or per axis"
+_DEQUANTIZE = (
+    f"`qops.dequantize`; from 16 bits, {GENERIC}",
+    "from 8 or 16 bits, or int32; per tensor or per axis",
+)
 
 
-def _read_parameters(node: Node, shape: Shape, storage: DType) -> Parameters:
+def read_parameters(node: Node, shape: Shape, storage: DType) -> Parameters:
     if node.attribute("block_size", 0) != 0:
         raise Refusal("blocked quantization is not supported")
     scale, axis = node.input(1, F32), None
@@ -39,17 +42,17 @@ def quantize_linear(node: Node) -> Tensor:
     if declared := node.attribute("output_dtype", 0):
         storage = read_dtype(declared)
     else:
-        storage = node.input(2, *BYTES).dtype if node.has_input(2) else U8
-    check_dtype("the result", storage, BYTES)
-    return emit_quantize(node.builder, x, _read_parameters(node, x.shape, storage))
+        storage = node.input(2, *BYTES, *SHORTS).dtype if node.has_input(2) else U8
+    check_dtype("the result", storage, (*BYTES, *SHORTS))
+    return emit_quantize(node.builder, x, read_parameters(node, x.shape, storage))
 
 
 @converts("DequantizeLinear", *_DEQUANTIZE)
 @converts("com.microsoft.DequantizeLinear", *_DEQUANTIZE)
 def dequantize_linear(node: Node) -> Tensor:
-    x = node.input(0, *BYTES, I32)
+    x = node.input(0, *BYTES, *SHORTS, I32)
     _check_is_f32(node, "output_dtype")
-    return emit_dequantize(node.builder, x, _read_parameters(node, x.shape, x.dtype))
+    return emit_dequantize(node.builder, x, read_parameters(node, x.shape, x.dtype))
 
 
 @converts("DynamicQuantizeLinear", "`qops.quantize` to `!qops.dynamic<u8>`")

@@ -6,11 +6,10 @@ from functools import partial, reduce
 import numpy as np
 
 from qops.onnx.axes import mark_axes, mark_axis, pick
-from qops.onnx.builder import SAME_LOCATION, Builder
+from qops.onnx.builder import Builder
 from qops.onnx.constants import (
     Constant,
     Tensor,
-    as_numbers,
     as_storage,
     as_value,
     is_worth_folding,
@@ -22,7 +21,7 @@ from qops.onnx.formula import Formula, load, position, size_of
 from qops.onnx.geometry import count_steps
 from qops.onnx.glue import apply, emit_map, require_sizes
 from qops.onnx.indices import from_start, require_inside
-from qops.onnx.ir import INDICES, SIGNLESS_NAMES, Quantization, Refusal, Value
+from qops.onnx.ir import INDICES, Quantization, Refusal, Value
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
@@ -168,46 +167,3 @@ def gather(node: Node) -> Tensor:
         return load(storage, [*map(position, range(axis)), index, *map(position, after)])
 
     return emit_map(builder, shape, read, indices, first_dims=[axis])
-
-
-def _emit_pad(
-    builder: Builder, x: Tensor, low: list[int], high: list[int], filler: Tensor
-) -> Tensor:
-    storage, scalar = as_storage(builder, x), as_storage(builder, filler)
-    type = storage.type.with_shape([a + n + b for a, n, b in zip(low, x.shape, high, strict=True)])
-    require_sizes(builder, type.shape)
-    element = builder.emit(f"tensor.extract {scalar.name}[] : {scalar.type}")
-    indices = ", ".join(f"%i{dim}: index {SAME_LOCATION}" for dim in range(len(low)))
-    text = (
-        f"tensor.pad {storage.name} low{low} high{high} {{\n  ^bb0({indices}):\n"
-        f"    tensor.yield {element} : {SIGNLESS_NAMES[x.dtype]} {SAME_LOCATION}\n"
-        f"  }} : {storage.type} to {type}"
-    )
-    return as_numbers(builder, builder.tensor(text, type))
-
-
-@converts("Pad", "`tensor.pad`", "the `constant` mode, by constant amounts")
-def pad(node: Node) -> Tensor:
-    builder, x = node.builder, node.input(0)
-    if (mode := node.attribute("mode", "constant")) != "constant":
-        raise Refusal(f"mode {mode!r} is not supported")
-    rank, amounts = len(x.shape), node.integers(1, "pads")
-    axes = check_axes(node.integers(3, "axes") or range(rank), rank)
-    if len(amounts) != 2 * len(axes):
-        raise Refusal(f"pads is {amounts}, expected {2 * len(axes)} numbers")
-    if node.has_input(2):
-        filler = emit_reshape(builder, node.scalar(2, x.dtype), ())
-    else:
-        filler = known(np.array(node.attribute("value", 0.0)), x.dtype)
-
-    low, high = [0] * rank, [0] * rank
-    for axis, before, after in zip(axes, amounts, amounts[len(axes) :], strict=False):
-        low[axis], high[axis] = before, after
-    if max(amounts, default=0) > 0:
-        x = _emit_pad(builder, x, [max(n, 0) for n in low], [max(n, 0) for n in high], filler)
-    for axis in axes:
-        kept = x.shape[axis] + min(low[axis], 0) + min(high[axis], 0)
-        message = f"it cuts off more than dimension {axis} has, which is {{0}}"
-        builder.require("sle", 0, kept, message, x.shape[axis])
-        x = emit_range(builder, x, axis, max(-low[axis], 0), kept)
-    return x

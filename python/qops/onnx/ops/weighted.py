@@ -1,20 +1,24 @@
 """Conv, Gemm and MatMul, and the geometry that they share with their integer forms."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from qops.onnx.broadcast import broadcast, stretch, stretch_one_way
 from qops.onnx.builder import Builder, Clause
+from qops.onnx.codes import move_codes
 from qops.onnx.constants import Constant, Tensor, as_value
 from qops.onnx.formula import convert
 from qops.onnx.geometry import SIGNAL_RANKS, Window, image_shape
 from qops.onnx.glue import apply, emit_add
 from qops.onnx.ir import F32, DType, Mismatch, Refusal, TensorType, Value
-from qops.onnx.moves import emit_reshape, emit_transpose, from_image
+from qops.onnx.moves import emit_reshape, emit_transpose, from_image, replace_at
 from qops.onnx.node import Node
+from qops.onnx.ops.halves import in_halves
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize
 from qops.onnx.registry import converts
+from qops.onnx.remap import emit_pad, emit_remap, to_channels_first, to_channels_last
 from qops.onnx.sizes import Shape, Size, as_static, may_be_equal
 
 
@@ -60,15 +64,80 @@ class Scaling:
         return [as_value(builder, emit_dequantize(builder, x, p)) for p, x in pairs], bias
 
 
+def _stack_planes(
+    builder: Builder, x: Tensor, zero: Tensor, window: Window, groups: int, count: Size
+) -> Tensor:
+    """From a volume to `count` NHWC images a sample, whose channels hold the planes of a window."""
+    x = emit_transpose(builder, x, to_channels_last(5))
+    batch, _, height, width, channels = x.shape
+    taps, stride, dilation = window.kernel[0], window.strides[0], window.dilations[0]
+    if not window.keeps_depth():
+        before, after = ([0, amount, 0, 0, 0] for amount in window.padding[::3])
+        members = builder.quotient(channels, groups)
+        shape = batch, count, height, width, groups, taps, members
+        indices = ["d0", f"d1 * {stride} + d5 * {dilation}", "d2", "d3", f"d4 * {members} + d6"]
+        x = emit_remap(builder, emit_pad(builder, x, before, after, zero), shape, indices)
+    return emit_reshape(builder, x, (batch * count, height, width, taps * channels))
+
+
+def convolve(
+    builder: Builder,
+    x: Tensor,
+    filters: Tensor,
+    bias: Tensor | None,
+    window: Window,
+    groups: int,
+    scaling: Scaling,
+) -> Tensor:
+    """The conv of an image or a volume, whose channels are known to fit `filters`.
+
+    That of a volume is a 2-D conv of stacked planes. It has its channels last, so that the
+    transposes between two such convs cancel.
+    """
+    (outputs, members, *kernel), counts = filters.shape, window.count(builder)
+    batch, zero = x.shape[0], scaling.operands and scaling.operands[0].zero_point
+    if not window.is_static:
+        x = move_codes(builder, x, partial(window.pad, builder), zero)
+        window = window.without_padding()
+    if len(counts) == 2:
+        clauses = {"groups": groups, **window.clauses()}
+        return scaling.emit(
+            builder, "conv2d", (x, filters), (batch, outputs, *counts), bias, **clauses
+        )
+
+    def stack(x: Tensor, zero: Tensor) -> Tensor:
+        x = emit_reshape(builder, x, replace_at(x.shape, 1, groups * members))
+        return _stack_planes(builder, x, zero, window, groups, counts[0])
+
+    filters = emit_transpose(builder, filters, [0, 3, 4, 2, 1])
+    filters = emit_reshape(builder, filters, (outputs, *kernel[1:], kernel[0] * members))
+    operands, shape = (
+        (move_codes(builder, x, stack, zero), filters),
+        (batch * counts[0], *counts[1:], outputs),
+    )
+    clauses = {"groups": groups, "layout": "nhwc", **window.of_planes().clauses()}
+    planes = scaling.emit(builder, "conv2d", operands, shape, bias, **clauses)
+    volume = emit_reshape(builder, planes, (batch, *counts, outputs))
+    return emit_transpose(builder, volume, to_channels_first(5))
+
+
+def read_filter_shape(node: Node, weights: Tensor) -> tuple[int, ...]:
+    sizes = as_static(weights.shape)
+    if sizes is None:
+        raise Refusal(f"the weights have shape {list(weights.shape)}, expected it static")
+    kernel = list(sizes[2:])
+    if (declared := node.attribute("kernel_shape", kernel)) != kernel:
+        raise Refusal(f"kernel_shape is {declared}, expected the weights' {kernel}")
+    if min(kernel) < 1:
+        raise Refusal(f"the kernel is {kernel}, expected {len(kernel)} positive sizes")
+    return sizes
+
+
 def emit_conv(
     node: Node, x: Tensor, weights: Tensor, bias: Tensor | None, scaling: Scaling
 ) -> Tensor:
-    builder, sizes = node.builder, as_static(weights.shape)
-    if sizes is None:
-        raise Refusal(f"the weights have shape {list(weights.shape)}, expected it static")
+    builder, sizes = node.builder, read_filter_shape(node, weights)
     outputs, inputs_per_group, *kernel = sizes
-    if (declared := node.attribute("kernel_shape", kernel)) != kernel:
-        raise Refusal(f"kernel_shape is {declared}, expected the weights' {kernel}")
     groups = node.attribute("group", 1)
     if groups < 1 or outputs % groups or not may_be_equal(x.shape[1], groups * inputs_per_group):
         raise Mismatch(
@@ -83,13 +152,12 @@ def emit_conv(
     window = Window.read(node, x.shape, kernel)
     image = emit_reshape(builder, x, window.image)
     filters = emit_reshape(builder, weights, image_shape(sizes))
-    shape = window.result_shape(builder, outputs)
-    clauses = {"groups": groups, **window.clauses()}
-    result = scaling.emit(builder, "conv2d", (image, filters), shape, bias, **clauses)
+    result = convolve(builder, image, filters, bias, window, groups, scaling)
     return from_image(builder, result, len(x.shape))
 
 
-@converts("Conv", "`qops.conv2d`", "1-D or 2-D; weights of a static shape")
+@converts("Conv", "`qops.conv2d`", "1-D to 3-D; weights of a static shape")
+@in_halves
 def conv(node: Node) -> Tensor:
     x = node.input(0, F32, rank=SIGNAL_RANKS)
     weights = node.input(1, F32, rank=len(x.shape))
@@ -112,6 +180,7 @@ def emit_matmul(builder: Builder, a: Tensor, b: Tensor, scaling: Scaling) -> Ten
 
 
 @converts("MatMul", "`qops.matmul`", "float32")
+@in_halves
 def matmul(node: Node) -> Tensor:
     return emit_matmul(node.builder, node.input(0, F32), node.input(1, F32), Scaling())
 
@@ -152,6 +221,7 @@ def as_bias(builder: Builder, c: Tensor, columns: Size) -> Tensor | None:
 
 
 @converts("Gemm", "`qops.fully_connected`, or `qops.matmul` if `B` has a symbolic size", "float32")
+@in_halves
 def gemm(node: Node) -> Tensor:
     builder = node.builder
     x = read_matrix(node, node.input(0, F32), "transA")
