@@ -285,7 +285,7 @@ def test_16_bit_codes_round_and_saturate(m, capfd):
     check(m, m.node("MatMul", ys[0], weights), atol=1e-6)
     assert "stays float: 16 bits" in capfd.readouterr().err
     check(m, m.node("QuantizeLinear", x, f32(1), np.int16(-5)))
-    with pytest.raises(qops.Error, match="output .* is uint16"):
+    with pytest.raises(qops.Error, match="is uint16"):
         check(m, m.node("QuantizeLinear", x, f32(1), np.uint16(5)))
 
 

@@ -134,10 +134,11 @@ def ConvertLayoutPass : Qops_GraphPass<"qops-convert-layout", [
       `choose_params` work in any layout. They follow where that leaves fewer
       bytes to convert: the pass finds the minimum cut.
     - So do upstream's elementwise ops: `arith` and `math` on tensors,
-      `quant.scast`, and `linalg` ops with no reduction, `linalg.index` or side
-      effect. These may broadcast and look values up in tables, as hard swish,
-      sigmoid and squeeze-and-excite do. A `tensor.dim` of an image needs no
-      conversion.
+      `quant.scast`, and `linalg` ops with no reduction or side effect. These
+      may broadcast and look values up in tables, as hard swish, sigmoid and
+      squeeze-and-excite do. A `tensor.dim` of an image needs no conversion.
+    - Between NCHW and NHWC, so do `tensor.extract_slice`, `tensor.pad`, and a
+      `linalg.generic` that uses its position or resamples an image.
     - Constant weights are rearranged at compile time. Other weights get ops
       that do so at run time.
     - Inverse conversions cancel, and so do transposes between NCHW and NHWC.
@@ -242,6 +243,7 @@ def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
     | a constant float bias | `i32`, if it fits with room for the sum and its unit is no coarser than the result's step |
     | quantize of a dequantize | `requantize`, or nothing between equal types |
     | quantize of slices, pads, broadcasts, concats or lookups of dequantized tensors, all of one per-tensor `!quant.uniform` type | the same ops on the codes, with the same bits; a pad's value must be constant |
+    | such a quantize of slices, pads or lookups of an integer op's `f32` result | that op, quantized, and the same ops on its codes |
 
     An op stays float, with a remark, if an operand is not 8-bit, has scales
     along any axis but the weights' output channel, or if a sum of static length could
