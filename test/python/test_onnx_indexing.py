@@ -88,7 +88,9 @@ def test_first_and_last_extremes(m, runner):
     check(m, *outputs, target=runner)
 
 
-@pytest.mark.parametrize(("dtype", "largest"), [(f32, 1), (i64, 0)])
+@pytest.mark.parametrize(
+    ("dtype", "largest"), [(f32, 1), pytest.param(i64, 0, marks=pytest.mark.slow)]
+)
 def test_top_k_keeps_ties_in_order(m, runner, dtype, largest):
     def draw(length, k):
         return [m.rng.integers(-9, 9, (2, length)).astype(dtype), i64([k])]
@@ -98,9 +100,17 @@ def test_top_k_keeps_ties_in_order(m, runner, dtype, largest):
     check(m, *m.node("TopK", x, k, largest=largest, outputs=2), target=runner, feeds=feeds)
 
 
+@pytest.mark.slow
+def test_top_k_of_long_rows(m, runner):
+    x = m.input(m.codes(i32, 2, 3), symbolic=[1])
+    feeds = [[m.rng.integers(0, top, (2, n), i32)] for n, top in [(3, 2), (64, 9), (299, 99)]]
+    feeds.append([np.arange(400, dtype=i32).reshape(2, 200)])
+    check(m, *m.node("TopK", x, [3], outputs=2), target=runner, feeds=feeds)
+
+
 def test_top_k_of_static_sizes(m, runner):
-    x = m.input(m.floats(50, 3))
-    cases = [(1, 0), (5, 0), (2, 1)]
+    x = m.input(m.floats(150, 3).round(1))
+    cases = [(1, 0), (5, 0), (40, 0), (2, 1)]
     outputs = [y for k, axis in cases for y in m.node("TopK", x, [k], axis=axis, outputs=2)]
     check(m, *outputs, target=runner)
 

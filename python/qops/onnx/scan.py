@@ -16,7 +16,7 @@ from qops.onnx.formula import Formula, call, literal, load, position, repeat, si
 from qops.onnx.glue import apply, emit_map
 from qops.onnx.ir import DType
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
-from qops.onnx.sizes import Shape
+from qops.onnx.sizes import Shape, product
 
 #: The term at an index for each dimension.
 Read = Callable[[Sequence[Formula]], Formula]
@@ -33,11 +33,14 @@ def emit_scan(
     read: Read,
     *,
     exclusive: bool = False,
-    blocks: Sequence[int] = _BLOCKS,
+    blocks: Sequence[int] | None = None,
 ) -> Tensor:
     """The sum of the terms up to each one along `axis`; if `exclusive`, without that one."""
     length, rank = shape[axis], len(shape)
-    zero = literal(0, dtype)
+    zero, is_first = literal(0, dtype), blocks is None
+    if blocks is None:
+        # Where vectors run along later dimensions, a short block wastes fewer additions.
+        blocks = _BLOCKS if product(shape[axis + 1 :]) in range(16) else (4, *_BLOCKS)
 
     def add_up(count: Formula, own: Formula, term: Callable[[Formula], Formula]) -> Formula:
         def step(i: Formula, total: Formula) -> Formula:
@@ -54,9 +57,7 @@ def emit_scan(
         return emit_map(builder, shape, lambda: total)
 
     # The first blocks are whole vectors. A later one would be mostly empty.
-    block = (
-        blocks[0] if blocks == _BLOCKS else builder.minimum(blocks[0], builder.maximum(length, 1))
-    )
+    block = blocks[0] if is_first else builder.minimum(blocks[0], builder.maximum(length, 1))
     stride = size_of(builder, block)
     count = builder.quotient(length + block - 1, block)
     split = [position(dim) for dim in range(rank + 1)]
