@@ -45,6 +45,8 @@ def _interpret(node: Node, op_type: str) -> Results:
     graph = replace(node.graph, builder=builder, producers={})
     results = _convert(Node(node.proto, node.inputs, graph), op_type)
     values = [as_value(builder, x) for x in results if isinstance(x, Value)]
+    if not values:
+        return results
     text, resources = builder.finish(values, [str(number) for number in range(len(values))])
     module = Module(text)
     for resource in resources.items():

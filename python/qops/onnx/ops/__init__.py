@@ -6,6 +6,7 @@ from qops.onnx.ops import (  # noqa: F401
     attention,
     blocks,
     control,
+    defined,
     einsum,
     fused,
     indexing,
