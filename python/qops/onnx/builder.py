@@ -133,7 +133,8 @@ class Builder(SizeBuilder):
         shape = tuple(Symbol.of("", True) if isinstance(size, str) else size for size in sizes)
         type = TensorType.of_numbers(shape, dtype)
         declared = type.format("i1") if dtype == BOOL else str(type)
-        self._arguments.append(f"{argument}: {declared} loc({_quote(name)})")
+        quoted = _quote(name)
+        self._arguments.append(f"{argument}: {declared} {{qops.name = {quoted}}} loc({quoted})")
 
         def measure(dim: int, label: str) -> Symbol:
             size = Symbol.of(
