@@ -1,6 +1,7 @@
 """The ops that are imported through ONNX's own definition of them in other ops."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import onnx
 from onnx import helper
@@ -35,7 +36,8 @@ def _format_type(x: Tensor | None) -> bytes:
 
 def _find_definition(node: Node, inputs: Sequence[Tensor | None]) -> onnx.FunctionProto:
     """It may depend on the opset, the attributes and the types."""
-    schema = onnx.defs.get_schema(node.proto.op_type, node.opset)
+    # The package's type stubs lack the methods for definitions.
+    schema: Any = onnx.defs.get_schema(node.proto.op_type, node.opset)
     fixed = [n for n in schema.function_opset_versions if n <= node.opset]
     varying = [n for n in schema.context_dependent_function_opset_versions if n <= node.opset]
     contents = b""
@@ -48,7 +50,8 @@ def _find_definition(node: Node, inputs: Sequence[Tensor | None]) -> onnx.Functi
             contents = schema.get_function_with_opset_version(max(fixed))
     except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
         raise Refusal(str(error).partition("\n")[0]) from error
-    function = onnx.FunctionProto.FromString(contents)
+    function = onnx.FunctionProto()
+    function.ParseFromString(contents)
     if not function.node:
         raise Refusal("ONNX gives no definition of it for these attributes and types")
     defaults = (each.default_value for each in schema.attributes.values())
