@@ -19,6 +19,7 @@ add_qops_library(QopsCodegen
   LinalgFactors.cpp
   LoadTime.cpp
   LoopForms.cpp
+  LoopInvariants.cpp
   NestReductions.cpp
   PlanMemory.cpp
   Ranking.cpp

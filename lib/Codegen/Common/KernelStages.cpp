@@ -4,6 +4,7 @@
 
 #include "ContractionsToLinalg.h"
 #include "Epilogue.h"
+#include "LoopInvariants.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -102,6 +103,7 @@ LogicalResult qops::packContractions(Operation *root, FamilyLookup lookup) {
   WalkResult walk = root->walk([&](qkernel::ContractOp op) {
     return WalkResult(packContraction(op, lookup));
   });
+  root->walk([](qkernel::PackedContractOp op) { hoistInvariantOperands(op); });
   return failure(walk.wasInterrupted());
 }
 

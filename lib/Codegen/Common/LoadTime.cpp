@@ -44,9 +44,7 @@ static bool readsWithinBounds(Operation *op) {
                      });
 }
 
-/// Whether `op` is safe whatever its operands hold, so that it can move ahead
-/// of checks and out of code that may not run.
-static bool needsNoCheck(Operation *op) {
+bool qops::needsNoCheck(Operation *op) {
   auto isDynamic = [](Type type) {
     auto shaped = dyn_cast<ShapedType>(type);
     return shaped && !shaped.hasStaticShape();

@@ -7,6 +7,10 @@
 
 namespace mlir::qops {
 
+/// Whether `op` is safe whatever its operands hold, so that it can move ahead
+/// of checks and out of code that may not run.
+bool needsNoCheck(Operation *op);
+
 /// Finds what depends on nothing but constants and `qops.constant` arguments.
 class LoadTimeAnalysis {
 public:

@@ -4,6 +4,7 @@
 
 #include "Codegen/Common/Halo.h"
 #include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 #include "qops/Numerics/HalfFloats.h"
 
 using namespace mlir;
@@ -18,8 +19,7 @@ public:
         chunk(schedule.getChunk()),
         chunkCounts(schedule.getChunkCounts(b, g, sizes)),
         isInterleaved(!schedule.instruction->isMma()) {
-    if (cast<ShapedType>(g.weights.data.value.getType()).hasStaticShape() &&
-        ShapedType::isStatic(g.getSize(getWeightDims())))
+    if (hasStaticWeights())
       constant = ConstantData::of(g.weights.data.value);
   }
 
@@ -29,6 +29,10 @@ private:
   SmallVector<unsigned> getWeightDims() const {
     return llvm::to_vector(llvm::concat<const unsigned>(
         g.batchDims, g.columnDims, g.tapDims, ArrayRef(g.contiguousDim)));
+  }
+  bool hasStaticWeights() const {
+    return cast<ShapedType>(g.weights.data.value.getType()).hasStaticShape() &&
+           ShapedType::isStatic(g.getSize(getWeightDims()));
   }
   bool fillsWholeChunks() const {
     int64_t length = g.getSize(g.contiguousDim);
@@ -148,7 +152,7 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
 }
 
 Value GemmPacker::packOnDevice(ArrayRef<Value> shape) {
-  return b.map(shape, schedule.element, {}, [&](ValueRange) {
+  Value packed = b.map(shape, schedule.element, {}, [&](ValueRange) {
     Sizes position(sizes.size(), b.index(0));
     auto spread = [&](Value flat, ArrayRef<unsigned> dims,
                       ArrayRef<Value> counts) {
@@ -176,6 +180,10 @@ Value GemmPacker::packOnDevice(ArrayRef<Value> shape) {
     };
     return b.valueIf(isWeight, read, b.constant(schedule.element, 0));
   });
+  if (auto op = packed.getDefiningOp<linalg::GenericOp>();
+      op && hasStaticWeights())
+    op->setDiscardableAttr(kInBoundsAttrName, b.getUnitAttr());
+  return packed;
 }
 
 Value GemmPacker::packWeights() {

@@ -63,6 +63,8 @@ private:
   const MatrixProduct &c;
   const DirectSchedule &schedule;
   ArrayRef<Value> sizes;
+  /// Whether the program runs the whole kernel in a loop.
+  bool isInLoop;
 
   Value rowCount, stepsPerTap, inputSize;
   Value input, weights, groupStarts, slotOffsets;
@@ -84,6 +86,8 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
                              ArrayRef<Value> sizes,
                              const PackedOperands &operands, Value output)
     : b(b), c(c), schedule(schedule), sizes(sizes),
+      isInLoop(
+          b.getBlock()->getParent()->getParentOfType<LoopLikeOpInterface>()),
       rowCount(b.product(pick(sizes, c.rowDims))),
       stepsPerTap(countStepsPerTap(b, c, schedule, sizes)),
       inputSize(b.product(b.sizes(operands.input.value))),
@@ -265,6 +269,16 @@ void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
   Value split = b.max(b.mul(b.div(end, schedule.rows), schedule.rows), begin);
   emitTiles(begin, split, schedule.rows);
   std::optional<int64_t> count = getConstantIntValue(rowCount);
+  // Each tile reads the whole panel, and the batch of a recurrent layer is
+  // often all leftover rows. Elsewhere more tiles are not worth their code.
+  for (int64_t height : {4, 2}) {
+    if (count || !isInLoop || height >= schedule.rows)
+      continue;
+    Value whole =
+        b.mul(b.div(b.max(b.sub(end, split), b.index(0)), height), height);
+    Value first = std::exchange(split, b.add(split, whole));
+    emitTiles(first, split, height);
+  }
   if (int64_t rest = count ? *count % schedule.rows : schedule.rows > 1)
     emitTiles(split, end, rest);
 }
