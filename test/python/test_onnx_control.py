@@ -211,6 +211,28 @@ def test_known_condition_leaves_one_branch(m):
     assert "scf.if" not in str(qops.import_onnx(m.proto(y)))
 
 
+def squeeze_if_one(m, x, dim):
+    flag = m.node("Equal", size(m, x, dim), i64(1))
+    return branch(m, flag, lambda g: g.node("Squeeze", x, i64([dim])), lambda g: [x])
+
+
+def test_rank_that_the_rest_of_the_model_decides(m):
+    y = m.input(m.floats(3, 1, 1, 2), [1, 2])
+    y = m.node("Transpose", squeeze_if_one(m, squeeze_if_one(m, y, 2), 1), perm=[1, 0])
+    function = qops.compile(qops.import_onnx(m.proto(y)), "reference")
+    x = m.floats(3, 1, 1, 2)
+    np.testing.assert_array_equal(function(x), x.squeeze().T, strict=True)
+    with pytest.raises(qops.Error, match="chose the branch"):
+        function(m.floats(3, 2, 1, 2))
+
+
+def test_rank_that_nothing_decides(m):
+    model = m.proto(squeeze_if_one(m, m.input(m.floats(3, 1), [1]), 1))
+    with pytest.raises(qops.Error, match="rank 1 or 2"):
+        qops.import_onnx(model)
+    assert qops.compile(qops.import_onnx(model, sizes={"n1": 1}), "reference").outputs[0][1] == (3,)
+
+
 def test_one_error_names_all_that_bodies_lack(m):
     x = m.input(m.floats(4, 4))
     flag = m.node("Greater", total(m, x), f32(0))

@@ -133,6 +133,26 @@ def conv(m, **attributes):
     return fused(m, "FusedConv", x, m.floats(4, 3, 3, 3), m.floats(4), addend, **attributes)
 
 
+@case(
+    halves={"shape": (BATCH, LENGTH, WIDTH)},
+    pairs={"shape": (BATCH, 2, LENGTH, 6), "interleaved": 1, "is_offset": True},
+    partly={"shape": (BATCH, LENGTH, WIDTH), "num_heads": 2, "rotary_embedding_dim": 6},
+)
+def rotary(m, shape, is_offset=False, **attributes):
+    x = m.input(m.floats(*shape), [0, len(shape) - 2])
+    positions = np.int64([2]) if is_offset else m.rng.integers(9, size=(BATCH, LENGTH))
+    return fused(m, "RotaryEmbedding", x, m.input(positions), *m.floats(2, 9, 3), **attributes)
+
+
+@case()
+def channels_last(m):
+    x, of_x, of_y = m.input(m.codes(u8, 2, 9, 8, 3), [0]), (f32(0.5), u8(7)), (f32(64), u8(128))
+    weights = m.codes(i8, 4, 3, 3, 2) // 2, f32(0.5), i8(0)
+    y = fused(m, "QLinearConv", x, *of_x, *weights, *of_y, channels_last=1, strides=[2, 1])
+    y = fused(m, "NhwcMaxPool", y, kernel_shape=[2, 3])
+    return y, fused(m, "QLinearGlobalAveragePool", y, *of_y, *of_y, channels_last=1)
+
+
 COMPILED = ["quantized_attention-column", "quantized_embedding-plain"]
 
 

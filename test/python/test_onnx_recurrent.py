@@ -1,5 +1,7 @@
 """RNN, GRU and LSTM, against ONNX Runtime."""
 
+import re
+
 import numpy as np
 import pytest
 from onnx_models import check
@@ -75,6 +77,25 @@ def test_reference(m, op, options):
 )
 def test_compiled(m, op, options, target):
     compare(m, op, options, target)
+
+
+@pytest.mark.parametrize(
+    "stage",
+    ["qops-to-cpu-kernels,qops-cpu-pack-operands", "qops-to-gpu-kernels,qops-gpu-pack-operands"],
+)
+def test_weights_that_are_inputs_are_packed_before_the_loop(m, stage):
+    x, w, r = m.input(m.floats(6, 2, DEPTH), [0]), m.floats(1, SIZE, DEPTH), m.floats(1, SIZE, SIZE)
+    y = m.node("RNN", x, w, m.input(r / 4), hidden_size=SIZE)
+    check(m, y, atol=2e-5, target="host" if "cpu" in stage else "cuda-sim")
+    text = str(qops.import_onnx(m.proto(y)).run_passes(stage))
+    body = text.rpartition("scf.for")[2]
+    weights = re.search(r"weights <f32> .*?(%\w+)", body)[1]
+    assert f"{weights} =" not in body
+
+
+def test_every_number_of_leftover_rows(m, target):
+    (y, *_), _ = build(m, "RNN")
+    check(m, y, atol=2e-5, target=target, feeds=[[m.floats(2, n, DEPTH)] for n in range(1, 18)])
 
 
 def test_length_beyond_the_input(m):

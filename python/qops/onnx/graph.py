@@ -1,10 +1,10 @@
 """Translates an ONNX graph, node by node, into MLIR text."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from qops.onnx.folding import convert_or_fold
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
 from qops.onnx.ir import DTYPES, I16, I64, Array, Mismatch, Refusal, Value, check_dtype
-from qops.onnx.messages import BodyRefusal, Failure, format_failures, format_remarks
+from qops.onnx.messages import BodyRefusal, Failure, RankRefusal, format_failures, format_remarks
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
 from qops.onnx.remarks import find_float_products
@@ -34,6 +34,8 @@ _OLDEST_OPSET = 7
 _DEFAULT_DOMAINS = ("", "ai.onnx")
 # Of graphs within graphs. Each takes a dozen frames of Python's stack.
 _DEEPEST = 40
+# Each If whose rank is open may double the number of times that a model is translated.
+_MOST_FORKS = 6
 # The types of inputs and outputs. A bare `i16` is signed, so uint16 stays inside a model.
 _PASSED = (*DTYPES, I16)
 
@@ -94,6 +96,8 @@ class _Context:
     path: Path | None
     opset: int
     functions: Mapping[FunctionKey, onnx.FunctionProto]
+    #: See `Graph`.
+    branches: Mapping[str, bool]
     #: The functions that this graph is in.
     callers: tuple[FunctionKey, ...] = ()
     #: Tells apart the nodes of two calls of a function.
@@ -112,7 +116,9 @@ class _Scope:
         self.proto = proto
         self.context = replace(context, depth=context.depth + 1)
         self.builder = context.builder
-        self.graph = Graph(context.opset, context.path, self.builder, self.convert_body)
+        self.graph = Graph(
+            context.opset, context.path, self.builder, self.convert_body, context.branches
+        )
         self.schemas = checker.C.CheckerContext()
         self.schemas.ir_version = onnx.IR_VERSION
         self.schemas.opset_imports = dict.fromkeys(_DEFAULT_DOMAINS, context.opset)
@@ -252,7 +258,8 @@ class _Scope:
                 self.failures += refusal.failures
         except Refusal as refusal:
             if is_needed or isinstance(refusal, Mismatch):
-                self.failures.append(Failure(kind, name, op_type, str(refusal)))
+                fork = outputs[0] if isinstance(refusal, RankRefusal) else None
+                self.failures.append(Failure(kind, name, op_type, str(refusal), fork))
         for output in outputs:
             if output and output not in self.tensors:
                 self.tensors[output] = self.stand_in(output) if output in self.live else None
@@ -265,14 +272,23 @@ class _Scope:
 class _Translator(_Scope):
     """The model's own graph."""
 
-    def __init__(self, model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        path: Path | None,
+        sizes: Mapping[str, int],
+        branches: Mapping[str, bool],
+    ) -> None:
         functions = {(each.domain, each.name, each.overload): each for each in model.functions}
-        super().__init__(model.graph, _Context(Builder(), path, _read_opset(model), functions))
+        super().__init__(
+            model.graph, _Context(Builder(), path, _read_opset(model), functions, branches)
+        )
         self.model = model
         _check_fixed_sizes(model.graph, sizes)
         self.fixed_sizes = {name: int(size) for name, size in sizes.items()}
 
-    def translate(self) -> Translation:
+    def translate(self) -> Translation | None:
+        """`None` if there are `failures`."""
         graph = self.model.graph
         self.read_initializers()
         for info in graph.input:
@@ -283,17 +299,19 @@ class _Translator(_Scope):
 
         self.builder.location = graph.name
         results, labels = [], []
+        types = {info.name: info.type.tensor_type for info in graph.output}
+        ranks = {name: len(x.shape.dim) for name, x in types.items() if x.HasField("shape")}
         for name, result in self.find_outputs():
             with self.defining("output", name, []):
                 if isinstance(result, TensorList):
                     raise Refusal("it is a sequence, expected a tensor")
                 check_dtype("it", result.dtype, _PASSED)
+                if self.context.branches and ranks.get(name) not in (None, len(result.shape)):
+                    raise Refusal("it does not have the rank that the model declares")
                 results.append(as_value(self.builder, result))
                 labels.append(name)
         if self.failures:
-            raise Error(
-                "\n  ".join(["cannot import the ONNX model:", *format_failures(self.failures)])
-            )
+            return None
         ops = flatten(self.builder.needed([result.name for result in results]))
         remarks = format_remarks([*self.builder.remarks.items(), *find_float_products(ops)])
         return Translation(*self.builder.finish(results, labels), remarks)
@@ -326,9 +344,29 @@ class _Translator(_Scope):
         return infer_types(self.model)
 
 
+def _search(
+    start: Callable[[Mapping[str, bool]], _Translator], branches: Mapping[str, bool], forks: int
+) -> tuple[Translation | None, list[Failure]]:
+    """PyTorch writes a squeeze of a symbolic size as an If whose branches differ in rank.
+
+    Most often the rest of the model fits only one of them, so that the other would be an error.
+    """
+    translator = start(branches)
+    translation, failures = translator.translate(), translator.failures
+    del translator
+    if translation or not forks or not (fork := failures[0].fork):
+        return translation, failures
+    tries = [_search(start, {**branches, fork: side}, forks - 1)[0] for side in (True, False)]
+    found = [each for each in tries if each]
+    return found[0] if len(found) == 1 else None, failures
+
+
 def translate(model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> Translation:
     """`path` is the model's file, and `sizes` fixes symbolic sizes by name."""
     try:
-        return _Translator(model, path, sizes).translate()
+        translation, failures = _search(partial(_Translator, model, path, sizes), {}, _MOST_FORKS)
     except MemoryError as error:
         raise Error("out of memory while importing the ONNX model") from error
+    if not translation:
+        raise Error("\n  ".join(["cannot import the ONNX model:", *format_failures(failures)]))
+    return translation

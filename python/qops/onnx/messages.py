@@ -19,6 +19,8 @@ class Failure(NamedTuple):
     #: Of a node only.
     op_type: str
     reason: str
+    #: For an If whose branches differ in rank, its first output.
+    fork: str | None = None
 
 
 class BodyRefusal(Refusal):
@@ -32,14 +34,18 @@ class BodyRefusal(Refusal):
         self.failures = list(failures)
 
 
+class RankRefusal(Refusal):
+    """The rank of an If's output depends on which branch runs."""
+
+
 def format_failures(failures: Iterable[Failure]) -> list[str]:
     groups: dict[Failure, list[Failure]] = {}
     for failure in failures:
-        cause = failure._replace(name="", reason=_PARTICULARS.sub("", failure.reason))
+        cause = failure._replace(name="", fork=None, reason=_PARTICULARS.sub("", failure.reason))
         groups.setdefault(cause, []).append(failure)
     lines = []
     for group in groups.values():
-        kind, name, op_type, reason = group[0]
+        kind, name, op_type, reason, _ = group[0]
         subject = f"{kind} {name!r} ({op_type})" if op_type else f"{kind} {name!r}"
         lines.append(f"{subject}: {reason}{_format_count(len(group), kind)}")
     return lines

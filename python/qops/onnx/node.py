@@ -1,6 +1,6 @@
 """An ONNX node as its converter sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -34,6 +34,8 @@ class Graph:
     builder: Builder
     #: For a graph in an attribute, which sees the tensors of this one.
     convert_body: ConvertBody
+    #: For some Ifs, by their first output's name: whether the first branch is the one that may run.
+    branches: Mapping[str, bool]
     #: By the name of each output.
     producers: dict[str, "Node"] = field(default_factory=dict)
 

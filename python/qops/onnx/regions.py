@@ -69,8 +69,7 @@ class Form(NamedTuple):
             raise Refusal(f"{subject} is {self.dtype} or {other.dtype}, expected one type")
         if len(self.shape) != len(other.shape):
             raise Refusal(
-                f"{subject} has rank {len(self.shape)} or {len(other.shape)}, expected one rank; "
-                "if that depends on a symbolic size, fix the size"
+                f"{subject} has rank {len(self.shape)} or {len(other.shape)}, expected one rank"
             )
         shape = tuple(a if a == b else None for a, b in zip(self.shape, other.shape, strict=True))
         return Form(self.dtype, shape, self.is_sizes and other.is_sizes and None not in shape)

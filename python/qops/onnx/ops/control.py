@@ -9,7 +9,7 @@ from qops.onnx.bodies import is_passed_on
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Tensor, known, of_sizes
 from qops.onnx.ir import BOOL, I64, Refusal, check_dtype
-from qops.onnx.messages import BodyRefusal
+from qops.onnx.messages import BodyRefusal, RankRefusal
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
 from qops.onnx.ops.sequence import emit_stack, move_first
@@ -40,12 +40,18 @@ def _as_tensors(outputs: Sequence[Item]) -> list[Tensor]:
 
 
 @converts(
-    "If", "the branch that is taken if that is known, or else `scf.if`", "tensors of one rank"
+    "If",
+    "the branch that is taken if that is known, or else `scf.if`",
+    "a rank that [does not depend on the branch](#control-flow)",
 )
 def if_(node: Node) -> Sequence[Item]:
     builder, count = node.builder, len(node.proto.output)
     branches = [_read_body(node, name, 0, count) for name in ("then_branch", "else_branch")]
     flag = read_size(builder, node.scalar(0, BOOL))
+    if count and (is_first := node.graph.branches.get(node.proto.output[0])) is not None:
+        message = "its condition chose the branch whose rank the rest of the model does not fit"
+        builder.require("eq", flag, int(is_first), message)
+        flag = int(is_first)
     if isinstance(flag, int) or count == 0:
         return node.graph.convert_body(branches[0 if flag else 1], [])
     regions, results, refusals = [builder.new_region() for _ in branches], [], []
@@ -57,6 +63,12 @@ def if_(node: Node) -> Sequence[Item]:
             refusals.append(refusal)
     if refusals:
         raise BodyRefusal(failure for refusal in refusals for failure in refusal.failures)
+    for number, (first, second) in enumerate(zip(*results, strict=True)):
+        if len(first.shape) != len(second.shape):
+            raise RankRefusal(
+                f"its output {number} has rank {len(first.shape)} or {len(second.shape)}, expected "
+                "one rank; if that depends on a symbolic size, fix the size"
+            )
     return emit_if(builder, flag, regions, results)
 
 

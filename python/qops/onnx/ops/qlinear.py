@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from qops.onnx.constants import Tensor
-from qops.onnx.ir import BOOL, F32, Refusal
+from qops.onnx.ir import BOOL, F32
 from qops.onnx.node import Node
 from qops.onnx.ops import activation, arithmetic, pool, reduction, slices
+from qops.onnx.ops.channels_last import in_either_layout
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize
 from qops.onnx.registry import converts
 
@@ -23,8 +24,6 @@ def _in_float(
     plain: dict[int, Tensor] | None = None,
 ) -> Tensor:
     """The inputs at `quantized` are each followed by their parameters."""
-    if node.attribute("channels_last", 0):
-        raise Refusal("channels_last is not supported")
     inputs = dict(plain or {})
     for index in quantized:
         parameters = Parameters.after(node, index)
@@ -40,18 +39,21 @@ def _register(op_type: str, convert: Callable[[Node], Tensor], inputs: int = 1) 
     )
 
 
+def _register_pool(op_type: str, convert: Callable[[Node], Tensor]) -> None:
+    in_float = partial(_in_float, convert=convert, quantized=[0], result_at=3)
+    _converts(op_type)(partial(in_either_layout, convert=in_float))
+
+
 def _converts(op_type: str) -> Callable[[Callable[[Node], Tensor]], Callable[[Node], Tensor]]:
-    return converts(
-        f"com.microsoft.QLinear{op_type}", "as the float op in QDQ form", "channels first"
-    )
+    return converts(f"com.microsoft.QLinear{op_type}", "as the float op in QDQ form")
 
 
 _register("Add", arithmetic.add, inputs=2)
 _register("Mul", arithmetic.multiply, inputs=2)
 _register("Sigmoid", activation.sigmoid)
 _register("LeakyRelu", activation.leaky_relu)
-_register("AveragePool", pool.average_pool)
-_register("GlobalAveragePool", pool.global_average_pool)
+_register_pool("AveragePool", pool.average_pool)
+_register_pool("GlobalAveragePool", pool.global_average_pool)
 
 
 @_converts("Softmax")
