@@ -64,7 +64,7 @@ static FailureOr<Parts> run(Evaluator &evaluator, scf::ForOp op) {
     return evaluator.fail("step is {0}, expected at least 1",
                           step.getSExtValue());
 
-  FailureOr<Parts> carried = evaluator.flatten(op.getInitArgs());
+  FailureOr<Parts> carried = evaluator.take(op.getInitArgs());
   for (APInt i = widen(op.getLowerBound()); succeeded(carried) && i.slt(end);
        i += step) {
     evaluator.setScalar(op.getInductionVar(), i.trunc(width).getZExtValue());

@@ -69,6 +69,14 @@ FailureOr<Parts> Evaluator::flatten(ValueRange values) {
   return parts;
 }
 
+FailureOr<Parts> Evaluator::take(ValueRange values) {
+  FailureOr<Parts> parts = flatten(values);
+  for (Value value : values)
+    if (usesLeft.lookup(value) == 1)
+      tensors.erase(value);
+  return parts;
+}
+
 FailureOr<Tensor> Evaluator::getWritable(Value value) {
   const Tensor &tensor = tensors.at(value).front();
   if (usesLeft.lookup(value) == 1 && tensor.isSoleOwner())

@@ -63,6 +63,10 @@ public:
   /// The parts of values of any type.
   FailureOr<Parts> flatten(ValueRange values);
 
+  /// Like `flatten`, but lets go of each tensor for which this is the last use,
+  /// so that a loop can write to it in place.
+  FailureOr<Parts> take(ValueRange values);
+
   /// Like `get`, with bytes that nothing else will read.
   FailureOr<Tensor> getWritable(Value value);
 
