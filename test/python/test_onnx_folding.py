@@ -34,6 +34,19 @@ def test_unsupported_ops_and_types_of_constants(m):
     check(m, y, atol=1e-6)
 
 
+def test_weights_that_are_folded_to_floats_get_a_remark(m, capfd):
+    codes, scales = m.codes(np.int8, 4, 3), m.floats(2, 3)
+    weights = m.node("DequantizeLinear", codes, scales, axis=0, block_size=2, name="blocks")
+    check(m, m.node("MatMul", m.input(m.floats(2, 4)), weights), atol=1e-4)
+    assert "blocks: remark: these weights are stored as floats: blocked" in capfd.readouterr().err
+
+
+def test_large_constants_are_folded_too(m):
+    y = m.node("CumSum", m.codes(np.int8, 300, 300).astype(i32), i64(1))
+    assert "linalg" not in str(qops.import_onnx(m.proto(y)))
+    check(m, y)
+
+
 def test_large_result_of_small_constants_is_not_stored(m):
     y = m.node("MatMul", m.floats(300, 1), m.floats(1, 300))
     assert check(m, y) == ["matmul"]
@@ -78,6 +91,12 @@ def test_shapes_that_are_data(m, runner):
     cases = [([0, -1, 2], 1, 8, 3), ([3, 2, 2], 5, -4, -2), ([-1, 1, 1], 3, 3, 1)]
     feeds = [[m.floats(2, 1, 6), *map(np.array, case)] for case in cases]
     check(m, *outputs, feeds=feeds, target=runner)
+
+
+def test_length_of_a_float_range_is_found_in_double(m, runner):
+    y = m.node("Range", *(m.input(f32(0)) for _ in range(3)))
+    feeds = [[np.array(n, f32) for n in case] for case in [(0, 0.3, 0.1), (1, 1.6, 0.2), (1, 0, 1)]]
+    check(m, y, feeds=feeds, target=runner, atol=1e-6)
 
 
 def test_axes_that_are_data(m, runner):

@@ -176,3 +176,9 @@ def test_results_whose_length_is_data(m, runner):
 def test_reverse_sequence(m, runner):
     x, lengths = m.input(m.floats(3, 4, 9), symbolic=[1]), m.input(i64([4, 1, 2]))
     check(m, m.node("ReverseSequence", x, lengths, batch_axis=0, time_axis=1), target=runner)
+
+
+def test_scatter_is_parallel_on_a_gpu(m, capfd):
+    x, rows = m.input(m.floats(5, 3)), m.input(m.rng.integers(0, 5, (700, 1)))
+    check(m, m.node("ScatterND", x, rows, m.floats(700, 3), reduction="add"), target="cuda-sim")
+    assert "single GPU thread" not in capfd.readouterr().err

@@ -1,7 +1,7 @@
 """Computes at import the nodes whose inputs are all constant.
 
-An op that we support runs in our reference interpreter, so that it means the same whether or not
-it is folded. Any other op, type or attribute is left to the evaluator of the `onnx` package.
+An op that we support runs through its own converter, so that it means the same whether or not it
+is folded. Any other op, type or attribute is left to the evaluator of the `onnx` package.
 """
 
 import warnings
@@ -27,6 +27,9 @@ Results = Sequence[Item | None]
 
 # These draw new numbers on each call.
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
+_PRODUCTS = ("conv2d", "fully_connected", "matmul")
+# For more elements than this, compiling takes less time than interpreting.
+_MOST_INTERPRETED = 2**16
 
 
 def _convert(node: Node, op_type: str) -> Results:
@@ -38,7 +41,7 @@ def _convert(node: Node, op_type: str) -> Results:
     return result if isinstance(result, Sequence) else [result]
 
 
-def _interpret(node: Node, op_type: str) -> Results:
+def _run(node: Node, op_type: str) -> Results:
     """Converts `node` again, into a function of its own, and runs that."""
     builder = Builder()
     builder.location = node.location
@@ -51,8 +54,15 @@ def _interpret(node: Node, op_type: str) -> Results:
     module = Module(text)
     for resource in resources.items():
         module._native.define_resource(*resource)
+    # Of compiled ops, only the products could give other bits on another machine.
+    has_product = any(
+        op.mnemonic in _PRODUCTS for op in builder.needed([x.name for x in values]).values()
+    )
+    is_slow = (
+        not has_product and sum(array.size for array in resources.values()) > _MOST_INTERPRETED
+    )
     try:
-        outputs = compile(module, target="reference")()
+        outputs = compile(module, "host" if is_slow else "reference", threads=1)()
     except Error as error:
         raise Mismatch(str(error).removeprefix(f"{node.location}: ")) from error
     arrays = iter(outputs if len(values) > 1 else [outputs])
@@ -106,6 +116,8 @@ def convert_or_fold(node: Node, op_type: str) -> Results:
     except Refusal as refusal:
         if isinstance(refusal, Mismatch) or (folded := _evaluate(node, inputs)) is None:
             raise
+        if op_type == "DequantizeLinear":
+            node.builder.remarks[node.location] = f"these weights are stored as floats: {refusal}"
         return folded
     values = [x for x in results if isinstance(x, Value)]
     # Floats in place of quantized weights would keep the op that takes them from being fused.
@@ -114,5 +126,5 @@ def convert_or_fold(node: Node, op_type: str) -> Results:
     if any(isinstance(x, TensorList) for x in results):
         return results
     if all(is_worth_folding(x.shape, *inputs) for x in values):
-        return _interpret(node, op_type)
+        return _run(node, op_type)
     return results

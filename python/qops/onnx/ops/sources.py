@@ -1,10 +1,12 @@
 """The ops that make a tensor from attributes and shapes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto
 
+from qops.onnx.builder import Builder
 from qops.onnx.constants import Constant, Tensor, as_value, known, of_sizes, read_sizes
 from qops.onnx.formula import Formula, call, convert, where
 from qops.onnx.geometry import count_steps
@@ -14,7 +16,7 @@ from qops.onnx.ir import F32, I64, INDICES, Refusal, Value, check_dtype
 from qops.onnx.moves import emit_broadcast, emit_reshape
 from qops.onnx.node import Node
 from qops.onnx.registry import GENERIC, converts
-from qops.onnx.sizes import ENDLESS, Size, product
+from qops.onnx.sizes import ENDLESS, Size, Symbol, product
 from qops.onnx.tensors import read_tensor
 
 _SIZES = "sizes that the importer follows"
@@ -56,8 +58,20 @@ def constant_of_shape(node: Node) -> Tensor:
     return emit_broadcast(node.builder, known(filler.reshape(()), filler.dtype), sizes)
 
 
-def _count_floats(start: Formula, limit: Formula, step: Formula) -> Formula:
-    return convert(call("maximum", call("ceil", (limit - start) / step), 0), I64)
+def _count_floats(builder: Builder, operands: Sequence[Tensor]) -> Size:
+    """In `f64`, as ONNX Runtime has it. An infinite length or NaN is too large."""
+    emit = builder.emit
+    elements = (
+        emit(f"tensor.extract {as_value(builder, x).name}[] : tensor<f32>") for x in operands
+    )
+    start, limit, step = (emit(f"arith.extf {x} : f32 to f64") for x in elements)
+    distance = emit(f"arith.subf {limit}, {start} : f64")
+    length = emit(f"arith.divf {distance}, {step} : f64")
+    for op, bound in (("minnumf", ENDLESS), ("maximumf", 0)):
+        length = emit(f"arith.{op} {length}, {emit(f'arith.constant {bound}.0 : f64')} : f64")
+    count = emit(f"arith.fptosi {emit(f'math.ceil {length} : f64')} : f64 to i64")
+    builder.has_sizes_from_data = True
+    return Symbol.of(emit(f"arith.index_cast {count} : i64 to index"), True)
 
 
 def _count_integers(*operands: Formula) -> Formula:
@@ -76,12 +90,13 @@ def _count_range(node: Node, start: Tensor, limit: Tensor, step: Tensor) -> Size
     if step.dtype != F32 and not any(isinstance(x, Value) for x in operands):
         return count_steps(builder, *(node.sizes(index)[0] for index in range(3)))
     if step.dtype == F32 and all(isinstance(x, Constant) for x in operands):
-        # In double, as ONNX Runtime has it.
         first, last, delta = (float(node.array(index).item()) for index in range(3))
         if not math.isfinite(length := (last - first) / delta):
             raise Refusal("it has no finite length")
         return max(math.ceil(length), 0)
-    count = apply(builder, _count_floats if step.dtype == F32 else _count_integers, *operands)
+    if step.dtype == F32:
+        return _count_floats(builder, operands)
+    count = apply(builder, _count_integers, *operands)
     return builder.maximum(read_sizes(builder, as_value(builder, count))[0], 0)
 
 
