@@ -265,6 +265,25 @@ def test_normalizations(m, shape, symbolic):
     check(m, m.node("GroupNormalization", x, *vectors, num_groups=2), atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(2, 6, 35), (2, 6, 9, 5), (1, 6, 2, 3, 4)], ids=str)
+def test_normalized_codes_have_the_same_bits_everywhere(m, shape):
+    codes = m.codes(i8, *shape)
+    # This channel's variance is far below its mean.
+    codes[0, 0] = -127
+    codes.flat[0] = -126
+    x = m.node("DequantizeLinear", m.input(codes, symbolic=[0, 2]), f32(0.5), i8(-120))
+    vectors = m.floats(6), m.floats(6)
+    ys = (
+        m.node("InstanceNormalization", x, *vectors),
+        m.node("GroupNormalization", x, *vectors, num_groups=3),
+    )
+    assert "dequantize" not in check(m, *ys, atol=1e-4)
+    module = qops.import_onnx(m.proto(*ys))
+    expected = qops.compile(module, target="reference")(codes)
+    for target in ("host", "cuda-sim") if len(shape) == 4 else ():
+        np.testing.assert_array_equal(qops.compile(module, target=target)(codes), expected)
+
+
 @pytest.mark.parametrize("zero_point", [np.uint16(30000), np.int16(-1234)], ids=str)
 @pytest.mark.parametrize("target", ["reference", "host", "cuda-sim"])
 def test_16_bit_activations_take_integer_kernels(m, zero_point, target, capfd):

@@ -5,10 +5,9 @@ input, and what its neighbours there weigh. Coordinates are computed in f32 and 
 ONNX Runtime uses, since a tie decides which neighbour is the nearest.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import prod
 
 import numpy as np
 
@@ -29,7 +28,7 @@ from qops.onnx.formula import (
 )
 from qops.onnx.glue import Function, apply, emit_map, emit_reduce, require_sizes
 from qops.onnx.ir import F32, I64, Value
-from qops.onnx.moves import emit_reshape
+from qops.onnx.moves import emit_reshape, replace_at
 from qops.onnx.remap import emit_positions, emit_remap, emit_take
 from qops.onnx.sizes import ENDLESS, Size, divide_exactly
 
@@ -183,7 +182,6 @@ class _Taps:
     count: Size
     first: Tensor
     weights: Value
-    axis: Axis
 
 
 def _find_taps(builder: Builder, axis: Axis, filter: Filter) -> _Taps:
@@ -213,54 +211,39 @@ def _find_taps(builder: Builder, axis: Axis, filter: Filter) -> _Taps:
     if filter.antialias or filter.exclude_outside:
         totals = emit_reduce(builder, "add", weights, [0])
         weights = apply(builder, lambda w, t: where(call("equal", t, 0), w, w / t), weights, totals)
-    return _Taps(2 * reach, first, as_storage(builder, weights), axis)
+    return _Taps(2 * reach, first, as_storage(builder, weights))
 
 
-def _emit_pass(builder: Builder, x: Tensor, taps: Mapping[int, _Taps]) -> Tensor:
-    """Filters along the axes of `taps` at once, into f32. Codes are dequantized as it reads."""
-    shape = tuple(taps[d].axis.resized if d in taps else n for d, n in enumerate(x.shape))
+def _filter_along(builder: Builder, x: Tensor, dim: int, axis: Axis, filter: Filter) -> Tensor:
+    """The result is f32. Codes are dequantized as they are read."""
+    taps, shape = _find_taps(builder, axis, filter), replace_at(x.shape, dim, axis.resized)
     codes, parameters = find_codes(builder, x) or (x, None)
-    storage, scalars = as_storage(builder, codes), list[Tensor]()
-    if parameters:
-        scalars = [parameters.scale, parameters.zero_point]
+    storage, last = as_storage(builder, codes), size_of(builder, axis.length - 1)
+    scalars = [parameters.scale, parameters.zero_point] if parameters else []
 
-    def element(*operands: Formula) -> Formula:
-        firsts = dict(zip(taps, operands, strict=False))
+    def element(first: Formula, *scalars: Formula) -> Formula:
+        def term(tap: Formula) -> Formula:
+            indices = [position(each) for each in range(len(shape))]
+            indices[dim] = clamp(first + tap, 0, last)
+            return load(taps.weights, [tap, position(dim)]) * convert(load(storage, indices), F32)
 
-        def gather(dims: Sequence[int], picked: dict[int, Formula]) -> Formula:
-            if not dims:
-                indices = [picked.get(dim) or position(dim) for dim in range(len(shape))]
-                return convert(load(storage, indices), F32)
-            dim, along = dims[0], taps[dims[0]]
-
-            def term(tap: Formula) -> Formula:
-                index = clamp(firsts[dim] + tap, 0, size_of(builder, along.axis.length - 1))
-                weight = load(along.weights, [tap, position(dim)])
-                return weight * gather(dims[1:], {**picked, dim: index})
-
-            if isinstance(along.count, int) and along.count <= _MOST_UNROLLED:
-                return reduce(Formula.__add__, (term(literal(n, I64)) for n in range(along.count)))
-            count = size_of(builder, along.count)
-            return repeat(count, literal(0, F32), lambda tap, total: total + term(tap))
-
-        total = gather(list(taps), {})
+        if isinstance(taps.count, int) and taps.count <= _MOST_UNROLLED:
+            total = reduce(Formula.__add__, (term(literal(n, I64)) for n in range(taps.count)))
+        else:
+            count = size_of(builder, taps.count)
+            total = repeat(count, literal(0, F32), lambda tap, total: total + term(tap))
         # The weights add up to 1, so the zero point comes off only once.
-        return (total - convert(operands[-1], F32)) * operands[-2] if parameters else total
+        return (total - convert(scalars[1], F32)) * scalars[0] if scalars else total
 
-    inputs = [*(along.first for along in taps.values()), *scalars]
-    return emit_map(builder, shape, element, *inputs, first_dims=[*taps, *(0 for _ in scalars)])
+    return emit_map(builder, shape, element, taps.first, *scalars, first_dims=[dim, 0, 0])
 
 
 def emit_filtered(builder: Builder, x: Tensor, axes: Mapping[int, Axis], filter: Filter) -> Tensor:
     """Integers are rounded to the nearest, and saturate."""
-    taps = {dim: _find_taps(builder, axes[dim], filter) for dim in sorted(axes)}
-    counts = [n if isinstance(n := along.count, int) else ENDLESS for along in taps.values()]
-    # An axis at a time takes fewer loads, but for bytes the floats in between cost more.
-    is_bytes = x.dtype.itemsize == 1 or find_codes(builder, x) is not None
-    if is_bytes and prod(counts) <= _MOST_UNROLLED:
-        y = _emit_pass(builder, x, taps)
-    else:
-        y = reduce(lambda y, dim: _emit_pass(builder, y, {dim: taps[dim]}), reversed(taps), x)
+    y = x
+    # Along the last axis each lane is loaded on its own, so that comes before the others grow.
+    for dim in sorted(axes, reverse=True):
+        y = _filter_along(builder, y, dim, axes[dim], filter)
     return y if x.dtype == F32 else apply(builder, lambda y: convert(call("round", y), x.dtype), y)
 
 
