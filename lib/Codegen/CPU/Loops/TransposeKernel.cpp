@@ -9,6 +9,8 @@
 //   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
 //   d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
 //
+// A wider register holds several tiles, side by side along the longer of the
+// two dimensions. They share their shuffles, and fill whole cache lines there.
 // The last tile of a row is shifted back, so that it ends where the row does.
 //
 //===----------------------------------------------------------------------===//
@@ -16,6 +18,7 @@
 #include "TransposeKernel.h"
 
 #include "Codegen/CPU/Tasks.h"
+#include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/Accesses.h"
 #include "Codegen/Common/Transposes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -28,15 +31,16 @@ using namespace mlir::qops;
 constexpr int64_t kVectorBits = 128;
 
 static SmallVector<Value>
-transposeTile(ScalarBuilder &b, SmallVector<Value> rows, int64_t cellSize) {
+transposeTiles(ScalarBuilder &b, SmallVector<Value> rows, int64_t cellSize) {
   int64_t n = rows.size(), length = n * cellSize;
+  int64_t width = cast<VectorType>(rows.front().getType()).getNumElements();
   for (int64_t stage = 1; stage < n; stage *= 2) {
     SmallVector<Value> next;
     for (int64_t row : llvm::seq(n)) {
-      auto picks = llvm::map_to_vector(llvm::seq(length), [&](int64_t i) {
-        int64_t cell = i / cellSize;
-        return cell % 2 * length + (row % 2 * n / 2 + cell / 2) * cellSize +
-               i % cellSize;
+      auto picks = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
+        int64_t cell = i % length / cellSize;
+        return cell % 2 * width + i / length * length +
+               (row % 2 * n / 2 + cell / 2) * cellSize + i % cellSize;
       });
       next.push_back(vector::ShuffleOp::create(b, rows[row / 2],
                                                rows[row / 2 + n / 2], picks));
@@ -56,8 +60,8 @@ static SmallVector<ReassociationIndices> getCellGroups(Value buffer) {
   return groups;
 }
 
-LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
-                                        linalg::GenericOp op) {
+LogicalResult qops::emitTransposeKernel(TensorBuilder &b, linalg::GenericOp op,
+                                        const CpuTarget &target) {
   if (!isTranspose(op) ||
       !getElementTypeOrSelf(op.getInputs()[0]).isIntOrFloat())
     return failure();
@@ -91,7 +95,11 @@ LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
   Sizes sizes = getLoopSizes(b, op), counts = sizes;
   unsigned inner = along[shape[along[1]] <= shape[along[0]]];
   unsigned outer = along[0] + along[1] - inner;
-  counts[outer] = b.div(sizes[outer], n);
+  int64_t tiles =
+      std::min<int64_t>(target.vectorBits / kVectorBits,
+                        llvm::bit_floor<uint64_t>(shape[outer] / n));
+  int64_t span = tiles * n;
+  counts[outer] = b.div(sizes[outer], span);
   counts[inner] = b.index(1);
   if (hasCells) {
     counts.pop_back();
@@ -111,28 +119,39 @@ LogicalResult qops::emitTransposeKernel(TensorBuilder &b,
       indices.back() = b.mul(indices.back(), cellSize);
       return indices;
     };
+    auto getLength = [&](size_t side) {
+      return (along[side] == outer ? span : n) * cellSize;
+    };
     auto rows = llvm::map_to_vector(llvm::seq(n), [&](int64_t row) -> Value {
-      return vector::LoadOp::create(b, VectorType::get(n * cellSize, element),
-                                    sides[0].value, getRow(0, row));
+      SmallVector<Value> pieces;
+      for (int64_t tile : llvm::seq(span * cellSize / getLength(0)))
+        pieces.push_back(
+            vector::LoadOp::create(b, VectorType::get(getLength(0), element),
+                                   sides[0].value, getRow(0, tile * n + row)));
+      return joinVectors(b, pieces, span * cellSize);
     });
-    for (auto [row, value] : llvm::enumerate(transposeTile(b, rows, cellSize)))
-      vector::StoreOp::create(b, value, sides[1].value, getRow(1, row));
+    for (auto [row, value] : llvm::enumerate(transposeTiles(b, rows, cellSize)))
+      for (auto [tile, piece] :
+           llvm::enumerate(splitVector(b, value, getLength(1))))
+        vector::StoreOp::create(b, piece, sides[1].value,
+                                getRow(1, tile * n + row));
   };
-  emitTasks(
-      b, counts, "transpose", 4 * shape[inner], [&](ArrayRef<Value> task) {
-        // The last task also takes the shifted-back tile, which overlaps its
-        // own.
-        Value begin = b.mul(task[outer], n);
-        Value isLast = b.equal(b.add(task[outer], 1), counts[outer]);
-        SmallVector<Value> corner(task);
-        b.loop(begin, b.select(isLast, sizes[outer], b.add(begin, n)), n,
-               [&](Value row) {
-                 corner[outer] = b.min(row, b.index(shape[outer] - n));
-                 b.loop(b.index(0), sizes[inner], n, [&](Value column) {
-                   corner[inner] = b.min(column, b.index(shape[inner] - n));
-                   emitTile(corner);
-                 });
-               });
-      });
+  emitTasks(b, counts, "transpose", 4 * tiles * shape[inner],
+            [&](ArrayRef<Value> task) {
+              // The last task also takes the shifted-back tile, which overlaps
+              // its own.
+              Value begin = b.mul(task[outer], span);
+              Value isLast = b.equal(b.add(task[outer], 1), counts[outer]);
+              SmallVector<Value> corner(task);
+              b.loop(begin, b.select(isLast, sizes[outer], b.add(begin, span)),
+                     span, [&](Value row) {
+                       corner[outer] = b.min(row, b.index(shape[outer] - span));
+                       b.loop(b.index(0), sizes[inner], n, [&](Value column) {
+                         corner[inner] =
+                             b.min(column, b.index(shape[inner] - n));
+                         emitTile(corner);
+                       });
+                     });
+            });
   return success();
 }

@@ -5,12 +5,14 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "qops/Builders/TensorBuilder.h"
+#include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {
 
 /// Emits the loops of `op`, which is on buffers, if it is a transpose whose
 /// rows on both sides are known to hold a tile. Otherwise emits nothing.
-LogicalResult emitTransposeKernel(TensorBuilder &b, linalg::GenericOp op);
+LogicalResult emitTransposeKernel(TensorBuilder &b, linalg::GenericOp op,
+                                  const CpuTarget &target);
 
 } // namespace mlir::qops
 

@@ -116,7 +116,7 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
 
   static void vectorize(linalg::GenericOp op, const CpuTarget &cpu) {
     TensorBuilder b(op.getLoc(), op);
-    if (succeeded(emitTransposeKernel(b, op)))
+    if (succeeded(emitTransposeKernel(b, op, cpu)))
       return;
     std::optional<LaneChoice> lanes = chooseLanes(op, getLoopSizes(b, op), cpu);
     if (!lanes)
