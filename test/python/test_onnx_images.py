@@ -214,12 +214,21 @@ def test_same_padding_of_a_symbolic_image(m, mode, target):
     x = m.input(m.floats(1, 4, 8, 9), symbolic=[2, 3])
     window = {"auto_pad": mode, "strides": [2, 3]}
     ys = [m.node(op, x, kernel_shape=[3, 4], **window) for op in ("MaxPool", "AveragePool")]
+    ys += [m.node("MaxPool", x, kernel_shape=[4, 3], ceil_mode=1, auto_pad=mode, strides=[2, 1])]
     q = m.qdq(x, 0.03, u8(120))
     convs = [m.node("Conv", q, quantized_weights(m, 4, 4, n, n), **window) for n in (5, 2)]
     feeds = images(m, *((1, 4, n, n + 1) for n in range(1, 8)))
     ops = check(m, *ys, m.node("Add", *convs), atol=1e-4, target=target, feeds=feeds)
     assert "dequantize" not in ops
     assert "scf.if" not in str(qops.import_onnx(m.proto(m.nodes[-1].output[0])))
+
+
+@pytest.mark.parametrize("symbolic", [[2], [2, 3]], ids=str)
+def test_same_padding_of_an_empty_image(m, symbolic):
+    x = m.input(m.floats(1, 2, 5, 0), symbolic)
+    y = m.node("Conv", x, m.floats(3, 2, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER")
+    run = qops.compile(qops.import_onnx(m.proto(y)), target="reference")
+    assert run(m.feeds[x]).shape == (1, 3, 3, 0)
 
 
 @pytest.mark.parametrize("symbolic", [[], [0, 2, 3], [1]], ids=str)
@@ -318,3 +327,27 @@ def test_a_table_gives_every_byte_at_every_width(m, target):
 
     inputs = m.input(np.tile(codes, 2)[:407]), m.input(np.tile(codes, 2)[:299], symbolic=[0])
     check(m, *map(silu, inputs), target=target)
+
+
+def test_transposes_with_leftover_tiles(m, target):
+    """A wide register holds several tiles, along whichever side is the longer."""
+    arrays = m.codes(u8, 2, 150, 19), m.codes(u8, 1, 17, 77), m.floats(2, 37, 5), m.floats(1, 6, 9)
+    ys = [m.node("Transpose", m.input(array), perm=[0, 2, 1]) for array in arrays]
+    cells = m.node("Transpose", m.input(m.codes(u8, 5, 35, 4)), perm=[1, 0, 2])
+    check(m, *ys, cells, target=target)
+
+
+@pytest.mark.parametrize("target", ["reference", "host", "cuda-sim"])
+def test_an_empty_batch(m, target):
+    x = m.input(m.floats(0, 4, 3, 4), symbolic=[0])
+    q, volume = m.qdq(x, 0.03, u8(120)), m.node("Unsqueeze", x, i64([2]))
+    ys = [
+        resize(m, q, [1, 1, 2, 1.5], mode="linear"),
+        m.node("ConvTranspose", q, quantized_weights(m, 4, 4, 2, 2), strides=[2, 2]),
+        m.node("Conv", volume, m.floats(4, 4, 3, 1, 1), pads=[1, 0, 0] * 2),
+        m.node("Pad", x, i64([0, 0, 1, 1] * 2), mode="reflect"),
+        m.node("InstanceNormalization", q, m.floats(4), m.floats(4)),
+    ]
+    results = qops.compile(qops.import_onnx(m.proto(*ys)), target=target)(m.feeds[x])
+    sizes = [(6, 6), (6, 8), (1, 3, 4), (5, 6), (3, 4)]
+    assert [y.shape for y in results] == [(0, 4, *rest) for rest in sizes]

@@ -45,13 +45,12 @@ def _same_padding(
 ) -> tuple[Size, Size]:
     """What gives `ceil(size / stride)` windows: the padding before, and that after."""
     least, most = ((total + is_lower) // 2 for total in (max(extent - stride, 0), extent - 1))
-    # More padding than is needed at the end only starts no further window.
+    # The most that the end can need is too little to fit a further window.
     if isinstance(size, Symbol) and least == most:
         return most, extent - 1 - most
     last = (builder.quotient(size + stride - 1, stride) - 1) * stride
-    total = builder.maximum(last + extent - size, 0)
-    if isinstance(size, Symbol):
-        total = builder.select(builder.compare("eq", size, 0), 0, total)
+    is_empty = builder.compare("eq", size, 0)
+    total = builder.select(is_empty, 0, builder.maximum(last + extent - size, 0))
     before = builder.quotient(total + is_lower, 2)
     return before, builder.maximum(total - before, 0)
 
@@ -106,7 +105,7 @@ class Window:
 
     def without_padding(self) -> "Window":
         """For the padded image, whose windows `count` of this one still counts."""
-        return replace(self, padding=[0] * len(self.padding), ceil_mode=False)
+        return replace(self, padding=[0] * len(self.padding))
 
     def of_planes(self) -> "Window":
         """Of a volume: the window along its height and width."""

@@ -23,7 +23,8 @@ def _read_window(node: Node, x: Tensor) -> Window:
     pairs = zip(window.padding, window.extents * 2, strict=True)
     if any(isinstance(pad, int) and pad >= extent for pad, extent in pairs):
         raise Refusal(f"pads is {window.padding}, expected less than the window, {window.extents}")
-    return replace(window, ceil_mode=bool(node.attribute("ceil_mode", 0)))
+    # SAME fixes the number of windows by itself.
+    return replace(window, ceil_mode=bool(node.attribute("ceil_mode", 0)) and not window.is_same)
 
 
 def _emit_pool(
