@@ -36,7 +36,8 @@ def _emit_pool(
 
     def pool(image: Tensor, window: Window, shape: Shape, layout: str | None = None) -> Tensor:
         value = per_tensor_value(builder, image)
-        own = window.clauses() | {"kernel": window.kernel, "ceil_mode": window.ceil_mode}
+        own = window.clauses()
+        own.update(kernel=window.kernel, ceil_mode=window.ceil_mode)
         type = value.type.with_shape(shape)
         return builder.qops(mnemonic, [value], type, **own, layout=layout, **clauses)
 

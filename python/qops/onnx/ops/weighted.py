@@ -67,16 +67,19 @@ class Scaling:
 def _stack_planes(
     builder: Builder, x: Tensor, zero: Tensor, window: Window, groups: int, count: Size
 ) -> Tensor:
-    """From a volume to `count` NHWC images a sample, whose channels hold the planes of a window."""
+    """From a volume to `count` NHWC images a sample, whose channels hold the planes of a window.
+
+    They come padded: that is a copy of the volume, and not one of its several stacked planes.
+    """
     x = emit_transpose(builder, x, to_channels_last(5))
+    x = emit_pad(builder, x, [0, *window.padding[:3], 0], [0, *window.padding[3:], 0], zero)
     batch, _, height, width, channels = x.shape
     taps, stride, dilation = window.kernel[0], window.strides[0], window.dilations[0]
     if not window.keeps_depth():
-        before, after = ([0, amount, 0, 0, 0] for amount in window.padding[::3])
         members = builder.quotient(channels, groups)
         shape = batch, count, height, width, groups, taps, members
         indices = ["d0", f"d1 * {stride} + d5 * {dilation}", "d2", "d3", f"d4 * {members} + d6"]
-        x = emit_remap(builder, emit_pad(builder, x, before, after, zero), shape, indices)
+        x = emit_remap(builder, x, shape, indices)
     return emit_reshape(builder, x, (batch * count, height, width, taps * channels))
 
 
@@ -96,10 +99,10 @@ def convolve(
     """
     (outputs, members, *kernel), counts = filters.shape, window.count(builder)
     batch, zero = x.shape[0], scaling.operands and scaling.operands[0].zero_point
-    if not window.is_static:
-        x = move_codes(builder, x, partial(window.pad, builder), zero)
-        window = window.without_padding()
     if len(counts) == 2:
+        if not window.is_static:
+            x = move_codes(builder, x, partial(window.pad, builder), zero)
+            window = window.without_padding()
         clauses = {"groups": groups, **window.clauses()}
         return scaling.emit(
             builder, "conv2d", (x, filters), (batch, outputs, *counts), bias, **clauses
@@ -111,11 +114,9 @@ def convolve(
 
     filters = emit_transpose(builder, filters, [0, 3, 4, 2, 1])
     filters = emit_reshape(builder, filters, (outputs, *kernel[1:], kernel[0] * members))
-    operands, shape = (
-        (move_codes(builder, x, stack, zero), filters),
-        (batch * counts[0], *counts[1:], outputs),
-    )
-    clauses = {"groups": groups, "layout": "nhwc", **window.of_planes().clauses()}
+    operands = move_codes(builder, x, stack, zero), filters
+    shape = batch * counts[0], *counts[1:], outputs
+    clauses = {"groups": groups, "layout": "nhwc", **window.without_padding().of_planes().clauses()}
     planes = scaling.emit(builder, "conv2d", operands, shape, bias, **clauses)
     volume = emit_reshape(builder, planes, (batch, *counts, outputs))
     return emit_transpose(builder, volume, to_channels_first(5))
