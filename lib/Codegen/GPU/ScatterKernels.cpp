@@ -72,7 +72,9 @@ static std::optional<Scatter> matchScatter(scf::ForOp loop) {
   auto isInvariant = [&](Value v) { return loop.isDefinedOutsideOfLoop(v); };
   Value result = scatter.store.getMemRef();
   ValueRange indices = scatter.store.getIndices();
-  if (!isInvariant(result) ||
+  // The data must choose the row. Deallocation has loops over host buffers that
+  // simply count.
+  if (!isInvariant(result) || !scatter.getRow().getDefiningOp() ||
       scatter.getRow().getParentBlock() != loop.getBody())
     return std::nullopt;
   if (scf::ForOp columns = scatter.columns;
