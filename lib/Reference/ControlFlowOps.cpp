@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "Evaluator.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/Ops.h"
@@ -93,6 +94,16 @@ static FailureOr<Parts> run(Evaluator &evaluator, scf::WhileOp op) {
 }
 
 Outcome reference::evaluateControlFlowOp(Evaluator &evaluator, Operation *op) {
+  // One condition picks a whole tensor, whatever the other's shape.
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && isa<TensorType>(select.getType()) &&
+      select.getCondition().getType().isInteger(1)) {
+    FailureOr<Parts> chosen = evaluator.flatten(
+        evaluator.getScalar(select.getCondition()) ? select.getTrueValue()
+                                                   : select.getFalseValue());
+    return failed(chosen) ? failure()
+                          : evaluator.set(op->getResults(), *chosen);
+  }
   return TypeSwitch<Operation *, Outcome>(op)
       .Case<func::CallOp, AssertOp, cf::AssertOp, scf::IfOp, scf::IndexSwitchOp,
             scf::ForOp, scf::WhileOp>([&](auto typed) {

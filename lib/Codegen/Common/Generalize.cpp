@@ -7,6 +7,7 @@
 
 #include "Codegen/PassDialects.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qops/Builders/TensorBuilder.h"
 
@@ -33,6 +34,25 @@ static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
   Value belowMax = arith::MinimumFOp::create(rewriter, op.getLoc(),
                                              op.getValue(), op.getMax());
   rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, belowMax, op.getMin());
+  return success();
+}
+
+/// Canonicalizing makes a select of a branch that only yields tensors. Their
+/// shapes may differ, which an elementwise op would not allow for.
+static LogicalResult selectWholeTensor(arith::SelectOp op,
+                                       PatternRewriter &rewriter) {
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!type || type.hasStaticShape() ||
+      !op.getCondition().getType().isInteger(1))
+    return rewriter.notifyMatchFailure(op, "is elementwise");
+  auto yield = [](Value value) {
+    return [value](OpBuilder &b, Location loc) {
+      scf::YieldOp::create(b, loc, value);
+    };
+  };
+  rewriter.replaceOpWithNewOp<scf::IfOp>(op, op.getCondition(),
+                                         yield(op.getTrueValue()),
+                                         yield(op.getFalseValue()));
   return success();
 }
 
@@ -69,6 +89,7 @@ struct GeneralizePass : qops::impl::GeneralizePassBase<GeneralizePass> {
     getOperation().walk(dropFastMath);
     RewritePatternSet patterns(&getContext());
     patterns.add(decomposeSoftmax).add(expandClamp);
+    patterns.add(selectWholeTensor, /*benefit=*/2);
     linalg::populateElementwiseToLinalgConversionPatterns(patterns);
     linalg::populateLinalgNamedOpsGeneralizationPatterns(patterns);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
