@@ -1,5 +1,8 @@
 """If, Loop, Scan, sequences and a model's own functions, against ONNX Runtime."""
 
+import ctypes
+import subprocess
+
 import numpy as np
 import pytest
 from onnx import AttributeProto, TensorProto, helper
@@ -55,6 +58,15 @@ def branch_on_data(m):
         outputs=2,
     )
     return [m.node("Add", y, x), z], [[np.abs(m.floats(3, 4))], [-np.abs(m.floats(5, 4))]]
+
+
+@case
+def branch_that_only_chooses(m):
+    x, other = m.input(m.floats(3, 4), [0]), m.symbolic("other", 4)
+    m.feeds[other] = None
+    y = branch(m, m.node("Greater", total(m, x), f32(0)), lambda g: [x], lambda g: [other])
+    feeds = [[sign * np.abs(m.floats(3, 4)), m.floats(n, 4)] for sign in (1, -1) for n in (1, 5)]
+    return [m.node("Relu", y), m.node("Shape", y)], feeds
 
 
 @case
@@ -114,6 +126,24 @@ def states_that_trade_places(m):
         return go, b, g.node("Add", a, b), a
 
     return loop(m, i64(5), TRUE, [x, m.node("Neg", m.node("Abs", x)), x], step), rows(m, 2)
+
+
+@case
+def states_that_alias_and_change_shape(m):
+    """A buffer that two states share, or that is from outside, must not be updated in place."""
+    x = m.input(m.floats(3, 4), [0])
+    outside = m.node("Neg", x)
+
+    def step(g, i, go, a, b, c, d):
+        longer = g.node("Concat", a, c, axis=0)
+        is_odd = g.node("Cast", g.node("Mod", i, i64(2)), to=TensorProto.BOOL)
+        changed = g.node(
+            "ScatterND", b, i64([[0, 1]]), g.node("Reshape", g.node("ReduceMax", d), i64([1]))
+        )
+        either = branch(g, is_odd, lambda h: [outside], lambda h: [changed])
+        return go, longer, longer, either, b
+
+    return [*loop(m, i64(4), TRUE, [outside] * 4, step), outside], rows(m, 1, 3)
 
 
 @case
@@ -201,6 +231,27 @@ def test_product_in_a_loop_is_an_integer_one(m):
     module = str(qops.import_onnx(m.proto(*outputs)))
     (line,) = (line for line in module.splitlines() if "qops.matmul" in line)
     assert line.count("!quant.uniform") == 3
+
+
+def test_long_loop_copies_and_holds_little(m, tmp_path):
+    x = m.input(m.floats(256))
+
+    def step(g, i, go, count):
+        return g.node("Less", count, total(g, x)), g.node("Add", count, f32(1)), x
+
+    _, y = loop(m, "", TRUE, [f32(1)], step, scans=1)
+    module = qops.import_onnx(m.proto(y))
+    (tmp_path / "m.mlir").write_text(str(module))
+    subprocess.run(["qops-compile", "m.mlir", "-o", "m.so"], cwd=tmp_path, check=True)
+    ones, size = np.ones(256, f32), ctypes.c_size_t()
+    measure = ctypes.CDLL(tmp_path / "m.so").m_main_workspace_size
+    assert measure(ones.ctypes, ctypes.byref(size)) == 0
+    assert ones.nbytes * 256 < size.value < 32 * ones.nbytes * 256
+
+    before = str(module.run_passes("qops-lower-to-linalg,canonicalize,qops-bufferize")).partition(
+        "scf.while"
+    )[2]
+    assert "memref.copy" not in before.partition("scf.condition")[0]
 
 
 def test_known_condition_leaves_one_branch(m):

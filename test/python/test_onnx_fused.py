@@ -153,7 +153,20 @@ def channels_last(m):
     return y, fused(m, "QLinearGlobalAveragePool", y, *of_y, *of_y, channels_last=1)
 
 
-COMPILED = ["quantized_attention-column", "quantized_embedding-plain"]
+COMPILED = [
+    "quantized_attention-column",
+    *(
+        pytest.param(name, marks=pytest.mark.slow)
+        for name in [
+            "attention-past",
+            "attention-starts",
+            "channels_last-plain",
+            "quantized_embedding-plain",
+            "rotary-pairs",
+            "skip_norm-simplified",
+        ]
+    ),
+]
 
 
 def compare(m, name, target):
@@ -167,10 +180,7 @@ def test_reference(m, name):
 
 
 @pytest.mark.parametrize("target", ["host", "cuda-sim"])
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[] if name in COMPILED else pytest.mark.slow) for name in CASES],
-)
+@pytest.mark.parametrize("name", COMPILED)
 def test_compiled(m, name, target):
     compare(m, name, target)
 

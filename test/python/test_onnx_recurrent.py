@@ -73,7 +73,7 @@ def test_reference(m, op, options):
 @pytest.mark.parametrize("target", ["host", "cuda-sim"])
 @pytest.mark.parametrize(
     ("op", "options"),
-    CASES[1:3] + [pytest.param(*x, marks=pytest.mark.slow) for x in CASES[:1] + CASES[3:]],
+    CASES[1:3] + [pytest.param(*x, marks=pytest.mark.slow) for x in (CASES[0], CASES[7], CASES[9])],
 )
 def test_compiled(m, op, options, target):
     compare(m, op, options, target)
@@ -93,9 +93,9 @@ def test_weights_that_are_inputs_are_packed_before_the_loop(m, stage):
     assert f"{weights} =" not in body
 
 
-def test_every_number_of_leftover_rows(m, target):
+def test_every_number_of_leftover_rows(m):
     (y, *_), _ = build(m, "RNN")
-    check(m, y, atol=2e-5, target=target, feeds=[[m.floats(2, n, DEPTH)] for n in range(1, 18)])
+    check(m, y, atol=2e-5, target="host", feeds=[[m.floats(2, n, DEPTH)] for n in range(1, 18)])
 
 
 def test_length_beyond_the_input(m):

@@ -9,6 +9,7 @@
 
 #include "Codegen/PassDialects.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::qops {
@@ -54,6 +55,57 @@ static void copyIfStrided(memref::CastOp cast) {
   cast.replaceAllUsesWith(
       copyBuffer(b, cast.getLoc(), cast.getSource(), result));
   cast.erase();
+}
+
+/// Whether what `loop` yields as `buffer` is either `own` or new, and so is in
+/// no other value's way. A new buffer counts only once, by being `claimed`.
+static bool isOwnOrNew(Value buffer, Value own, scf::WhileOp loop,
+                       DenseSet<Value> &claimed) {
+  if (auto view = buffer.getDefiningOp<ViewLikeOpInterface>())
+    return isOwnOrNew(view.getViewSource(), own, loop, claimed);
+  if (buffer == own || loop.isDefinedOutsideOfLoop(buffer))
+    return buffer == own;
+  if (auto branch = buffer.getDefiningOp<scf::IfOp>()) {
+    unsigned number = cast<OpResult>(buffer).getResultNumber();
+    return isOwnOrNew(branch.thenYield().getOperand(number), own, loop,
+                      claimed) &&
+           isOwnOrNew(branch.elseYield().getOperand(number), own, loop,
+                      claimed);
+  }
+  return buffer.getDefiningOp<memref::AllocOp>() &&
+         claimed.insert(buffer).second;
+}
+
+/// Upstream copies a carried buffer in each iteration unless the body always
+/// updates it in place, so that appending takes quadratic time. Where it cannot
+/// alias another value, one copy ahead of the loop does as well.
+static void hoistCarriedCopies(scf::WhileOp loop) {
+  DenseSet<Value> claimed;
+  scf::ConditionOp condition = loop.getConditionOp();
+  for (auto [passed, own] :
+       llvm::zip(condition.getArgs(), loop.getAfterArguments())) {
+    auto allocation = passed.getDefiningOp<memref::AllocOp>();
+    auto copy = dyn_cast_if_present<memref::CopyOp>(
+        allocation ? allocation->getNextNode() : nullptr);
+    if (!copy || copy.getTarget() != passed || !passed.hasNUses(2))
+      continue;
+    auto source = dyn_cast<BlockArgument>(copy.getSource());
+    if (!source || source.getOwner() != loop.getBeforeBody() ||
+        source.getType() != passed.getType() ||
+        !llvm::all_of(source.getUsers(),
+                      [&](Operation *user) {
+                        return user == copy || isa<memref::DimOp>(user);
+                      }) ||
+        !isOwnOrNew(loop.getYieldOp().getOperand(source.getArgNumber()), own,
+                    loop, claimed))
+      continue;
+    OpBuilder b(loop);
+    OpOperand &initial = loop->getOpOperand(source.getArgNumber());
+    initial.set(copyBuffer(b, copy.getLoc(), initial.get(), source.getType()));
+    copy.erase();
+    allocation.replaceAllUsesWith(source);
+    allocation.erase();
+  }
 }
 
 static void protectArguments(func::FuncOp function) {
@@ -109,6 +161,7 @@ struct BufferizePass : qops::impl::BufferizePassBase<BufferizePass> {
       return signalPassFailure();
 
     module.walk(copyIfStrided);
+    module.walk(hoistCarriedCopies);
     module.walk(copyUnownedResults);
   }
 };

@@ -37,6 +37,10 @@ static Block *takeBlock(LibraryCall *call, size_t size) {
   // Generated code tells buffers apart by address, so none may be empty.
   size = qopsAlign(size ? size : 1);
   if (size > block->size) {
+    // Without a dry run its old place is never reused, and a loop may ask for a
+    // little more each time.
+    size_t least = call->entry->runDry ? 0 : qopsAlign(block->size / 2 * 3);
+    size = size > least ? size : least;
     *block = (Block){NULL, call->usedBytes, size};
     call->usedBytes += size;
   }
