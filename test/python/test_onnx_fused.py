@@ -1,8 +1,10 @@
 """The ops that ONNX Runtime's optimizer writes, against its own kernels."""
 
+import subprocess
 from functools import partial
 
 import numpy as np
+import onnx
 import pytest
 from onnx_models import check
 
@@ -183,6 +185,17 @@ def test_reference(m, name):
 @pytest.mark.parametrize("name", COMPILED)
 def test_compiled(m, name, target):
     compare(m, name, target)
+
+
+def test_random_tokens_are_in_the_table(m, tmp_path):
+    words = m.node("Cast", m.symbolic(2, 5, dtype=np.int64), to=onnx.TensorProto.INT32)
+    weights = m.floats(11, WIDTH), m.floats(7, WIDTH), "", *m.floats(2, WIDTH)
+    onnx.save(
+        m.proto(fused(m, "EmbedLayerNormalization", words, "", *weights)), tmp_path / "m.onnx"
+    )
+    subprocess.run(
+        ["qops-run", tmp_path / "m.onnx", "--random-inputs", "--target=reference"], check=True
+    )
 
 
 def test_token_outside_the_table(m):

@@ -213,11 +213,14 @@ bool Generator::fillForUse(Tensor &tensor, OpOperand &use) {
   if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
           tensor::FromElementsOp>(user))
     return fillForUses(tensor, user->getResult(0));
-  // An imported gather wraps negative indices first, and leaves these alone.
+  // An imported gather wraps or casts its indices first, which keeps these.
   if (isa<linalg::GenericOp, linalg::MapOp>(user) &&
       user->getNumResults() == 1 &&
-      user->getResult(0).getType() == value.getType() &&
-      getElementTypeOrSelf(value).isInteger())
+      succeeded(verifyCompatibleShape(user->getResult(0).getType(),
+                                      value.getType())) &&
+      getElementTypeOrSelf(user->getResult(0)).isInteger() &&
+      getElementTypeOrSelf(value).isInteger() &&
+      !getElementTypeOrSelf(value).isInteger(1))
     return fillForUses(tensor, user->getResult(0));
   if (auto call = dyn_cast<func::CallOp>(user)) {
     auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
