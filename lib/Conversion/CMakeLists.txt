@@ -1,5 +1,11 @@
 add_qops_library(QopsConversion
   AssertToStatus/AssertToStatus.cpp
+  LowerTosa/Convolutions.cpp
+  LowerTosa/Indexing.cpp
+  LowerTosa/LowerTosa.cpp
+  LowerTosa/PlainTypes.cpp
+  LowerTosa/Rescale.cpp
+  LowerTosa/Rounding.cpp
   QopsToLinalg/Assertions.cpp
   QopsToLinalg/ElementwiseOps.cpp
   QopsToLinalg/EmbeddingOps.cpp

@@ -44,6 +44,10 @@ struct CudaPipelineOptions : PassPipelineOptions<CudaPipelineOptions> {
       llvm::cl::init(false)};
 };
 
+/// A front end's TOSA or linalg to qops, where it is quantized. Every other
+/// pipeline starts with this one.
+void buildQopsFromUpstreamPipeline(OpPassManager &pm);
+
 /// qops on tensors to linalg and `qkernel.contract`s, with their schedules.
 void buildQopsToCpuKernelsPipeline(OpPassManager &pm,
                                    const CpuPipelineOptions &options);

@@ -1,4 +1,4 @@
-//===- Passes.td - Conversions out of qops -----------------*- tablegen -*-===//
+//===- Passes.td - Conversions to upstream dialects --------*- tablegen -*-===//
 
 #ifndef QOPS_CONVERSION_PASSES_TD
 #define QOPS_CONVERSION_PASSES_TD
@@ -43,6 +43,33 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
     "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
     "math::MathDialect", "scf::SCFDialect", "tensor::TensorDialect",
     "ub::UBDialect", "QopsDialect"
+  ];
+}
+
+def LowerTosaPass : Pass<"qops-lower-tosa", "ModuleOp"> {
+  let summary = "Lower TOSA to linalg on tensors";
+  let description = [{
+    Integer ops give the bits of TOSA's reference model. Upstream's patterns
+    lower most ops; these are lowered or prepared here:
+
+    | op | what differs from `--tosa-to-linalg-pipeline` |
+    |---|---|
+    | `rescale` | 32-bit arithmetic where its constants allow that, with the `clamp` that follows, so it is cheap in a kernel's epilogue |
+    | `depthwise_conv2d` | starts from its bias, and has no dimension for the multiplier |
+    | `transpose_conv2d` | becomes a `conv2d` that multiplies no inserted zeros |
+    | convs with 4-bit weights | take them as bytes |
+    | `gather`, `scatter`, `intdiv`, broadcasts of a `?` | a bad index, divisor or size is a run-time error |
+    | shifts | take their amount modulo the width |
+    | torch-mlir's rounding to even | becomes `math.roundeven` |
+
+    Quantized element types become their storage inside the function. Unsigned
+    ones become signless, in signatures too. Variables, custom ops and tensors
+    of unknown rank are errors.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "index::IndexDialect", "linalg::LinalgDialect",
+    "math::MathDialect", "quant::QuantDialect", "scf::SCFDialect",
+    "tensor::TensorDialect", "QopsDialect"
   ];
 }
 

@@ -4,9 +4,12 @@
 #include "BuildId.h"
 #include "CacheFolder.h"
 #include "Image.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "qops/Codegen/Passes.h"
+#include "qops/Compiler/Pipelines.h"
+#include "qops/Conversion/Passes.h"
 #include "qops/Runtime/Cpu/ThreadPool.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
@@ -49,12 +52,30 @@ static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
   return passes.run(module);
 }
 
-/// The reference knows linalg, and not the kernel dialect.
-static LogicalResult convertContractionsToLinalg(ModuleOp module) {
-  if (!module.getContext()->getLoadedDialect("qkernel"))
-    return success();
+/// Whether `op` may be, or become, a float sum in linalg.
+static bool mayAddFloats(Operation *op) {
+  auto loops = dyn_cast<linalg::LinalgOp>(op);
+  bool mayAdd = loops ? loops.getNumReductionLoops() > 0
+                      : op->getName().getDialectNamespace() == "tosa";
+  return mayAdd && op->getNumResults() == 1 &&
+         getElementTypeOrSelf(op->getResult(0)).isF32();
+}
+
+/// The reference knows linalg, and neither TOSA nor the kernel dialect. It must
+/// also add in integers the dequantized terms that every other target does.
+static LogicalResult prepareForReference(ModuleOp module) {
   auto passes = PassManager::on<ModuleOp>(module.getContext());
-  passes.addNestedPass<func::FuncOp>(createContractionsToLinalgPass());
+  if (module.getContext()->getLoadedDialect("qkernel"))
+    passes.addNestedPass<func::FuncOp>(createContractionsToLinalgPass());
+  WalkResult search = module.walk([](Operation *op) {
+    return mayAddFloats(op) ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  if (search.wasInterrupted()) {
+    passes.addPass(createInlineCallsPass());
+    buildQopsFromUpstreamPipeline(passes);
+  } else {
+    passes.addPass(createLowerTosaPass());
+  }
   return passes.run(module);
 }
 
@@ -195,7 +216,7 @@ Executable::compile(const SourceModule &source, const CompileOptions &options,
   if (onCopied)
     onCopied();
   if (!backend) {
-    if (Error error = copy->transform(convertContractionsToLinalg))
+    if (Error error = copy->transform(prepareForReference))
       return error;
     return createInterpreted(std::move(*copy), signature);
   }

@@ -52,11 +52,17 @@ static void endStage(OpPassManager &pm) {
   addCleanUp(pm);
 }
 
-/// Rewrites of the graph that keep every bit.
+void qops::buildQopsFromUpstreamPipeline(OpPassManager &pm) {
+  pm.addPass(createLowerTosaPass());
+  pm.addPass(createRaiseQuantizePass({/*remarks=*/false}));
+  pm.addPass(createFuseQdqPass(
+      {/*exactOnly=*/false, /*upstreamOnly=*/true, /*remarks=*/false}));
+}
+
 static void addGraphPasses(OpPassManager &pm) {
   pm.addPass(createCheckSizesPass());
   pm.addPass(createInlineCallsPass());
-  pm.addPass(createFuseQdqPass({/*exactOnly=*/true, /*remarks=*/false}));
+  buildQopsFromUpstreamPipeline(pm);
   pm.addPass(createFoldParamsPass({/*zeroPoints=*/false, /*remarks=*/false}));
 }
 

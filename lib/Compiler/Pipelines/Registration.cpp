@@ -72,6 +72,11 @@ static void registerFlags() {
   registerCodegenPasses();
   registerCpuCodegenPasses();
   registerGpuCodegenPasses();
+  registerPipeline<EmptyPipelineOptions>(
+      "qops-from-upstream", "Turn a front end's quantized ops into qops",
+      [](OpPassManager &pm, const EmptyPipelineOptions &) {
+        buildQopsFromUpstreamPipeline(pm);
+      });
   registerPipeline("qops-to-cpu-kernels",
                    "Compile for a CPU, up to contractions with schedules",
                    buildQopsToCpuKernelsPipeline);

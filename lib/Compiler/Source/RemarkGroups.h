@@ -1,4 +1,4 @@
-//===- RemarkGroups.h - One line for each cause of remarks ------*- C++ -*-===//
+//===- RemarkGroups.h - One line for each cause -----------------*- C++ -*-===//
 //
 // A model repeats its layers, and a pass then says the same of each:
 //
@@ -20,19 +20,21 @@ namespace mlir::qops {
 
 class RemarkGroups {
 public:
+  /// Takes warnings too.
   void add(const Diagnostic &remark) {
-    std::string message = remark.str();
+    bool isWarning = remark.getSeverity() == DiagnosticSeverity::Warning;
+    std::string cause = remark.str();
+    std::string message = (isWarning ? "warning: " : "remark: ") + cause;
     // A cause opens with its op's quoted name. Any other remark, such as a
     // schedule, is an entry of a list and keeps its place there.
-    if (StringRef(message).starts_with("'")) {
+    if (StringRef(cause).starts_with("'")) {
       auto [position, isNew] = positions.try_emplace(message, groups.size());
       if (!isNew) {
         ++groups[position->second].count;
         return;
       }
     }
-    groups.push_back(
-        {getLocationPrefix(remark.getLocation()) + "remark: " + message, 1});
+    groups.push_back({getLocationPrefix(remark.getLocation()) + message, 1});
   }
 
   /// The lines, in the order in which each cause first came.

@@ -43,17 +43,11 @@ Error SourceModule::collectErrors(function_ref<LogicalResult()> work,
                                   MLIRContext *source) const {
   std::string errors;
   llvm::raw_string_ostream os(errors);
-  auto report = [&](const std::string &lines) {
-    *remarks += lines;
-    llvm::errs() << lines;
-  };
   RemarkGroups groups;
   ScopedDiagnosticHandler handler(
       source ? source : context.get(), [&](Diagnostic &diagnostic) {
-        if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
-          report(getLocationPrefix(diagnostic.getLocation()) +
-                 "warning: " + diagnostic.str() + "\n");
-        if (diagnostic.getSeverity() == DiagnosticSeverity::Remark)
+        if (diagnostic.getSeverity() == DiagnosticSeverity::Warning ||
+            diagnostic.getSeverity() == DiagnosticSeverity::Remark)
           groups.add(diagnostic);
         if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
           return;
@@ -63,7 +57,9 @@ Error SourceModule::collectErrors(function_ref<LogicalResult()> work,
       });
   runtime::DefaultFloatEnvironment environment;
   LogicalResult result = work();
-  report(groups.format());
+  std::string lines = groups.format();
+  *remarks += lines;
+  llvm::errs() << lines;
   if (succeeded(result) && errors.empty())
     return Error::success();
   return createStringError(errors.empty() ? "a pass failed without saying why"

@@ -16,12 +16,19 @@ add_qops_library(QopsTransforms
   Layout/Rearrange.cpp
   PassReport.cpp
   Qdq/Bias.cpp
+  Qdq/Codes.cpp
+  Qdq/Dimensions.cpp
+  Qdq/Elements.cpp
   Qdq/FuseQdq.cpp
   Qdq/Fusion.cpp
   Qdq/LinalgIdioms.cpp
   Qdq/Matchers.cpp
   Qdq/Moves.cpp
+  Qdq/Products.cpp
   Qdq/RaiseLinalg.cpp
+  Qdq/RaisePools.cpp
+  Qdq/RaiseQuantize.cpp
+  Qdq/RoundTrips.cpp
   Quantize/CalibrationTable.cpp
   Quantize/Names.cpp
   Quantize/Offline.cpp
@@ -32,6 +39,7 @@ add_qops_library(QopsTransforms
   Rewriting.cpp
 
   LINK_LIBS
+  QopsBuilders
   QopsDialect
   QopsFiles
   QopsReference

@@ -30,3 +30,8 @@ void PassReport::remark(Operation *op, const Twine &message) {
   if (remarks)
     emitRemark(op->getLoc()) << "'" << op->getName() << "' op " << message;
 }
+
+void PassReport::warn(Operation *op, const Twine &message) {
+  count("ops left alone");
+  emitWarning(op->getLoc()) << "'" << op->getName() << "' op " << message;
+}

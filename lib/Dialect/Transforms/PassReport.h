@@ -35,6 +35,9 @@ public:
   /// calls this once for an op, so not from a pattern that may be retried.
   void remark(Operation *op, const Twine &message);
 
+  /// The same as a warning, which no option turns off.
+  void warn(Operation *op, const Twine &message);
+
   /// For a pass that looks at its ops again.
   void stopRemarking() { remarks = false; }
 

@@ -52,9 +52,9 @@ void qops::replaceAndErase(Operation *op, Value replacement) {
   eraseDead(op, replacement.getDefiningOp());
 }
 
-Type qops::getUnscaledType(MLIRContext *context, int64_t zeroPoint) {
-  Quantization q =
-      *Quantization::of(DynamicType::get(context, Storage::I8, {}));
+Type qops::getUnscaledType(MLIRContext *context, int64_t zeroPoint,
+                           Storage storage) {
+  Quantization q = *Quantization::of(DynamicType::get(context, storage, {}));
   q.isDynamic = false;
   q.scales = {1};
   q.zeroPoints = {zeroPoint};
@@ -87,7 +87,7 @@ Value qops::joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts) {
     return parts[0];
   if (isa<DynamicType, RowwiseType>(getElementTypeOrSelf(type)))
     return WrapOp::create(b, type, parts);
-  return quant::StorageCastOp::create(b, type, parts[0]);
+  return b.createOrFold<quant::StorageCastOp>(type, parts[0]);
 }
 
 std::optional<ConstantData> qops::getConstantStorage(Value value) {
@@ -110,7 +110,7 @@ Value qops::reshape(ImplicitLocOpBuilder &b, Value value,
   if (value.getType() == type)
     return value;
   if (auto before = value.getDefiningOp<ReshapeOp>();
-      before && !before.getShape() && type.hasStaticShape() &&
+      before && !before.getShape() && isReshapeTarget(type) &&
       before.getInput().getType() == type)
     return before.getInput();
   std::optional<ConstantData> data = getConstantStorage(value);

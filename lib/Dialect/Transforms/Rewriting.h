@@ -24,8 +24,9 @@ void eraseWithDeadProducers(ArrayRef<Operation *> ops);
 /// Replaces the one result of `op`, and erases it with its dead producers.
 void replaceAndErase(Operation *op, Value replacement);
 
-/// The `i8` element type whose scale is 1.
-Type getUnscaledType(MLIRContext *context, int64_t zeroPoint);
+/// The 8-bit element type whose scale is 1.
+Type getUnscaledType(MLIRContext *context, int64_t zeroPoint,
+                     Storage storage = Storage::I8);
 
 /// The values of `getPartTypes`, taken from before the cast that made `value`
 /// where there is one.
@@ -40,7 +41,7 @@ std::optional<ConstantData> getConstantStorage(Value value);
 /// Whether `qops.reshape` can give `type` without being told its shape.
 bool isReshapeTarget(RankedTensorType type);
 
-/// `qops.reshape`, but a constant stays a constant, and a static reshape is
+/// `qops.reshape`, but a constant stays a constant, and an earlier reshape is
 /// undone instead of followed.
 Value reshape(ImplicitLocOpBuilder &b, Value value, RankedTensorType type);
 

@@ -197,10 +197,54 @@ def ConvertLayoutPass : Qops_GraphPass<"qops-convert-layout", [
                            "::mlir::qops::QopsDialect"];
 }
 
+def RaiseQuantizePass : Qops_GraphPass<"qops-raise-quantize"> {
+  let summary = "Turn spelled-out quantization into quantize and dequantize";
+  let description = [{
+    torch-mlir has no quantized types, and writes each quantize and dequantize
+    as arithmetic. This pass finds those formulas, in one `linalg.generic`, in a
+    chain of them or in `arith` ops on tensors, and keeps every bit:
+
+    | formula | becomes |
+    |---|---|
+    | `fptosi(clamp(roundeven(x / s) + z))`, or `fptoui` | `qops.quantize`, to a type with the clamp's range |
+    | the same without the division | the same with scale 1 |
+    | `sitofp(extsi(q) - z) * s`, or with `extui`, `uitofp` or a float `z` | `qops.dequantize` |
+
+    The codes are bytes, or a constant `i32` bias. `s` and `z` are constants,
+    one for the tensor or one for each index of an axis. The quantize of a NaN,
+    which is poison upstream, becomes the zero point.
+
+    ```mlir
+    // qops-opt --qops-raise-quantize
+    func.func @main(%q: tensor<4xi8>) -> tensor<4xf32> {
+      %z = arith.constant dense<3> : tensor<4xi32>
+      %s = arith.constant dense<0.5> : tensor<4xf32>
+      %0 = arith.extsi %q : tensor<4xi8> to tensor<4xi32>
+      %1 = arith.subi %0, %z : tensor<4xi32>
+      %2 = arith.sitofp %1 : tensor<4xi32> to tensor<4xf32>
+      %x = arith.mulf %2, %s : tensor<4xf32>
+      return %x : tensor<4xf32>
+    }
+    ```
+
+    ```mlir
+    !q = !quant.uniform<i8:f32, 0.5:3>
+    func.func @main(%q: tensor<4xi8>) -> tensor<4xf32> {
+      %0 = quant.scast %q : tensor<4xi8> to tensor<4x!q>
+      %x = qops.dequantize %0 : (tensor<4x!q>) -> tensor<4xf32>
+      return %x : tensor<4xf32>
+    }
+    ```
+  }];
+}
+
 def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
     Option<"exactOnly", "exact-only", "bool", "false",
            "Only take over upstream's casts and integer ops, which keeps every "
-           "bit">]> {
+           "bit">,
+    Option<"upstreamOnly", "upstream-only", "bool", "false",
+           "Only make integer ops of upstream's float sums, as every pipeline "
+           "does">]> {
   let summary = "Turn dequantize, float op, quantize into the integer op";
   let description = [{
     Turns dequantize, float op, quantize into the integer op. That op does not
@@ -256,17 +300,25 @@ def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
 
     | kind | ops |
     |---|---|
-    | convs | `conv_2d_nchw_fchw`, `_nhwc_hwcf`, `_nhwc_fhwc`, the three grouped ones, and `depthwise_conv_2d_*` |
-    | products | `matmul` and `batch_matmul` (transposed too), `matvec`, `vecmat` |
-    | padding | `tensor.pad` with real zero, by static amounts |
+    | convs | named or generic, in any layout: 1-D, 2-D and 3-D, grouped and depthwise, with a static filter |
+    | products | named or generic: any that has only batch, row, column and summed loops |
+    | operands | reshaped, transposed, broadcast, sliced, flipped, or padded or spread with zeros after their dequantize |
     | bias | a broadcast vector as the init, or added afterwards |
-    | relu, relu6 | any elementwise op made of maxima, minima or selects against constants |
-    | shapes | `linalg.transpose`, `tensor.collapse_shape`, `tensor.expand_shape` |
+    | relu, relu6 | elementwise maxima, minima or selects against constants |
+    | pools | 2-D max pools; sum pools and sums over height and width that are divided by their number of terms |
+    | shapes | `linalg.transpose`, `tensor.collapse_shape`, `tensor.expand_shape`, `tensor.concat` |
 
-    It also takes `linalg.quantized_matmul`, `quantized_batch_matmul` and the
-    2-D `_q` convs, with the same bits, where each zero point is a constant from
-    -128 to 127 or a sign-extended `i8`. The option `exact-only` takes only
-    these and the casts, so it changes no result:
+    With `upstream-only`, as in every pipeline, the only results that change are
+    those of these convs, products and averages, whose float sums have no defined
+    order. Each becomes an integer op, with the bias, activation and quantize
+    that follow it. Every other op keeps its bits. A product of dequantized
+    weights that stays float gets a warning, and a float conv whose channels do
+    not come last becomes `qops.conv2d`, so that its layout can change.
+
+    The pass also takes linalg's convs and max pools of bytes, and its quantized
+    matmuls, with the same bits. Each zero point must be a constant code or an
+    extended byte. The option `exact-only` takes only these and the casts, so it
+    changes no result:
 
     ```mlir
     // qops-opt --qops-fuse-qdq=exact-only

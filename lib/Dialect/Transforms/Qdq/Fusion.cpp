@@ -167,8 +167,9 @@ static bool fuseClamp(Operation *op, PassReport &report) {
   std::optional<Clamp> clamp = Clamp::of(op);
   if (!clamp)
     return false;
+  // A clamp gives the same before a selection as after it.
   auto producer = dyn_cast_if_present<FusedActivationOpInterface>(
-      getFusableProducer(clamp->input).getOperation());
+      findFusableSource(clamp->input).getOperation());
   if (!producer)
     return false;
   producer.setActivation(std::max(producer.getActivation(), clamp->activation));

@@ -12,9 +12,6 @@
 
 namespace mlir::qops {
 
-/// The vector that `value` repeats along every dimension but `axis`, or null.
-Value getBroadcastVector(Value value, int64_t axis);
-
 /// An elementwise clamp of an `f32` tensor from 0 up, or from 0 to 6.
 std::optional<Clamp> matchUpstreamClamp(Operation *op);
 
@@ -22,6 +19,7 @@ std::optional<Clamp> matchUpstreamClamp(Operation *op);
 struct VectorSum {
   static std::optional<VectorSum> of(Operation *op);
 
+  /// The vector may have other dimensions, of size 1.
   Value tensor, vector;
   int64_t axis;
 };
@@ -29,9 +27,9 @@ struct VectorSum {
 /// An image, and the padding around it: top, left, bottom, right.
 struct PaddedImage {
   /// Looks through a `tensor.pad` of the two `spatial` dimensions by static
-  /// amounts, with a value that `isRealZero`.
+  /// amounts, with a value that `isNeutral`.
   static PaddedImage of(Value image, std::array<int64_t, 2> spatial,
-                        function_ref<bool(Value)> isRealZero);
+                        function_ref<bool(Value)> isNeutral);
 
   Value image;
   std::array<int64_t, 4> padding = {};

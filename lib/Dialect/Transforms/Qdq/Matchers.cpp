@@ -16,6 +16,13 @@ bool qops::isFloatTensor(Value value) {
 
 Value qops::skipFill(Value value) {
   Operation *op = value.getDefiningOp();
+  if (auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+      generic && op->getNumResults() == 1 &&
+      generic.getNumReductionLoops() == 0 &&
+      generic.getIndexingMapsArray().back().isPermutation()) {
+    Value yielded = generic.getBody()->getTerminator()->getOperand(0);
+    return yielded.getParentBlock() == generic.getBody() ? value : yielded;
+  }
   return isa_and_present<linalg::FillOp, tensor::SplatOp>(op)
              ? op->getOperand(0)
              : value;
@@ -47,10 +54,28 @@ bool qops::isSelection(Operation *op) {
 ArithmeticOpInterface qops::getFusableProducer(Value value) {
   Operation *op = value.getDefiningOp();
   if (!isArithmetic(op) || isFloatTensor(op->getOperand(0)) ||
-      !isFloatTensor(value) || !value.hasOneUse() ||
-      value.user_begin()->getBlock() != op->getBlock())
+      op->hasAttr(kPinnedAttrName) || !isFloatTensor(value) ||
+      !value.hasOneUse() || value.user_begin()->getBlock() != op->getBlock())
     return {};
   return cast<ArithmeticOpInterface>(op);
+}
+
+ArithmeticOpInterface qops::findFusableSource(Value value) {
+  while (!getFusableProducer(value)) {
+    Operation *selection = value.getDefiningOp();
+    if (!isSelection(selection) || selection->hasAttr(kKeepFloatAttrName) ||
+        !value.hasOneUse() ||
+        value.user_begin()->getBlock() != selection->getBlock())
+      return {};
+    value = selection->getOperand(0);
+  }
+  return getFusableProducer(value);
+}
+
+bool qops::isFromIntegers(Value value) {
+  while (isSelection(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return getDequantized(value) || getFusableProducer(value);
 }
 
 std::optional<Clamp> Clamp::of(Operation *op) {

@@ -10,6 +10,10 @@ namespace mlir::qops {
 
 bool isFloatTensor(Value value);
 
+/// On one of the user's own integer ops, while a pass that must keep its bits
+/// runs: it absorbs nothing.
+constexpr StringLiteral kPinnedAttrName = "pinned";
+
 /// The scalar that a fill or a splat repeats; for anything else, `value`.
 Value skipFill(Value value);
 
@@ -30,6 +34,13 @@ bool isSelection(Operation *op);
 /// The integer op that makes `value`, if its result is `f32` and has one user,
 /// in the same block, which the op could therefore absorb.
 ArithmeticOpInterface getFusableProducer(Value value);
+
+/// The fusable producer that `value` comes from, perhaps through selections
+/// that have no other user; or null.
+ArithmeticOpInterface findFusableSource(Value value);
+
+/// Whether a float op on `value` could become an integer one, or part of one.
+bool isFromIntegers(Value value);
 
 /// A float relu, or a relu6, which is written as an add of zero with an
 /// activation.

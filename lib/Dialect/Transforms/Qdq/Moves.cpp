@@ -40,7 +40,7 @@ static std::optional<float> getPaddingValue(tensor::PadOp op) {
 static OpOperand *getCopiedOperand(linalg::LinalgOp op) {
   if (op.getNumDpsInits() != 1 || op.getNumReductionLoops() != 0 ||
       !op.getIndexingMapsArray().back().isPermutation() ||
-      !op.getDpsInits()[0].getDefiningOp<tensor::EmptyOp>())
+      !op.hasPureTensorSemantics())
     return nullptr;
   Value element = op.getBlock()->getTerminator()->getOperand(0);
   if (!element.hasOneUse() || element.getParentBlock() != op.getBlock())
@@ -59,8 +59,7 @@ static OpOperand *getCopiedOperand(linalg::LinalgOp op) {
   return copied;
 }
 
-/// The operands whose elements `op` moves or picks; none if it does more.
-static SmallVector<OpOperand *> getMovedOperands(Operation *op) {
+SmallVector<OpOperand *> qops::getMovedOperands(Operation *op) {
   if (!op || op->hasAttr(kKeepFloatAttrName))
     return {};
   if (auto loops = dyn_cast<linalg::LinalgOp>(op)) {
@@ -104,9 +103,8 @@ static SetVector<Operation *> findMoves(Value value, Type element) {
 /// Makes the init and the body of `op`, whose source is now bytes, fit that.
 static void copyBytes(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
   OpOperand *init = op.getDpsInitOperand(0);
-  Value empty = b.clone(*init->get().getDefiningOp())->getResult(0);
-  empty.setType(op->getResult(0).getType());
-  init->set(empty);
+  init->set(tensor::EmptyOp::create(
+      b, tensor::getMixedSizes(b, b.getLoc(), init->get()), b.getI8Type()));
   for (auto [operand, argument] : llvm::zip(op.getOpOperandsMatchingBBargs(),
                                             op.getBlock()->getArguments()))
     argument.setType(getElementTypeOrSelf(operand->get()));
@@ -122,6 +120,25 @@ static void padWithCode(ImplicitLocOpBuilder &b, tensor::PadOp op,
   eraseWithDeadProducers(real);
 }
 
+Value qops::copyMoveForCodes(Operation *move, ValueRange codes) {
+  Type element = getElementTypeOrSelf(codes[0]);
+  ImplicitLocOpBuilder b(move->getLoc(), move);
+  Operation *copy = b.clone(*move);
+  b.setInsertionPoint(copy);
+  bool takesStorage = !isa<ComputeOpInterface>(move);
+  for (auto [operand, source] : llvm::zip_equal(getMovedOperands(copy), codes))
+    operand->set(takesStorage ? splitIntoParts(b, source)[0] : source);
+  Value result = copy->getResult(0);
+  auto type = cast<RankedTensorType>(result.getType()).clone(element);
+  result.setType(takesStorage ? getPartTypes(type)[0] : type);
+  if (auto loops = dyn_cast<linalg::LinalgOp>(copy))
+    copyBytes(b, loops);
+  if (auto pad = dyn_cast<tensor::PadOp>(copy))
+    padWithCode(b, pad, *Quantization::of(element));
+  b.setInsertionPointAfter(copy);
+  return joinParts(b, type, result);
+}
+
 bool qops::moveCodes(QuantizeOp op) {
   Type element = op.getType().getElementType();
   std::optional<Quantization> q = Quantization::of(element);
@@ -135,25 +152,12 @@ bool qops::moveCodes(QuantizeOp op) {
   DenseMap<Value, Value> codes;
   SmallVector<Operation *> leftovers;
   for (Operation *move : topologicalSort(moves)) {
-    ImplicitLocOpBuilder b(move->getLoc(), move);
-    Operation *copy = b.clone(*move);
-    b.setInsertionPoint(copy);
-    bool takesStorage = !isa<ComputeOpInterface>(move);
-    for (OpOperand *operand : getMovedOperands(copy)) {
-      Value source = getDequantized(operand->get());
-      if (!source)
-        source = codes.at(operand->get());
-      operand->set(takesStorage ? splitIntoParts(b, source)[0] : source);
-    }
-    Value result = copy->getResult(0);
-    auto type = cast<RankedTensorType>(result.getType()).clone(element);
-    result.setType(takesStorage ? getPartTypes(type)[0] : type);
-    if (auto loops = dyn_cast<linalg::LinalgOp>(copy))
-      copyBytes(b, loops);
-    if (auto pad = dyn_cast<tensor::PadOp>(copy))
-      padWithCode(b, pad, *q);
-    b.setInsertionPointAfter(copy);
-    result = joinParts(b, type, result);
+    auto sources =
+        llvm::map_to_vector(getMovedOperands(move), [&](OpOperand *operand) {
+          Value source = getDequantized(operand->get());
+          return source ? source : codes.at(operand->get());
+        });
+    Value result = copyMoveForCodes(move, sources);
     codes[move->getResult(0)] = result;
     if (move != op.getInput().getDefiningOp())
       leftovers.push_back(result.getDefiningOp());

@@ -16,6 +16,13 @@
 
 namespace mlir::qops {
 
+/// The operands whose elements `op` moves or picks; none if it does more.
+SmallVector<OpOperand *> getMovedOperands(Operation *op);
+
+/// Repeats `move` beside it, on `codes` in place of its moved operands. These
+/// have one type, which is static and has no axis.
+Value copyMoveForCodes(Operation *move, ValueRange codes);
+
 /// Replaces `op` if its input only moves elements that were dequantized with
 /// its own parameters, and says whether it did. No bit changes.
 bool moveCodes(QuantizeOp op);

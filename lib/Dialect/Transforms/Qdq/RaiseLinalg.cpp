@@ -10,335 +10,304 @@
 //   %t = qops.transpose %w permutation = [3, 0, 1, 2]
 //   %y = qops.conv2d %a, %t bias(%bias) padding = [...] layout = nhwc -> i32
 //
+// A 1-D conv gets a height of 1. In a 3-D conv, each output plane becomes a
+// sample, whose channels are those of the input planes that it reads.
+//
 //===----------------------------------------------------------------------===//
 
 #include "RaiseLinalg.h"
 
 #include "Bias.h"
+#include "Codes.h"
 #include "Dialect/Transforms/Rewriting.h"
+#include "Elements.h"
 #include "LinalgIdioms.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
+#include "qops/Builders/TensorBuilder.h"
 
 using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-/// A conv's dimensions, a letter each: `g` is the group, and `f` and `c` are
-/// the output and input channels within one.
-struct ConvForm {
-  Layout getLayout() const {
-    return image.back() == 'w' ? Layout::NCHW : Layout::NHWC;
-  }
-
-  StringRef name, image, filter;
-};
-
-constexpr ConvForm kConvForms[] = {
-    {"conv_2d_nchw_fchw", "nchw", "fchw"},
-    {"conv_2d_nhwc_fhwc", "nhwc", "fhwc"},
-    {"conv_2d_nhwc_hwcf", "nhwc", "hwcf"},
-    {"conv_2d_ngchw_fgchw", "ngchw", "fgchw"},
-    {"conv_2d_ngchw_gfchw", "ngchw", "gfchw"},
-    {"conv_2d_nhwgc_gfhwc", "nhwgc", "gfhwc"},
-    {"depthwise_conv_2d_nchw_chw", "nghw", "ghw"},
-    {"depthwise_conv_2d_nhwc_hwc", "nhwg", "hwg"},
-    {"depthwise_conv_2d_nhwc_hwcm", "nhwg", "hwgf"}};
-
-/// A linalg conv or matmul, float or integer.
-class Product {
+/// Builds the qops op for a product.
+class ProductRaiser {
 public:
-  static std::optional<Product> of(Operation *op, bool isInteger);
+  /// Gives the weights in some dimensions, one of which is their channels.
+  using WeightsBuilder =
+      function_ref<Value(const Dimensions &to, StringRef channels)>;
 
-  /// The input, without any padding that the op can do itself.
-  Value getInput() const { return input.image; }
-  Value getWeights() { return op->getOperand(1); }
-  void absorbPadding(function_ref<bool(Value)> isRealZero);
+  /// Takes from the input any padding with a value that `isRealZero`.
+  ProductRaiser(Product product, function_ref<bool(Value)> isRealZero);
 
-  /// The dimension of the weights that is the output channel, if one is.
-  std::optional<int64_t> getChannelAxis();
-  int64_t getDepth();
+  /// Replaces the op. `input` stands for `product.input`, and has its shape.
+  void replace(Value input, WeightsBuilder getWeights);
 
-  /// Why the op's shapes or maps have no qops form; empty if they have one.
-  StringRef findObstacle();
+  /// For weights that have no quantized axis.
+  void replace(Value input, Value weights);
 
-  /// Replaces the op, given its operands as quantized tensors.
-  void replace(ImplicitLocOpBuilder &b, Value x, Value w);
+  Product product;
+  TensorBuilder b;
 
 private:
-  Product(linalg::LinalgOp op, const ConvForm *conv)
-      : op(op), conv(conv), input{op->getOperand(0)} {}
+  Dimensions getImageDims(const std::string &first, const std::string &channels,
+                          bool isFilter) const;
+  void unfoldOuterWindow(LetteredTensor &input);
+  LetteredTensor createConv(LetteredTensor input, WeightsBuilder getWeights);
+  LetteredTensor createMatmul(const LetteredTensor &input,
+                              WeightsBuilder getWeights);
+  bool takeBias(LetteredTensor &result);
+  Value dropExtraWindows(const LetteredTensor &result);
 
-  /// The size of the filter's dimension `letter`; 1 where it has none.
-  int64_t getFilterSize(char letter);
-  /// How to transpose a matmul's operand for its sum to run along the last
-  /// dimension of the first, or the last but one of the second.
-  std::optional<SmallVector<int64_t>> getMatrixOrder(unsigned operand);
-  SmallVector<int64_t> getWindowAttribute(StringRef name);
-  WeightedOpInterface createConv(ImplicitLocOpBuilder &b, Value x, Value w);
-  Value fitToInit(ImplicitLocOpBuilder &b, Value result);
-
-  linalg::LinalgOp op;
-  /// Null for a matmul.
-  const ConvForm *conv;
-  PaddedImage input;
+  Layout layout;
+  /// Top, left, bottom, right.
+  std::array<int64_t, 4> padding = {};
 };
 } // namespace
 
-static ArrayRef<int64_t> getShape(Value value) {
-  return cast<ShapedType>(value.getType()).getShape();
-}
-
-std::optional<Product> Product::of(Operation *op, bool isInteger) {
-  auto structured = dyn_cast<linalg::LinalgOp>(op);
-  if (!structured || !structured.hasPureTensorSemantics())
-    return std::nullopt;
-  if (isInteger
-          ? isa<linalg::QuantizedBatchMatmulOp, linalg::QuantizedMatmulOp>(op)
-          : isa<linalg::BatchMatmulOp, linalg::MatmulOp, linalg::MatvecOp,
-                linalg::VecmatOp>(op))
-    return Product(structured, nullptr);
-  StringRef name = op->getName().stripDialect();
-  if (name.consume_back("_q") == isInteger)
-    for (const ConvForm &form : kConvForms)
-      if (form.name == name)
-        return Product(structured, &form);
-  return std::nullopt;
-}
-
-void Product::absorbPadding(function_ref<bool(Value)> isRealZero) {
-  if (!conv)
+ProductRaiser::ProductRaiser(Product matched,
+                             function_ref<bool(Value)> isRealZero)
+    : product(std::move(matched)), b(product.op.getLoc(), product.op),
+      layout(product.hasChannelsLast() ? Layout::NHWC : Layout::NCHW) {
+  if (!product.isConv() || !product.obstacle.empty())
     return;
-  auto height = static_cast<int64_t>(conv->image.find('h'));
-  input = PaddedImage::of(input.image, {height, height + 1}, isRealZero);
+  LetteredTensor &input = product.input;
+  input = input.beforeSplit(product.groups + product.depth);
+  std::array<int64_t, 2> spatial = {-1, -1};
+  for (auto [dim, window] :
+       llvm::zip(llvm::reverse(spatial), llvm::reverse(product.windows)))
+    dim = *input.find(std::string(1, window.position));
+  PaddedImage padded = PaddedImage::of(input.value, spatial, isRealZero);
+  input.value = padded.image;
+  padding = padded.padding;
 }
 
-int64_t Product::getFilterSize(char letter) {
-  size_t dim = conv->filter.find(letter);
-  return dim == StringRef::npos ? 1 : getShape(getWeights())[dim];
+Dimensions ProductRaiser::getImageDims(const std::string &first,
+                                       const std::string &channels,
+                                       bool isFilter) const {
+  Dimensions dims = {first};
+  if (product.windows.size() == 1)
+    dims.emplace_back();
+  for (const ProductWindow &window : product.windows)
+    dims.emplace_back(1, isFilter ? window.tap : window.position);
+  dims.insert(dims.begin() + ImageAxes::of(layout).channel, channels);
+  return dims;
 }
 
-std::optional<SmallVector<int64_t>> Product::getMatrixOrder(unsigned operand) {
-  // The loops are the result's dimensions, then the sum's.
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  unsigned sum = op.getNumLoops() - 1;
-  if (maps.back() != AffineMap::getMultiDimIdentityMap(sum + 1, op.getContext())
-                         .getMajorSubMap(sum))
-    return std::nullopt;
-  if (sum == 1)
-    return llvm::to_vector(llvm::seq<int64_t>(maps[operand].getNumResults()));
-  auto loops = llvm::to_vector(llvm::seq(sum - 2));
-  loops.append({operand == 0 ? sum - 2 : sum, operand == 0 ? sum : sum - 1});
-  SmallVector<int64_t> order;
-  for (unsigned loop : loops) {
-    std::optional<unsigned> dim = maps[operand].getResultPosition(
-        getAffineDimExpr(loop, op.getContext()));
-    if (!dim)
-      return std::nullopt;
-    order.push_back(*dim);
+/// Copies the input once for each tap of the first window, whose position then
+/// counts as a row, and its tap as depth.
+void ProductRaiser::unfoldOuterWindow(LetteredTensor &input) {
+  ProductWindow window = product.windows.front();
+  product.windows.erase(product.windows.begin());
+  product.rows += window.position;
+  product.depth.insert(0, 1, window.tap);
+
+  std::string order = llvm::join(
+      getImageDims(product.rows, product.groups + product.depth, false), "");
+  SmallVector<Value> parts = splitIntoParts(b, input.value);
+  auto getLoop = [&](char loop) {
+    return b.getAffineDimExpr(order.find(loop));
+  };
+  Access source = {parts[0], {}};
+  for (const std::string &letters : input.dims) {
+    AffineExpr index = b.getAffineConstantExpr(0);
+    for (char loop : letters)
+      index = index * (loop == letters[0] ? 0 : product.sizes[loop]) +
+              getLoop(loop);
+    if (letters == std::string(1, window.position))
+      index = index * window.stride + getLoop(window.tap) * window.dilation;
+    source.indices.push_back(index);
   }
-  return order;
-}
-
-std::optional<int64_t> Product::getChannelAxis() {
-  if (!conv) {
-    SmallVector<int64_t> order = *getMatrixOrder(1);
-    return order.size() > 1 ? std::optional(order.back()) : std::nullopt;
+  Sizes sizes;
+  Dimensions dims;
+  for (char loop : order) {
+    const LetteredTensor &model =
+        loop == window.position ? product.init : input;
+    std::optional<int64_t> dim = model.find(dims.emplace_back(1, loop));
+    sizes.push_back(dim ? b.size(model.value, *dim)
+                        : b.index(product.sizes[loop]));
   }
-  bool hasGroups = getFilterSize('g') > 1 || !conv->filter.contains('f');
-  if (hasGroups && getFilterSize('f') > 1)
-    return std::nullopt;
-  return conv->filter.find(hasGroups ? 'g' : 'f');
+  parts[0] = b.map(sizes, getElementTypeOrSelf(parts[0]), source,
+                   [](ValueRange v) { return v[0]; });
+  auto type = cast<RankedTensorType>(parts[0].getType())
+                  .clone(getElementTypeOrSelf(input.value));
+  input = {joinParts(b, type, parts), dims};
 }
 
-int64_t Product::getDepth() {
-  if (conv)
-    return getFilterSize('c') * getFilterSize('h') * getFilterSize('w');
-  return getShape(getInput())[getMatrixOrder(0)->back()];
-}
+LetteredTensor ProductRaiser::createConv(LetteredTensor input,
+                                         WeightsBuilder getWeights) {
+  while (product.windows.size() > 2)
+    unfoldOuterWindow(input);
+  std::string channels = product.getChannels();
+  Value x = input.rearrange(
+      b, getImageDims(product.rows, product.groups + product.depth, false),
+      input, product.sizes);
+  Value w = getWeights(getImageDims(channels, product.depth, true), channels);
 
-SmallVector<int64_t> Product::getWindowAttribute(StringRef name) {
-  if (auto values = op->getAttrOfType<DenseIntElementsAttr>(name))
-    return llvm::to_vector(values.getValues<int64_t>());
-  return {1, 1};
-}
-
-StringRef Product::findObstacle() {
-  for (Type type : op->getOperandTypes())
-    if (auto tensor = dyn_cast<RankedTensorType>(type);
-        tensor && tensor.getEncoding())
-      return "an operand has an encoding";
-  if (!conv)
-    return getMatrixOrder(0) && getMatrixOrder(1)
-               ? ""
-               : "its indexing maps do more than transpose its operands";
-  ArrayRef<int64_t> filter = getShape(getWeights());
-  if (ShapedType::isDynamicShape(filter) || llvm::is_contained(filter, 0))
-    return "its filter is empty or has a dynamic shape";
-  for (StringRef name : {"strides", "dilations"})
-    for (int64_t step : getWindowAttribute(name))
-      if (step < 1 || step > INT16_MAX)
-        return "a stride or dilation is out of range";
-  return "";
-}
-
-/// `value` with its storage reshaped: dimensions `first` and the next are
-/// joined, or `first` is split to give `shape`.
-static Value regroup(ImplicitLocOpBuilder &b, Value value,
-                     ArrayRef<int64_t> shape, int64_t first) {
-  auto source = cast<RankedTensorType>(value.getType());
-  int64_t rank = std::min<int64_t>(source.getRank(), std::size(shape));
-  SmallVector<ReassociationIndices> groups;
-  for (int64_t dim = 0; dim < rank; ++dim)
-    groups.push_back({dim <= first ? dim : dim + 1});
-  groups[first].push_back(first + 1);
-
-  Type element = source.getElementType();
-  if (getQuantizedAxis(element))
-    element = withQuantizedAxis(element, 0);
-  RankedTensorType type = source.clone(shape, element);
-  Type storage = getPartTypes(type)[0];
-  SmallVector<Value> parts = splitIntoParts(b, value);
-  if (rank < source.getRank())
-    parts[0] = tensor::CollapseShapeOp::create(b, parts[0], groups);
-  else
-    parts[0] = tensor::ExpandShapeOp::create(b, storage, parts[0], groups);
-  if (parts[0].getType() != storage)
-    parts[0] = tensor::CastOp::create(b, storage, parts[0]);
-  return joinParts(b, type, parts);
-}
-
-WeightedOpInterface Product::createConv(ImplicitLocOpBuilder &b, Value x,
-                                        Value w) {
-  Layout layout = conv->getLayout();
   ImageAxes axes = ImageAxes::of(layout);
-  int64_t groups = getFilterSize('g'), outputs = groups * getFilterSize('f');
-  std::array<int64_t, 2> kernel = {getFilterSize('h'), getFilterSize('w')};
-
-  SmallVector<int64_t> order;
-  for (char letter : StringRef(layout == Layout::NCHW ? "gfchw" : "gfhwc"))
-    if (conv->filter.contains(letter))
-      order.push_back(static_cast<int64_t>(conv->filter.find(letter)));
-  w = transpose(b, w, order);
-  SmallVector<int64_t> filter =
-      axes.getShape(outputs, getFilterSize('c'), kernel);
-  if (conv->filter.contains('g') && conv->filter.contains('f')) {
-    SmallVector<int64_t> joined(getShape(w).drop_front());
-    joined[0] = outputs;
-    w = regroup(b, w, joined, 0);
+  ArrayRef<int64_t> image = cast<ShapedType>(x.getType()).getShape();
+  Window window;
+  for (auto [axis, loops] :
+       llvm::zip(llvm::reverse(window), llvm::reverse(product.windows)))
+    axis = {product.sizes[loops.tap], loops.stride, loops.dilation};
+  std::array<int64_t, 2> size = {};
+  for (size_t i : {0, 1}) {
+    window[i].padBefore = padding[i];
+    window[i].padAfter = padding[i + 2];
+    size[i] = window[i].getOutputSize(image[axes.spatial[i]]).value_or(0);
   }
-  if (!conv->filter.contains('c'))
-    w = regroup(b, w, filter, axes.channel - 1);
-
-  size_t height = conv->image.find('h');
-  std::array<int64_t, 2> size = {getShape(x)[height], getShape(x)[height + 1]};
-  int64_t batch = getShape(x)[0];
-  if (conv->image.size() > 4)
-    x = regroup(b, x, axes.getShape(batch, groups * getFilterSize('c'), size),
-                axes.channel);
-
-  SmallVector<int64_t> strides = getWindowAttribute("strides");
-  SmallVector<int64_t> dilations = getWindowAttribute("dilations");
-  for (size_t i : {0, 1})
-    size[i] = WindowAxis{kernel[i], strides[i], dilations[i], input.padding[i],
-                         input.padding[i + 2]}
-                  .getOutputSize(size[i])
-                  .value_or(0);
-  auto type = RankedTensorType::get(axes.getShape(batch, outputs, size),
-                                    getElementTypeOrSelf(op->getResult(0)));
-  return Conv2DOp::create(b, type, x, w, /*bias=*/Value(), /*scale=*/Value(),
-                          /*zero_point=*/Value(), Activation::None, strides,
-                          input.padding, dilations, layout, groups);
+  auto type = RankedTensorType::get(
+      axes.getShape(image[0], getMergedSize(channels, product.sizes), size),
+      getElementTypeOrSelf(product.init.value));
+  Value conv = Conv2DOp::create(
+      b, type, x, w, /*bias=*/Value(), /*scale=*/Value(),
+      /*zero_point=*/Value(), Activation::None,
+      ArrayRef<int64_t>{window[0].stride, window[1].stride}, padding,
+      ArrayRef<int64_t>{window[0].dilation, window[1].dilation}, layout,
+      getMergedSize(product.groups, product.sizes));
+  return {conv, getImageDims(product.rows, channels, false)};
 }
 
-/// A linalg conv makes only as many windows as its init has room for, and has a
-/// dimension for the groups.
-Value Product::fitToInit(ImplicitLocOpBuilder &b, Value result) {
-  Value init = op.getDpsInits()[0];
-  ImageAxes axes = ImageAxes::of(conv->getLayout());
-  bool isSplit = getShape(init).size() > 4;
-  if (isSplit) {
-    SmallVector<int64_t> shape(getShape(result));
-    shape[axes.channel] = getFilterSize('f');
-    shape.insert(shape.begin() + axes.channel, getFilterSize('g'));
-    auto type = cast<RankedTensorType>(result.getType()).clone(shape);
-    result = isReshapeTarget(type) ? reshape(b, result, type)
-                                   : regroup(b, result, shape, axes.channel);
+LetteredTensor ProductRaiser::createMatmul(const LetteredTensor &input,
+                                           WeightsBuilder getWeights) {
+  // Our ops take any number of leading dimensions, and a vector as it is.
+  const std::string &columns = product.columns, &depth = product.depth;
+  bool hasBatch = !product.groups.empty();
+  Dimensions batch, outer;
+  for (char loop : product.groups)
+    batch.emplace_back(1, loop);
+  outer = batch;
+  if (hasBatch)
+    outer.push_back(product.rows);
+  else
+    for (char loop : product.rows)
+      outer.emplace_back(1, loop);
+  Dimensions left = outer, right = batch, result = outer;
+  left.push_back(depth);
+  right.push_back(depth);
+  if (hasBatch || !columns.empty()) {
+    right.push_back(columns);
+    result.push_back(columns);
   }
-  size_t height = conv->image.find('h');
-  ArrayRef<int64_t> size = getShape(result).slice(height, 2);
-  if (ShapedType::isDynamicShape(size) ||
-      size != getShape(init).slice(height, 2)) {
-    SmallVector<OpFoldResult> sizes =
-        tensor::getMixedSizes(b, b.getLoc(), init);
-    SmallVector<OpFoldResult> zeros(sizes.size(), b.getIndexAttr(0));
-    SmallVector<OpFoldResult> ones(sizes.size(), b.getIndexAttr(1));
-    return tensor::ExtractSliceOp::create(b, result, zeros, sizes, ones);
-  }
-  if (result.getType() != init.getType())
-    return tensor::CastOp::create(b, init.getType(), result);
-  return result;
+  Value x = input.rearrange(b, left, input, product.sizes);
+  auto type = RankedTensorType::get(
+      llvm::map_to_vector(
+          result,
+          [&](StringRef loops) { return getMergedSize(loops, product.sizes); }),
+      getElementTypeOrSelf(product.init.value));
+
+  // The transpose of weights that are [N, K] would only be undone.
+  if (!hasBatch && !columns.empty() &&
+      product.weights.getLetters() == columns + depth &&
+      ShapedType::isStaticShape(product.weights.getShape()))
+    return {FullyConnectedOp::create(
+                b, type, x, getWeights({columns, depth}, columns),
+                /*bias=*/Value(), /*scale=*/Value(), /*zero_point=*/Value(),
+                Activation::None, HalfFormatAttr()),
+            result};
+  return {MatmulOp::create(b, type, x, getWeights(right, columns),
+                           /*scale=*/Value(), /*zero_point=*/Value()),
+          result};
 }
 
-void Product::replace(ImplicitLocOpBuilder &b, Value x, Value w) {
-  Value init = op.getDpsInits()[0];
-  WeightedOpInterface product;
-  if (conv) {
-    product = createConv(b, x, w);
-  } else {
-    x = transpose(b, x, *getMatrixOrder(0));
-    // The transpose of weights that are [N, K] would only be undone.
-    if (*getMatrixOrder(1) == SmallVector<int64_t>{1, 0} &&
-        ShapedType::isStaticShape(getShape(w)))
-      product = FullyConnectedOp::create(
-          b, init.getType(), x, w, /*bias=*/Value(), /*scale=*/Value(),
-          /*zero_point=*/Value(), Activation::None, HalfFormatAttr());
-    else
-      product = MatmulOp::create(b, init.getType(), x,
-                                 transpose(b, w, *getMatrixOrder(1)),
-                                 /*scale=*/Value(), /*zero_point=*/Value());
-  }
-
-  if (isFloatTensor(init))
-    preventWrapping(product);
-
-  Value bias;
-  if (std::optional<int64_t> axis = product.getResultChannelAxis();
-      axis && canTakeBias(product) &&
-      getShape(init).size() == product.getResultType().getShape().size())
-    bias = getBroadcastVector(init, *axis);
-  if (bias)
-    product = addBias(product, bias);
-  Value result = product->getResult(0);
-  if (conv)
-    result = fitToInit(b, result);
-  if (!bias && !isZero(init))
-    result =
-        linalg::AddOp::create(b, ValueRange{init, result}, init).getResult(0);
-  replaceAndErase(op, result);
-  useIntegerBias(product);
-}
-
-bool qops::raiseFloatProduct(Operation *op, PassReport &report) {
-  std::optional<Product> product = Product::of(op, /*isInteger=*/false);
-  if (!product || !llvm::all_of(op->getOperands(), isFloatTensor))
+/// Makes the init the bias of the op that gives `result`, if it is one.
+bool ProductRaiser::takeBias(LetteredTensor &result) {
+  auto op = result.value.getDefiningOp<WeightedOpInterface>();
+  LetteredTensor init = product.init.beforeSplit(product.getChannels());
+  std::optional<int64_t> axis = init.find(product.getChannels());
+  Value bias = axis && canTakeBias(op) ? getVector(init.value, *axis) : Value();
+  if (!bias)
     return false;
-  product->absorbPadding(isZero);
-  Value input = product->getInput(), weights = product->getWeights();
-  if (!getDequantized(input) && !getDequantized(weights))
-    return true;
-  std::string why = product->findObstacle().str();
+  auto type = cast<RankedTensorType>(bias.getType());
+  if (type.getRank() > 1)
+    bias = reshape(b, bias, type.clone(init.getShape()[*axis]));
+  op->moveBefore(product.op);
+  result.value = addBias(op, bias)->getResult(0);
+  return true;
+}
+
+/// A linalg conv makes only as many windows as its init has room for.
+Value ProductRaiser::dropExtraWindows(const LetteredTensor &result) {
+  auto isExact = [&](const ProductWindow &window) {
+    int64_t size =
+        result.getShape()[*result.find(std::string(1, window.position))];
+    return ShapedType::isStatic(size) && size == product.sizes[window.position];
+  };
+  if (llvm::all_of(product.windows, isExact))
+    return result.value;
+  Sizes sizes = llvm::map_to_vector(result.dims, [&](StringRef letters) {
+    Value size = b.index(1);
+    for (char loop : letters)
+      size = b.mul(size, b.size(product.init.value,
+                                *product.init.find(std::string(1, loop))));
+    return size;
+  });
+  return b.slice(result.value, sizes);
+}
+
+void ProductRaiser::replace(Value input, WeightsBuilder getWeights) {
+  LetteredTensor x = {input, product.input.dims};
+  LetteredTensor result = product.isConv() ? createConv(x, getWeights)
+                                           : createMatmul(x, getWeights);
+  Value init = product.init.value;
+  bool isDequantized = isFloatTensor(init) && !isFloatTensor(input);
+  if (isDequantized)
+    preventWrapping(result.value.getDefiningOp<WeightedOpInterface>());
+  bool startsRight = isZero(init) || takeBias(result);
+  auto op = result.value.getDefiningOp<WeightedOpInterface>();
+
+  result.value = dropExtraWindows(result);
+  Value sums =
+      result.rearrange(b, product.init.dims, product.init, product.sizes);
+  if (sums.getType() != init.getType())
+    sums = tensor::CastOp::create(b, init.getType(), sums);
+  if (!startsRight)
+    sums = linalg::AddOp::create(b, ValueRange{init, sums}, init).getResult(0);
+  // An op that nothing uses may be gone afterwards.
+  if (isDequantized)
+    useIntegerBias(op);
+  replaceAndErase(product.op, sums);
+}
+
+void ProductRaiser::replace(Value input, Value weights) {
+  replace(input, [&](const Dimensions &to, StringRef) {
+    LetteredTensor w = {weights, product.weights.dims};
+    return w.rearrange(b, to, w, product.sizes);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Float ops
+//===----------------------------------------------------------------------===//
+
+Raised qops::raiseDequantizedProduct(Product matched) {
+  if (!isFloatTensor(matched.init.value))
+    return {};
+  ProductRaiser raiser(std::move(matched), isZero);
+  const Product &product = raiser.product;
+  Codes input(product.input), weights(product.weights);
+  if (!weights.isDequantized())
+    return {};
+  std::string why = product.obstacle.str();
   if (why.empty())
-    why = findProductObstacle(input, weights, product->getChannelAxis(),
-                              product->getDepth());
-  if (!why.empty()) {
-    report.remark(op, "stays float: " + why);
-    return true;
-  }
-  ImplicitLocOpBuilder b(op->getLoc(), op);
-  product->replace(b, getDequantized(input), getDequantized(weights));
-  report.count("ops made integer");
+    why = findProductObstacle(
+        input.getStart(), weights.getStart(),
+        weights.findAxisAlong(product.getChannels(), product.sizes),
+        product.countTerms());
+  if (!why.empty())
+    return {false, why};
+  raiser.replace(input.emit(raiser.b),
+                 [&](const Dimensions &to, StringRef channels) {
+                   return weights.emit(raiser.b, to, product.sizes, channels);
+                 });
+  return {true, ""};
+}
+
+bool qops::raiseFloatConv(Product product) {
+  if (!isFloatTensor(product.init.value) || !product.obstacle.empty() ||
+      product.hasChannelsLast())
+    return false;
+  ProductRaiser raiser(std::move(product), isZero);
+  raiser.replace(raiser.product.input.value, raiser.product.weights.value);
   return true;
 }
 
@@ -346,65 +315,80 @@ bool qops::raiseFloatProduct(Operation *op, PassReport &report) {
 // Integer ops
 //===----------------------------------------------------------------------===//
 
-/// The byte that `value` is the sign extension of, or `value` itself.
-static Value getUnextended(Value value) {
-  auto extend = value.getDefiningOp<arith::ExtSIOp>();
-  return extend ? extend.getIn() : value;
+/// The byte that the zero point of `factor` is the extension of, or else that
+/// zero point.
+static Value getUnextended(const ProductFactor &factor) {
+  Operation *op = factor.zeroPoint.getDefiningOp();
+  bool extendsAlike = factor.isUnsigned ? isa_and_present<arith::ExtUIOp>(op)
+                                        : isa_and_present<arith::ExtSIOp>(op);
+  return extendsAlike ? op->getOperand(0) : factor.zeroPoint;
+}
+
+static std::optional<int64_t> getConstantZero(const ProductFactor &factor) {
+  return factor.zeroPoint ? getConstantIntValue(factor.zeroPoint) : 0;
 }
 
 /// Upstream allows any zero point, and qops only one that is a code.
-static bool isKnownCode(Value zeroPoint) {
-  std::optional<int64_t> constant = getConstantIntValue(zeroPoint);
-  return constant ? llvm::isInt<8>(*constant)
-                  : getUnextended(zeroPoint).getType().isSignlessInteger(8);
+static bool hasCodeAsZero(const ProductFactor &factor) {
+  if (std::optional<int64_t> constant = getConstantZero(factor))
+    return factor.isUnsigned ? llvm::isUInt<8>(*constant)
+                             : llvm::isInt<8>(*constant);
+  Value byte = getUnextended(factor);
+  return byte.getType().isSignlessInteger(8) &&
+         (!factor.isUnsigned || byte != factor.zeroPoint);
 }
 
-static Value withZeroPoint(ImplicitLocOpBuilder &b, Value storage,
-                           Value zeroPoint) {
-  auto type = cast<RankedTensorType>(storage.getType());
-  if (std::optional<int64_t> constant = getConstantIntValue(zeroPoint))
-    return joinParts(b, type.clone(getUnscaledType(b.getContext(), *constant)),
-                     storage);
-  auto asTensor = [&](Value scalar) -> Value {
-    return tensor::FromElementsOp::create(
-        b, RankedTensorType::get({}, scalar.getType()), scalar);
-  };
+/// The bytes of `factor` as a quantized tensor whose scale is 1.
+static Value withZeroPoint(TensorBuilder &b, const ProductFactor &factor) {
+  auto type = cast<RankedTensorType>(factor.value.getType());
+  Storage storage = factor.isUnsigned ? Storage::U8 : Storage::I8;
+  if (std::optional<int64_t> constant = getConstantZero(factor))
+    return joinParts(
+        b, type.clone(getUnscaledType(b.getContext(), *constant, storage)),
+        factor.value);
   Value one = arith::ConstantOp::create(
       b,
       DenseElementsAttr::get(RankedTensorType::get({}, b.getF32Type()), 1.0F));
-  if (!zeroPoint.getType().isInteger(32))
-    zeroPoint =
-        arith::ExtSIOp::create(b, b.getI32Type(), getUnextended(zeroPoint));
+  Value zeroPoint = tensor::FromElementsOp::create(
+      b, RankedTensorType::get({}, b.getI32Type()),
+      factor.zeroPoint.getType().isInteger(32)
+          ? factor.zeroPoint
+          : b.convert(getUnextended(factor), b.getI32Type()));
   return joinParts(
-      b,
-      type.clone(DynamicType::get(b.getContext(), Storage::I8, std::nullopt)),
-      {storage, one, asTensor(zeroPoint)});
+      b, type.clone(DynamicType::get(b.getContext(), storage, std::nullopt)),
+      {factor.value, one, zeroPoint});
 }
 
-void qops::raiseIntegerProduct(Operation *op, PassReport &report) {
-  std::optional<Product> product = Product::of(op, /*isInteger=*/true);
-  if (!product)
-    return;
-  auto hasWidth = [](Value value, unsigned width) {
-    return getElementTypeOrSelf(value).isSignlessInteger(width);
+Raised qops::raiseIntegerProduct(Product product) {
+  auto getWidth = [](Value value) {
+    auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(value));
+    return type && type.isSignless() ? type.getWidth() : 0;
   };
-  Value inputZero = op->getOperand(2), weightsZero = op->getOperand(3);
-  StringRef why = product->findObstacle();
-  if (!hasWidth(op->getOperand(0), 8) || !hasWidth(op->getOperand(1), 8) ||
-      !hasWidth(op->getResult(0), 32))
-    why = "it does not multiply i8 by i8 into i32";
-  else if (!isKnownCode(inputZero) || !isKnownCode(weightsZero))
-    why = "a zero point is not known to be from -128 to 127";
-  if (!why.empty())
-    return report.remark(op, "stays as it is: " + why);
+  const ProductFactor x = product.input, w = product.weights;
+  unsigned sumWidth = getWidth(product.init.value);
+  // Index arithmetic, and sums that were made wide on purpose.
+  if (sumWidth == 0 || getWidth(x.value) > 16 || sumWidth == 64)
+    return {};
+  if (getWidth(x.value) != 8 || getWidth(w.value) != 8 || sumWidth != 32)
+    return {false, "it does not multiply i8 by i8 into i32"};
+  bool suitsKernels =
+      product.isConv()
+          ? isa<linalg::GenericOp>(product.op) && product.hasChannelsLast()
+          : isa<linalg::GenericOp>(product.op) || !(x.zeroPoint || w.zeroPoint);
+  if (suitsKernels)
+    return {};
+  if (!product.obstacle.empty())
+    return {false, product.obstacle.str()};
+  if (!hasCodeAsZero(x) || !hasCodeAsZero(w))
+    return {false, "a zero point is not known to be a code"};
 
-  product->absorbPadding([&](Value value) {
-    std::optional<int64_t> constant = getConstantIntValue(value);
-    return constant ? constant == getConstantIntValue(inputZero)
-                    : value == getUnextended(inputZero);
+  ProductRaiser raiser(std::move(product), [&](Value value) {
+    std::optional<int64_t> zero = getConstantZero(x);
+    if (!zero)
+      return value == getUnextended(x);
+    return getConstantIntValue(value) == static_cast<int8_t>(*zero);
   });
-  ImplicitLocOpBuilder b(op->getLoc(), op);
-  Value x = withZeroPoint(b, product->getInput(), inputZero);
-  product->replace(b, x, withZeroPoint(b, product->getWeights(), weightsZero));
-  report.count("integer ops taken over");
+  Value input = withZeroPoint(raiser.b, raiser.product.input);
+  raiser.replace(input, withZeroPoint(raiser.b, w));
+  return {true, ""};
 }

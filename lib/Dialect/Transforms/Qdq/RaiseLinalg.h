@@ -3,17 +3,27 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_QDQ_RAISELINALG_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_QDQ_RAISELINALG_H
 
-#include "Dialect/Transforms/PassReport.h"
+#include "Products.h"
 
 namespace mlir::qops {
 
-/// Replaces `linalg.quantized_matmul` or a `_q` conv by the op with an `i32`
-/// result and the same bits.
-void raiseIntegerProduct(Operation *op, PassReport &report);
+/// What became of a conv or matmul.
+struct Raised {
+  bool isReplaced = false;
+  /// Why it cannot be one of our integer ops, if it should have been.
+  std::string obstacle;
+};
 
-/// Replaces a float conv or matmul of dequantized operands by the integer op
-/// with an `f32` result. False if `op` is no float conv or matmul.
-bool raiseFloatProduct(Operation *op, PassReport &report);
+/// Replaces a product of bytes by the op with an `i32` result and the same
+/// bits, unless kernels take it as it is.
+Raised raiseIntegerProduct(Product product);
+
+/// Replaces a float product of dequantized operands by the integer op with an
+/// `f32` result.
+Raised raiseDequantizedProduct(Product product);
+
+/// Replaces a float conv by ours, if kernels need its layout changed.
+bool raiseFloatConv(Product product);
 
 } // namespace mlir::qops
 

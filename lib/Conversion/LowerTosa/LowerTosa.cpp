@@ -1,0 +1,150 @@
+//===- LowerTosa.cpp - TOSA to linalg on tensors --------------------------===//
+//
+// Upstream's patterns lower most ops. Steps.h lists those that we take first,
+// because upstream's code for them is slow or unchecked.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Steps.h"
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "qops/Conversion/Passes.h"
+#include "qops/Dialect/IR/Ops.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_LOWERTOSAPASS
+#include "qops/Conversion/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+void qops::replaceTosaOp(Operation *op, Value replacement) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  op->getResult(0).replaceAllUsesWith(
+      b.createOrFold<tensor::CastOp>(op->getResult(0).getType(), replacement));
+  op->erase();
+}
+
+/// Visits each op of type `Op` that is there now. `visit` may erase its op, and
+/// ops of other types.
+template <typename Op>
+static void forEach(ModuleOp module, function_ref<void(Op)> visit) {
+  SmallVector<Op> ops;
+  module.walk([&](Op op) { ops.push_back(op); });
+  llvm::for_each(ops, visit);
+}
+
+static void eraseDeadOps(ModuleOp module) {
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+static LogicalResult lowerOwnOps(ModuleOp module) {
+  forEach<tosa::SelectOp>(module, replaceRounding);
+  eraseDeadOps(module);
+  module.walk([](Operation *op) {
+    if (isa<tosa::Conv2DOp, tosa::Conv3DOp, tosa::DepthwiseConv2DOp,
+            tosa::TransposeConv2DOp>(op))
+      widenWeights(op);
+    if (isTosa(op))
+      addChecks(op);
+  });
+  forEach<tosa::DepthwiseConv2DOp>(module, lowerDepthwise);
+  forEach<tosa::ScatterOp>(module, lowerScatter);
+  bool isValid = true;
+  forEach<tosa::RescaleOp>(module, [&](tosa::RescaleOp op) {
+    isValid &= succeeded(lowerRescale(op));
+  });
+  return success(isValid);
+}
+
+static LogicalResult lowerWithUpstream(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  TypeConverter converter;
+  converter.addConversion([](Type type) { return type; });
+  RewritePatternSet decompositions(context), patterns(context);
+  tosa::populateTosaDecomposeTransposeConv(context, decompositions);
+  walkAndApplyPatterns(module, std::move(decompositions));
+
+  tosa::populateTosaToLinalgNamedConversionPatterns(converter, &patterns, {});
+  tosa::populateTosaToLinalgConversionPatterns(converter, &patterns);
+  tosa::populateTosaToTensorConversionPatterns(converter, &patterns);
+  tosa::populateTosaToSCFConversionPatterns(&patterns);
+  tosa::populateTosaToArithConversionPatterns(&patterns);
+  tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
+  ConversionTarget target(*context);
+  target.markUnknownOpDynamicallyLegal(
+      [](Operation *op) { return !isTosa(op) || isa<tosa::ConstShapeOp>(op); });
+  // Upstream's folders would erase a `quant.qcast` and `quant.dcast` pair.
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  ScopedDiagnosticHandler reworder(context, [](Diagnostic &diagnostic) {
+    if (StringRef(diagnostic.str()).starts_with("failed to legalize"))
+      diagnostic << ": qops has no lowering for it, or for these operands";
+    return failure();
+  });
+  return applyPartialConversion(module, target, std::move(patterns), config);
+}
+
+/// Lets the body of `op` use each input that is one constant as a scalar, where
+/// the next passes can see its value.
+static void inlineSplats(linalg::GenericOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (SplatElementsAttr splat; matchPattern(input->get(), m_Constant(&splat)))
+      op.getMatchingBlockArgument(input).replaceAllUsesWith(
+          arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()));
+}
+
+/// In `arith`, a shift by the width or more is poison. Upstream's rounding
+/// shift has one where the amount is 0.
+static void wrapShiftAmount(Operation *op) {
+  ScalarBuilder b(op->getLoc(), op);
+  Value amount = op->getOperand(1);
+  if (auto type = dyn_cast<IntegerType>(amount.getType()))
+    op->setOperand(1, b.rem(amount, b.like(amount, type.getWidth())));
+}
+
+namespace {
+struct LowerTosaPass : qops::impl::LowerTosaPassBase<LowerTosaPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    WalkResult search = module.walk([](Operation *op) {
+      return isTosa(op) ? WalkResult::interrupt() : WalkResult::advance();
+    });
+    if (!search.wasInterrupted())
+      return markAllAnalysesPreserved();
+    if (failed(usePlainTypes(module)) || failed(lowerOwnOps(module)))
+      return signalPassFailure();
+
+    DenseSet<Operation *> earlier;
+    module.walk([&](linalg::GenericOp op) { earlier.insert(op); });
+    if (failed(lowerWithUpstream(module)))
+      return signalPassFailure();
+    forEach<linalg::GenericOp>(module, [&](linalg::GenericOp op) {
+      if (earlier.contains(op))
+        return;
+      inlineSplats(op);
+      for (Operation &nested : *op.getBody())
+        if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(nested))
+          wrapShiftAmount(&nested);
+    });
+    eraseDeadOps(module);
+  }
+};
+} // namespace
