@@ -156,7 +156,7 @@ bool FuseQdqPass::raiseFloatProduct(Operation *op, PassReport &report) {
     report.count("ops made integer");
     return true;
   }
-  if (!raised.obstacle.empty())
+  if (!raised.obstacle.empty() && !(upstreamOnly && raised.hasFloatWeights))
     explain(op, "stays float: " + raised.obstacle, report);
   if (upstreamOnly && raiseFloatConv(*product))
     report.count("float convs taken over");
@@ -236,7 +236,7 @@ void FuseQdqPass::fuseUpstreamQuantize(QuantizeOp op, PassReport &report) {
   op = absorbMultiplier(op);
   // A requantize rounds otherwise than a dequantize and a quantize do.
   if (!upstreamOnly || !getDequantized(op.getInput()))
-    fuseWithProducers(op, report);
+    fuseQuantize(op, report, /*roundsBias=*/!upstreamOnly);
 }
 
 /// Warns of a conv or matmul of ours that multiplies dequantized weights.

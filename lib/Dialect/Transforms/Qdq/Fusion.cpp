@@ -257,7 +257,7 @@ static SmallVector<Operation *> findChain(QuantizeOp op, bool choosesParams) {
   return chain;
 }
 
-static void fuseQuantize(QuantizeOp op, PassReport &report) {
+void qops::fuseQuantize(QuantizeOp op, PassReport &report, bool roundsBias) {
   std::optional<Quantization> y = Quantization::of(op.getType());
   if (!y || !y->is8Bit() ||
       op.getInput().getType().getShape() != op.getType().getShape())
@@ -272,7 +272,7 @@ static void fuseQuantize(QuantizeOp op, PassReport &report) {
       findChain(op, y->isDynamic && !op.getScale());
   if (chain.empty()) {
     if (QuantizeOp hoisted = hoistQuantize(op))
-      fuseQuantize(hoisted, report);
+      fuseQuantize(hoisted, report, roundsBias);
     return;
   }
   auto producer = cast<QuantizingOpInterface>(chain.front());
@@ -290,7 +290,8 @@ static void fuseQuantize(QuantizeOp op, PassReport &report) {
   op.erase();
   report.count("quantizes fused");
 
-  if (auto weighted = dyn_cast<WeightedOpInterface>(chain.front()))
+  if (auto weighted = dyn_cast<WeightedOpInterface>(chain.front());
+      weighted && roundsBias)
     quantizeBias(weighted, report);
   if (auto activated = dyn_cast<FusedActivationOpInterface>(chain.front());
       activated && isImplied(activated.getActivation(), *y))

@@ -18,12 +18,17 @@
 #define QOPS_LIB_DIALECT_TRANSFORMS_QDQ_FUSION_H
 
 #include "Dialect/Transforms/PassReport.h"
+#include "qops/Dialect/IR/Ops.h"
 
 namespace mlir::qops {
 
 /// Takes the step for `op`, if there is one. This may erase `op` and its
 /// producers, but nothing that comes later.
 void fuseWithProducers(Operation *op, PassReport &report);
+
+/// The step for a quantize. Unless it `roundsBias`, a float bias stays float,
+/// which is closer to the float op.
+void fuseQuantize(QuantizeOp op, PassReport &report, bool roundsBias = true);
 
 } // namespace mlir::qops
 

@@ -285,7 +285,7 @@ Raised qops::raiseDequantizedProduct(Product matched) {
   ProductRaiser raiser(std::move(matched), isZero);
   const Product &product = raiser.product;
   Codes input(product.input), weights(product.weights);
-  if (!weights.isDequantized())
+  if (!input.isDequantized() && !weights.isDequantized())
     return {};
   std::string why = product.obstacle.str();
   if (why.empty())
@@ -294,7 +294,7 @@ Raised qops::raiseDequantizedProduct(Product matched) {
         weights.findAxisAlong(product.getChannels(), product.sizes),
         product.countTerms());
   if (!why.empty())
-    return {false, why};
+    return {false, why, !weights.isDequantized()};
   raiser.replace(input.emit(raiser.b),
                  [&](const Dimensions &to, StringRef channels) {
                    return weights.emit(raiser.b, to, product.sizes, channels);
@@ -380,7 +380,9 @@ Raised qops::raiseIntegerProduct(Product product) {
   if (!product.obstacle.empty())
     return {false, product.obstacle.str()};
   if (!hasCodeAsZero(x) || !hasCodeAsZero(w))
-    return {false, "a zero point is not known to be a code"};
+    return {false, x.isUnsigned || w.isUnsigned
+                       ? "a zero point is not known to fit its operand's bytes"
+                       : "a zero point is not known to be from -128 to 127"};
 
   ProductRaiser raiser(std::move(product), [&](Value value) {
     std::optional<int64_t> zero = getConstantZero(x);

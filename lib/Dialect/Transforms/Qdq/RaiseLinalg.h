@@ -12,6 +12,8 @@ struct Raised {
   bool isReplaced = false;
   /// Why it cannot be one of our integer ops, if it should have been.
   std::string obstacle;
+  /// A layer with float weights is one that its author left float.
+  bool hasFloatWeights = false;
 };
 
 /// Replaces a product of bytes by the op with an `i32` result and the same
