@@ -21,7 +21,7 @@ from timing import describe_cpu, prepare_process
 
 _PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 _KERNEL_SECTIONS = [*SUITES, "variants"]
-_MODEL_SECTIONS = ["models", "exported"]
+_MODEL_SECTIONS = ["models", "exported", "frontends"]
 _SECTIONS = [*_KERNEL_SECTIONS, *_MODEL_SECTIONS]
 _REPEATS = {name: suite.repeats for name, suite in SUITES.items() if suite.repeats}
 

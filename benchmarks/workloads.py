@@ -1,10 +1,12 @@
 """The models that are timed whole, each with its peers, its inputs and its checks."""
 
+import subprocess
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +98,13 @@ def _least_cosine(ours: Array, theirs: Array) -> float:
     return float(((ours * theirs).sum(axis=1) / norms).min())
 
 
+def _compare_logits(ours: Array, theirs: Array) -> Verdict:
+    same = np.sum(ours.argmax(axis=1) == theirs.argmax(axis=1))
+    cosine = _least_cosine(ours, theirs)
+    details = f"top class {same}/{len(ours)}, cosine {cosine:.4f}"
+    return Verdict(bool(same == len(ours)) and cosine >= 0.995, details)
+
+
 class Classifier(OnnxWorkload):
     def __init__(self, network: str, form: str, cache: Path) -> None:
         import model
@@ -105,10 +114,7 @@ class Classifier(OnnxWorkload):
         self.cases = {"": [[photos.load_bundled(name)] for name in photos.TEST_PHOTOS]}
 
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
-        a, b = map(np.concatenate, self.results(ours, samples))
-        same, cosine = np.sum(a.argmax(axis=1) == b.argmax(axis=1)), _least_cosine(a, b)
-        details = f"top class {same}/{len(a)}, cosine {cosine:.4f}"
-        return Verdict(bool(same == len(a)) and cosine >= 0.995, details)
+        return _compare_logits(*map(np.concatenate, self.results(ours, samples)))
 
     def exact_part(self) -> Callable[..., qops.Function]:
         return partial(qops.compile, self.module)
@@ -163,6 +169,80 @@ class MiniLM(OnnxWorkload):
 
     def exact_part(self) -> Callable[..., qops.Function]:
         return self.up_to_first("ReduceMean")
+
+
+class TorchMlir(Workload):
+    """A PT2E ResNet-18 through torch-mlir, beside the same program through ONNX."""
+
+    peer = "qops through ONNX"
+
+    def __init__(self, cache: Path) -> None:
+        import photos
+        import pt2e
+        import torch
+
+        self.path = cache / "resnet18" / "resnet18.pt2e.mlir"
+        exported = self.path.with_suffix(".onnx")
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            program = pt2e.quantize_resnet(photos.calibration_batches(), per_channel=True)
+            torch.onnx.export(program, f=exported, verbose=False)
+            self.path.write_text(pt2e.to_mlir(program))
+        self.module = qops.Module(self.path)
+        self.imported = qops.import_onnx(exported, remarks=False)
+        self.cases = {"": [[photos.load_bundled(name)] for name in photos.TEST_PHOTOS]}
+
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
+        return {self.peer: [in_rotation(qops.compile(self.imported, threads=threads), samples)]}
+
+    def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
+        runs = ours, qops.compile(self.imported)
+        return _compare_logits(*(np.concatenate([run(*x) for x in samples]) for run in runs))
+
+    def exact_part(self) -> Callable[..., qops.Function]:
+        return partial(qops.compile, self.module)
+
+
+class TfLite(Workload):
+    """An int8 MobileNetV2 through TOSA, beside LiteRT on the file that it came from."""
+
+    def __init__(self, cache: Path) -> None:
+        self.peer = f"LiteRT {metadata.version('ai-edge-litert')} (XNNPACK)"
+        self.path = cache / "mobilenetv2-tflite" / "model.mlirbc"
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            script = Path(__file__).with_name("tflite_network.py")
+            subprocess.run([sys.executable, script, self.path.parent], check=True, stdout=sys.stderr)
+        self.module = qops.Module(self.path)
+        self.cases = {"": [[image] for image in np.load(self.path.with_name("images.npy"))]}
+
+    def run_in_peer(self, threads: int) -> Callable[..., Array]:
+        from ai_edge_litert.interpreter import Interpreter
+
+        interpreter = Interpreter(str(self.path.with_suffix(".tflite")), num_threads=threads)
+        interpreter.allocate_tensors()
+        source = interpreter.get_input_details()[0]["index"]
+        result = interpreter.get_output_details()[0]["index"]
+
+        def run(image: Array) -> Array:
+            interpreter.set_tensor(source, image)
+            interpreter.invoke()
+            return np.asarray(interpreter.get_tensor(result))
+
+        return run
+
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
+        return {self.peer: [in_rotation(self.run_in_peer(threads), samples)]}
+
+    def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
+        # XNNPACK scales in float, and so rounds otherwise than TOSA.
+        runs = ours, self.run_in_peer(1)
+        a, b = (np.concatenate([run(*x) for x in samples]).astype(np.float64) for run in runs)
+        least = _least_cosine(*(each - each.mean(axis=1, keepdims=True) for each in (a, b)))
+        return Verdict(least >= 0.98, f"correlation {least:.4f}")
+
+    def exact_part(self) -> Callable[..., qops.Function]:
+        return partial(qops.compile, self.module)
 
 
 class Dlrm(Workload):
@@ -222,7 +302,8 @@ _EXPORTED: Workloads = {
     "yolo": partial(DenseNetwork, "yolo"),
     "unet": partial(DenseNetwork, "unet"),
 }
+_FRONT_ENDS: Workloads = {"resnet18-torch-mlir": TorchMlir, "mobilenetv2-tflite": TfLite}
 
 #: By the section of the performance page that shows them.
-SECTIONS = {"models": _EXAMPLES, "exported": _EXPORTED}
-WORKLOADS = _EXAMPLES | _EXPORTED
+SECTIONS = {"models": _EXAMPLES, "exported": _EXPORTED, "frontends": _FRONT_ENDS}
+WORKLOADS = _EXAMPLES | _EXPORTED | _FRONT_ENDS

@@ -6,6 +6,7 @@ add_qops_library(QopsConversion
   LowerTosa/PlainTypes.cpp
   LowerTosa/Rescale.cpp
   LowerTosa/Rounding.cpp
+  LowerTosa/Sizes.cpp
   QopsToLinalg/Assertions.cpp
   QopsToLinalg/ElementwiseOps.cpp
   QopsToLinalg/EmbeddingOps.cpp

@@ -1,5 +1,7 @@
 """`--qops-fuse-qdq` on each of upstream's convs and matmuls, against the reference."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,11 @@ import qops
 WINDOW = "{strides = dense<[2, 1]> : tensor<2xi64>, dilations = dense<[1, 2]> : tensor<2xi64>}"
 TRANSPOSED = """indexing_maps = [affine_map<(m, n, k) -> (k, m)>, affine_map<(m, n, k) -> (n, k)>,
                                  affine_map<(m, n, k) -> (m, n)>]"""
+LINE = "{strides = dense<2> : tensor<1xi64>, dilations = dense<1> : tensor<1xi64>}"
+VOLUME = "{strides = dense<[2, 2, 1]> : tensor<3xi64>, dilations = dense<[2, 1, 2]> : tensor<3xi64>}"
 # An image is `HW`, a kernel `hw` and a result `yx`; the image has a row to spare.
 SIZES = {"n": 2, "g": 3, "c": 4, "f": 5, "m": 6, "H": 8, "W": 7, "h": 3, "w": 2, "y": 3, "x": 5}
+SIZES |= {"D": 6, "d": 2, "z": 2, "b": 1}
 # Name, attributes, then the dimensions of the input, the weights and the result.
 WITH_BOTH_FORMS = [
     ("conv_2d_nchw_fchw", WINDOW, "ncHW", "fchw", "nfyx"),
@@ -19,12 +24,24 @@ WITH_BOTH_FORMS = [
     ("conv_2d_nhwgc_gfhwc", WINDOW, "nHWgc", "gfhwc", "nyxgf"),
     ("depthwise_conv_2d_nhwc_hwc", WINDOW, "nHWg", "hwg", "nyxg"),
     ("depthwise_conv_2d_nhwc_hwcm", WINDOW, "nHWg", "hwgf", "nyxgf"),
+    ("conv_3d_ndhwc_dhwcf", VOLUME, "nDHWc", "dhwcf", "nzyxf"),
     ("matmul", "", "mc", "cf", "mf"),
     ("batch_matmul", "", "nmc", "ncf", "nmf"),
+    ("batch_matmul", "", "bmc", "bcf", "bmf"),
 ]
-FLOAT_ONLY = [
+PLAIN_CONVS = [
+    ("conv_1d_ncw_fcw", LINE, "ncH", "fch", "nfy"),
+    ("conv_1d_nwc_wcf", LINE, "nHc", "hcf", "nyf"),
+    ("depthwise_conv_1d_ncw_cw", LINE, "ngH", "gh", "ngy"),
+    ("conv_3d_ncdhw_fcdhw", VOLUME, "ncDHW", "fcdhw", "nfzyx"),
+    ("depthwise_conv_3d_ndhwc_dhwcm", VOLUME, "nDHWg", "dhwgf", "nzyxgf"),
+
     ("conv_2d_ngchw_fgchw", WINDOW, "ngcHW", "fgchw", "ngfyx"),
     ("depthwise_conv_2d_nchw_chw", WINDOW, "ngHW", "ghw", "ngyx"),
+]
+FLOAT_ONLY = [
+    *PLAIN_CONVS,
+    ("batch_matvec", "", "nmc", "nc", "nm"),
     ("matmul", TRANSPOSED, "cm", "fc", "mf"),
     ("matvec", "", "mc", "c", "m"),
     ("vecmat", "", "c", "cf", "f"),
@@ -58,8 +75,14 @@ def make_init(kind, result, element, hidden):
     return f"%init = tensor.cast %any : {type} to {type}"
 
 
+def mark_as_float(match):
+    return match[1] + ("{qops.keep_float, " if match[2] == "{" else " {qops.keep_float} ins")
+
+
 def run_before_and_after(text, options, inputs):
     fused = qops.Module(text).run_passes(f"qops-fuse-qdq{{{options}}}")
+    # Otherwise the reference would fuse a float sum too.
+    text = re.sub(r"(%sum = [^{]*?)(\{| ins)", mark_as_float, text, count=1)
     once = str(fused)
     assert not any(f"linalg.{kind}" in once for kind in ("conv", "depth", "quant", "mat", "batch"))
     assert any(f"qops.{op}" in once for op in ("conv2d", "matmul", "fully_connected"))
@@ -67,7 +90,7 @@ def run_before_and_after(text, options, inputs):
     return [qops.compile(module, target="reference")(*inputs) for module in (text, fused)]
 
 
-@pytest.mark.parametrize("hidden", ["", "nm", "nHWyx"])
+@pytest.mark.parametrize("hidden", ["", "nm", "nDHWzyx"])
 @pytest.mark.parametrize("init", ["zero", "bias", "any"])
 @pytest.mark.parametrize("form", WITH_BOTH_FORMS, ids=lambda form: form[0])
 def test_integer_op_keeps_its_bits(form, init, hidden):
@@ -92,14 +115,63 @@ def test_integer_op_keeps_its_bits(form, init, hidden):
     np.testing.assert_array_equal(after, before, strict=True)
 
 
-@pytest.mark.parametrize("hidden", ["", "nHWyx"])
+@pytest.mark.parametrize("hidden", ["", "nDHWzyx"])
+@pytest.mark.parametrize("form", WITH_BOTH_FORMS[:8] + PLAIN_CONVS, ids=lambda form: form[0])
+def test_plain_conv_keeps_its_bits(form, hidden):
+    name, attributes, image, weights, result = form
+    x, w, y = tensor(image, "i8", hidden), tensor(weights, "i8"), tensor(result, "i32", hidden)
+    text = f"""
+    func.func @main(%x: {x}, %w: {w}, %any: {y}) -> {y} {{
+      %y = linalg.{name} {attributes} ins(%x, %w : {x}, {w}) outs(%any : {y}) -> {y}
+      return %y : {y}
+    }}"""
+    inputs = [draw(image, np.int8), draw(weights, np.int8), draw(result, np.int32)]
+    before, after = run_before_and_after(text, "exact-only=true", inputs)
+    np.testing.assert_array_equal(after, before, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_generic_conv_in_any_layout(seed):
+    random = np.random.default_rng(seed)
+    image, weights, result = ("".join(random.permutation(list(d))) for d in ("ngcHW", "gfchw", "ngfyx"))
+    loops = ", ".join(order := random.permutation(list("ngfyxchw")))
+    indices = {"H": "y * 2 + h", "W": "w * 2 + x"}
+    maps = ", ".join(
+        f"affine_map<({loops}) -> ({', '.join(indices.get(d, d) for d in dims)})>"
+        for dims in (image, weights, result)
+    )
+    kinds = ", ".join('"reduction"' if loop in "chw" else '"parallel"' for loop in order)
+    hidden = ["", "n", "nHWyx"][seed % 3]
+    x, w, y = tensor(image, "i8", hidden), tensor(weights, "i8"), tensor(result, "i32", hidden)
+    text = f"""
+    func.func @main(%x: {x}, %w: {w}, %any: {y}) -> {y} {{
+      %zero = arith.constant 200 : i32
+      %y = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
+          ins(%x, %w : {x}, {w}) outs(%any : {y}) {{
+      ^bb0(%a: i8, %b: i8, %sum: i32):
+        %0 = arith.extui %a : i8 to i32
+        %1 = arith.subi %0, %zero : i32
+        %2 = arith.extsi %b : i8 to i32
+        %3 = arith.muli %2, %1 : i32
+        %4 = arith.addi %3, %sum : i32
+        linalg.yield %4 : i32
+      }} -> {y}
+      return %y : {y}
+    }}"""
+    inputs = [draw(image, np.int8), draw(weights, np.int8), draw(result, np.int32)]
+    assert "qops.conv2d" in str(qops.Module(text).run_passes("qops-from-upstream"))
+    expected, actual = (qops.compile(text, target)(*inputs) for target in ("reference", "host"))
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize("hidden", ["", "nDHWzyx"])
 @pytest.mark.parametrize("init", ["zero", "bias", "any"])
 @pytest.mark.parametrize("form", WITH_BOTH_FORMS + FLOAT_ONLY, ids=lambda form: form[0])
 def test_float_op_stays_within_a_step(form, init, hidden):
     name, attributes, image, weights, result = form
     channel = get_channel(result)
     filter_type = "!quant.uniform<i8:f32, 0.01:2>"
-    if channel in weights and not {"g", "f"} <= set(weights):
+    if channel in weights:
         scales = ", ".join(f"{0.01 + 0.002 * i}:{i}" for i in range(SIZES[channel]))
         filter_type = f"!quant.uniform<i8:f32:{weights.index(channel)}, {{{scales}}}>"
     x, w = tensor(image, "!quant.uniform<i8:f32, 0.1:-9>", hidden), tensor(weights, filter_type)

@@ -59,15 +59,16 @@ def LowerTosaPass : Pass<"qops-lower-tosa", "ModuleOp"> {
     | `transpose_conv2d` | becomes a `conv2d` that multiplies no inserted zeros |
     | convs with 4-bit weights | take them as bytes |
     | `gather`, `scatter`, `intdiv`, broadcasts of a `?` | a bad index, divisor or size is a run-time error |
-    | shifts | take their amount modulo the width |
+    | shifts | by the width or more shift every bit out |
     | torch-mlir's rounding to even | becomes `math.roundeven` |
 
     Quantized element types become their storage inside the function. Unsigned
-    ones become signless, in signatures too. Variables, custom ops and tensors
-    of unknown rank are errors.
+    ones become signless, in signatures too. A tensor of unknown rank is an
+    error. Variables and custom ops stay as they are.
   }];
   let dependentDialects = [
-    "arith::ArithDialect", "index::IndexDialect", "linalg::LinalgDialect",
+    "affine::AffineDialect", "arith::ArithDialect", "index::IndexDialect",
+    "linalg::LinalgDialect",
     "math::MathDialect", "quant::QuantDialect", "scf::SCFDialect",
     "tensor::TensorDialect", "QopsDialect"
   ];

@@ -10,6 +10,7 @@
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -88,16 +89,13 @@ static LogicalResult lowerWithUpstream(ModuleOp module) {
   tosa::populateTosaToArithConversionPatterns(&patterns);
   tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
   ConversionTarget target(*context);
-  target.markUnknownOpDynamicallyLegal(
-      [](Operation *op) { return !isTosa(op) || isa<tosa::ConstShapeOp>(op); });
+    // An op that no pattern takes stays, for the compiler that we are a stage of.
+  target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    return isTosa(op) ? std::nullopt : std::optional(true);
+  });
   // Upstream's folders would erase a `quant.qcast` and `quant.dcast` pair.
   ConversionConfig config;
   config.foldingMode = DialectConversionFoldingMode::Never;
-  ScopedDiagnosticHandler reworder(context, [](Diagnostic &diagnostic) {
-    if (StringRef(diagnostic.str()).starts_with("failed to legalize"))
-      diagnostic << ": qops has no lowering for it, or for these operands";
-    return failure();
-  });
   return applyPartialConversion(module, target, std::move(patterns), config);
 }
 
@@ -111,13 +109,24 @@ static void inlineSplats(linalg::GenericOp op) {
           arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()));
 }
 
-/// In `arith`, a shift by the width or more is poison. Upstream's rounding
-/// shift has one where the amount is 0.
-static void wrapShiftAmount(Operation *op) {
+/// In `arith`, a shift by the width or more is poison. TFLite's softmax has one
+/// over many classes, and upstream's rounding shift where the amount is 0.
+static void shiftOutEveryBit(Operation *op) {
+  auto type = dyn_cast<IntegerType>(op->getResult(0).getType());
+  if (!type)
+    return;
   ScalarBuilder b(op->getLoc(), op);
-  Value amount = op->getOperand(1);
-  if (auto type = dyn_cast<IntegerType>(amount.getType()))
-    op->setOperand(1, b.rem(amount, b.like(amount, type.getWidth())));
+  Value amount = op->getOperand(1), result = op->getResult(0);
+  Value isInRange = b.isWithin(amount, b.like(amount, type.getWidth()));
+  if (matchPattern(isInRange, m_One()))
+    return;
+  op->setOperand(
+      1, b.select(isInRange, amount, b.like(amount, type.getWidth() - 1)));
+  if (isa<arith::ShRSIOp>(op))
+    return;
+  b.setInsertionPointAfter(op);
+  auto guard = arith::SelectOp::create(b, isInRange, result, b.like(result, 0));
+  result.replaceAllUsesExcept(guard, guard);
 }
 
 namespace {
@@ -140,10 +149,11 @@ struct LowerTosaPass : qops::impl::LowerTosaPassBase<LowerTosaPass> {
       if (earlier.contains(op))
         return;
       inlineSplats(op);
-      for (Operation &nested : *op.getBody())
+      for (Operation &nested : llvm::make_early_inc_range(*op.getBody()))
         if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(nested))
-          wrapShiftAmount(&nested);
+          shiftOutEveryBit(&nested);
     });
+    simplifySizes(module);
     eraseDeadOps(module);
   }
 };

@@ -38,6 +38,11 @@ void lowerScatter(tosa::ScatterOp op);
 /// lowering would otherwise trap or read out of bounds.
 void addChecks(Operation *op);
 
+/// Folds the scalar arithmetic that upstream's patterns leave, takes each size
+/// from where it first appears, and drops broadcasts between equal sizes. A
+/// tensor then has only the users that read its elements, and can be fused.
+void simplifySizes(ModuleOp module);
+
 /// Replaces the one result of `op`, whose type may be more or less static.
 void replaceTosaOp(Operation *op, Value replacement);
 

@@ -25,7 +25,7 @@ EXCUSE = re.compile(r"(#|//) .*(needs a GPU|needs PyTorch|downloads|takes minute
 # These would build, install, or start the tests anew from within them.
 HEAVY = re.compile(
     r"scripts/(build|demo|gpu-kit|sanitize|test)|pip (install|wheel)|apt-get"
-    r"|examples/(?!plugin)\w+/run"
+    r"|examples/(?!plugin)[\w-]+/run"
 )
 
 
