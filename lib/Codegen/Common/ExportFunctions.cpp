@@ -11,6 +11,15 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
+/// `attributes` without the names that we and TOSA's tools give tensors.
+static SmallVector<NamedAttribute> dropNames(ArrayRef<NamedAttribute> attributes) {
+  return llvm::filter_to_vector(attributes, [](NamedAttribute attribute) {
+    Dialect *dialect = attribute.getNameDialect();
+    return attribute.getName() != kNameAttrName &&
+           !(dialect && dialect->getNamespace() == "tosa");
+  });
+}
+
 namespace {
 struct ExportFunctionsPass
     : qops::impl::ExportFunctionsPassBase<ExportFunctionsPass> {
@@ -20,8 +29,9 @@ struct ExportFunctionsPass
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       // The translation to LLVM would warn that it does not know them.
       for (unsigned index : llvm::seq(function.getNumArguments()))
-        if (function.getArgAttr(index, kNameAttrName))
-          function.removeArgAttr(index, kNameAttrName);
+        function.setArgAttrs(index, dropNames(function.getArgAttrs(index)));
+      for (unsigned index : llvm::seq(function.getNumResults()))
+        function.setResultAttrs(index, dropNames(function.getResultAttrs(index)));
       if (function.isPublic())
         function->setAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName(),
                           UnitAttr::get(&getContext()));

@@ -112,15 +112,15 @@ void qops::lowerScatter(tosa::ScatterOp op) {
         Value writer = b.convert(b.position(2), b.getI32Type());
         return b.max(v[1], b.select(isHit, writer, b.i32(-1)));
       });
-  auto pick = [&](ValueRange v) {
-    return b.valueIf(
-        b.lessEqual(b.i32(0), v[1]),
-        [&] {
-          return b.extract(rows,
-                           {b.position(0), b.toIndex(v[1]), b.position(2)});
-        },
-        v[0]);
+  auto write = [&] {
+    return b.map(sizes, getElementTypeOrSelf(table),
+                 {b.each(table), b.each(writers)}, [&](ValueRange v) {
+                   Value writer = b.toIndex(b.max(v[1], b.i32(0)));
+                   Value written =
+                       b.extract(rows, {b.position(0), writer, b.position(2)});
+                   return b.select(b.less(v[1], b.i32(0)), v[0], written);
+                 });
   };
-  replaceTosaOp(op, b.map(sizes, getElementTypeOrSelf(table),
-                          {b.each(table), b.each(writers)}, pick));
+  replaceTosaOp(op,
+                b.valueIf(b.less(b.index(0), b.size(rows, 1)), write, table));
 }

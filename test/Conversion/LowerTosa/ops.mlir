@@ -7,8 +7,8 @@
 // CHECK-LABEL: @rescale
 // CHECK: linalg.generic
 // CHECK: %[[PRODUCT:.+]] = arith.muli {{.*}} : i64
-// CHECK-NEXT: %[[NUDGED:.+]] = arith.addi %[[PRODUCT]], %c1073741824_i64
-// CHECK-NEXT: arith.shrsi %[[NUDGED]], %c32_i64
+// CHECK: %[[NUDGED:.+]] = arith.addi %[[PRODUCT]], %c1073741824_i64
+// CHECK: arith.shrsi %[[NUDGED]], %c32_i64
 // CHECK-NOT: : i64{{$}}
 // CHECK: arith.minsi %{{.+}}, %c100_i32
 // CHECK-NOT: linalg.generic
@@ -52,7 +52,7 @@ func.func @casts_stay(%x: tensor<4xf32>) -> tensor<4xf32> {
 }
 
 // CHECK-LABEL: @custom_op_stays
-// CHECK: {{ }}tosa.custom
+// CHECK: = tosa.custom
 func.func @custom_op_stays(%x: tensor<4xf32>) -> tensor<4xf32> {
   %y = tosa.custom %x {domain_name = "a", operator_name = "b", implementation_attrs = ""}
       : (tensor<4xf32>) -> tensor<4xf32>

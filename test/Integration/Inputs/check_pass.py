@@ -1,4 +1,4 @@
-"""Checks that a pass keeps every bit of each public function's one result, on random inputs.
+"""Checks that a pass keeps every bit of each public function's results, on random inputs.
 
     check_pass.py FILE.mlir FLAG TARGET...
 
@@ -12,21 +12,24 @@ import tempfile
 from pathlib import Path
 
 
-def run(source, entry, target, output):
-    command = ["qops-run", source, f"--entry={entry}", f"--target={target}", f"--output={output}"]
+def run(source, entry, target, outputs):
+    command = ["qops-run", source, f"--entry={entry}", f"--target={target}"]
+    command += [f"--output={output}" for output in outputs]
     subprocess.run([*command, "--random-inputs", "--dynamic-size=3"], check=True)
-    return output.read_bytes()
+    return [output.read_bytes() for output in outputs]
 
 
 def main(path, flag, *targets):
-    faults = []
+    faults, text = [], Path(path).read_text()
     with tempfile.TemporaryDirectory() as folder:
-        rewritten, output = Path(folder, "rewritten.mlir"), Path(folder, "result.npy")
+        rewritten = Path(folder, "rewritten.mlir")
         subprocess.run(["qops-opt", path, flag, "-o", rewritten], check=True)
-        for entry in re.findall(r"func\.func @(\w+)", Path(path).read_text()):
-            expected = run(path, entry, "reference", output)
+        for entry, signature in re.findall(r"func\.func @(\w+)(.*?) \{$", text, re.M | re.S):
+            count = len(re.findall(r", (?:tensor|!)", signature.rpartition("-> ")[2])) + 1
+            outputs = [Path(folder, f"{n}.npy") for n in range(count)]
+            expected = run(path, entry, "reference", outputs)
             for target in targets:
-                if run(rewritten, entry, target, output) != expected:
+                if run(rewritten, entry, target, outputs) != expected:
                     faults.append(f"@{entry} differs on {target}")
     sys.exit("\n".join(faults) or None)
 

@@ -236,12 +236,12 @@ std::optional<Product> Product::of(Operation *op) {
 }
 
 bool Product::hasChannelsLast() const {
-  auto endsInWindow = [&](const LetteredTensor &tensor) {
-    return llvm::any_of(windows, [&](const ProductWindow &window) {
-      return tensor.dims.back() == std::string(1, window.position);
-    });
+  auto endsIn = [&](const LetteredTensor &tensor, StringRef channels) {
+    StringRef last = tensor.dims.empty() ? StringRef() : tensor.dims.back();
+    return !last.empty() &&
+           (channels.empty() ? StringRef(groups) : channels).ends_with(last);
   };
-  return !endsInWindow(input) && !endsInWindow(init);
+  return endsIn(input, depth) && endsIn(init, columns);
 }
 
 int64_t Product::countTerms() const {

@@ -303,8 +303,11 @@ Raised qops::raiseDequantizedProduct(Product matched) {
 }
 
 bool qops::raiseFloatConv(Product product) {
+  // With fewer channels, vectors are better filled along the image's rows.
+  constexpr int64_t kLeastChannels = 8;
   if (!isFloatTensor(product.init.value) || !product.obstacle.empty() ||
-      product.hasChannelsLast())
+      !product.isConv() || product.hasChannelsLast() ||
+      getMergedSize(product.getChannels(), product.sizes) < kLeastChannels)
     return false;
   ProductRaiser raiser(std::move(product), isZero);
   raiser.replace(raiser.product.input.value, raiser.product.weights.value);
