@@ -211,7 +211,19 @@ def test_winograd_in_512_bits(shape, outputs, options, name, dot, tmp_path):
 
 def test_winograd_takes_a_large_image_in_bands(target):
     text, inputs = conv((1, 400, 400, 2), 2)
-    check(with_schedule(text, name_winograd("winograd4_6", target)), inputs, target, "winograd4")
+    text = with_schedule(text, name_winograd("winograd4_6", target) + "/12")
+    assert "winograd_input" in lower_to_vector(text, target)
+    check(text, inputs, target, "winograd4")
+
+
+@pytest.mark.parametrize(
+    "options", [{"padding": [1] * 4, "hidden": (0, 1, 2)}, {"per_sample": True}], ids=str
+)
+def test_winograd_keeps_the_inputs_of_few_channels_in_their_task(options, target):
+    text, inputs = conv((2, 69, 75, 19), 9 if target == "x86-64" else 18, **options)
+    text = with_schedule(text, name_winograd("winograd4_5", target))
+    assert "winograd_input" not in lower_to_vector(text, target)
+    check(text, inputs, target, "winograd4")
 
 
 @pytest.mark.parametrize("target_name", ["avx2", "avx512-vnni"])

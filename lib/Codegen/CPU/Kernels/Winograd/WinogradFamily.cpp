@@ -107,6 +107,7 @@ private:
     WinogradSchedule s = WinogradSchedule::get(
         c, target, *findForm(winograd.getTile()), winograd.getRows());
     s.groupsPerTask = llvm::divideCeilSigned(winograd.getTask(), s.groupSize);
+    s.keepsInputsInTask &= s.groupsPerTask == 1;
     return s;
   }
 

@@ -41,8 +41,10 @@ private:
                   Value slot);
   void finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
                  int64_t columns);
-  void emitGroup(const Band &band, Value group, Value panel);
+  Value allocateProducts();
+  void emitGroup(const Band &band, Value group, Value panel, Value products);
   void emitBand(const Band &band);
+  void emitWholeGroups(Value samples, Value tiles);
 
   TensorBuilder &b;
   const Contraction &c;
@@ -257,11 +259,15 @@ void WinogradEmitter::finishTile(ArrayRef<Value> corner, Value panel,
   });
 }
 
-void WinogradEmitter::emitGroup(const Band &band, Value group, Value panel) {
-  Value products = memref::AllocaOp::create(
+Value WinogradEmitter::allocateProducts() {
+  return memref::AllocaOp::create(
       b,
       MemRefType::get({form.getPoints(), s.groupSize, width}, b.getI32Type()),
       b.getI64IntegerAttr(4 * s.lanes));
+}
+
+void WinogradEmitter::emitGroup(const Band &band, Value group, Value panel,
+                                Value products) {
   Value first = b.mul(group, s.groupSize);
   b.when(b.less(first, band.tiles), [&] {
     multiply(group, b.add(b.mul(band.sample, panels), panel), products);
@@ -284,13 +290,39 @@ void WinogradEmitter::emitBand(const Band &band) {
              b.min(groups, b.index(s.groupsPerTask))},
             s.getName(), s.groupCycles, [&](ArrayRef<Value> task) {
               emitGroup(band, b.add(b.mul(task[0], s.groupsPerTask), task[2]),
-                        task[1]);
+                        task[1], allocateProducts());
             });
+}
+
+/// Each group is a band of its own, which one task takes from its inputs to its
+/// results.
+void WinogradEmitter::emitWholeGroups(Value samples, Value tiles) {
+  int64_t cycles = s.groupSize * s.inputCycles * (tileStride / width) +
+                   panels * s.groupCycles;
+  emitTasks(
+      b, {samples, b.ceilDiv(tiles, s.groupSize)}, s.getName(), cycles,
+      [&](ArrayRef<Value> task) {
+        transformed = memref::AllocaOp::create(
+            b,
+            MemRefType::get({form.getPoints() * pointStride}, b.getI16Type()),
+            b.getI64IntegerAttr(4 * s.lanes));
+        Value products = allocateProducts(),
+              first = b.mul(task[1], s.groupSize);
+        Band band = {task[0], b.add(b.mul(task[0], tiles), first),
+                     b.min(b.sub(tiles, first), b.index(s.groupSize))};
+        b.loop(b.index(0), band.tiles, 1,
+               [&](Value tile) { transformTile(band, tile); });
+        b.loop(b.index(0), b.index(panels), 1, [&](Value panel) {
+          emitGroup(band, b.index(0), panel, products);
+        });
+      });
 }
 
 void WinogradEmitter::emit() {
   int64_t samples = CenteredWeights::countSamples(c);
   Value tiles = b.div(b.product(tileCounts), samples);
+  if (s.keepsInputsInTask)
+    return emitWholeGroups(b.index(samples), tiles);
   int64_t bandTiles = s.groupsPerBand * s.groupSize;
   Value groups = b.ceilDiv(b.min(tiles, b.index(bandTiles)), s.groupSize);
   transformed = memref::AllocOp::create(

@@ -13,6 +13,9 @@
 //         for each point:  sum its products over the inputs     in registers
 //         for each tile:   transform the sums, store epilogue(results)
 //
+// With small weights and a large image, a band is one group, and all of it is
+// one task.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_WINOGRADKERNEL_H

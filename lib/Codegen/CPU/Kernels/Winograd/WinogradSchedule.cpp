@@ -29,6 +29,16 @@ constexpr int64_t kMostOverlappedBytes = 6 << 20;
 /// tasks to many threads.
 constexpr int64_t kBandBytes = 2 << 20;
 
+/// The limits of a task that keeps its group's inputs. The sums of a larger
+/// group would push them out of L1, they must fit the stack, and each thread
+/// needs several tasks.
+constexpr int64_t kLargestKeptGroup = 8, kMostKeptBytes = 96 << 10,
+                  kLeastKeptGroups = 32;
+
+/// Such a task's stores stay in the cache. On Zen 5 that saves over half of the
+/// time for its inputs, or 15% of a layer of 32 to 128 channels.
+constexpr double kKeptInputsDiscount = 0.5;
+
 /// The cycles for each byte of transformed weights, if they are transformed on
 /// each call.
 constexpr double kCyclesPerTransformedByte = 0.15;
@@ -84,6 +94,15 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   s.groupsPerTask = chooseBlockSize(groups, most, /*leastHalf=*/2);
   s.groupsPerBand = std::max(kBandBytes / groupBytes, s.groupsPerTask);
 
+  // On a large image with few channels, the weights are cheaper to read again
+  // for each group than a band is to write out and read back.
+  s.keepsInputsInTask =
+      s.groupSize <= kLargestKeptGroup && groups >= kLeastKeptGroups &&
+      groupBytes <= kMostKeptBytes && 8 * weightBytes <= 5 * target.l2Bytes &&
+      6 * weightBytes <= groups * groupBytes;
+  if (s.keepsInputsInTask)
+    s.groupsPerTask = 1;
+
   s.prefetches = weightBytes > target.l2Bytes / 2 && s.groupsPerTask > 1;
 
   double opsPerCycle = PipeModel::get(target).opsPerCycle;
@@ -102,7 +121,8 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   double memory = bytes / kWeightBytesPerCycle;
   bool overlaps = s.prefetches && weightBytes <= kMostOverlappedBytes;
   return (overlaps ? estimateOverlap(products, memory) : products + memory) +
-         inputVectors * static_cast<double>(s.inputCycles) +
+         inputVectors * static_cast<double>(s.inputCycles) *
+             (s.keepsInputsInTask ? kKeptInputsDiscount : 1) +
          (p.areTransformedOnEachCall ? bytes * kCyclesPerTransformedByte : 0);
 }
 

@@ -52,6 +52,9 @@ struct WinogradSchedule {
   /// The inputs of `groupsPerBand` groups are transformed at once, which bounds
   /// the memory that they take.
   int64_t groupsPerTask = 0, groupsPerBand = 0;
+  /// Whether a task is instead one group by every panel, and transforms that
+  /// group's inputs itself, on its stack.
+  bool keepsInputsInTask = false;
   /// See PanelPrefetcher.h.
   bool prefetches = false;
   /// For one group and one panel.
