@@ -46,7 +46,7 @@ def judge(test: Path, target: str) -> tuple[str, str]:
         function = qops.compile(test / "test.mlir", target, threads=1)
         # The files hold narrow integers in wider types.
         inputs = zip(load("ifm_file"), function.inputs, strict=True)
-        results = function(*(array.astype(dtype) for array, (_, dtype) in inputs))
+        results = function(*(array.astype(dtype) for array, (dtype, _) in inputs))
     except qops.Error as error:
         return "refused", str(error).replace(f"{test}/", "")
     expected = load("ofm_file")

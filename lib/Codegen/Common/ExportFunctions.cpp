@@ -12,7 +12,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 /// `attributes` without the names that we and TOSA's tools give tensors.
-static SmallVector<NamedAttribute> dropNames(ArrayRef<NamedAttribute> attributes) {
+static SmallVector<NamedAttribute>
+dropNames(ArrayRef<NamedAttribute> attributes) {
   return llvm::filter_to_vector(attributes, [](NamedAttribute attribute) {
     Dialect *dialect = attribute.getNameDialect();
     return attribute.getName() != kNameAttrName &&
@@ -29,9 +30,13 @@ struct ExportFunctionsPass
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       // The translation to LLVM would warn that it does not know them.
       for (unsigned index : llvm::seq(function.getNumArguments()))
-        function.setArgAttrs(index, dropNames(function.getArgAttrs(index)));
+        function.setArgAttrs(
+            index,
+            dropNames(function_interface_impl::getArgAttrs(function, index)));
       for (unsigned index : llvm::seq(function.getNumResults()))
-        function.setResultAttrs(index, dropNames(function.getResultAttrs(index)));
+        function.setResultAttrs(
+            index, dropNames(function_interface_impl::getResultAttrs(function,
+                                                                     index)));
       if (function.isPublic())
         function->setAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName(),
                           UnitAttr::get(&getContext()));
