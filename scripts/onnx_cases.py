@@ -24,6 +24,7 @@ VERDICTS = ("right", "refused", "disputed", "wrong")
 #: Cases whose expected values contradict ONNX's specification. They run, and count apart.
 DISPUTED = {
     r"qlinearmatmul_.D_int8": "before onnx 1.24, it expects a result to wrap and not to saturate",
+    r"resize_downsample_scales_.*align_corners": "before onnx 1.24, it aligns a fractional length",
     r"logsoftmax_small_log_probability.*expanded": "its nodes round 1 + 3e-8 to 1 in float32",
 }
 

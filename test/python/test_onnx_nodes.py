@@ -48,6 +48,7 @@ def collect():
     """Importing a module makes its cases. Those of the other ops would take a long time."""
     ours = {op.lower() for op in CONVERTERS}
     ours |= {"batchnorm", "instancenorm", "greaterequal", "lessequal", "rangeop"}
+    ours.add("softmaxcrossentropy")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(node_cases.__path__):
@@ -96,6 +97,8 @@ def check(name, form, target):
         pytest.skip("onnx 1.21 expects these to wrap, where its specification and 1.24 saturate")
     if re.search(r"resize_downsample_scales_.*align_corners", name) and ONNX_VERSION < (1, 24):
         pytest.skip("onnx 1.21 aligns a fractional length, unlike ONNX Runtime, PyTorch and 1.24")
+    if name == "test_l2normalization_axis_0" and ONNX_VERSION < (1, 21):
+        pytest.skip("onnx 1.19 expects NaN for a row of zeros, where 1.21 expects zeros")
     if name.endswith("count_include_pad_is_1_ceil_mode_is_True") and ONNX_VERSION > (1, 21):
         pytest.skip("onnx 1.24 counts a window's overhang, unlike ONNX Runtime, PyTorch and 1.21")
     case = CASES[name]
