@@ -162,9 +162,12 @@ def draw_schedules(draw, target, spell):
         return []
     # By kernel first, since some have far more tiles than others.
     kernels = defaultdict(list)
-    for name in expected.split():
+    # Sorted, so that a seed's schedule does not depend on the cost model.
+    for name in sorted(expected.split()):
         kernels[name_kernel(name)].append(name)
-    schedules[index] = draw.pick(*draw.pick(*kernels.values()))
+    # Few contractions can take Winograd, so those mostly do.
+    rare = [kernel for kernel in kernels if kernel.startswith("winograd")]
+    schedules[index] = draw.pick(*kernels[draw.pick(*kernels, *rare * 2)])
     if not schedules[index].startswith(("depthwise", "grouped")) and draw.chance(0.5):
         schedules[index] += f"/{draw.between(1, 20)}"
     return schedules
