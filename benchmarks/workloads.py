@@ -212,7 +212,9 @@ class TfLite(Workload):
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             script = Path(__file__).with_name("tflite_network.py")
-            subprocess.run([sys.executable, script, self.path.parent], check=True, stdout=sys.stderr)
+            subprocess.run(
+                [sys.executable, script, self.path.parent], check=True, stdout=sys.stderr
+            )
         self.module = qops.Module(self.path)
         self.cases = {"": [[image] for image in np.load(self.path.with_name("images.npy"))]}
 

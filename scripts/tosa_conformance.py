@@ -1,7 +1,7 @@
 """Runs TOSA's conformance tests for the integer profile, and prints the tally.
 
-The programs of the package tosa-tools must be on PATH. They generate the tests, turn them into MLIR,
-and give the expected results. The exit code is 1 unless every test gives the same bits.
+The programs of the package tosa-tools must be on PATH. They generate the tests, turn them into
+MLIR, and give the expected results. The exit code is 1 unless every test gives the same bits.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,21 +19,22 @@ import numpy as np
 import qops
 
 VERDICTS = ("right", "refused", "wrong")
-_GENERATOR = """tosa_verif_conformance_generator --profile tosa-pro-int --extension tosa-ext-doubleround
-    --test-type positive --tosa-version 1.0.2 --output-type binary
-    --output-directory tests --build-directory build"""
+_GENERATOR = """tosa_verif_conformance_generator --profile tosa-pro-int
+    --extension tosa-ext-doubleround --test-type positive --tosa-version 1.0.2
+    --output-type binary --output-directory tests --build-directory build"""
 
 
 def prepare(test: Path) -> None:
     """Writes the test as MLIR, and the reference model's results."""
     if (test / "test.mlir").exists():
         return
-    for command in (
-        "tosa_reference_model --test_desc desc.json",
-        # The tools are built on another MLIR, and share only its generic syntax with ours.
-        "tosa-translate --deserialize --mlir-print-op-generic test.tosa -o test.mlir",
-    ):
-        subprocess.run(command.split(), cwd=test, check=True, capture_output=True)
+    run = partial(subprocess.run, cwd=test, check=True, capture_output=True, text=True)
+    run(["tosa_reference_model", "--test_desc", "desc.json"])
+    # The tools are built on a later MLIR. Ours reads its generic syntax, but neither its packing of
+    # booleans nor the flag that TOSA 1.1 adds to a cast.
+    flags = ["--mlir-print-op-generic", "--mlir-print-elementsattrs-with-hex-if-larger=-1"]
+    text = run(["tosa-translate", "--deserialize", *flags, "test.tosa"]).stdout
+    (test / "test.mlir").write_text(text.replace("<{input_unsigned = false}>", ""))
 
 
 def judge(test: Path, target: str) -> tuple[str, str]:

@@ -19,7 +19,9 @@ DIALECTS = ("linalg-on-tensors", "tosa")
 def quantize_resnet(batches: Sequence[NDArray[np.float32]], per_channel: bool) -> Any:
     """The exported program, calibrated on `batches`."""
     network = torchvision.models.resnet18().eval()
-    network.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
+    network.load_state_dict(
+        load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    )
     example = (torch.from_numpy(batches[0]),)
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=per_channel)
     quantizer = xnnpack.XNNPACKQuantizer().set_global(config)

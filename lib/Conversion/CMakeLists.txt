@@ -5,6 +5,7 @@ add_qops_library(QopsConversion
   LowerTosa/LowerTosa.cpp
   LowerTosa/PlainTypes.cpp
   LowerTosa/Rescale.cpp
+  LowerTosa/Resize.cpp
   LowerTosa/Rounding.cpp
   LowerTosa/Sizes.cpp
   QopsToLinalg/Assertions.cpp

@@ -50,6 +50,8 @@ def fill_free_lists():
 
 
 def measure():
+    # It keeps the names that were looked up, even those made for one call.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     gc.collect()
     fill_free_lists()
     libc.mallinfo2.restype = HeapCounts

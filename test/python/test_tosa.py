@@ -35,6 +35,12 @@ class Graph:
         self.lines.append(f'%{len(self.lines)} = "tosa.const"() {values} : () -> {spell(array)}')
         return f"%{len(self.lines) - 1}", spell(array)
 
+    def shape(self, values):
+        result = f"%{len(self.lines)}", f"!tosa.shape<{len(values)}>"
+        attribute = f"values = dense<{values}> : tensor<{len(values)}xindex>"
+        self.lines.append(f"{result[0]} = tosa.const_shape {{{attribute}}} : () -> {result[1]}")
+        return result
+
     def op(self, name, operands, like, attributes=""):
         operands = [x if isinstance(x, tuple) else self.constant(x) for x in operands]
         names, types = (", ".join(each) for each in zip(*operands, strict=True))
@@ -106,7 +112,9 @@ def test_rescale_rounds_ties_as_specified(scales, twice, target):
     for dtype, zero, given in (np.int8, 5, False), (np.int8, -128, False), (np.int32, 0, True):
         graph = Graph()
         x = graph.input(values)
-        graph.check(*rescale(graph, x, values, multiplier, shift, zero, dtype, twice, given), target)
+        graph.check(
+            *rescale(graph, x, values, multiplier, shift, zero, dtype, twice, given), target
+        )
 
 
 @on_each_target
@@ -221,12 +229,38 @@ def test_pools(target):
 
     counts = gather(np.ones_like(x), 0).sum((-1, -2))
     bits = np.ceil(np.log2(counts)).astype(int)
-    mean = apply_scale(gather(x, 4).sum((-1, -2)), ((2**30 + 1) << bits) // counts, 30 + bits, False)
+    mean = apply_scale(
+        gather(x, 4).sum((-1, -2)), ((2**30 + 1) << bits) // counts, 30 + bits, False
+    )
     expected = (mean - 3).clip(-128, 127).astype(np.int8)
     graph = Graph()
     operands = [graph.input(x), np.int8([4]), np.int8([-3])]
     result = graph.op("avg_pool2d", operands, expected, f"acc_type = i32, {attributes}")
     graph.check(result, expected, target)
+
+
+@on_each_target
+@pytest.mark.parametrize("mode", ["BILINEAR", "NEAREST_NEIGHBOR"])
+def test_resize_with_half_pixel_centers(mode, target):
+    expected = x = draw((2, 3, 5, 7), np.int8)
+    for axis, (numerator, denominator, offset) in enumerate([(4, 2, -1), (6, 2, -2)], 1):
+        size = x.shape[axis]
+        whole, part = np.divmod(np.arange(size * numerator // 2) * denominator + offset, numerator)
+        first, second = (expected.take(whole + n, axis, mode="clip") for n in (0, 1))
+        part = part.reshape(-1, *[1] * (3 - axis)).astype(np.int32)
+        nearest = np.where(2 * part >= numerator, second, first)
+        expected = first * (numerator - part) + second * part if mode == "BILINEAR" else nearest
+    graph = Graph()
+    shapes = [graph.shape(values) for values in ([4, 2, 6, 2], [-1, -2], [1, 2])]
+    result = graph.op("resize", [graph.input(x), *shapes], expected, f"mode = {mode}")
+    graph.check(result, expected, target)
+
+
+@on_each_target
+def test_tile(target):
+    graph, x = Graph(), draw((2, 3), np.int8)
+    expected = np.tile(x, (2, 5))
+    graph.check(graph.op("tile", [graph.input(x), graph.shape([2, 5])], expected), expected, target)
 
 
 @on_each_target
@@ -267,7 +301,9 @@ def test_gather_and_scatter_check_their_indices(target):
 @on_each_target
 def test_division_by_zero_is_an_error(target):
     graph, x = Graph(), np.int32([7, -7, 100])
-    function = qops.compile(graph.text(graph.op("intdiv", [graph.input(x), graph.input(x)], x)), target)
+    function = qops.compile(
+        graph.text(graph.op("intdiv", [graph.input(x), graph.input(x)], x)), target
+    )
     np.testing.assert_array_equal(function(x, np.int32([2, 2, -7])), [3, -3, -14])
     with pytest.raises(qops.Error, match="divides by zero"):
         function(x, np.int32([2, 0, 1]))
@@ -276,7 +312,9 @@ def test_division_by_zero_is_an_error(target):
 @on_each_target
 def test_open_sizes_broadcast(target):
     graph, x = Graph(dynamic=True), draw((3, 4), np.int32, 1000)
-    function = qops.compile(graph.text(graph.op("sub", [graph.input(x), graph.input(x)], x)), target)
+    function = qops.compile(
+        graph.text(graph.op("sub", [graph.input(x), graph.input(x)], x)), target
+    )
     for a, b in (x, x[::-1]), (x, x[:1]), (x[:1], x):
         np.testing.assert_array_equal(function(a, b), a - b, strict=True)
     with pytest.raises(qops.Error, match="cannot broadcast the sizes 3 and 2"):
@@ -289,3 +327,17 @@ def test_one_open_size_needs_no_broadcast():
     result = graph.op("add", [graph.op("abs", [source], x), source], x)
     assert "scf.if" not in str(qops.Module(graph.text(result)).run_passes("qops-lower-tosa"))
     graph.check(result, np.abs(x) + x, "host")
+
+
+@pytest.mark.parametrize(
+    "lengths",
+    [[3, 40, 104], pytest.param(range(1, 132), marks=pytest.mark.slow)],
+    ids=["some", "all"],
+)
+def test_table_at_each_length(lengths, target):
+    """LLVM once never finished selecting instructions for 40 bytes."""
+    table = draw(256, np.int8)
+    for length in lengths:
+        graph, x = Graph(), draw(length, np.int8)
+        result = graph.op("table", [graph.input(x), table], x)
+        graph.check(result, table[x.astype(int) + 128], target)

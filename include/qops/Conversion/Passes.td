@@ -57,6 +57,7 @@ def LowerTosaPass : Pass<"qops-lower-tosa", "ModuleOp"> {
     | `rescale` | 32-bit arithmetic where its constants allow that, with the `clamp` that follows, so it is cheap in a kernel's epilogue |
     | `depthwise_conv2d` | starts from its bias, and has no dimension for the multiplier |
     | `transpose_conv2d` | becomes a `conv2d` that multiplies no inserted zeros |
+    | `resize` of integers | is right where the offset is negative |
     | convs with 4-bit weights | take them as bytes |
     | `gather`, `scatter`, `intdiv`, broadcasts of a `?` | a bad index, divisor or size is a run-time error |
     | shifts | by the width or more shift every bit out |

@@ -48,6 +48,7 @@ add_qops_library(QopsCpuCodegen
   ToLLVM/ReciprocalDivision.cpp
   ToLLVM/RoundingInstructions.cpp
   ToLLVM/SelectInstructions.cpp
+  ToLLVM/WideProducts.cpp
 
   PRECOMPILED_BY QopsCodegen
 

@@ -1,7 +1,7 @@
 //===- LowerTosa.cpp - TOSA to linalg on tensors --------------------------===//
 //
 // Upstream's patterns lower most ops. Steps.h lists those that we take first,
-// because upstream's code for them is slow or unchecked.
+// because upstream's code for them is slow, unchecked or wrong.
 //
 //===----------------------------------------------------------------------===//
 
@@ -71,6 +71,9 @@ static LogicalResult lowerOwnOps(ModuleOp module) {
   forEach<tosa::RescaleOp>(module, [&](tosa::RescaleOp op) {
     isValid &= succeeded(lowerRescale(op));
   });
+  forEach<tosa::ResizeOp>(module, [&](tosa::ResizeOp op) {
+    isValid &= succeeded(lowerResize(op));
+  });
   return success(isValid);
 }
 
@@ -89,7 +92,8 @@ static LogicalResult lowerWithUpstream(ModuleOp module) {
   tosa::populateTosaToArithConversionPatterns(&patterns);
   tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
   ConversionTarget target(*context);
-    // An op that no pattern takes stays, for the compiler that we are a stage of.
+  target.addLegalOp<tosa::ConstShapeOp>();
+  // An op that no pattern takes stays, for the compiler that we are a stage of.
   target.markUnknownOpDynamicallyLegal([](Operation *op) {
     return isTosa(op) ? std::nullopt : std::optional(true);
   });

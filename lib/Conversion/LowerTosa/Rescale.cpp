@@ -21,7 +21,8 @@ namespace {
 enum class ScaleForm {
   /// Every multiplier is a power of two that makes the product an integer.
   ShiftLeft,
-  /// Every shift is over 32, so only the product's high word counts.
+  /// Every shift is over 32, or each is 32, so only the product's high word
+  /// counts.
   HighWord,
   /// TOSA's formula as it stands.
   Wide
@@ -101,7 +102,8 @@ void RescaleLowering::chooseForm() {
         return llvm::isPowerOf2_64(multiplier) && multiplier >> shift != 0;
       }))
     form = ScaleForm::ShiftLeft;
-  else if (*llvm::min_element(shifts) > 32)
+  else if (*llvm::min_element(shifts) > 32 ||
+           (llvm::all_equal(shifts) && shifts[0] == 32))
     form = ScaleForm::HighWord;
 }
 
@@ -135,16 +137,17 @@ SmallVector<Access> RescaleLowering::getParameters() {
   Access multiplier = perChannel(i32, [](int64_t m, int64_t) { return m; });
   if (form != ScaleForm::HighWord)
     return {multiplier, perChannel(i32, [](int64_t, int64_t s) { return s; })};
-  return {multiplier,
-          perChannel(i32, [](int64_t, int64_t s) { return 1 << (s - 33); }),
-          perChannel(i32, [](int64_t, int64_t s) { return s - 32; })};
+  return {
+      multiplier,
+      perChannel(i32, [](int64_t, int64_t s) { return (1 << (s - 32)) / 2; }),
+      perChannel(i32, [](int64_t, int64_t s) { return s - 32; })};
 }
 
-/// `2^(s - 1)` is a multiple of 2^32, so it can be added to the high word.
+/// Above 32, `2^(s - 1)` is a multiple of 2^32, and is added to the high word.
 Value RescaleLowering::scaleByHighWord(Value v, ValueRange parameters) {
   Value product = b.mul(widen(v), widen(parameters[0]));
-  if (roundsTwice)
-    product = b.add(product, wide(1 << 30));
+  product = b.add(product, wide((roundsTwice ? int64_t{1} << 30 : 0) +
+                                (shifts[0] == 32 ? int64_t{1} << 31 : 0)));
   Value word;
   if (roundsTwice && !clampsNegatives) {
     // A negative value has been nudged 2^31 too far.
@@ -192,13 +195,18 @@ Value RescaleLowering::emit(Value input, Value inputZero, Value outputZero) {
   clampsNegatives = zero && *zero <= low;
   chooseForm();
 
+  // Clamping first keeps the sum from wrapping. An `i32` has no zero point.
+  if (result.isInteger(32))
+    outputZero = b.i32(0);
+  Value least = b.sub(b.i32(low), outputZero);
+  Value most = b.sub(b.i32(high), outputZero);
   SmallVector<Access> inputs = getParameters();
   inputs.push_back(b.each(input));
   return b.map(b.sizes(input), result, inputs, [&](ValueRange v) {
     Value centered =
         b.sub(b.convert(v.back(), work, !op.getInputUnsigned()), inputZero);
-    Value y = b.add(scale(centered, v.drop_back()), outputZero);
-    return b.convert(b.min(b.max(y, b.i32(low)), b.i32(high)), result);
+    Value y = b.max(scale(centered, v.drop_back()), least);
+    return b.convert(b.add(b.min(y, most), outputZero), result);
   });
 }
 

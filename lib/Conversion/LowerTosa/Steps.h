@@ -32,6 +32,9 @@ void widenWeights(Operation *conv);
 /// Leaves an op whose channels or filter are not static to upstream.
 void lowerDepthwise(tosa::DepthwiseConv2DOp op);
 
+/// Leaves a resize of floats to upstream. Fails with an error.
+LogicalResult lowerResize(tosa::ResizeOp op);
+
 void lowerScatter(tosa::ScatterOp op);
 
 /// Checks at run time what TOSA requires of `op`'s operands, where upstream's

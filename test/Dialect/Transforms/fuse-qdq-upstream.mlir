@@ -43,6 +43,16 @@ func.func @relu6_between_casts(%x: !codes) -> !codes {
   return %3 : !codes
 }
 
+// Codes from -128 up end at real zero already.
+// CHECK-LABEL: @implied_relu
+// CHECK-NEXT: qops.quantize %arg0
+func.func @implied_relu(%x: !image) -> tensor<1x2x5x5x!quant.uniform<i8:f32, 0.01:-128>> {
+  %zero = arith.constant dense<0.0> : !image
+  %0 = arith.maxnumf %x, %zero : !image
+  %1 = quant.qcast %0 : !image to tensor<1x2x5x5x!quant.uniform<i8:f32, 0.01:-128>>
+  return %1 : tensor<1x2x5x5x!quant.uniform<i8:f32, 0.01:-128>>
+}
+
 // The padding reaches past the last window.
 // CHECK-LABEL: @max_pool
 // CHECK-NEXT: qops.max_pool2d %arg0 kernel = [2, 2] strides = [2, 2] padding = [0, 0, 1, 1]

@@ -4,6 +4,7 @@ Each `.npz` holds an input, and the result of TOSA's reference model. It needs T
 tosa-converter-for-tflite, and on PATH mlir-opt and the programs of tosa-tools.
 """
 
+import shlex
 import subprocess
 import tempfile
 from functools import partial
@@ -39,13 +40,13 @@ def main(folder):
 
     x = rng.integers(-128, 128, (2, 8, 8, 3), np.int8)
     np.save(folder / "x.npy", x)
-    run = partial(subprocess.run, cwd=folder, check=True)
-    run(["mlir-opt", path, "--mlir-print-op-generic", "-o", "a.mlir"])
-    run("tosa-translate --serialize a.mlir -o a.tosa".split())
-    run(
+    for command in (
+        f"mlir-opt {shlex.quote(str(path))} --mlir-print-op-generic -o a.mlir",
+        "tosa-translate --serialize a.mlir -o a.tosa",
         """tosa_reference_model --tosa_file a.tosa --flatbuffer_dir . --output_dir .
-        --ifm_name TosaInput_0 --ifm_file x.npy --ofm_name TosaOutput_0 --ofm_file y.npy""".split()
-    )
+        --ifm_name TosaInput_0 --ifm_file x.npy --ofm_name TosaOutput_0 --ofm_file y.npy""",
+    ):
+        subprocess.run(shlex.split(command), cwd=folder, check=True)
     np.savez(path.with_suffix(".npz"), x=x, y=np.load(folder / "y.npy").astype(np.int8), step=0)
 
 

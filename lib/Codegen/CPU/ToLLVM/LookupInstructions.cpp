@@ -104,6 +104,20 @@ static Value lookUpNeon(ScalarBuilder &b, ArrayRef<Value> table,
   return found;
 }
 
+/// `indices` in whole registers. LLVM 22 can loop forever on a shuffle that
+/// fills one up with a given byte, so the spare lanes hold anything.
+static SmallVector<Value> splitIndices(ScalarBuilder &b, Value indices,
+                                       int64_t lanes) {
+  int64_t width = cast<VectorType>(indices.getType()).getNumElements();
+  if (width % lanes != 0) {
+    auto picks = llvm::to_vector(llvm::seq(width));
+    picks.resize(llvm::alignTo(width, lanes), vector::ShuffleOp::kPoisonIndex);
+    indices = LLVM::FreezeOp::create(
+        b, vector::ShuffleOp::create(b, indices, indices, picks));
+  }
+  return splitVector(b, indices, lanes);
+}
+
 static bool isByteLookup(vector::GatherOp op) {
   return op.getVectorType().getRank() == 1 &&
          !op.getVectorType().isScalable() && isByteTable(op.getBase()) &&
@@ -135,8 +149,10 @@ void qops::selectLookups(Operation *root, const CpuTarget &target) {
                   ? arith::IndexCastOp::create(b, type, indices).getResult()
                   : b.createOrFold<arith::TruncIOp>(type, indices);
     auto found =
-        llvm::map_to_vector(splitVector(b, indices, lanes), [&](Value piece) {
-          return lookUp(b, table, piece);
+        llvm::map_to_vector(splitIndices(b, indices, lanes), [&](Value piece) {
+          if (type.getNumElements() % lanes == 0)
+            return lookUp(b, table, piece);
+          return hideOrigin(b, lookUp(b, table, hideOrigin(b, piece)));
         });
     op.replaceAllUsesWith(joinVectors(b, found, type.getNumElements()));
     op.erase();

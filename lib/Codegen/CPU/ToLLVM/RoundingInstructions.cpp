@@ -11,6 +11,8 @@
 //
 //     =>  sqxtun(sqxtn(fcvtns(t)) +sat z)
 //
+// The packs also serve an integer that is clamped, as in TOSA's rescale.
+//
 //===----------------------------------------------------------------------===//
 
 #include "RoundingInstructions.h"
@@ -33,14 +35,28 @@ struct Intrinsics {
   StringLiteral round, packWords, packSigned, packUnsigned;
 };
 
+struct CodeBounds {
+  bool fitBytes() const {
+    return lowest <= highest && lowest >= -128 &&
+           highest <= (lowest < 0 ? 127 : 255);
+  }
+
+  int64_t lowest, highest;
+};
+
 /// `fptosi(roundeven(max(min(t, high), low))) + zeroPoint`, whose results have
 /// constant bounds.
-struct Requantization {
+struct Requantization : CodeBounds {
   arith::MinNumFOp belowHigh;
   arith::MaxNumFOp clamped;
   /// A scalar.
   Value zeroPoint;
-  int64_t lowest, highest;
+};
+
+/// `min(max(words, low), high) + zeroPoint`, with constants.
+struct Saturation : CodeBounds {
+  Value words;
+  int64_t zeroPoint;
 };
 
 class RoundingSelector {
@@ -49,14 +65,18 @@ public:
 
   SmallVector<Value> round(Value floats);
   Value narrow(const Requantization &r, int64_t width);
+  Value narrow(const Saturation &s, int64_t width) {
+    return packBytes(s, splitVector(b, s.words, lanes), s.zeroPoint,
+                     /*mayExceed=*/true, width);
+  }
 
   ScalarBuilder b;
 
 private:
   Value call(StringRef name, unsigned elementBits, ValueRange operands);
   Value pack(StringRef name, unsigned elementBits, Value low, Value high);
-  Value packBytes(const Requantization &r, ArrayRef<Value> words,
-                  int64_t zeroPoint, bool mayExceed, int64_t width);
+  Value packBytes(const CodeBounds &r, ArrayRef<Value> words, int64_t zeroPoint,
+                  bool mayExceed, int64_t width);
   SmallVector<Value> roundExactly(const Requantization &r,
                                   ArrayRef<Operation *> redone);
 
@@ -144,10 +164,29 @@ static std::optional<Requantization> matchRequantization(ScalarBuilder &b,
     return std::nullopt;
   std::optional<int64_t> lowest = matchCode(b, floor.getRhs(), zeroPoint);
   std::optional<int64_t> highest = matchCode(b, ceiling.getRhs(), zeroPoint);
-  if (!lowest || !highest || *lowest > *highest || *lowest < -128 ||
-      *highest > (*lowest < 0 ? 127 : 255))
+  if (!lowest || !highest || !CodeBounds{*lowest, *highest}.fitBytes())
     return std::nullopt;
-  return Requantization{ceiling, floor, zeroPoint, *lowest, *highest};
+  return Requantization{{*lowest, *highest}, ceiling, floor, zeroPoint};
+}
+
+static std::optional<Saturation> matchSaturation(Value value) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  if (!type || type.getRank() != 1 || type.isScalable() ||
+      !type.getElementType().isInteger(32))
+    return std::nullopt;
+  APInt zeroPoint(32, 0), low, high;
+  if (auto sum = value.getDefiningOp<arith::AddIOp>();
+      sum && matchPattern(sum.getRhs(), m_ConstantInt(&zeroPoint)))
+    value = sum.getLhs();
+  Value words;
+  auto floor =
+      m_Op<arith::MaxSIOp>(matchers::m_Any(&words), m_ConstantInt(&low));
+  if (!matchPattern(value, m_Op<arith::MinSIOp>(floor, m_ConstantInt(&high))) ||
+      !zeroPoint.isSignedIntN(9))
+    return std::nullopt;
+  int64_t z = zeroPoint.getSExtValue();
+  Saturation s = {{low.getSExtValue() + z, high.getSExtValue() + z}, words, z};
+  return s.fitBytes() ? std::optional(s) : std::nullopt;
 }
 
 Value RoundingSelector::call(StringRef name, unsigned elementBits,
@@ -220,9 +259,9 @@ Value RoundingSelector::narrow(const Requantization &r, int64_t width) {
 }
 
 /// `words + zeroPoint` as bytes within the bounds of `r`.
-Value RoundingSelector::packBytes(const Requantization &r,
-                                  ArrayRef<Value> words, int64_t zeroPoint,
-                                  bool mayExceed, int64_t width) {
+Value RoundingSelector::packBytes(const CodeBounds &r, ArrayRef<Value> words,
+                                  int64_t zeroPoint, bool mayExceed,
+                                  int64_t width) {
   bool isSigned = r.lowest < 0;
   auto packHalves = [&](size_t first) {
     Value halves = pack(intrinsics.packWords, 16, words[first],
@@ -258,8 +297,7 @@ Value RoundingSelector::packBytes(const Requantization &r,
 
 /// If a fused user extends the byte to 32 bits again, gives it the value from
 /// before the truncation.
-static void skipByteRoundTrips(arith::TruncIOp narrowing,
-                               const Requantization &r) {
+static void skipByteRoundTrips(arith::TruncIOp narrowing, const CodeBounds &r) {
   for (Operation *user : llvm::make_early_inc_range(narrowing->getUsers())) {
     bool keepsValue = (isa<arith::ExtSIOp>(user) && r.highest <= INT8_MAX) ||
                       (isa<arith::ExtUIOp>(user) && r.lowest >= 0);
@@ -298,13 +336,17 @@ void qops::selectRoundings(Operation *root, const CpuTarget &target) {
   };
 
   root->walk([&](arith::TruncIOp op) {
-    RoundingSelector selector(op, target);
-    std::optional<Requantization> r =
-        matchRequantization(selector.b, op.getIn());
-    if (!r || !getElementTypeOrSelf(op.getType()).isInteger(8))
+    if (!getElementTypeOrSelf(op.getType()).isInteger(8))
       return;
-    skipByteRoundTrips(op, *r);
-    op.replaceAllUsesWith(selector.narrow(*r, getWidth(op)));
+    RoundingSelector selector(op, target);
+    auto replace = [&](const auto &match) {
+      skipByteRoundTrips(op, match);
+      op.replaceAllUsesWith(selector.narrow(match, getWidth(op)));
+    };
+    if (auto requantization = matchRequantization(selector.b, op.getIn()))
+      replace(*requantization);
+    else if (auto saturation = matchSaturation(op.getIn()))
+      replace(*saturation);
   });
   root->walk([&](arith::FPToSIOp op) {
     if (Value floats = matchRounded(op)) {

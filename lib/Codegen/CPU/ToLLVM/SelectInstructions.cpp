@@ -8,6 +8,7 @@
 #include "LookupInstructions.h"
 #include "PowerOfTwoVectors.h"
 #include "RoundingInstructions.h"
+#include "WideProducts.h"
 #include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {
@@ -60,6 +61,7 @@ struct SelectInstructionsPass
     selectDots(getOperation(), *cpu, emulate);
     selectTileInstructions(getOperation(), emulate);
     getOperation().walk(keepWidened);
+    selectWideProducts(getOperation(), *cpu);
     if (!emulate) {
       selectLookups(getOperation(), *cpu);
       selectRoundings(getOperation(), *cpu);

@@ -225,6 +225,7 @@ Value FuseQdqPass::raiseFloatOp(ImplicitLocOpBuilder &b, Operation *op) {
 }
 
 void FuseQdqPass::fuseUpstreamQuantize(QuantizeOp op, PassReport &report) {
+  dropImpliedClamp(op);
   if (removeRoundTrip(op) || moveCodes(op))
     return report.count("round trips removed");
   if (SmallVector<QuantizeOp> parts = quantizeBeforeConcat(op);

@@ -82,6 +82,28 @@ bool qops::removeRoundTrip(QuantizeOp op) {
   return true;
 }
 
+void qops::dropImpliedClamp(QuantizeOp op) {
+  std::optional<Quantization> q = getUniformBytes(op.getType());
+  Limited limited = Limited::of(op.getInput());
+  Value real = getAligned(limited.element);
+  if (!q || !real || real == op.getInput() ||
+      real.getType() != op.getInput().getType())
+    return;
+  auto getCode = [&](double value) {
+    return numerics::quantize(static_cast<float>(value), getAffineParams(*q),
+                              getCodeRange(*q));
+  };
+  // A NaN gives the zero point, but a clamp may turn it into one of its ends.
+  bool treatsNaNAlike = limited.keepsNaN || (std::isinf(limited.high) &&
+                                             q->getZeroPoint() == q->min);
+  if (getCode(limited.low) != q->min || getCode(limited.high) != q->max ||
+      !treatsNaNAlike)
+    return;
+  Operation *clamp = op.getInput().getDefiningOp();
+  op.getInputMutable().assign(real);
+  eraseWithDeadProducers(clamp);
+}
+
 /// The scale under which the users of `op` read its codes, if it is as good as
 /// `scale`. The two then have one type.
 static float snapToUsers(QuantizeOp op, float scale) {

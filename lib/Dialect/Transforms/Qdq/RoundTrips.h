@@ -12,6 +12,10 @@ namespace mlir::qops {
 /// whether it did. No bit changes.
 bool removeRoundTrip(QuantizeOp op);
 
+/// Takes a clamp off the input of `op`, if saturating does the same. No bit
+/// changes.
+void dropImpliedClamp(QuantizeOp op);
+
 /// TOSA has no division, so a quantize there has scale 1, after a
 /// multiplication. Where an integer op could take the quantize over, returns
 /// one that has the multiplier in its scale. Otherwise returns `op`.
