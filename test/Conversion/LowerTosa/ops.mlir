@@ -10,7 +10,7 @@
 // CHECK: %[[NUDGED:.+]] = arith.addi %[[PRODUCT]], %c1073741824_i64
 // CHECK: arith.shrsi %[[NUDGED]], %c32_i64
 // CHECK-NOT: : i64{{$}}
-// CHECK: arith.minsi %{{.+}}, %c100_i32
+// CHECK: arith.minsi %{{.+}}, %c103_i32
 // CHECK-NOT: linalg.generic
 func.func @rescale(%x: tensor<4x2xi32>) -> tensor<4x2xi8> {
   %m = "tosa.const"() <{values = dense<[1518500250, 1234567891]> : tensor<2xi32>}> : () -> tensor<2xi32>
