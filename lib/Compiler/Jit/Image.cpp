@@ -18,7 +18,7 @@ using llvm::Expected;
 /// symbol. Earlier formats must keep loading, so `Slots`, the existing runtime
 /// symbols and the CPU features behind a target's name may never change.
 /// test/Compatibility runs saved files to check that.
-constexpr unsigned kFormat = 3, kOldestFormat = 1;
+constexpr unsigned kFormat = 2, kOldestFormat = 1;
 
 Expected<Image> Image::compile(NativeModule native,
                                const Signature &signature) {
@@ -53,13 +53,11 @@ static void transfer(Archive &archive, T &value) {
     archive.transferBytes(&value, sizeof(value));
   } else if constexpr (std::is_same_v<Plain, ArraySpec>) {
     fields(value.dtype, value.shape, value.isScalar, value.isConstant);
-    // Format 1 does not tell signed bytes from signless ones.
+    // Format 1 has no names, and does not tell signed bytes from signless ones.
     if (archive.format > 1)
-      fields(value.takesEitherSign);
+      fields(value.takesEitherSign, value.name);
     else if constexpr (!std::is_const_v<T>)
       value.takesEitherSign = value.dtype == DType::I8;
-    if (archive.format > 2)
-      fields(value.name);
   } else if constexpr (std::is_same_v<Plain, Signature>) {
     fields(value.name, value.inputs, value.outputs);
   } else if constexpr (std::is_same_v<Plain, runtime::Step>) {

@@ -1,6 +1,7 @@
 // What version 0.1.1 adds to 0.1/symbols.cpp.
 
 #include "qops/CudaRuntime/Symbols.h"
+#include "qops-c/Qops.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,9 @@
 extern "C" {
 void qopsSetCheckValues(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 }
+
+const char *(*const names[])(const QopsFunction *, size_t) = {
+    qopsFunctionGetInputName, qopsFunctionGetOutputName};
 
 // Kernels write this themselves.
 static_assert(offsetof(QopsDeviceStatus, status) == 0 &&
