@@ -33,7 +33,8 @@ def prepare(test: Path) -> None:
     # The tools are built on a later MLIR. Ours reads its generic syntax, but neither its packing of
     # booleans nor the flag that TOSA 1.1 adds to a cast.
     flags = ["--mlir-print-op-generic", "--mlir-print-elementsattrs-with-hex-if-larger=-1"]
-    text = run(["tosa-translate", "--deserialize", *flags, "test.tosa"]).stdout
+    run(["tosa-translate", "--deserialize", *flags, "test.tosa", "-o", "later.mlir"])
+    text = (test / "later.mlir").read_text()
     (test / "test.mlir").write_text(text.replace("<{input_unsigned = false}>", ""))
 
 

@@ -1,12 +1,13 @@
 add_qops_library(QopsConversion
   AssertToStatus/AssertToStatus.cpp
+  LowerTosa/Checks.cpp
   LowerTosa/Convolutions.cpp
-  LowerTosa/Indexing.cpp
   LowerTosa/LowerTosa.cpp
   LowerTosa/PlainTypes.cpp
   LowerTosa/Rescale.cpp
   LowerTosa/Resize.cpp
   LowerTosa/Rounding.cpp
+  LowerTosa/Scatter.cpp
   LowerTosa/Sizes.cpp
   QopsToLinalg/Assertions.cpp
   QopsToLinalg/ElementwiseOps.cpp

@@ -60,3 +60,18 @@ def test_float_products_share_one_warning(capfd):
         ":5:12: warning: 'linalg.matmul' op stays float: its input does not come from a dequantize"
         " (the first of 2 such ops)"
     )
+
+
+@pytest.mark.parametrize("target", ["host", "cuda-sim"])
+def test_a_cast_to_a_static_size_is_checked(target):
+    """torch-mlir writes a wrong one where two sizes are open before a Linear."""
+    text = """
+    func.func @main(%x: tensor<?xf32>) -> tensor<2xf32> {
+      %0 = math.absf %x : tensor<?xf32>
+      %1 = tensor.cast %0 : tensor<?xf32> to tensor<2xf32>
+      return %1 : tensor<2xf32>
+    }"""
+    function = qops.compile(text, target)
+    np.testing.assert_array_equal(function(np.float32([-1, 2])), [1, 2])
+    with pytest.raises(qops.Error, match="dimension 0 is 3, expected 2"):
+        function(np.ones(3, np.float32))

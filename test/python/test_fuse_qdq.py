@@ -131,6 +131,31 @@ def test_plain_conv_keeps_its_bits(form, hidden):
     np.testing.assert_array_equal(after, before, strict=True)
 
 
+@pytest.mark.parametrize("maps", ["km nk mn", "mk kn nm", "kbm nbk mbn", "mjk njk mn"])
+def test_generic_matmul_in_any_order_gets_a_kernel(maps):
+    sizes, operands = {"m": 6, "n": 16, "k": 8, "b": 2, "j": 3}, maps.split()
+    loops = sorted(set(maps) - {" "})
+    x, w, y = (
+        f"tensor<{''.join(f'{sizes[d]}x' for d in dims)}{element}>"
+        for dims, element in zip(operands, ("i8", "i8", "i32"), strict=True)
+    )
+    spelled = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(d)})>" for d in operands)
+    text = f"""
+    func.func @main(%x: {x}, %w: {w}) -> {y} {{
+      %zero = arith.constant dense<0> : {y}
+      %y = linalg.contract indexing_maps = [{spelled}] ins(%x, %w : {x}, {w})
+          outs(%zero : {y}) -> {y}
+      return %y : {y}
+    }}"""
+    assert "#qkernel.direct" in str(
+        qops.Module(text).run_passes("qops-to-cpu-kernels{target=avx2}")
+    )
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-128, 128, [sizes[d] for d in dims], np.int8) for dims in operands[:2])
+    expected = np.einsum("{},{}->{}".format(*operands), a.astype(np.int32), b.astype(np.int32))
+    np.testing.assert_array_equal(qops.compile(text)(a, b), expected, strict=True)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_generic_conv_in_any_layout(seed):
     random = np.random.default_rng(seed)

@@ -341,3 +341,36 @@ def test_table_at_each_length(lengths, target):
         graph, x = Graph(), draw(length, np.int8)
         result = graph.op("table", [graph.input(x), table], x)
         graph.check(result, table[x.astype(int) + 128], target)
+
+
+@pytest.mark.parametrize("target", ["host", "cuda-sim"])
+def test_open_sizes_are_checked(target):
+    x = draw((3, 4), np.int8)
+
+    def build(name, arrays, shapes, like, attributes=""):
+        graph = Graph(dynamic=True)
+        operands = [*map(graph.input, arrays), *map(graph.shape, shapes)]
+        graph.dynamic = name != "slice"
+        return qops.compile(graph.text(graph.op(name, operands, like, attributes)), target)
+
+    concat = build("concat", [x, x], [], np.hstack([x, x]), "axis = 1 : i32")
+    np.testing.assert_array_equal(concat(x, x), np.hstack([x, x]))
+    with pytest.raises(qops.Error, match="has the size 2, expected 3"):
+        concat(x, x[:2])
+    with pytest.raises(qops.Error, match="ends at 5, past the size 3"):
+        build("slice", [x], [[2, 0], [3, 4]], x)(x)
+    with pytest.raises(qops.Error, match="has 12 elements, expected a multiple of 8"):
+        build("reshape", [x], [[-1, 8]], np.hstack([x, x]))(x)
+
+    graph, cube = Graph(dynamic=True), draw((3, 4, 4), np.int8)
+    operands = [graph.input(cube), graph.input(cube), np.int8([0]), np.int8([0])]
+    matmul = qops.compile(graph.text(graph.op("matmul", operands, cube.astype(np.int32))), target)
+    with pytest.raises(qops.Error, match="has the size 2, expected 3"):
+        matmul(cube, cube[:2])
+
+
+def test_keep_float_reaches_the_lowered_op():
+    graph, x = Graph(), np.ones((1, 4, 4), np.float32)
+    operands = [graph.input(x), graph.input(x), np.float32([0]), np.float32([0])]
+    module = qops.Module(graph.text(graph.op("matmul", operands, x, "qops.keep_float")))
+    assert "batch_matmul {qops.keep_float}" in str(module.run_passes("qops-lower-tosa"))

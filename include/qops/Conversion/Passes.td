@@ -59,7 +59,7 @@ def LowerTosaPass : Pass<"qops-lower-tosa", "ModuleOp"> {
     | `transpose_conv2d` | becomes a `conv2d` that multiplies no inserted zeros |
     | `resize` of integers | is right where the offset is negative |
     | convs with 4-bit weights | take them as bytes |
-    | `gather`, `scatter`, `intdiv`, broadcasts of a `?` | a bad index, divisor or size is a run-time error |
+    | `gather`, `scatter`, `intdiv`, and any op on a `?` | a bad index, divisor or size is a run-time error |
     | shifts | by the width or more shift every bit out |
     | torch-mlir's rounding to even | becomes `math.roundeven` |
 

@@ -1,10 +1,14 @@
-//===- CheckSizes.cpp - The first step of every pipeline ------------------===//
+//===- CheckSizes.cpp - The first steps of each pipeline ------------------===//
 
 #include "CheckSizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qops/Builders/TensorBuilder.h"
+#include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/Limits.h"
+#include "qops/Dialect/IR/Locations.h"
+#include "qops/Dialect/IR/Ops.h"
 #include "qops/Reference/Tensor.h"
 
 using namespace mlir;
@@ -46,7 +50,47 @@ static bool hasItsOperands(tensor::PadOp op) {
   return false;
 }
 
+/// Upstream trusts a cast that makes a `?` static, and so reads out of bounds
+/// if it is wrong. This checks the size, and takes a slice in its place.
+static void checkCast(tensor::CastOp op) {
+  auto from = dyn_cast<RankedTensorType>(op.getSource().getType());
+  auto to = dyn_cast<RankedTensorType>(op.getType());
+  if (!from || !to || from.getEncoding() || to.getEncoding() ||
+      !from.getElementType().isIntOrIndexOrFloat() ||
+      tensor::preservesStaticInformation(to, from) ||
+      llvm::is_contained(to.getShape(), 0))
+    return;
+  TensorBuilder b(op.getLoc(), op);
+  Sizes sizes = b.sizes(op.getSource());
+  for (auto [dim, size, expected] : llvm::enumerate(sizes, to.getShape())) {
+    if (ShapedType::isDynamic(expected) || getConstantIntValue(size))
+      continue;
+    AssertOp::create(b, b.equal(size, b.index(expected)),
+                     CheckMessage::escape(getLocationPrefix(op.getLoc())) +
+                         ("'tensor.cast' op source dimension " + Twine(dim) +
+                          " is {0}, expected " + Twine(expected))
+                             .str(),
+                     size);
+    size = b.index(expected);
+  }
+  op.getSourceMutable().assign(b.slice(op.getSource(), sizes));
+}
+
 namespace {
+struct CheckCastsPass : PassWrapper<CheckCastsPass, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckCastsPass)
+
+  StringRef getArgument() const override { return "qops-check-casts"; }
+  StringRef getDescription() const override {
+    return "Check at run time each size that a tensor.cast makes static";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, QopsDialect>();
+  }
+
+  void runOnOperation() override { getOperation()->walk(checkCast); }
+};
+
 struct CheckSizesPass : PassWrapper<CheckSizesPass, OperationPass<>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckSizesPass)
 
@@ -73,6 +117,10 @@ struct CheckSizesPass : PassWrapper<CheckSizesPass, OperationPass<>> {
   }
 };
 } // namespace
+
+std::unique_ptr<Pass> qops::createCheckCastsPass() {
+  return std::make_unique<CheckCastsPass>();
+}
 
 std::unique_ptr<Pass> qops::createCheckSizesPass() {
   return std::make_unique<CheckSizesPass>();

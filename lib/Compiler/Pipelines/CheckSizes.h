@@ -11,6 +11,8 @@ namespace mlir::qops {
 /// so that no later pass overflows on a size or runs out of memory for one.
 std::unique_ptr<Pass> createCheckSizesPass();
 
+std::unique_ptr<Pass> createCheckCastsPass();
+
 } // namespace mlir::qops
 
 #endif // QOPS_LIB_COMPILER_PIPELINES_CHECKSIZES_H

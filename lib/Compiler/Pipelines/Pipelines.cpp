@@ -63,6 +63,7 @@ static void addGraphPasses(OpPassManager &pm) {
   pm.addPass(createCheckSizesPass());
   pm.addPass(createInlineCallsPass());
   buildQopsFromUpstreamPipeline(pm);
+  pm.addPass(createCheckCastsPass());
   pm.addPass(createFoldParamsPass({/*zeroPoints=*/false, /*remarks=*/false}));
 }
 

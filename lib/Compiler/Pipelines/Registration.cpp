@@ -69,6 +69,7 @@ static void registerFlags() {
   registerGraphPasses();
   registerConversionPasses();
   registerPass(createCheckSizesPass);
+  registerPass(createCheckCastsPass);
   registerCodegenPasses();
   registerCpuCodegenPasses();
   registerGpuCodegenPasses();

@@ -22,6 +22,7 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "qops/Conversion/Passes.h"
+#include "qops/Dialect/IR/AttributeNames.h"
 #include "qops/Dialect/IR/Ops.h"
 
 namespace mlir::qops {
@@ -133,6 +134,34 @@ static void shiftOutEveryBit(Operation *op) {
   result.replaceAllUsesExcept(guard, guard);
 }
 
+static void finishLowered(linalg::LinalgOp op) {
+  checkLoopSizes(op);
+  auto generic = dyn_cast<linalg::GenericOp>(*op);
+  if (!generic)
+    return;
+  inlineSplats(generic);
+  for (Operation &nested : llvm::make_early_inc_range(*generic.getBody()))
+    if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(nested))
+      shiftOutEveryBit(&nested);
+}
+
+/// Upstream's patterns drop `qops.keep_float`, so it travels in the location.
+static void tagKeptFloat(Operation *op) {
+  if (isTosa(op) && op->hasAttr(kKeepFloatAttrName))
+    op->setLoc(
+        FusedLoc::get(op->getContext(), {op->getLoc()},
+                      StringAttr::get(op->getContext(), kKeepFloatAttrName)));
+}
+
+static void markKeptFloat(Operation *op) {
+  auto tagged = dyn_cast<FusedLocWith<StringAttr>>(op->getLoc());
+  if (!tagged || tagged.getMetadata() != kKeepFloatAttrName)
+    return;
+  op->setLoc(FusedLoc::get(op->getContext(), tagged.getLocations()));
+  if (isa<linalg::LinalgOp>(op))
+    op->setDiscardableAttr(kKeepFloatAttrName, UnitAttr::get(op->getContext()));
+}
+
 namespace {
 struct LowerTosaPass : qops::impl::LowerTosaPassBase<LowerTosaPass> {
   void runOnOperation() override {
@@ -142,20 +171,17 @@ struct LowerTosaPass : qops::impl::LowerTosaPassBase<LowerTosaPass> {
     });
     if (!search.wasInterrupted())
       return markAllAnalysesPreserved();
-    if (failed(usePlainTypes(module)) || failed(lowerOwnOps(module)))
-      return signalPassFailure();
-
     DenseSet<Operation *> earlier;
-    module.walk([&](linalg::GenericOp op) { earlier.insert(op); });
-    if (failed(lowerWithUpstream(module)))
+    eraseDeadOps(module);
+    module.walk([&](linalg::LinalgOp op) { earlier.insert(op); });
+    module.walk(tagKeptFloat);
+    if (failed(usePlainTypes(module)) || failed(lowerOwnOps(module)) ||
+        failed(lowerWithUpstream(module)))
       return signalPassFailure();
-    forEach<linalg::GenericOp>(module, [&](linalg::GenericOp op) {
-      if (earlier.contains(op))
-        return;
-      inlineSplats(op);
-      for (Operation &nested : llvm::make_early_inc_range(*op.getBody()))
-        if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(nested))
-          shiftOutEveryBit(&nested);
+    module.walk(markKeptFloat);
+    forEach<linalg::LinalgOp>(module, [&](linalg::LinalgOp op) {
+      if (!earlier.contains(op))
+        finishLowered(op);
     });
     simplifySizes(module);
     eraseDeadOps(module);

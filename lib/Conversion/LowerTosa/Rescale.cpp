@@ -161,8 +161,7 @@ Value RescaleLowering::scaleByHighWord(Value v, ValueRange parameters) {
 
 Value RescaleLowering::scaleWide(Value v, Value multiplier, Value shift) {
   Value one = wide(1);
-  // A shift that is known only at run time may be out of range.
-  shift = b.createOrFold<arith::AndIOp>(widen(shift), wide(63));
+  shift = widen(shift);
   Value round = b.createOrFold<arith::ShRUIOp>(
       b.createOrFold<arith::ShLIOp>(one, shift), one);
   if (roundsTwice) {

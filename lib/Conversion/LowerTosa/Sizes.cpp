@@ -6,7 +6,9 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "qops/Dialect/IR/Ops.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -32,14 +34,45 @@ static LogicalResult dropMaximum(arith::MaxUIOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult dropComparison(arith::CmpIOp op,
+                                    PatternRewriter &rewriter) {
+  if (op.getPredicate() != arith::CmpIPredicate::eq ||
+      !isSameSize(op.getLhs(), op.getRhs()))
+    return rewriter.notifyMatchFailure(op, "compares two sizes");
+  rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(op, 1, 1);
+  return success();
+}
+
+/// Moves `op`, and the scalar arithmetic that it needs, up to what they read.
+/// Upstream may make an earlier op's `?` static, on the strength of a later op.
+static void hoist(Operation *op, DenseSet<Operation *> &hoisted) {
+  if (!hoisted.insert(op).second)
+    return;
+  Operation *latest = nullptr;
+  for (Value operand : op->getOperands()) {
+    Operation *source = operand.getDefiningOp();
+    if (!source || source->getBlock() != op->getBlock())
+      continue;
+    if (operand.getType().isIntOrIndex() &&
+        (isPure(source) || isa<tensor::DimOp>(source)) &&
+        source->getNumRegions() == 0 && !isa<tensor::ExtractOp>(source))
+      hoist(source, hoisted);
+    if (!latest || latest->isBeforeInBlock(source))
+      latest = source;
+  }
+  if (latest)
+    op->moveAfter(latest);
+  else
+    op->moveBefore(&op->getBlock()->front());
+}
+
 /// Upstream broadcasts an operand whose `?` turns out to be 1. That changes
 /// nothing where the size to broadcast to is that same `?`.
 static LogicalResult dropBroadcast(scf::IfOp op, PatternRewriter &rewriter) {
   auto isOne = op.getCondition().getDefiningOp<arith::CmpIOp>();
   if (!isOne || op.getNumResults() != 1 ||
       isOne.getPredicate() != arith::CmpIPredicate::eq ||
-      !isOneInteger(isOne.getRhs()) ||
-      !llvm::hasSingleElement(*op.elseBlock()))
+      !isOneInteger(isOne.getRhs()) || !llvm::hasSingleElement(*op.elseBlock()))
     return rewriter.notifyMatchFailure(op, "is no broadcast");
   Value operand = op.elseYield().getOperand(0);
   Value broadcast = op.thenYield().getOperand(0);
@@ -67,7 +100,7 @@ static LogicalResult dropBroadcast(scf::IfOp op, PatternRewriter &rewriter) {
 void qops::simplifySizes(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
-  patterns.add(dropMaximum).add(dropBroadcast);
+  patterns.add(dropMaximum).add(dropComparison).add(dropBroadcast);
   // The folders of other ops could copy weights, or drop a rounding.
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
@@ -82,4 +115,11 @@ void qops::simplifySizes(ModuleOp module) {
       ops, std::move(patterns),
       GreedyRewriteConfig().setUseTopDownTraversal().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
+  DenseSet<Operation *> hoisted;
+  module.walk([&](AssertOp check) {
+    if (matchPattern(check.getCondition(), m_One()))
+      check.erase();
+    else
+      hoist(check, hoisted);
+  });
 }

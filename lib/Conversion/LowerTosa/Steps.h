@@ -3,6 +3,7 @@
 #ifndef QOPS_LIB_CONVERSION_LOWERTOSA_STEPS_H
 #define QOPS_LIB_CONVERSION_LOWERTOSA_STEPS_H
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "qops/Builders/TensorBuilder.h"
 
@@ -41,9 +42,13 @@ void lowerScatter(tosa::ScatterOp op);
 /// lowering would otherwise trap or read out of bounds.
 void addChecks(Operation *op);
 
+/// Checks that the `?` sizes of a lowered op's operands fit its loops.
+void checkLoopSizes(linalg::LinalgOp op);
+
 /// Folds the scalar arithmetic that upstream's patterns leave, takes each size
 /// from where it first appears, and drops broadcasts between equal sizes. A
 /// tensor then has only the users that read its elements, and can be fused.
+/// Each check of sizes moves ahead of the ops that it guards.
 void simplifySizes(ModuleOp module);
 
 /// Replaces the one result of `op`, whose type may be more or less static.

@@ -78,6 +78,16 @@ func.func @rounded_last(%x: !f) -> !b {
   return %4 : !b
 }
 
+// CHECK-LABEL: @negative_scale
+// CHECK: arith.mulf
+func.func @negative_scale(%q: !b) -> !f {
+  %s = arith.constant dense<-2.0> : !f
+  %0 = arith.sitofp %q : !b to !f
+  // expected-remark @+1 {{qops has no quantized type with its scales}}
+  %1 = arith.mulf %0, %s : !f
+  return %1 : !f
+}
+
 // The first difference wraps, and no type has the second's zero point.
 // CHECK-LABEL: @other_formulas
 // CHECK: %[[WRAPPED:.+]] = arith.subi

@@ -219,6 +219,18 @@ matchExtremum(Operation *op) {
   return {{chosen, other, isGreater == (chosen == compared.first)}};
 }
 
+/// Whether the extremum `op` gives NaN where `operand` is NaN.
+static bool passesNaN(Operation *op, Value operand) {
+  auto select = dyn_cast<arith::SelectOp>(op);
+  if (!select)
+    return isa<arith::MaximumFOp, arith::MinimumFOp>(op);
+  APFloat nan = APFloat::getNaN(APFloat::IEEEsingle());
+  bool holds = arith::applyCmpPredicate(
+      select.getCondition().getDefiningOp<arith::CmpFOp>().getPredicate(), nan,
+      nan);
+  return operand == (holds ? select.getTrueValue() : select.getFalseValue());
+}
+
 Limited Limited::of(Value element) {
   Operation *op = getMaker(element);
   auto extremum = matchExtremum(op);
@@ -233,6 +245,6 @@ Limited Limited::of(Value element) {
   Limited inner = of(operand);
   for (double *end : {&inner.low, &inner.high})
     *end = isMaximum ? std::max(*end, *bound) : std::min(*end, *bound);
-  inner.keepsNaN &= isa<arith::MaximumFOp, arith::MinimumFOp>(op);
+  inner.keepsNaN &= passesNaN(op, operand);
   return inner;
 }

@@ -38,7 +38,8 @@ static void raiseCast(Operation *op, PassReport &report) {
   Type result = op->getResult(0).getType();
   auto type = dyn_cast<RankedTensorType>(quantizes ? result : input.getType());
   if (!type || type.getEncoding() || !Quantization::of(type) ||
-      failed(verifyQuantizedType(type, [] { return InFlightDiagnostic(); })))
+      failed(verifyQuantizedType(
+          type, [&] { return discardError(op->getContext()); })))
     return report.remark(op, "stays as it is: qops has no such quantized type");
   ImplicitLocOpBuilder b(op->getLoc(), op);
   if (quantizes)
@@ -255,7 +256,8 @@ static void warnOfFloatForm(WeightedOpInterface op, PassReport &report) {
 }
 
 void FuseQdqPass::fuse(Operation *op, PassReport &report) {
-  if (op->hasAttr(kKeepFloatAttrName) || raiseFloatProduct(op, report) || raiseBias(op, report))
+  if (op->hasAttr(kKeepFloatAttrName) || raiseFloatProduct(op, report) ||
+      raiseBias(op, report))
     return;
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return fuseUpstreamQuantize(quantize, report);

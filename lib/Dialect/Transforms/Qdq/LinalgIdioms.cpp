@@ -2,6 +2,7 @@
 
 #include "LinalgIdioms.h"
 
+#include "Dialect/Transforms/Rewriting.h"
 #include "Elements.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -21,13 +22,27 @@ static bool isActivated(Value value) {
                    : isa_and_present<ReluOp>(op);
 }
 
+/// Of what comes from integers, only a float bias can bring in a NaN.
+static bool mayHaveNaNBias(Value value) {
+  while (isSelection(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  auto op = value.getDefiningOp<WeightedOpInterface>();
+  Value bias = op ? op.getBias() : Value();
+  if (!bias || !isFloatTensor(bias) || getDequantized(bias))
+    return false;
+  std::optional<ConstantData> data = getConstantStorage(bias);
+  return !data || !llvm::all_of(data->getElements<float>(),
+                                [](float term) { return std::isfinite(term); });
+}
+
 std::optional<Clamp> qops::matchUpstreamClamp(Operation *op) {
   Value element = getElement(op);
   if (!element || !isFloatTensor(op->getResult(0)))
     return std::nullopt;
   Limited limited = Limited::of(element);
   Value input = getAligned(limited.element);
-  if (!input || input.getType() != op->getResult(0).getType())
+  if (!input || input.getType() != op->getResult(0).getType() ||
+      (!limited.keepsNaN && mayHaveNaNBias(input)))
     return std::nullopt;
   // torch-mlir writes a relu6 as two ops, of which the first is fused by now.
   bool startsAtZero =

@@ -14,6 +14,12 @@ bool qops::isFloatTensor(Value value) {
   return type && type.getElementType().isF32();
 }
 
+InFlightDiagnostic qops::discardError(MLIRContext *context) {
+  InFlightDiagnostic error = emitError(UnknownLoc::get(context));
+  error.abandon();
+  return error;
+}
+
 Value qops::skipFill(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto generic = dyn_cast_if_present<linalg::GenericOp>(op);

@@ -10,6 +10,9 @@ namespace mlir::qops {
 
 bool isFloatTensor(Value value);
 
+/// A diagnostic that goes nowhere, to ask a verifier only for its verdict.
+InFlightDiagnostic discardError(MLIRContext *context);
+
 /// On one of the user's own integer ops, while a pass that must keep its bits
 /// runs: it absorbs nothing.
 constexpr StringLiteral kPinnedAttrName = "pinned";

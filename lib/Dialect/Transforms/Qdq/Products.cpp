@@ -61,6 +61,9 @@ static Operation *matchMultiplication(linalg::LinalgOp op) {
     return nullptr;
   Operation *term =
       sum->getOperand(sum->getOperand(0) == carried).getDefiningOp();
+  if (auto widened = dyn_cast_if_present<arith::ExtSIOp>(term);
+      widened && widened.getIn().getType().isInteger(16))
+    term = widened.getIn().getDefiningOp();
   return isa_and_present<arith::MulIOp, arith::MulFOp>(term) ? term : nullptr;
 }
 
@@ -194,6 +197,8 @@ std::optional<Product> Product::of(Operation *op) {
     return std::nullopt;
   Product product;
   product.op = loops;
+  product.widensProducts = multiplication->getResult(0).getType() !=
+                           getElementTypeOrSelf(op->getResult(0));
   OpOperand *x =
       matchFactor(loops, multiplication->getOperand(0), product.input);
   OpOperand *w =

@@ -50,6 +50,8 @@ struct Product {
   ProductFactor input, weights;
   LetteredTensor init;
   LoopSizes sizes;
+  /// Whether each product has 16 bits, and is then sign-extended.
+  bool widensProducts = false;
   /// Why the loops below are not known; empty if they are.
   StringRef obstacle;
   /// The loops of both factors and the result; of the input and the result; of

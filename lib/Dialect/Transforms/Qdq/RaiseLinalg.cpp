@@ -23,6 +23,7 @@
 #include "Elements.h"
 #include "LinalgIdioms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "qops/Builders/TensorBuilder.h"
 
 using namespace mlir;
@@ -294,7 +295,9 @@ Raised qops::raiseDequantizedProduct(Product matched) {
         weights.findAxisAlong(product.getChannels(), product.sizes),
         product.countTerms());
   if (!why.empty())
-    return {false, why, !weights.isDequantized()};
+    return {false, why,
+            isa<BlockArgument>(weights.getStart()) ||
+                matchPattern(weights.getStart(), m_Constant())};
   raiser.replace(input.emit(raiser.b),
                  [&](const Dimensions &to, StringRef channels) {
                    return weights.emit(raiser.b, to, product.sizes, channels);
@@ -362,6 +365,36 @@ static Value withZeroPoint(TensorBuilder &b, const ProductFactor &factor) {
       {factor.value, one, zeroPoint});
 }
 
+static bool readsBackwards(linalg::LinalgOp op) {
+  bool hasNegativeStep = false;
+  for (AffineMap map : op.getIndexingMapsArray())
+    map.walkExprs([&](AffineExpr term) {
+      auto constant = dyn_cast<AffineConstantExpr>(term);
+      hasNegativeStep |= constant && constant.getValue() < 0;
+    });
+  return hasNegativeStep;
+}
+
+/// Whether kernels take the op as it is written.
+static bool isLeftToKernels(const Product &product) {
+  linalg::LinalgOp op = product.op;
+  AffineMap inOrder =
+      AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext())
+          .getMajorSubMap(op.getNumParallelLoops());
+  if (op.getIndexingMapsArray().back() != inOrder || product.widensProducts)
+    return false;
+  // Our own lowering writes groups and blocks with maps that only kernels read.
+  bool isGeneric = isa<linalg::GenericOp>(op);
+  if (!product.obstacle.empty())
+    return isGeneric && !readsBackwards(op);
+  // A named op's padding and zero points are worth taking over.
+  bool isPlain = !product.isConv() && !product.input.zeroPoint &&
+                 !product.weights.zeroPoint;
+  return (isGeneric || isPlain) && product.hasChannelsLast() &&
+         product.columns.size() <= 1 &&
+         product.depth.size() == product.columns.size();
+}
+
 Raised qops::raiseIntegerProduct(Product product) {
   auto getWidth = [](Value value) {
     auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(value));
@@ -374,11 +407,10 @@ Raised qops::raiseIntegerProduct(Product product) {
     return {};
   if (getWidth(x.value) != 8 || getWidth(w.value) != 8 || sumWidth != 32)
     return {false, "it does not multiply i8 by i8 into i32"};
-  bool suitsKernels =
-      product.isConv()
-          ? isa<linalg::GenericOp>(product.op) && product.hasChannelsLast()
-          : isa<linalg::GenericOp>(product.op) || !(x.zeroPoint || w.zeroPoint);
-  if (suitsKernels)
+  if (product.widensProducts &&
+      (x.zeroPoint || w.zeroPoint || (x.isUnsigned && w.isUnsigned)))
+    return {false, "its products can wrap in 16 bits"};
+  if (isLeftToKernels(product))
     return {};
   if (!product.obstacle.empty())
     return {false, product.obstacle.str()};

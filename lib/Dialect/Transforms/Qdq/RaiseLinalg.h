@@ -12,7 +12,7 @@ struct Raised {
   bool isReplaced = false;
   /// Why it cannot be one of our integer ops, if it should have been.
   std::string obstacle;
-  /// A layer with float weights is one that its author left float.
+  /// Weights that are stored as floats show that the author left the layer so.
   bool hasFloatWeights = false;
 };
 

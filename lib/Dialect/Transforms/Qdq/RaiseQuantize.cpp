@@ -65,7 +65,8 @@ RankedTensorType AffineFormula::getType() const {
     q.zeroPoints.push_back(
         std::lround(zeroPoint.values[zeroPoint.axis ? i : 0]));
   }
-  if (failed(q.verify(type.getShape(), [] { return InFlightDiagnostic(); })))
+  if (failed(q.verify(type.getShape(),
+                      [&] { return discardError(type.getContext()); })))
     return {};
   return type.clone(q.getElementType(type.getContext()));
 }
