@@ -24,6 +24,9 @@ class Outputs(tuple[Any, ...]):
             raise KeyError(f"there is no output {key!r}, expected one of {self.keys()}")
         return super().__getitem__(self._names.index(key))
 
+    def __contains__(self, key: object) -> bool:
+        return key in self.keys() if isinstance(key, str) else super().__contains__(key)
+
     def __getattr__(self, name: str) -> Any:
         try:
             return self[name]

@@ -1,15 +1,16 @@
-// A host carries on from --qops-to-vector: it lowers its own op, here one of tosa's, and runs the
+// A host carries on from --qops-to-vector: it lowers its own op, here a custom one, and runs the
 // result. The op's input and output must outlive the arena's reuse of their bytes.
 //
 // RUN: qops-opt %s --qops-to-vector=target=x86-64 -o %t.mlir
-// RUN: grep tosa.negate %t.mlir
-// RUN: mlir-opt %t.mlir --pass-pipeline='builtin.module(func.func(tosa-to-linalg))' \
+// RUN: grep tosa.custom %t.mlir
+// RUN: sed 's/tosa.custom \(%[0-9a-z_]*\) {.*}/tosa.reciprocal \1/' %t.mlir \
+// RUN:   | mlir-opt --pass-pipeline='builtin.module(func.func(tosa-to-linalg))' \
 // RUN:   | mlir-opt --tosa-to-arith --one-shot-bufferize --convert-linalg-to-loops \
 // RUN:     --scf-forall-to-for --convert-vector-to-scf --expand-strided-metadata --lower-affine \
 // RUN:     --convert-vector-to-llvm --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts \
 // RUN:   | mlir-runner --entry-point-result=i32 --shared-libs=%mlir_runner_utils \
 // RUN:   | FileCheck %s --match-full-lines
-// CHECK:      ( 3, 1.5, 0, 0 )
+// CHECK:      ( 0, 0, 2, 0.5 )
 // CHECK-NEXT: ( -3, -1.5, 0.5, 2 )
 
 // Our own tools say which op they cannot finish.
@@ -34,9 +35,9 @@ func.func @main() {
   %x = bufferization.to_tensor %buffer restrict : memref<4xf32> to !f
   %q = qops.quantize %x : (!f) -> !q
   %rounded = qops.dequantize %q : (!q) -> !f
-  %zero = arith.constant dense<0.0> : tensor<1xf32>
-  %negated = tosa.negate %rounded, %zero, %zero : (!f, tensor<1xf32>, tensor<1xf32>) -> !f
-  %y = qops.relu %negated : (!f) -> !f
+  %inverse = tosa.custom %rounded {domain_name = "", operator_name = "reciprocal",
+                                   implementation_attrs = ""} : (!f) -> !f
+  %y = qops.relu %inverse : (!f) -> !f
   call @print(%y) : (!f) -> ()
   call @print(%rounded) : (!f) -> ()
   return

@@ -75,3 +75,9 @@ def test_a_cast_to_a_static_size_is_checked(target):
     np.testing.assert_array_equal(function(np.float32([-1, 2])), [1, 2])
     with pytest.raises(qops.Error, match="dimension 0 is 3, expected 2"):
         function(np.ones(3, np.float32))
+
+
+def test_a_tflite_file_is_told_from_mlir(tmp_path):
+    (path := tmp_path / "model.tflite").write_bytes(b"\x1c\0\0\0TFL3\x14\0")
+    with pytest.raises(qops.Error, match="this is a TFLite file; tosa-converter-for-tflite"):
+        qops.compile(path)

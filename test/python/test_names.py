@@ -53,6 +53,8 @@ def test_names_are_saved(function, tmp_path):
 def test_outputs(function):
     outputs = pickle.loads(pickle.dumps(function(A, B)))
     assert isinstance(outputs, qops.Outputs)
+    assert outputs.keys()[0] in outputs
+    assert "missing" not in outputs
     assert outputs.sub.tolist() == function.run(A, B)["sub"].tolist()
     assert not hasattr(outputs, "mul")
     with pytest.raises(KeyError, match="expected one of"):

@@ -84,6 +84,10 @@ Error SourceModule::read(StringRef contents, StringRef name) {
   if (contents.starts_with(kSavedMagic))
     return createStringError(
         name + ": this is a saved function, not a model; qops.load opens it");
+  if (contents.substr(4, 4) == "TFL3")
+    return createStringError(name +
+                             ": this is a TFLite file; "
+                             "tosa-converter-for-tflite makes MLIR of it");
   std::string storage;
   if (Error error = decodeText(contents, name, storage).moveInto(contents))
     return error;

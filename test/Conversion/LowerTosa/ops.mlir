@@ -8,7 +8,7 @@
 // CHECK: linalg.generic
 // CHECK: %[[PRODUCT:.+]] = arith.muli {{.*}} : i64
 // CHECK: %[[NUDGED:.+]] = arith.addi %[[PRODUCT]], %c1073741824_i64
-// CHECK: arith.shrsi %[[NUDGED]], %c32_i64
+// CHECK: arith.shrsi %[[NUDGED]], %c32_i64 : i64
 // CHECK-NOT: : i64{{$}}
 // CHECK: arith.minsi %{{.+}}, %c103_i32
 // CHECK-NOT: linalg.generic

@@ -91,7 +91,7 @@ func.func @sliced_weights(%x: tensor<3x8x!x>, %w: tensor<4x8x!quant.uniform<i8:f
 }
 
 func.func @wide_integers(%x: tensor<4x4xi16>, %init: tensor<4x4xi32>) -> tensor<4x4xi32> {
-  // expected-warning @+1 {{stays as it is: it does not multiply i8 by i8 into i32}}
+  // expected-warning @+1 {{runs as slow loops: it does not multiply i8 by i8 into i32}}
   %y = linalg.matmul ins(%x, %x : tensor<4x4xi16>, tensor<4x4xi16>) outs(%init : tensor<4x4xi32>) -> tensor<4x4xi32>
   return %y : tensor<4x4xi32>
 }

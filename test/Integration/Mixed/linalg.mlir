@@ -103,6 +103,7 @@ func.func @main(%a: tensor<21x21xi8>, %f: tensor<21x21xf32>) -> (!m, tensor<21x2
 
 // -----
 // Integer products: unsigned, transposed, with zero points, and summed over a batch.
+// warning: a zero point is not known to be from -128 to 127
 !a = tensor<9x13xi8>
 !b = tensor<13x18xi8>
 !c = tensor<9x18xi32>
@@ -123,6 +124,7 @@ func.func @main(%a: !a, %b: !b, %c: !c, %t: tensor<13x9xi8>, %as: tensor<3x9x13x
 
 // -----
 // Zero points far outside the bytes' range.
+// warning: a zero point is not known to be from -128 to 127
 !a = tensor<9x13xi8>
 !b = tensor<13x18xi8>
 !c = tensor<9x18xi32>
@@ -135,6 +137,7 @@ func.func @main(%a: !a, %b: !b, %c: !c) -> !c {
 
 // -----
 // Products in types that no dot instruction takes.
+// warning: it does not multiply i8 by i8 into i32
 !d = tensor<9x9xf64>
 !l = tensor<9x9xi64>
 !s = tensor<9x9xi16>

@@ -136,7 +136,7 @@ void FuseQdqPass::takeOver(Operation *op, PassReport &report) {
     if (raised.isReplaced)
       report.count("integer ops taken over");
     else if (!raised.obstacle.empty())
-      explain(op, "stays as it is: " + raised.obstacle, report);
+      explain(op, "runs as slow loops: " + raised.obstacle, report);
     return;
   }
   ImplicitLocOpBuilder b(op->getLoc(), op);
