@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import onnxruntime
+import pytest
 from onnx import TypeProto, helper, numpy_helper
 from programs import as_list
 
@@ -112,3 +113,9 @@ def check(m, *outputs, atol=0, target="reference", feeds=None):
         for got, wanted in zip(as_list(function(*arrays)), expected, strict=True):
             np.testing.assert_allclose(got, wanted, rtol=0, atol=atol, strict=True)
     return qops_in(module)
+
+
+def needs_recent_peer(reason):
+    """Python 3.10 gets no ONNX Runtime after 1.23."""
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 24):
+        pytest.skip(f"ONNX Runtime {onnxruntime.__version__} {reason}")

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import Model, check, qops_in, run_onnx_runtime
+from onnx_models import Model, check, needs_recent_peer, qops_in, run_onnx_runtime
 from onnxruntime import quantization
 
 import qops
@@ -119,6 +119,8 @@ def scaled_product(m, op, x, weights, scale):
     ],
 )
 def test_integer_product_takes_its_scaling(m, op, shapes, scale, is_fused):
+    if op == "ConvInteger":
+        needs_recent_peer("has no ConvInteger of signed weights")
     x = m.input(m.floats(*shapes[0]), symbolic=[0])
     y = scaled_product(m, op, x, m.codes(i8, *shapes[1]), scale)
     ops = check(m, y)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from onnx_models import check
+from onnx_models import check, needs_recent_peer
 
 import qops
 
@@ -59,6 +59,8 @@ CASES = [
 
 
 def compare(m, op, options, target):
+    if op == "RNN":
+        needs_recent_peer("gives other results for this RNN than later versions")
     outputs, feeds = build(m, op, **options)
     # The last bit of a hidden state may decide its code.
     tolerance = 1e-2 if op == "DynamicQuantizeLSTM" else 2e-5

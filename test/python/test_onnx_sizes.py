@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import open_session, qops_in
+from onnx_models import needs_recent_peer, open_session, qops_in
 from programs import as_list
 
 import qops
@@ -254,6 +254,8 @@ def compare(m, name, target, is_dead=False):
 @pytest.mark.parametrize("is_dead", [False, True], ids=["used", "only_its_shape"])
 @pytest.mark.parametrize("name", CASES)
 def test_every_size(m, name, is_dead):
+    if name in ("conv", "layer_normalization"):
+        needs_recent_peer("accepts other empty operands than later versions")
     compare(m, name, "reference", is_dead)
 
 
