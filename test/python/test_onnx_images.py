@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx_models import check
+from onnx_models import check, needs_recent_peer
 
 import qops
 
@@ -44,6 +44,7 @@ def test_resize(m, transform, symbolic):
     x = m.input(m.floats(2, 2, 5, 7), symbolic)
     modes = [{"nearest_mode": f"{a}{b}"} for a in ("", "round_prefer_") for b in ("floor", "ceil")]
     if transform == "half_pixel_symmetric":
+        needs_recent_peer("gives other results for this transform than later versions")
         # The centres meet at a whole coordinate, where a floor would show ONNX Runtime's roundings.
         del modes[:2]
     modes += [{"mode": "linear"}, {"mode": "cubic"}]
@@ -187,6 +188,7 @@ def test_volumes(m, window, symbolic):
 
 @pytest.mark.parametrize("window", VOLUMES, ids=str)
 def test_integer_convs_of_volumes(m, window):
+    needs_recent_peer("has no ConvInteger of signed weights")
     x, zero = m.input(m.codes(u8, 2, 4, 6, 5, 7), symbolic=[0, 2, 4]), m.input(u8(77))
     w, scales = m.codes(i8, 6, 2, *window["kernel_shape"]), f32(np.linspace(0.001, 0.002, 6))
     operands = x, f32(0.5), u8(77), w, scales, np.zeros(6, i8), f32(0.5), u8(128)
