@@ -1,5 +1,11 @@
 add_library(QopsNumerics STATIC
   Affine.cpp
   HalfFloats.cpp
+  Math/CommonMath.cpp
+  Math/DoubleMath.cpp
+  Math/Formula.cpp
+  Math/SingleMath.cpp
+  Math/Terms.cpp
+  Math/WideMath.cpp
   Rows.cpp
   )

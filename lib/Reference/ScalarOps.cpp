@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "qops/Numerics/Affine.h"
+#include "qops/Numerics/Math.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -82,6 +83,11 @@ static IntFunction getDivision(StringRef name) {
       .Default(nullptr);
 }
 
+template <RealFunction function>
+static double skipNaN(double a, double b) {
+  return std::isnan(a) ? b : std::isnan(b) ? a : function(a, b);
+}
+
 static RealFunction getRealFunction(StringRef name) {
   return llvm::StringSwitch<RealFunction>(name)
       .Case("arith.addf", [](double a, double b) { return a + b; })
@@ -92,46 +98,22 @@ static RealFunction getRealFunction(StringRef name) {
       .Cases({"arith.extf", "arith.truncf"}, [](double a, double) { return a; })
       .Case("arith.maximumf", numerics::maximum<double>)
       .Case("arith.minimumf", numerics::minimum<double>)
-      .Case("arith.maxnumf", ::fmax)
-      .Case("arith.minnumf", ::fmin)
+      .Case("arith.maxnumf", skipNaN<numerics::maximum<double>>)
+      .Case("arith.minnumf", skipNaN<numerics::minimum<double>>)
       .Case("arith.remf", ::fmod)
-      .Case("math.atan2", ::atan2)
       .Case("math.copysign", ::copysign)
-      .Case("math.powf", ::pow)
-      .Case("math.rsqrt", [](double a, double) { return 1 / std::sqrt(a); })
       .Default(nullptr);
 }
 
+/// Those that IEEE 754 defines exactly.
 static double (*getLibraryFunction(StringRef name))(double) {
   return llvm::StringSwitch<double (*)(double)>(name)
       .Case("math.absf", ::fabs)
-      .Case("math.acos", ::acos)
-      .Case("math.acosh", ::acosh)
-      .Case("math.asin", ::asin)
-      .Case("math.asinh", ::asinh)
-      .Case("math.atan", ::atan)
-      .Case("math.atanh", ::atanh)
-      .Case("math.cbrt", ::cbrt)
       .Case("math.ceil", ::ceil)
-      .Case("math.cos", ::cos)
-      .Case("math.cosh", ::cosh)
-      .Case("math.erf", ::erf)
-      .Case("math.erfc", ::erfc)
-      .Case("math.exp", ::exp)
-      .Case("math.exp2", ::exp2)
-      .Case("math.expm1", ::expm1)
       .Case("math.floor", ::floor)
-      .Case("math.log", ::log)
-      .Case("math.log10", ::log10)
-      .Case("math.log1p", ::log1p)
-      .Case("math.log2", ::log2)
       .Case("math.round", ::round)
       .Case("math.roundeven", ::nearbyint)
-      .Case("math.sin", ::sin)
-      .Case("math.sinh", ::sinh)
       .Case("math.sqrt", ::sqrt)
-      .Case("math.tan", ::tan)
-      .Case("math.tanh", ::tanh)
       .Case("math.trunc", ::trunc)
       .Default(nullptr);
 }
@@ -224,17 +206,33 @@ static ScalarKernel getIrregularKernel(Operation *op, Type from, Type to) {
           return toBits(maximum(minimum(real(x[0]), real(x[2])), real(x[1])));
         };
       })
-      .Case([=](math::FPowIOp) {
-        return [=](Args x) {
-          auto power = static_cast<double>(llvm::SignExtend64(x[1], width));
-          return encodeFloat(std::pow(decodeFloat(x[0], to), power), to);
-        };
-      })
       .Case([=](math::IsNaNOp) { return isA(llvm::fcNan); })
       .Case([=](math::IsInfOp) { return isA(llvm::fcInf); })
       .Case([=](math::IsFiniteOp) { return isA(llvm::fcFinite); })
       .Case([=](math::IsNormalOp) { return isA(llvm::fcNormal); })
       .Default(nullptr);
+}
+
+/// For `exp` and the other functions that have a formula; else null.
+static ScalarKernel getFormulaKernel(OpResult result, Type from, Type to) {
+  StringRef name = result.getOwner()->getName().getStringRef();
+  if (isa<math::SincosOp>(result.getOwner()))
+    name = result.getResultNumber() == 0 ? "math.sin" : "math.cos";
+  const numerics::Formula *formula = numerics::findFormula(name, to.isF64());
+  if (!formula)
+    return nullptr;
+  Builder b(to.getContext());
+  Type single = b.getF32Type();
+  Type inner = formula->width == 32 ? single : b.getF64Type();
+  return [=](ArrayRef<Bits> x) {
+    auto widen = [&](Bits bits, Type type) -> Bits {
+      return isa<FloatType>(type) ? encodeFloat(decodeFloat(bits, type), inner)
+                                  : llvm::SignExtend64(bits, getBitWidth(type));
+    };
+    double y = decodeFloat(
+        formula->evaluate(widen(x.front(), to), widen(x.back(), from)), inner);
+    return encodeFloat(to.isF64() ? y : static_cast<float>(y), to);
+  };
 }
 
 static ScalarKernel getKernel(OpResult result) {
@@ -246,6 +244,8 @@ static ScalarKernel getKernel(OpResult result) {
   Type from = getStoredType(op->getOperands().back());
   Type to = getStoredType(result);
   if (ScalarKernel kernel = getIrregularKernel(op, from, to))
+    return kernel;
+  if (ScalarKernel kernel = getFormulaKernel(result, from, to))
     return kernel;
 
   StringRef name = op->getName().getStringRef();

@@ -28,7 +28,6 @@ add_qops_library(QopsCodegen
   SplitLongSums.cpp
   SplitPrepare.cpp
   SymbolPasses.cpp
-  WideMath.cpp
 
   PRECOMPILE
   <mlir/Dialect/Bufferization/IR/Bufferization.h>
@@ -41,4 +40,5 @@ add_qops_library(QopsCodegen
   QopsBuilders
   QopsDialect
   QopsKernelDialect
+  QopsNumerics
   )

@@ -92,7 +92,10 @@ struct GeneralizePass : qops::impl::GeneralizePassBase<GeneralizePass> {
     patterns.add(selectWholeTensor, /*benefit=*/2);
     linalg::populateElementwiseToLinalgConversionPatterns(patterns);
     linalg::populateLinalgNamedOpsGeneralizationPatterns(patterns);
-    if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
+    // Upstream would fold `math` ops with this machine's C library.
+    if (failed(
+            applyPatternsGreedily(getOperation(), std::move(patterns),
+                                  GreedyRewriteConfig().enableFolding(false))))
       return signalPassFailure();
     getOperation().walk([](linalg::GenericOp op) { forgetOverwritten(op); });
   }

@@ -118,13 +118,6 @@ static LogicalResult convertBySubtracting(arith::SIToFPOp op,
   return success();
 }
 
-static LogicalResult expandRsqrt(math::RsqrtOp op, PatternRewriter &rewriter) {
-  ScalarBuilder b(op.getLoc(), rewriter);
-  Value root = math::SqrtOp::create(b, op.getOperand());
-  rewriter.replaceOp(op, b.div(b.like(root, 1), root));
-  return success();
-}
-
 /// Upstream's conversion to NVVM would call libdevice for these, and refuses
 /// the LLVM dialect's own ops for them.
 static StringRef getIntrinsic(Operation *op) {
@@ -167,7 +160,7 @@ struct GpuSelectInstructionsPass
   void runOnOperation() override {
     getOperation().walk(requantizeByAdding);
     RewritePatternSet patterns(&getContext());
-    patterns.add(roundByAdding).add(convertBySubtracting).add(expandRsqrt);
+    patterns.add(roundByAdding).add(convertBySubtracting);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))) ||
         getOperation().walk(selectIntrinsic).wasInterrupted())
       signalPassFailure();

@@ -2,18 +2,19 @@
 
     sigmoid = lambda x: 1 / (1 + call("exp", -x))
 
-A formula becomes the body of a `linalg.generic`; is evaluated by NumPy on constants and tables,
-with the reference interpreter's roundings; or is applied to symbolic sizes.
+A formula becomes the body of a `linalg.generic`; is evaluated on constants and tables, with the
+same bits; or is applied to symbolic sizes.
 """
 
+import functools
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qops._compile import compile
 from qops.onnx.builder import SAME_LOCATION, Builder
 from qops.onnx.ir import BOOL, F32, I32, I64, INDICES, SIGNLESS_NAMES, Array, DType, Value
 from qops.onnx.sizes import Size
@@ -44,6 +45,28 @@ def _maximum(lhs: Array, rhs: Array) -> Any:
 
 def _minimum(lhs: Array, rhs: Array) -> Any:
     return np.where(lhs == rhs, np.where(np.signbit(lhs), lhs, rhs), np.minimum(lhs, rhs))
+
+
+@functools.cache
+def _interpret(mnemonic: str, count: int) -> Callable[..., Any]:
+    names = [f"%x{number}" for number in range(count)]
+    text = f"""!v = tensor<?xf32>
+        func.func @main({", ".join(f"{name}: !v" for name in names)}) -> !v {{
+          %y = {mnemonic} {", ".join(names)} : !v
+          return %y : !v
+        }}"""
+    return compile(text, "reference")
+
+
+def _rounding(mnemonic: str) -> _Primitive:
+    """A function whose last bits NumPy would take from the machine."""
+
+    def evaluate(*operands: Array) -> Any:
+        arrays = np.broadcast_arrays(*operands)
+        flat = _interpret(mnemonic, len(arrays))(*(x.ravel() for x in arrays))
+        return np.reshape(flat, arrays[0].shape)
+
+    return _Primitive(evaluate, mnemonic)
 
 
 _PRIMITIVES = {
@@ -78,29 +101,29 @@ _PRIMITIVES = {
     "where": _Primitive(np.where, "arith.select", "arith.select"),
     "negate": _Primitive(np.negative, "arith.negf"),
     "abs": _Primitive(np.abs, "math.absf"),
-    "acos": _Primitive(np.arccos, "math.acos"),
-    "acosh": _Primitive(np.arccosh, "math.acosh"),
-    "asin": _Primitive(np.arcsin, "math.asin"),
-    "asinh": _Primitive(np.arcsinh, "math.asinh"),
-    "atan": _Primitive(np.arctan, "math.atan"),
-    "atanh": _Primitive(np.arctanh, "math.atanh"),
+    "acos": _rounding("math.acos"),
+    "acosh": _rounding("math.acosh"),
+    "asin": _rounding("math.asin"),
+    "asinh": _rounding("math.asinh"),
+    "atan": _rounding("math.atan"),
+    "atanh": _rounding("math.atanh"),
     "ceil": _Primitive(np.ceil, "math.ceil"),
-    "cos": _Primitive(np.cos, "math.cos"),
-    "cosh": _Primitive(np.cosh, "math.cosh"),
-    "erf": _Primitive(np.vectorize(math.erf, otypes=[float]), "math.erf"),
-    "exp": _Primitive(np.exp, "math.exp"),
-    "expm1": _Primitive(np.expm1, "math.expm1"),
+    "cos": _rounding("math.cos"),
+    "cosh": _rounding("math.cosh"),
+    "erf": _rounding("math.erf"),
+    "exp": _rounding("math.exp"),
+    "expm1": _rounding("math.expm1"),
     "floor": _Primitive(np.floor, "math.floor"),
     "fmod": _Primitive(np.fmod, "arith.remf"),
-    "log": _Primitive(np.log, "math.log"),
-    "log1p": _Primitive(np.log1p, "math.log1p"),
-    "power": _Primitive(np.power, "math.powf"),
+    "log": _rounding("math.log"),
+    "log1p": _rounding("math.log1p"),
+    "power": _rounding("math.powf"),
     "round": _Primitive(np.rint, "math.roundeven"),
-    "sin": _Primitive(np.sin, "math.sin"),
-    "sinh": _Primitive(np.sinh, "math.sinh"),
+    "sin": _rounding("math.sin"),
+    "sinh": _rounding("math.sinh"),
     "sqrt": _Primitive(np.sqrt, "math.sqrt"),
-    "tan": _Primitive(np.tan, "math.tan"),
-    "tanh": _Primitive(np.tanh, "math.tanh"),
+    "tan": _rounding("math.tan"),
+    "tanh": _rounding("math.tanh"),
 }
 
 
@@ -189,7 +212,13 @@ def _lift(operands: Sequence[Operand]) -> tuple[Formula, ...]:
 def call(primitive: str, *operands: Operand) -> Formula:
     """The operands have one type, which a plain number takes too."""
     lifted = _lift(operands)
-    return Formula(primitive, BOOL if primitive in ("equal", "less") else lifted[0].dtype, lifted)
+    formula = Formula(
+        primitive, BOOL if primitive in ("equal", "less") else lifted[0].dtype, lifted
+    )
+    # Left in the IR, upstream's canonicalizer would fold this with the machine's C library.
+    if formula.dtype == F32 and all(x.op == "literal" for x in lifted):
+        return Formula("literal", F32, payload=evaluate(formula, []))
+    return formula
 
 
 def where(condition: Formula, if_true: Operand, if_false: Operand) -> Formula:
@@ -242,9 +271,7 @@ def evaluate(formula: Formula, arguments: Sequence[Array]) -> Array:
     with np.errstate(all="ignore"):
         if formula.op == "convert":
             return operands[0].astype(formula.dtype)
-        # In f32, NumPy's functions differ from one CPU to the next.
-        wide = [x.astype(np.float64) if x.dtype == F32 else x for x in operands]
-        return np.asarray(_PRIMITIVES[formula.op].evaluate(*wide)).astype(formula.dtype)
+        return np.asarray(_PRIMITIVES[formula.op].evaluate(*operands)).astype(formula.dtype)
 
 
 def evaluate_sizes(builder: Builder, formula: Formula, arguments: Sequence[Size]) -> Size:

@@ -1,8 +1,8 @@
 // RUN: qops-opt %s --split-input-file --qops-to-nvvm --verify-diagnostics=only-expected -o /dev/null
 
-func.func @sine(%x: tensor<8xf64>) -> tensor<8xf64> {
-  // expected-error @below {{'math.sin' op on 'f64' cannot be compiled for a GPU}}
-  %y = math.sin %x : tensor<8xf64>
+func.func @remainder(%x: tensor<8xf64>) -> tensor<8xf64> {
+  // expected-error @below {{'arith.remf' op on 'f64' cannot be compiled for a GPU}}
+  %y = arith.remf %x, %x : tensor<8xf64>
   return %y : tensor<8xf64>
 }
 

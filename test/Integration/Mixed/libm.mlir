@@ -1,5 +1,5 @@
-// Functions that only a CPU has.
-// RUN: %check_random %s host
+// Functions that no instruction computes.
+// RUN: %check_random %s host cuda-sim
 
 !q = !quant.uniform<u8:f32, 0.05:120>
 

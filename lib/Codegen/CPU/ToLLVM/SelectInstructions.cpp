@@ -48,6 +48,48 @@ static void keepFilled(vector::ShuffleOp op, const CpuTarget &target) {
     hideFromUsers(op);
 }
 
+/// Of two zeros, LLVM's `maxnum` and `minnum` give either one on x86. The sign
+/// bit decides: -0 is the smaller.
+static void orderZeros(Operation *op) {
+  if (!isa<arith::MaxNumFOp, arith::MinNumFOp>(op) ||
+      cast<arith::ArithFastMathInterface>(op)
+              .getFastMathFlagsAttr()
+              .getValue() != arith::FastMathFlags::none)
+    return;
+  ScalarBuilder b(op->getLoc(), op);
+  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
+  Type type = lhs.getType(),
+       word =
+           b.getIntegerType(getElementTypeOrSelf(type).getIntOrFloatBitWidth());
+  if (auto vector = dyn_cast<VectorType>(type))
+    word = vector.clone(word);
+  Value left = arith::BitcastOp::create(b, word, lhs),
+        right = arith::BitcastOp::create(b, word, rhs);
+  Value tie = arith::BitcastOp::create(
+      b, type,
+      isa<arith::MaxNumFOp>(op) ? b.both(left, right) : b.either(left, right));
+  op->getResult(0).replaceAllUsesWith(
+      b.select(b.equal(lhs, rhs), tie, b.clone(*op)->getResult(0)));
+  op->erase();
+}
+
+/// `maximumf` orders zeros, and each NaN is hidden from it.
+static void orderReducedZeros(vector::ReductionOp op) {
+  using Kind = vector::CombiningKind;
+  if ((op.getKind() != Kind::MAXNUMF && op.getKind() != Kind::MINNUMF) ||
+      op.getFastmath() != arith::FastMathFlags::none)
+    return;
+  ScalarBuilder b(op.getLoc(), op);
+  Value extreme = b.clone(*op)->getResult(0);
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value x = operand.get(), filler = extreme;
+    if (isa<VectorType>(x.getType()))
+      filler = vector::BroadcastOp::create(b, x.getType(), extreme);
+    operand.set(b.select(b.equal(x, x), x, filler));
+  }
+  op.setKind(op.getKind() == Kind::MAXNUMF ? Kind::MAXIMUMF : Kind::MINIMUMF);
+}
+
 namespace {
 struct SelectInstructionsPass
     : qops::impl::SelectInstructionsPassBase<SelectInstructionsPass> {
@@ -62,6 +104,8 @@ struct SelectInstructionsPass
     selectTileInstructions(getOperation(), emulate);
     getOperation().walk(keepWidened);
     selectWideProducts(getOperation(), *cpu);
+    getOperation().walk(orderZeros);
+    getOperation().walk(orderReducedZeros);
     if (!emulate) {
       selectLookups(getOperation(), *cpu);
       selectRoundings(getOperation(), *cpu);

@@ -13,6 +13,7 @@
 #include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "qops/Dialect/IR/Limits.h"
 #include "qops/Reference/Interpreter.h"
@@ -58,8 +59,8 @@ static bool isFoldable(Operation *op) {
       return false;
   return isa<ComputeOpInterface, quant::QuantizeCastOp,
              quant::DequantizeCastOp>(op) ||
-         isa_and_present<arith::ArithDialect, tensor::TensorDialect>(
-             op->getDialect());
+         isa_and_present<arith::ArithDialect, math::MathDialect,
+                         tensor::TensorDialect>(op->getDialect());
 }
 
 /// Whether `--qops-fuse-qdq` might make an integer op of `op`, if its operands
