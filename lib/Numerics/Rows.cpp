@@ -11,10 +11,6 @@
 using namespace mlir::qops::numerics;
 
 namespace {
-struct RowParams {
-  float scale, bias;
-};
-
 struct Extremes {
   float min, max;
 };
@@ -46,14 +42,14 @@ static std::optional<Extremes> findExtremes(const float *values, size_t count) {
   return Extremes{found.min + 0.0F, found.max + 0.0F};
 }
 
-static RowParams loadParams(const void *bytes, unsigned bits) {
-  RowParams params;
+RowParams RowCodec::loadParams(const void *params) const {
+  RowParams floats;
   if (bits == 8) {
-    std::memcpy(&params, bytes, sizeof(params));
-    return params;
+    std::memcpy(&floats, params, sizeof(floats));
+    return floats;
   }
   uint16_t halves[2];
-  std::memcpy(halves, bytes, sizeof(halves));
+  std::memcpy(halves, params, sizeof(halves));
   return {kF16.decode(halves[0]), kF16.decode(halves[1])};
 }
 
@@ -126,7 +122,7 @@ RowStatus RowCodec::quantize(const float *values, uint8_t *codes,
 
 void RowCodec::dequantize(const uint8_t *codes, const void *params,
                           float *values) const {
-  auto [scale, bias] = loadParams(params, bits);
+  auto [scale, bias] = loadParams(params);
   for (size_t i = 0; i < width; ++i) {
     auto code = static_cast<float>((codes[i * bits / 8] >> (i * bits % 8)) &
                                    ((1 << bits) - 1));

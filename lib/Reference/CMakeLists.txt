@@ -3,6 +3,7 @@ add_qops_library(QopsReference
   ElementwiseOps.cpp
   EmbeddingOps.cpp
   Evaluator.cpp
+  FloatSums.cpp
   Images.cpp
   Interpreter.cpp
   LinalgOps.cpp

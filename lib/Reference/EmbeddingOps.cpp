@@ -79,6 +79,87 @@ static FailureOr<Bounds> fromOffsets(Evaluator &evaluator,
   return bounds;
 }
 
+namespace {
+/// Adds up the rows that some of a bag's indices name.
+class RowSums {
+public:
+  RowSums(Evaluator &evaluator, EmbeddingBagOp op, int64_t width);
+
+  std::vector<double> addBag(int64_t begin, int64_t end) const;
+
+private:
+  void addBlock(int64_t begin, int64_t end, MutableArrayRef<float> sums) const;
+
+  Parts table;
+  /// None for an `f32` table.
+  std::optional<Rows> rows;
+  Tensor indices;
+  std::optional<Tensor> weights;
+  int64_t width;
+};
+} // namespace
+
+RowSums::RowSums(Evaluator &evaluator, EmbeddingBagOp op, int64_t width)
+    : table(evaluator.getParts(op.getTable())),
+      indices(evaluator.get(op.getIndices())), width(width) {
+  if (auto type =
+          dyn_cast<RowwiseType>(op.getTable().getType().getElementType()))
+    rows.emplace(type, table);
+  if (op.getWeights())
+    weights = evaluator.get(op.getWeights());
+}
+
+/// Adds the sum of one block to `sums`. Codes and biases are summed apart. A
+/// code is summed in its place in the byte, with the bits below it.
+void RowSums::addBlock(int64_t begin, int64_t end,
+                       MutableArrayRef<float> sums) const {
+  int64_t bits = rows ? rows->getBits() : 8;
+  std::vector<float> upper(width), lower(width);
+  float biases = 0;
+  for (int64_t i : llvm::seq(begin, end)) {
+    int64_t row = loadInteger(indices, i);
+    float weight = weights ? weights->getElements<float>()[i] : 1;
+    if (!rows) {
+      for (auto [sum, value] : llvm::zip_equal(
+               upper, table[0].getElements<float>().slice(row * width, width)))
+        sum = std::fma(value, weight, sum);
+      continue;
+    }
+    auto [scale, bias] = rows->getParams(row);
+    const uint8_t *codes = rows->getCodes(row);
+    biases = std::fma(bias, weight, biases);
+    for (int64_t column : llvm::seq(width)) {
+      int64_t shift = column * bits % 8;
+      auto addLowBits = [&, factor = scale * weight](float &sum, int64_t n) {
+        auto low = static_cast<float>(codes[column * bits / 8] % (1 << n));
+        sum = std::fma(low, factor, sum);
+      };
+      addLowBits(upper[column], shift + bits);
+      if (shift > 0)
+        addLowBits(lower[column], shift);
+    }
+  }
+  for (int64_t column : llvm::seq(width)) {
+    auto unit = static_cast<float>(1 << (column * bits % 8));
+    sums[column] += (upper[column] - lower[column]) / unit + biases;
+  }
+}
+
+std::vector<double> RowSums::addBag(int64_t begin, int64_t end) const {
+  constexpr int64_t kPartRows = 65536;
+  int64_t blockRows = rows && rows->getBits() < 8 && !weights ? 32 : 16;
+  std::vector<double> totals(width);
+  for (int64_t part = begin; part < end; part += kPartRows) {
+    std::vector<float> sums(width);
+    int64_t partEnd = std::min(part + kPartRows, end);
+    for (int64_t block = part; block < partEnd; block += blockRows)
+      addBlock(block, std::min(block + blockRows, partEnd), sums);
+    for (auto [total, sum] : llvm::zip_equal(totals, sums))
+      total += sum;
+  }
+  return totals;
+}
+
 static LogicalResult sumBags(Evaluator &evaluator, EmbeddingBagOp op) {
   Tensor indices = evaluator.get(op.getIndices());
   Shape tableShape = evaluator.getShape(op.getTable());
@@ -89,39 +170,22 @@ static LogicalResult sumBags(Evaluator &evaluator, EmbeddingBagOp op) {
           : fromOffsets(evaluator, evaluator.get(op.getOffsets()), count);
   if (failed(bounds))
     return failure();
-  std::optional<Tensor> weights;
-  if (op.getWeights()) {
-    weights = evaluator.get(op.getWeights());
-    if (failed(evaluator.expectShape("weights", weights->getShape(), count)))
-      return failure();
-  }
+  if (op.getWeights() &&
+      failed(evaluator.expectShape("weights",
+                                   evaluator.getShape(op.getWeights()), count)))
+    return failure();
   auto bags = static_cast<int64_t>(bounds->size()) - 1;
   FailureOr<Tensor> result =
       evaluator.allocate(op.getType().getElementType(), {bags, width});
   if (failed(result) || failed(checkIndices(evaluator, indices, tableShape[0])))
     return failure();
 
-  Parts table = evaluator.getParts(op.getTable());
-  std::optional<Rows> rows;
-  if (auto type =
-          dyn_cast<RowwiseType>(op.getTable().getType().getElementType()))
-    rows.emplace(type, table);
+  RowSums rows(evaluator, op, width);
   for (int64_t bag : llvm::seq(bags)) {
     int64_t begin = (*bounds)[bag], end = (*bounds)[bag + 1];
     if (begin == end)
       continue;
-    std::vector<double> sums(width);
-    std::vector<float> row(width);
-    for (int64_t i : llvm::seq(begin, end)) {
-      int64_t index = loadInteger(indices, i);
-      if (rows)
-        rows->dequantize(index, row.data());
-      else
-        row = table[0].getElements<float>().slice(index * width, width);
-      double weight = weights ? weights->getElements<float>()[i] : 1;
-      for (auto [sum, value] : llvm::zip(sums, row))
-        sum += weight * value;
-    }
+    std::vector<double> sums = rows.addBag(begin, end);
     auto divisor =
         static_cast<float>(op.getMode() == BagMode::Mean ? end - begin : 1);
     for (auto [column, sum] : llvm::enumerate(sums))

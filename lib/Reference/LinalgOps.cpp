@@ -1,8 +1,10 @@
 //===- LinalgOps.cpp - Structured ops, one point at a time ----------------===//
 
+#include "FloatSums.h"
 #include "Operands.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qops/Numerics/Math.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -51,23 +53,66 @@ struct Access {
     return position;
   }
 
-  /// Ends a step that yields `value` for this output.
-  void store(Evaluator &evaluator, Value value) {
-    if (!term)
-      return storeElement(tensor, position, evaluator.getScalar(value));
-    sums[position] += decodeFloat(evaluator.getScalar(term), term.getType());
-    storeElement(tensor, position, encodeFloat(sums[position], term.getType()));
-  }
-
   Tensor tensor;
   AffineMap map;
   /// Null if the body has no argument for this operand.
   Value argument;
   int64_t position = 0;
-  /// For a float sum, what each step adds. It is added in `f64`, so that it
-  /// does not drift.
-  Value term = nullptr;
-  std::vector<double> sums = {};
+};
+
+/// One element of an output whose terms are not simply combined in turn.
+class RunningSum {
+public:
+  RunningSum(const FloatSum &form, const Blocks &blocks, Bits initial)
+      : form(form), type(form.term.getType()),
+        chain(blocks, static_cast<float>(decodeFloat(initial, type))),
+        interleaved(type, form.multiplies(), decodeFloat(initial, type)) {}
+
+  /// Takes the term that the body has just computed.
+  void add(Evaluator &evaluator) {
+    auto read = [&](Value value) {
+      return value ? decodeFloat(evaluator.getScalar(value), type) : 1;
+    };
+    if (form.isInterleaved)
+      return interleaved.add(read(form.term));
+    chain.add(count++, static_cast<float>(read(form.term)),
+              static_cast<float>(read(form.factor)));
+  }
+
+  Bits get() const {
+    return encodeFloat(form.isInterleaved ? interleaved.get() : chain.get(),
+                       type);
+  }
+
+private:
+  FloatSum form;
+  Type type;
+  Chain chain;
+  Interleaved interleaved;
+  int64_t count = 0;
+};
+
+/// Runs the body of a structured op at each point of its loops.
+class Loops {
+public:
+  Loops(Evaluator &evaluator, linalg::LinalgOp op,
+        MutableArrayRef<Access> accesses, Shape sizes)
+      : evaluator(evaluator), op(op), accesses(accesses),
+        outputs(accesses.take_back(op.getNumDpsInits())),
+        sizes(std::move(sizes)),
+        indexOps(op.getBlock()->getOps<linalg::IndexOp>()) {}
+
+  LogicalResult run();
+
+private:
+  LogicalResult step(ArrayRef<int64_t> point);
+  LogicalResult runSums(ArrayRef<std::optional<FloatSum>> forms);
+
+  Evaluator &evaluator;
+  linalg::LinalgOp op;
+  MutableArrayRef<Access> accesses, outputs;
+  Shape sizes;
+  SmallVector<linalg::IndexOp> indexOps;
 };
 } // namespace
 
@@ -115,64 +160,109 @@ static FailureOr<SmallVector<Access>> getAccesses(Evaluator &evaluator,
   return accesses;
 }
 
-/// What each step of a reduction adds to output `index`, if that is a float sum
-/// that nothing else in the body reads; else null.
-static Value findFloatTerm(linalg::LinalgOp op, unsigned index) {
-  Value carried = op.getRegionOutputArgs()[index];
-  auto sum = op.getBlock()
-                 ->getTerminator()
-                 ->getOperand(index)
-                 .getDefiningOp<arith::AddFOp>();
-  if (op.getNumReductionLoops() == 0 || !sum || !sum.getType().isF32() ||
-      !sum->hasOneUse() || !carried.hasOneUse() || *carried.user_begin() != sum)
-    return {};
-  return sum.getLhs() == carried ? sum.getRhs() : sum.getLhs();
+LogicalResult Loops::step(ArrayRef<int64_t> point) {
+  for (Access &access : accesses) {
+    std::optional<int64_t> position = access.locate(point);
+    if (!position)
+      return evaluator.fail("point {0} has an index outside the dimensions {1}",
+                            formatShape(point),
+                            formatShape(access.tensor.getShape()));
+    access.position = *position;
+    if (access.argument)
+      evaluator.setScalar(access.argument,
+                          loadElement(access.tensor, *position));
+  }
+  for (linalg::IndexOp index : indexOps)
+    evaluator.setScalar(index, point[index.getDim()]);
+  Block &body = *op.getBlock();
+  if (failed(evaluator.evaluateBody(body)))
+    return failure();
+  for (auto [output, value] :
+       llvm::zip(outputs, body.getTerminator()->getOperands()))
+    storeElement(output.tensor, output.position, evaluator.getScalar(value));
+  return success();
+}
+
+/// Runs the reduction loops innermost. `forms` has an entry for each output.
+LogicalResult Loops::runSums(ArrayRef<std::optional<FloatSum>> forms) {
+  Shape outer = sizes, inner = sizes, point(sizes.size());
+  for (auto [dim, iterator] : llvm::enumerate(op.getIteratorTypesArray()))
+    (iterator == utils::IteratorType::parallel ? inner : outer)[dim] = 1;
+  Blocks blocks(inner);
+  return tryEachIndex(outer, [&](ArrayRef<int64_t> first) {
+    SmallVector<std::pair<Access *, RunningSum>, 1> sums;
+    for (auto [output, form] : llvm::zip_equal(outputs, forms))
+      if (std::optional<int64_t> position = output.locate(first);
+          position && form) {
+        output.position = *position;
+        sums.push_back(
+            {&output, {*form, blocks, loadElement(output.tensor, *position)}});
+      }
+    LogicalResult result = tryEachIndex(inner, [&](ArrayRef<int64_t> offsets) {
+      for (size_t dim : llvm::seq(point.size()))
+        point[dim] = first[dim] + offsets[dim];
+      if (failed(step(point)))
+        return failure();
+      for (auto &[output, sum] : sums)
+        sum.add(evaluator);
+      return success();
+    });
+    for (auto &[output, sum] : sums)
+      storeElement(output->tensor, output->position, sum.get());
+    return result;
+  });
+}
+
+LogicalResult Loops::run() {
+  SmallVector<std::optional<FloatSum>, 1> forms;
+  bool hasSums = false;
+  for (unsigned index : llvm::seq<unsigned>(outputs.size())) {
+    std::optional<FloatSum> form = FloatSum::of(op, index);
+    // Any other chain is just what the body computes.
+    bool isSpecial = form && (form->isInterleaved || form->hasBlocks());
+    forms.push_back(isSpecial ? form : std::nullopt);
+    hasSums |= isSpecial;
+  }
+  if (hasSums)
+    return runSums(forms);
+  return tryEachIndex(sizes,
+                      [&](ArrayRef<int64_t> point) { return step(point); });
 }
 
 static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
   FailureOr<SmallVector<Access>> accesses = getAccesses(evaluator, op);
   if (failed(accesses))
     return failure();
-  FailureOr<Shape> loops = getLoopSizes(evaluator, op.getNumLoops(), *accesses);
-  if (failed(loops))
-    return failure();
-  auto outputs = MutableArrayRef(*accesses).take_back(op.getNumDpsInits());
-  Block &body = *op.getBlock();
-  auto indexOps = llvm::to_vector(body.getOps<linalg::IndexOp>());
-  for (auto [index, output] : llvm::enumerate(outputs)) {
-    output.term = findFloatTerm(op, index);
-    if (output.term)
-      llvm::append_range(output.sums, output.tensor.getElements<float>());
-  }
-
-  if (failed(tryEachIndex(*loops, [&](ArrayRef<int64_t> point) {
-        for (Access &access : *accesses) {
-          std::optional<int64_t> position = access.locate(point);
-          if (!position)
-            return evaluator.fail("point {0} has an index outside the "
-                                  "dimensions {1}",
-                                  formatShape(point),
-                                  formatShape(access.tensor.getShape()));
-          access.position = *position;
-          if (access.argument)
-            evaluator.setScalar(access.argument,
-                                loadElement(access.tensor, *position));
-        }
-        for (linalg::IndexOp index : indexOps)
-          evaluator.setScalar(index, point[index.getDim()]);
-        if (failed(evaluator.evaluateBody(body)))
-          return failure();
-        for (auto [output, value] :
-             llvm::zip(outputs, body.getTerminator()->getOperands()))
-          output.store(evaluator, value);
-        return success();
-      })))
+  FailureOr<Shape> sizes = getLoopSizes(evaluator, op.getNumLoops(), *accesses);
+  if (failed(sizes) || failed(Loops(evaluator, op, *accesses, *sizes).run()))
     return failure();
   return evaluator.set(
       op->getResults(),
-      llvm::map_to_vector(outputs, [](Access &out) { return out.tensor; }));
+      llvm::map_to_vector(ArrayRef(*accesses).take_back(op.getNumDpsInits()),
+                          [](const Access &out) { return out.tensor; }));
 }
 
+/// The sum of `terms`, which lie along the last dimension if `isRow`.
+static double addUp(ArrayRef<double> terms, Type type, bool isRow) {
+  if (isRow) {
+    Interleaved sum(type, /*multiplies=*/false, 0);
+    for (double term : terms)
+      sum.add(term);
+    return sum.get();
+  }
+  if (type.isF32()) {
+    Chain sum(Blocks(static_cast<int64_t>(terms.size())), 0);
+    for (auto [i, term] : llvm::enumerate(terms))
+      sum.add(static_cast<int64_t>(i), static_cast<float>(term));
+    return sum.get();
+  }
+  double sum = 0;
+  for (double term : terms)
+    sum = decodeFloat(encodeFloat(sum + term, type), type);
+  return sum;
+}
+
+/// `exp(x - max) / sum`, in which each step is rounded to the op's type.
 static LogicalResult softmax(Evaluator &evaluator, linalg::SoftmaxOp op) {
   Tensor input = evaluator.get(op.getInput());
   Type type = input.getElementType();
@@ -191,14 +281,20 @@ static LogicalResult softmax(Evaluator &evaluator, linalg::SoftmaxOp op) {
     auto x = [&](int64_t i) {
       return decodeFloat(loadElement(input, at(i)), type);
     };
-    double largest = -INFINITY, sum = 0;
+    auto round = [&](double value) {
+      return decodeFloat(encodeFloat(value, type), type);
+    };
+    double largest = -INFINITY;
     for (int64_t i : llvm::seq(length))
       largest = numerics::maximum(largest, x(i));
+    auto terms = llvm::map_to_vector(llvm::seq(length), [&](int64_t i) {
+      double shifted = round(x(i) - largest);
+      return round(type.isF64() ? numerics::exp(shifted)
+                                : numerics::exp(static_cast<float>(shifted)));
+    });
+    double sum = addUp(terms, type, op.getDimension() + 1 == lines.size());
     for (int64_t i : llvm::seq(length))
-      sum += std::exp(x(i) - largest);
-    for (int64_t i : llvm::seq(length))
-      storeElement(*result, at(i),
-                   encodeFloat(std::exp(x(i) - largest) / sum, type));
+      storeElement(*result, at(i), encodeFloat(terms[i] / sum, type));
   });
   return evaluator.set(op->getResults(), *result);
 }

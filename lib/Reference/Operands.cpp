@@ -76,8 +76,17 @@ numerics::RowStatus Rows::quantize(int64_t row, const float *values) {
       parts.back().getMutableBytes().data() + getParamsOffset(row));
 }
 
+const uint8_t *Rows::getCodes(int64_t row) const {
+  return parts.front().getElements<uint8_t>().data() + row * rowBytes;
+}
+
+numerics::RowParams Rows::getParams(int64_t row) const {
+  return codec.loadParams(parts.back().getBytes().data() +
+                          getParamsOffset(row));
+}
+
 void Rows::dequantize(int64_t row, float *values) const {
-  codec.dequantize(parts.front().getElements<uint8_t>().data() + row * rowBytes,
+  codec.dequantize(getCodes(row),
                    parts.back().getBytes().data() + getParamsOffset(row),
                    values);
 }

@@ -89,6 +89,10 @@ public:
   numerics::RowStatus quantize(int64_t row, const float *values);
   void dequantize(int64_t row, float *values) const;
 
+  unsigned getBits() const { return codec.bits; }
+  const uint8_t *getCodes(int64_t row) const;
+  numerics::RowParams getParams(int64_t row) const;
+
 private:
   /// Where in the last part the scale and the bias of `row` are.
   int64_t getParamsOffset(int64_t row) const;

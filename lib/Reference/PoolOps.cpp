@@ -1,5 +1,6 @@
 //===- PoolOps.cpp - Max and average pooling ------------------------------===//
 
+#include "FloatSums.h"
 #include "Images.h"
 #include "Results.h"
 
@@ -15,7 +16,9 @@ public:
 
   ArrayRef<int64_t> getResultShape() const { return resultShape; }
 
-  /// Visits the position of each input element in a window.
+  Blocks getBlocks() const { return Blocks({axes[0].kernel, axes[1].kernel}); }
+
+  /// Visits the position of each input element in a window, and its tap.
   template <typename Visitor>
   void forEachElement(int64_t window, const Visitor &visit) const {
     Taps rows = getTaps(window, 0, false), columns = getTaps(window, 1, false);
@@ -23,7 +26,8 @@ public:
     for (int64_t row : rows.getIndices())
       for (int64_t column : columns.getIndices())
         visit(plane + rows.locate(row) * strides[0] +
-              columns.locate(column) * strides[1]);
+                  columns.locate(column) * strides[1],
+              row * axes[1].kernel + column);
   }
 
   int64_t count(int64_t window, bool withPadding) const {
@@ -85,13 +89,13 @@ static LogicalResult maxPool(Evaluator &evaluator, MaxPool2DOp op,
   for (int64_t window : llvm::seq(result->getNumElements())) {
     if (input.isFloat()) {
       float largest = -INFINITY;
-      windows.forEachElement(window, [&](int64_t i) {
+      windows.forEachElement(window, [&](int64_t i, int64_t) {
         largest = numerics::maximum(largest, input.getReal(i));
       });
       result->getMutableElements<float>()[window] = largest;
     } else {
       int32_t largest = getCodeRange(*input.quantization).min;
-      windows.forEachElement(window, [&](int64_t i) {
+      windows.forEachElement(window, [&](int64_t i, int64_t) {
         largest = std::max(largest, input.getCode(i));
       });
       storeElement(*result, window, largest);
@@ -108,16 +112,18 @@ static LogicalResult averagePool(Evaluator &evaluator, AvgPool2DOp op,
       evaluator, op, windows.getResultShape(), [&](int64_t window, float sy) {
         auto count =
             static_cast<float>(windows.count(window, op.getCountPadding()));
-        // A double adds up codes exactly.
-        double sum = 0;
-        windows.forEachElement(window, [&](int64_t i) {
-          sum += input.isFloat()
-                     ? input.getReal(i)
-                     : static_cast<float>(input.getCode(i) - params.zeroPoint);
+        if (input.isFloat()) {
+          Chain sum(windows.getBlocks(), 0);
+          windows.forEachElement(window, [&](int64_t i, int64_t tap) {
+            sum.add(tap, input.getReal(i));
+          });
+          return sum.get() / count;
+        }
+        int64_t sum = 0;
+        windows.forEachElement(window, [&](int64_t i, int64_t) {
+          sum += input.getCode(i) - params.zeroPoint;
         });
-        return input.isFloat()
-                   ? static_cast<float>(sum) / count
-                   : static_cast<float>(sum) * (params.scale / (sy * count));
+        return static_cast<float>(sum) * (params.scale / (sy * count));
       });
 }
 

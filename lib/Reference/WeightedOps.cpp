@@ -4,10 +4,11 @@
 //
 //   1. Factors: each operand less its zero point, so that padding is 0.
 //   2. Sums: dot products of factors that lie side by side in memory.
-//   3. Epilogue: the bias, and the result's quantization.
+//   3. Epilogue: an integer op's bias, and the result's quantization.
 //
 //===----------------------------------------------------------------------===//
 
+#include "FloatSums.h"
 #include "Images.h"
 #include "Results.h"
 #include "Shapes.h"
@@ -38,10 +39,9 @@ struct WideIntegers {
   }
 };
 
-/// The products are exact, so the sum hardly depends on its order.
+/// A sum is a chain, which starts from the bias.
 struct Floats {
   using Factor = float;
-  using Accumulator = double;
   using Sum = float;
   static Type getSumType(MLIRContext *context) {
     return Float32Type::get(context);
@@ -94,16 +94,43 @@ static FailureOr<Tensor> getFactors(Evaluator &evaluator,
 // Sums
 //===----------------------------------------------------------------------===//
 
-/// Multiplies the vector `x` by `count` rows of `w`, all `depth` long.
+/// Room for the sums, whose last dimension is the channel. Those of floats hold
+/// the bias.
+template <typename Kind>
+static FailureOr<Tensor> startSums(Evaluator &evaluator, WeightedOpInterface op,
+                                   ArrayRef<int64_t> shape) {
+  FailureOr<Tensor> sums =
+      evaluator.allocate(Kind::getSumType(op.getContext()), shape);
+  if (failed(sums) || !std::is_same_v<Kind, Floats> || !op.getBias())
+    return sums;
+  Tensor bias = evaluator.get(op.getBias());
+  if (failed(evaluator.expectShape("bias", bias.getShape(), shape.back())))
+    return failure();
+  for (auto [i, sum] : llvm::enumerate(sums->getMutableElements<float>()))
+    sum = roundOperand(op, bias.getElements<float>()[i % shape.back()]);
+  return sums;
+}
+
+/// Multiplies the vector `x` by `count` rows of `w`. Each has the elements of
+/// the reduction `loops`.
 template <typename Kind, typename Factor = typename Kind::Factor>
 static void multiply(const Factor *x, const Factor *w, int64_t count,
-                     int64_t depth, typename Kind::Sum *sums) {
-  using Accumulator = typename Kind::Accumulator;
+                     ArrayRef<int64_t> loops, typename Kind::Sum *sums) {
+  int64_t depth = llvm::product_of(loops);
+  Blocks blocks(loops);
   for (int64_t row = 0; row < count; ++row, w += depth) {
-    Accumulator sum = 0;
-    for (int64_t k = 0; k < depth; ++k)
-      sum += static_cast<Accumulator>(x[k]) * static_cast<Accumulator>(w[k]);
-    sums[row] = static_cast<typename Kind::Sum>(sum);
+    if constexpr (std::is_same_v<Kind, Floats>) {
+      Chain sum(blocks, sums[row]);
+      for (int64_t k = 0; k < depth; ++k)
+        sum.add(k, x[k], w[k]);
+      sums[row] = sum.get();
+    } else {
+      using Accumulator = typename Kind::Accumulator;
+      Accumulator sum = 0;
+      for (int64_t k = 0; k < depth; ++k)
+        sum += static_cast<Accumulator>(x[k]) * static_cast<Accumulator>(w[k]);
+      sums[row] = static_cast<typename Kind::Sum>(sum);
+    }
   }
 }
 
@@ -136,7 +163,8 @@ static void convolve(const Tensor &image, const Tensor &filters,
         (filter.perSample ? sample * filter.getOutputChannels() : 0) + channel;
     multiply<Kind>(patch.data(),
                    filters.getElements<Factor>().data() + firstFilter * depth,
-                   filter.outputsPerGroup, depth,
+                   filter.outputsPerGroup,
+                   {window[0].kernel, window[1].kernel, inputs},
                    sums.getMutableElements<typename Kind::Sum>().data() +
                        outputs.at({sample, index[1], index[2], channel}));
   });
@@ -172,8 +200,8 @@ static FailureOr<Sums> sumConv(Evaluator &evaluator, ConvOpInterface op,
   FailureOr<Tensor> image = convertLayout(evaluator, x, layout, Layout::NHWC);
   FailureOr<Tensor> filters =
       convertLayout(evaluator, w, filter.layout, Layout::NHWC);
-  FailureOr<Tensor> sums = evaluator.allocate(
-      Kind::getSumType(op.getContext()),
+  FailureOr<Tensor> sums = startSums<Kind>(
+      evaluator, cast<WeightedOpInterface>(*op),
       {batch, (*size)[0], (*size)[1], filter.getOutputChannels()});
   if (failed(image) || failed(filters) || failed(sums))
     return failure();
@@ -201,8 +229,7 @@ static FailureOr<Sums> sumMatrices(Evaluator &evaluator, WeightedOpInterface op,
     return evaluator.fail("input has a last dimension of {0}, expected the "
                           "weights' {1} input channels",
                           depth, w.getShape().back());
-  FailureOr<Tensor> sums =
-      evaluator.allocate(Kind::getSumType(op.getContext()), shape);
+  FailureOr<Tensor> sums = startSums<Kind>(evaluator, op, shape);
   if (failed(sums))
     return failure();
 
@@ -362,13 +389,9 @@ LogicalResult Epilogue::run() {
     return failure();
   ArrayRef<int64_t> shape = sums.values.getShape();
   bool hasFloatBias = bias && bias->getElementType().isF32();
-  auto getFloatBias = [&](int64_t channel) {
-    return roundOperand(op, bias->getElements<float>()[channel]);
-  };
   if (x.isFloat())
     return setResult(evaluator, op, shape, [&](int64_t i, float) {
-      float sum = sums.values.getElements<float>()[i];
-      return bias ? sum + getFloatBias(getChannel(i)) : sum;
+      return sums.values.getElements<float>()[i];
     });
 
   if (bias && !hasFloatBias)
@@ -385,8 +408,9 @@ LogicalResult Epilogue::run() {
     float m = x.quantization->axis
                   ? getRowScale(i) * (w.params.ofSlice(channel).scale / sy)
                   : getAccumulatorScale(channel) / sy;
-    return hasFloatBias ? std::fma(acc, m, getFloatBias(channel) / sy)
-                        : acc * m;
+    return hasFloatBias
+               ? std::fma(acc, m, bias->getElements<float>()[channel] / sy)
+               : acc * m;
   });
 }
 

@@ -18,12 +18,17 @@ namespace mlir::qops::numerics {
 
 enum class RowStatus : uint8_t { Ok, ValueNotFinite, ParamsNotFinite };
 
+struct RowParams {
+  float scale, bias;
+};
+
 /// Converts rows of `width` values. `params` is the bytes of a row's scale and
 /// bias, wherever they are kept, and need not be aligned.
 struct RowCodec {
   RowStatus quantize(const float *values, uint8_t *codes, void *params) const;
   void dequantize(const uint8_t *codes, const void *params,
                   float *values) const;
+  RowParams loadParams(const void *params) const;
 
   unsigned bits;
   bool isFused;

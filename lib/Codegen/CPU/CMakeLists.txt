@@ -41,6 +41,7 @@ add_qops_library(QopsCpuCodegen
   ToLLVM/AmxInstructions.cpp
   ToLLVM/BoundRoundings.cpp
   ToLLVM/DotInstructions.cpp
+  ToLLVM/EmulatedFma.cpp
   ToLLVM/InlineWork.cpp
   ToLLVM/KernelCalls.cpp
   ToLLVM/LookupInstructions.cpp

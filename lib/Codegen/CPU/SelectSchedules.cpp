@@ -37,19 +37,6 @@ static FailureOr<SmallVector<StringRef>> takeRequests(func::FuncOp function) {
          << ": one for each contraction";
 }
 
-/// With one or two columns, most of a kernel's lanes are idle, while plain
-/// loops vectorize the long reduction.
-static bool isFasterInPlainLoops(const Contraction &c,
-                                 const CpuTarget &target) {
-  constexpr int64_t kLanesPerColumn = 8, kLongSum = 128;
-  int64_t columns = c.getSize(c.columnDim);
-  unsigned innermost = c.getReductionDims().back();
-  return c.isFloat() && ShapedType::isStatic(columns) &&
-         columns <= target.getLanes() / kLanesPerColumn &&
-         c.getSize(innermost) >= kLongSum && !c.weights.data.indices.empty() &&
-         c.weights.data.indices.back().isFunctionOfDim(innermost);
-}
-
 /// The schedule in `ranked` that `request` names, with the task size that it
 /// asks for; or else an error that lists them all.
 static FailureOr<RankedSchedule> followRequest(const Contraction &c,
@@ -117,9 +104,7 @@ struct CpuSelectSchedulesPass
     auto op = cast<qkernel::ContractOp>(c.op);
     bool isListed = remarks && op.getNumberAttr();
     KernelFamilies families = createCpuFamilies(cpu);
-    SmallVector<RankedSchedule> ranked;
-    if (!request.empty() || !isFasterInPlainLoops(c, cpu))
-      ranked = rankSchedules(families, c);
+    SmallVector<RankedSchedule> ranked = rankSchedules(families, c);
     if (ranked.empty() && request.empty()) {
       if (isListed)
         emitRemark(op.getLoc()) << "no schedule: runs as plain vector loops";

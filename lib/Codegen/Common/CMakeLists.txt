@@ -18,9 +18,11 @@ add_qops_library(QopsCodegen
   LaneEmitter.cpp
   LinalgFactors.cpp
   LoadTime.cpp
+  LongFloatSums.cpp
   LoopForms.cpp
   LoopInvariants.cpp
   NestReductions.cpp
+  OrderSums.cpp
   PlanMemory.cpp
   Ranking.cpp
   Regions.cpp

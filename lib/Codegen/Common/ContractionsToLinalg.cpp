@@ -47,7 +47,9 @@ void qops::convertToLinalg(qkernel::ContractOp op) {
       inputs.push_back({b.empty(sizes[dim], b.getI8Type()), {loops[dim]}});
   Value sums = b.reduce(inputs, b.each(initial), [&](ValueRange v) {
     Value x = decodeElement(b, c.input, v[0], v[1]);
-    return b.add(v.back(), b.mul(x, decodeElement(b, c.weights, v[2], v[3])));
+    Value w = decodeElement(b, c.weights, v[2], v[3]);
+    return c.isFloat() ? math::FmaOp::create(b, x, w, v.back())
+                       : b.add(v.back(), b.mul(x, w));
   });
   Value result = emitEpilogueAsLinalg(b, c.epilogue, sums, resultSizes);
   op.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(op.getType(), result));

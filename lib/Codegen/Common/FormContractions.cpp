@@ -29,18 +29,17 @@ struct SumOfProducts {
 };
 } // namespace
 
-/// The multiplication whose result the body adds to the output.
+/// The op whose first two operands the body multiplies, and adds to the output.
 static Operation *matchProduct(linalg::GenericOp op) {
   Operation *sum = op.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-  if (!isa_and_present<arith::AddIOp, arith::AddFOp>(sum))
-    return nullptr;
   Value carried = op.getRegionOutputArgs().front();
-  if (!llvm::is_contained(sum->getOperands(), carried))
+  if (auto fma = dyn_cast_if_present<math::FmaOp>(sum))
+    return fma.getC() == carried ? sum : nullptr;
+  if (!isa_and_present<arith::AddIOp>(sum) ||
+      !llvm::is_contained(sum->getOperands(), carried))
     return nullptr;
-  Operation *product =
-      sum->getOperand(sum->getOperand(0) == carried).getDefiningOp();
-  return isa_and_present<arith::MulIOp, arith::MulFOp>(product) ? product
-                                                                : nullptr;
+  return sum->getOperand(sum->getOperand(0) == carried)
+      .getDefiningOp<arith::MulIOp>();
 }
 
 static std::optional<SumOfProducts> matchSumOfProducts(linalg::GenericOp op) {

@@ -1,11 +1,12 @@
 //===- Generalize.cpp - Upstream ops as linalg.generic --------------------===//
 //
 // The later passes know one form: a `linalg.generic` that depends only on what
-// it reads.
+// it reads, and that shows the order of its float sum.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/PassDialects.h"
+#include "OrderSums.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -97,6 +98,7 @@ struct GeneralizePass : qops::impl::GeneralizePassBase<GeneralizePass> {
             applyPatternsGreedily(getOperation(), std::move(patterns),
                                   GreedyRewriteConfig().enableFolding(false))))
       return signalPassFailure();
+    getOperation().walk(orderSums);
     getOperation().walk([](linalg::GenericOp op) { forgetOverwritten(op); });
   }
 };

@@ -4,6 +4,7 @@
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "qops/Dialect/IR/FloatSums.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -77,6 +78,11 @@ void qops::forEachBufferOp(Operation *root,
     emit(op);
     rewriter.eraseOp(op);
   });
+  // The loops now have the order, and copied the attribute that asked for it.
+  root->walk([](Operation *op) {
+    if (isa<arith::AddFOp, arith::MulFOp>(op))
+      op->removeDiscardableAttr(kInterleavedAttrName);
+  });
 }
 
 bool qops::hasIndependentResults(linalg::GenericOp op) {
@@ -106,18 +112,36 @@ Operation *qops::findCombiner(linalg::GenericOp op, unsigned index) {
   return combiners[0];
 }
 
+static bool dependsOnOrder(Operation *combiner) {
+  return isa<arith::AddFOp, arith::MulFOp>(combiner) &&
+         !bitEnumContainsAll(cast<arith::ArithFastMathInterface>(combiner)
+                                 .getFastMathFlagsAttr()
+                                 .getValue(),
+                             arith::FastMathFlags::reassoc);
+}
+
 bool qops::canCombineInAnyOrder(linalg::GenericOp op) {
   return op.getNumReductionLoops() > 0 &&
          llvm::all_of(llvm::seq<unsigned>(op.getNumDpsInits()),
-                      [&](unsigned index) { return findCombiner(op, index); });
+                      [&](unsigned index) {
+                        Operation *combiner = findCombiner(op, index);
+                        return combiner && !dependsOnOrder(combiner);
+                      });
+}
+
+bool qops::isInterleaved(linalg::GenericOp op) {
+  if (op.getNumReductionLoops() != 1 || op.getNumDpsInits() != 1)
+    return false;
+  std::optional<FloatSum> sum = FloatSum::of(op, 0);
+  return sum && sum->combiner->hasAttr(kInterleavedAttrName);
 }
 
 std::optional<unsigned> qops::findReducedLanes(linalg::GenericOp op) {
   ArrayRef<AffineExpr> indices = op.getIndexingMapsArray().front().getResults();
   SmallVector<unsigned> dims;
   op.getReductionDims(dims);
-  if (!indices.empty() && canCombineInAnyOrder(op) &&
-      indices.back().isFunctionOfDim(dims.back()))
+  if (isInterleaved(op) || (!indices.empty() && canCombineInAnyOrder(op) &&
+                            indices.back().isFunctionOfDim(dims.back())))
     return dims.back();
   return std::nullopt;
 }
@@ -126,7 +150,7 @@ bool qops::runsAcrossLanes(linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   if (!findReducedLanes(op))
     return false;
-  if (maps.back().getNumResults() == 0)
+  if (maps.back().getNumResults() == 0 || isInterleaved(op))
     return true;
   auto last = dyn_cast<AffineDimExpr>(maps.back().getResults().back());
   return !last ||
@@ -140,4 +164,46 @@ Value qops::getPartialStart(ScalarBuilder &b, Operation *combiner,
            arith::XOrIOp>(combiner))
     return initial;
   return b.like(initial, isa<arith::MulIOp, arith::MulFOp>(combiner));
+}
+
+/// One iteration of the body of `op`, at `position`.
+static SmallVector<Value> emitIteration(TensorBuilder &b, linalg::GenericOp op,
+                                        ArrayRef<Value> position,
+                                        ValueRange carried) {
+  IRMapping mapping;
+  mapping.map(op.getRegionOutputArgs(), carried);
+  for (auto [argument, access] :
+       llvm::zip(op.getRegionInputArgs(), getAccesses(op)))
+    if (!argument.use_empty())
+      mapping.map(argument, readElement(b, access, position));
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(nested)) {
+      mapping.map(index.getResult(), position[index.getDim()]);
+      continue;
+    }
+    b.clone(nested, mapping)->walk([&](linalg::IndexOp index) {
+      index.replaceAllUsesWith(position[index.getDim()]);
+      index.erase();
+    });
+  }
+  return llvm::map_to_vector(
+      op.getBody()->getTerminator()->getOperands(),
+      [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+SmallVector<Value>
+qops::emitReductionLoops(TensorBuilder &b, linalg::GenericOp op,
+                         SmallVector<Value> position, ArrayRef<Value> begins,
+                         ArrayRef<Value> ends, ValueRange initial) {
+  if (begins.empty())
+    return emitIteration(b, op, position, initial);
+  SmallVector<unsigned> dims;
+  op.getReductionDims(dims);
+  return b.loop(begins.front(), ends.front(), 1, initial,
+                [&](Value step, ValueRange carried) {
+                  position[dims[dims.size() - begins.size()]] = step;
+                  return emitReductionLoops(b, op, position,
+                                            begins.drop_front(),
+                                            ends.drop_front(), carried);
+                });
 }

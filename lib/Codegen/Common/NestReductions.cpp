@@ -44,7 +44,8 @@ static bool shouldNest(linalg::GenericOp op) {
   bool hasNestedIndex = anyOpIn(op, [&](Operation *nested) {
     return isa<linalg::IndexOp>(nested) && nested->getParentOp() != op;
   });
-  return !hasNestedIndex && (!runsAcrossLanes(op) || readsHugePadding(op));
+  return !hasNestedIndex && !isInterleaved(op) &&
+         (!runsAcrossLanes(op) || readsHugePadding(op));
 }
 
 /// Whether the reduction is long compared with the number of results, and many
@@ -62,27 +63,6 @@ static bool isLongAndNarrow(linalg::GenericOp op) {
          (length.saturated ||
           length.asInteger() >=
               std::max(kLeastLength, results.asInteger() / 8));
-}
-
-/// One iteration of the body of `op`, at `position`.
-static SmallVector<Value> emitIteration(TensorBuilder &b, linalg::GenericOp op,
-                                        ArrayRef<Value> position,
-                                        ValueRange carried) {
-  IRMapping mapping;
-  mapping.map(op.getRegionOutputArgs(), carried);
-  for (auto [argument, access] :
-       llvm::zip(op.getRegionInputArgs(), getAccesses(op)))
-    if (!argument.use_empty())
-      mapping.map(argument, readElement(b, access, position));
-  for (Operation &nested : op.getBody()->without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(nested))
-      mapping.map(index.getResult(), position[index.getDim()]);
-    else
-      b.clone(nested, mapping);
-  }
-  return llvm::map_to_vector(
-      op.getBody()->getTerminator()->getOperands(),
-      [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
 /// `tensor` with dimension `dim` moved to the end. A constant is folded.
@@ -145,21 +125,13 @@ static void nest(linalg::GenericOp op) {
   }
 
   SmallVector<Value> position(sizes.size());
-  std::function<SmallVector<Value>(ArrayRef<unsigned>, ValueRange)> emitLoops =
-      [&](ArrayRef<unsigned> dims, ValueRange carried) {
-        if (dims.empty())
-          return emitIteration(b, op, position, carried);
-        return b.loop(b.index(0), sizes[dims.front()], 1, carried,
-                      [&](Value step, ValueRange inner) {
-                        position[dims.front()] = step;
-                        return emitLoops(dims.drop_front(), inner);
-                      });
-      };
+  Sizes zeros(reductions.size(), b.index(0));
   op->replaceAllUsesWith(b.generic(initials, outputs, [&](ValueRange elements) {
     AffineMap map = op.getIndexingMapsArray().back();
     for (unsigned dim : llvm::seq(map.getNumResults()))
       position[map.getDimPosition(dim)] = b.position(dim);
-    return emitLoops(reductions, elements.take_front(initials.size()));
+    return emitReductionLoops(b, op, position, zeros, pick(sizes, reductions),
+                              elements.take_front(initials.size()));
   }));
   op.erase();
 }

@@ -9,16 +9,21 @@
 //                                  epilogue of the sum in f64 or i64
 //
 // If K is static, only one branch is emitted. A long contraction keeps its
-// kernel, which then runs on one block of K at a time. For integers, this pass
-// handles `i64` sums of small terms; an `i32` sum is defined to wrap.
+// kernel, which then runs on one block of K at a time. The blocks of a float
+// sum are part of its defined order. For integers, this pass handles `i64` sums
+// of small terms; an `i32` sum is defined to wrap.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/PassDialects.h"
 #include "Halo.h"
 #include "LinalgFactors.h"
+#include "LongFloatSums.h"
 #include "LoopForms.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/IR/FloatSums.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_SPLITLONGSUMSPASS
@@ -28,16 +33,9 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// The most terms that are added one after another in 32 bits. In `f32` their
-/// rounding errors add up to at most 1.2e-4 of the sum, and usually to a
-/// hundredth of that. In `i32`, this many products of bytes minus zero points
-/// cannot wrap.
-constexpr int64_t kBlockTerms = 4096;
-
-/// The limit for a float sum that is spread over vector lanes, and for a float
-/// contraction with a static K, whose constant weights stay packed only if it
-/// is not split.
-constexpr int64_t kLongestUnsplitTerms = 32768;
+/// A float contraction of up to this many terms gets an op for each block, in
+/// place of a loop, so that its weights are still packed only once.
+constexpr int64_t kLongestUnrolledTerms = 32768;
 
 /// The limit for a sum of single bytes minus a zero point.
 constexpr int64_t kLongestByteTerms = 1 << 22;
@@ -56,14 +54,31 @@ private:
   bool isFloat() const { return term.getType().isF32(); }
   Value getInitial() { return op.getOutputs().front(); }
 
+  bool isContraction();
   Value getZeros(TensorBuilder &b, Type element);
   linalg::GenericOp addUp(TensorBuilder &b, ValueRange inputs, Value initial);
-  Value addInBlocks(TensorBuilder &b, Value totals, bool isFallback);
-  Value addWide(TensorBuilder &b, bool isContraction, bool isFallback);
+  Value addUnrolled(TensorBuilder &b);
+  Value addInLoops(TensorBuilder &b, bool isFallback);
+  Value addWide(TensorBuilder &b, std::optional<int64_t> length);
 
   linalg::GenericOp op;
-  /// What each step adds, as an `f32` or an `i32`.
+  /// What each step adds, as an `i32`; or an `f32` term or factor.
   Value term;
+};
+
+/// The blocks of a contraction, as tiles of its loops.
+struct Tiling {
+  Tiling(TensorBuilder &b, linalg::GenericOp op);
+
+  /// What the block reads that starts at `starts` in the loops `dims`.
+  SmallVector<Value> slice(TensorBuilder &b, ArrayRef<OpFoldResult> starts);
+
+  linalg::GenericOp op;
+  Sizes sizes;
+  /// For each loop; 0 leaves it whole.
+  SmallVector<int64_t> steps;
+  /// The loops that are cut.
+  SmallVector<unsigned> dims;
 };
 } // namespace
 
@@ -91,13 +106,13 @@ std::optional<Sum> Sum::match(linalg::GenericOp op) {
   if (!op.hasPureTensorSemantics() || op.getNumDpsInits() != 1 ||
       op.getNumReductionLoops() == 0 || !hasIndependentResults(op))
     return std::nullopt;
-  Operation *add = findCombiner(op, 0);
-  if (!isa_and_present<arith::AddFOp, arith::AddIOp>(add))
+  if (std::optional<FloatSum> sum = FloatSum::of(op, 0))
+    return sum->hasBlocks() ? std::optional(Sum(op, sum->term)) : std::nullopt;
+  auto add = dyn_cast_if_present<arith::AddIOp>(findCombiner(op, 0));
+  if (!add)
     return std::nullopt;
   Value term =
       add->getOperand(add->getOperand(0) == op.getRegionOutputArgs().front());
-  if (term.getType().isF32())
-    return Sum(op, term);
   auto widened = term.getDefiningOp<arith::ExtSIOp>();
   if (widened && term.getType().isInteger(64) &&
       isSmallInteger(op, widened.getIn()) &&
@@ -131,6 +146,8 @@ linalg::GenericOp Sum::addUp(TensorBuilder &b, ValueRange inputs,
   copy.getInputsMutable().assign(inputs);
   copy.getOutputsMutable().assign(initial);
   copy.getResult(0).setType(initial.getType());
+  if (isFloat())
+    return copy;
 
   Operation *yield = copy.getBody()->getTerminator();
   Operation *oldAdd = yield->getOperand(0).getDefiningOp();
@@ -143,50 +160,93 @@ linalg::GenericOp Sum::addUp(TensorBuilder &b, ValueRange inputs,
       0, inner.add(carried, inner.convert(mapping.lookupOrDefault(term),
                                           carried.getType())));
   oldAdd->erase();
-  if (!isFloat() && oldTerm->use_empty())
+  if (oldTerm->use_empty())
     oldTerm->erase();
   return copy;
 }
 
-/// Adds the 32-bit sum of each block of the reduction loops to `totals`.
-Value Sum::addInBlocks(TensorBuilder &b, Value totals, bool isFallback) {
-  Sizes sizes = getLoopSizes(b, op);
-  SmallVector<unsigned> dims;
+Tiling::Tiling(TensorBuilder &b, linalg::GenericOp op)
+    : op(op), sizes(getLoopSizes(b, op)), steps(sizes.size()) {
   op.getReductionDims(dims);
-  // A step of 0 leaves a loop untiled. Inner loops stay so while they fit in a
-  // block.
-  SmallVector<OpFoldResult> steps(sizes.size(), b.getIndexAttr(0));
+  // Inner loops stay whole while they fit in a block.
   int64_t room = kBlockTerms;
   for (unsigned dim : llvm::reverse(dims)) {
     int64_t size = getConstantIntValue(sizes[dim]).value_or(INT64_MAX);
     if (size > room)
-      steps[dim] = b.getIndexAttr(room);
+      steps[dim] = room;
     room /= std::min(size, room);
   }
-  llvm::erase_if(dims, [&](unsigned dim) { return isZeroInteger(steps[dim]); });
+  llvm::erase_if(dims, [&](unsigned dim) { return steps[dim] == 0; });
+}
 
-  SmallVector<OpFoldResult> starts;
-  std::function<Value(Value)> addBlocks = [&](Value carried) -> Value {
-    if (starts.size() < dims.size()) {
-      unsigned dim = dims[starts.size()];
-      return b.loop(b.index(0), sizes[dim], *getConstantIntValue(steps[dim]),
-                    carried, [&](Value start, ValueRange inner) {
-                      starts.push_back(start);
-                      return SmallVector<Value>{addBlocks(inner[0])};
-                    })[0];
-    }
-    SmallVector<Value> inputs = linalg::makeTiledShapes(
-        b, b.getLoc(), op, op.getInputs(), starts, steps,
-        getAsOpFoldResult(sizes), /*omitPartialTileCheck=*/false);
-    linalg::GenericOp block = addUp(b, inputs, getZeros(b, term.getType()));
-    if (isFallback)
-      block->setDiscardableAttr(kLongSumFallbackAttrName, b.getUnitAttr());
-    return b.generic(b.each(block.getResult(0)), b.each(carried),
-                     [&](ValueRange v) -> SmallVector<Value> {
-                       return {b.add(v[1], b.convert(v[0], v[1].getType()))};
-                     })[0];
-  };
-  return addBlocks(totals);
+/// `value`, as a constant if it is a static slice of one.
+static Value foldSlice(TensorBuilder &b, Value value) {
+  auto slice = value.getDefiningOp<tensor::ExtractSliceOp>();
+  if (!slice || slice->getNumOperands() > 1 || !slice.hasUnitStride() ||
+      !slice.getSourceType().hasStaticShape() ||
+      slice.getType().getRank() != slice.getSourceType().getRank())
+    return value;
+  std::optional<ConstantData> data = ConstantData::of(slice.getSource());
+  if (!data)
+    return value;
+  ArrayRef<int64_t> shape = slice.getType().getShape();
+  SmallVector<int64_t> strides =
+      computeStrides(slice.getSourceType().getShape());
+  SmallVector<int64_t> rowStrides = computeStrides(shape.drop_back());
+  int64_t first = linearize(slice.getStaticOffsets(), strides);
+  int64_t size = getElementBytes(value);
+  std::vector<char> bytes;
+  for (int64_t row : llvm::seq(llvm::product_of(shape.drop_back()))) {
+    int64_t start = first + linearize(delinearize(row, rowStrides),
+                                      ArrayRef(strides).drop_back());
+    llvm::append_range(
+        bytes, data->getBytes().slice(start * size, shape.back() * size));
+  }
+  return b.constantTensor(shape, getElementTypeOrSelf(value), bytes, "block");
+}
+
+SmallVector<Value> Tiling::slice(TensorBuilder &b,
+                                 ArrayRef<OpFoldResult> starts) {
+  SmallVector<Value> inputs = linalg::makeTiledShapes(
+      b, b.getLoc(), op, op.getInputs(), starts,
+      getAsIndexOpFoldResult(b.getContext(), steps), getAsOpFoldResult(sizes),
+      /*omitPartialTileCheck=*/false);
+  return llvm::map_to_vector(inputs,
+                             [&](Value input) { return foldSlice(b, input); });
+}
+
+static void markAsFallback(linalg::GenericOp op) {
+  op->setDiscardableAttr(kLongSumFallbackAttrName,
+                         UnitAttr::get(op.getContext()));
+}
+
+/// The result of a float contraction of static depth.
+Value Sum::addUnrolled(TensorBuilder &b) {
+  Tiling tiling(b, op);
+  auto counts = llvm::map_to_vector(tiling.dims, [&](unsigned dim) {
+    return llvm::divideCeilSigned(*getConstantIntValue(tiling.sizes[dim]),
+                                  tiling.steps[dim]);
+  });
+  SmallVector<Access> blocks;
+  for (int64_t number : llvm::seq(llvm::product_of(counts))) {
+    SmallVector<int64_t> starts = delinearize(number, computeStrides(counts));
+    for (auto [start, dim] : llvm::zip(starts, tiling.dims))
+      start *= tiling.steps[dim];
+    SmallVector<Value> inputs =
+        tiling.slice(b, getAsIndexOpFoldResult(b.getContext(), starts));
+    linalg::GenericOp block = addUp(
+        b, inputs, number == 0 ? getInitial() : getZeros(b, term.getType()));
+    if (number > 0)
+      markAsFallback(block);
+    blocks.push_back(b.each(block.getResult(0)));
+  }
+  return b.map(b.sizes(getInitial()), term.getType(), blocks,
+               [&](ValueRange sums) {
+                 Value total = b.convert(sums.front(), b.getF64Type());
+                 for (Value sum : sums.drop_front())
+                   total = b.add(total, b.convert(sum, b.getF64Type()));
+                 return b.toF32(total);
+               });
 }
 
 /// A copy of `tensor` at the builder's position, if it is a fill or a
@@ -200,14 +260,80 @@ static Value rematerializeFill(TensorBuilder &b, Value tensor) {
   return isFill ? b.clone(*fill)->getResult(0) : tensor;
 }
 
-/// The op's result, added up in 64 bits.
-Value Sum::addWide(TensorBuilder &b, bool isContraction, bool isFallback) {
-  Value totals =
-      isFloat()
-          ? convertTensor(b, rematerializeFill(b, getInitial()), b.getF64Type())
-          : getZeros(b, b.getI64Type());
-  totals = isContraction ? addInBlocks(b, totals, isFallback)
-                         : addUp(b, op.getInputs(), totals).getResult(0);
+/// The 64-bit total of the 32-bit sums of a contraction's blocks.
+Value Sum::addInLoops(TensorBuilder &b, bool isFallback) {
+  Tiling tiling(b, op);
+  SmallVector<Value> starts;
+  // The first block of a float sum starts from the initial value.
+  auto getStart = [&] {
+    if (!isFloat())
+      return getZeros(b, term.getType());
+    Value isFirst = b.boolean(true);
+    for (Value start : starts)
+      isFirst = b.both(b.equal(start, b.index(0)), isFirst);
+    Value initial = rematerializeFill(b, getInitial());
+    return b.createOrFold<tensor::CastOp>(
+        initial.getType(),
+        b.map(b.sizes(initial), term.getType(), b.each(initial),
+              [&](ValueRange v) { return b.select(isFirst, v[0], b.f32(0)); }));
+  };
+  std::function<Value(Value)> addBlocks = [&](Value carried) -> Value {
+    if (starts.size() < tiling.dims.size()) {
+      unsigned dim = tiling.dims[starts.size()];
+      return b.loop(b.index(0), tiling.sizes[dim], tiling.steps[dim], carried,
+                    [&](Value start, ValueRange inner) {
+                      starts.push_back(start);
+                      return SmallVector<Value>{addBlocks(inner[0])};
+                    })[0];
+    }
+    SmallVector<Value> inputs = tiling.slice(b, getAsOpFoldResult(starts));
+    linalg::GenericOp block = addUp(b, inputs, getStart());
+    if (isFallback)
+      markAsFallback(block);
+    return b.generic(b.each(block.getResult(0)), b.each(carried),
+                     [&](ValueRange v) -> SmallVector<Value> {
+                       return {b.add(v[1], b.convert(v[0], v[1].getType()))};
+                     })[0];
+  };
+  // Adding to -0 changes nothing, not even -0.
+  return addBlocks(isFloat() ? b.fill(b.sizes(getInitial()),
+                                      b.constant(b.getF64Type(), -0.0))
+                             : getZeros(b, b.getI64Type()));
+}
+
+/// Whether this is a sum of products whose blocks are slices of its inputs.
+bool Sum::isContraction() {
+  SmallVector<unsigned> dims;
+  op.getReductionDims(dims);
+  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
+  // The blocks of a float sum depend on the sizes of its inner loops.
+  bool multiplies =
+      isFloat() ? isa<math::FmaOp>(FloatSum::of(op, 0)->combiner) &&
+                      llvm::all_of(llvm::drop_begin(dims),
+                                   [&](unsigned dim) {
+                                     return ShapedType::isStatic(sizes[dim]);
+                                   })
+                : isa<arith::MulIOp>(term.getDefiningOp()) &&
+                      op.getNumParallelLoops() > 0;
+  // Slicing an input would materialize a huge padding.
+  return multiplies && op.getNumDpsInputs() > 1 && !op.hasIndexSemantics() &&
+         llvm::all_of(getAccesses(op), isLinear) &&
+         llvm::none_of(op.getInputs(), hasHugePadding);
+}
+
+/// The op's result, added up in 64 bits. `length` counts its terms, if static.
+Value Sum::addWide(TensorBuilder &b, std::optional<int64_t> length) {
+  Value totals;
+  if (isContraction())
+    totals = isFloat() && length && *length <= kLongestUnrolledTerms
+                 ? addUnrolled(b)
+                 : addInLoops(b, /*isFallback=*/!length);
+  else if (!isFloat())
+    totals = addUp(b, op.getInputs(), getZeros(b, b.getI64Type())).getResult(0);
+  else if (isInterleaved(op))
+    totals = addInterleavedBlocks(b, op);
+  else
+    totals = addChainedBlocks(b, op, rematerializeFill(b, getInitial()));
   return b.createOrFold<tensor::CastOp>(
       getInitial().getType(),
       convertTensor(b, totals, getElementTypeOrSelf(getInitial())));
@@ -255,22 +381,16 @@ void Sum::split() {
   for (unsigned dim : dims)
     length = length * SaturatedInteger::wrap(loopSizes[dim]);
   bool isStatic = !length.saturated;
-  // Blocking K slices the inputs, which would materialize a huge padding.
-  bool isContraction =
-      isa_and_present<arith::MulFOp, arith::MulIOp>(term.getDefiningOp()) &&
-      op.getNumDpsInputs() > 1 && op.getNumParallelLoops() > 0 &&
-      !op.hasIndexSemantics() && llvm::all_of(getAccesses(op), isLinear) &&
-      llvm::none_of(op.getInputs(), hasHugePadding);
-  bool mayBeLonger = isContraction ? isStatic : runsAcrossLanes(op);
-  int64_t longest =
-      isFloat() && mayBeLonger ? kLongestUnsplitTerms : kBlockTerms;
-  if (!isFloat() && !isa<arith::MulIOp>(term.getDefiningOp()))
-    longest = kLongestByteTerms;
+  int64_t longest = isFloat() || isa<arith::MulIOp>(term.getDefiningOp())
+                        ? kBlockTerms
+                        : kLongestByteTerms;
   bool isShort = isStatic && length.asInteger() <= longest;
   if (isShort && isFloat())
     return;
 
-  linalg::GenericOp epilogue = findOnlyReader(op);
+  // An interleaved sum never fuses with its reader.
+  linalg::GenericOp epilogue =
+      isInterleaved(op) ? linalg::GenericOp() : findOnlyReader(op);
   Value sums = op.getResult(0);
   Value replaced = epilogue ? epilogue.getResult(0) : sums;
   TensorBuilder b(op.getLoc(), replaced.getDefiningOp());
@@ -282,7 +402,10 @@ void Sum::split() {
     Value initial = isFloat() ? getInitial() : getZeros(b, term.getType());
     return finish(addUp(b, op.getInputs(), initial).getResult(0));
   };
-  auto addLong = [&] { return finish(addWide(b, isContraction, !isStatic)); };
+  auto addLong = [&] {
+    return finish(addWide(b, isStatic ? std::optional(length.asInteger())
+                                      : std::nullopt));
+  };
   Value result;
   if (isStatic)
     result = isShort ? addNarrow() : addLong();

@@ -11,7 +11,8 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// In a longer bag, the roundings of an `f32` total would add up to a drift.
+/// Over more rows, the roundings of an `f32` total would add up to a drift. A
+/// longer bag is cut into parts of this many, whose sums are added in `f64`.
 constexpr int64_t kLongestShortBag = 65536;
 
 static void requireIndices(OpLowering &b, Value indices, Value rows) {
@@ -132,37 +133,57 @@ static Value getBagBounds(OpLowering &b, Value given, bool areLengths,
 /// The sum at `column` of the rows that `indices` name from `begin` to `end`.
 /// Biases are the same in every column, so they are summed apart. They would
 /// cancel more and more of the other sum, so the two meet after each block.
-/// The blocks are added up in `total`, a float type.
 static Value sumRows(OpLowering &b, RowReader &table, Value indices,
-                     Value weights, Value begin, Value end, Value column,
-                     Type total) {
-  // An `f32` holds the sum of 32 bytes times an `f16` scale exactly.
-  int64_t blockRows = table.hasHalfParameters() && !weights ? 32 : 16;
+                     Value weights, Value begin, Value end, Value column) {
+  // A code narrower than a byte is summed in place, with the bits below it,
+  // whose own sum is taken off after each block. See UnpackRows.cpp for why.
+  bool isPacked = table.getBits() < 8;
+  Value unit;
+  SmallVector<Value> masks;
+  if (isPacked) {
+    unit = arith::ShLIOp::create(b, b.i32(1), table.getShift(column));
+    masks.push_back(b.add(b.mul(unit, int64_t(1) << table.getBits()), -1));
+    masks.push_back(b.add(unit, -1));
+  }
+  // An `f32` holds the sum of 32 bytes times one `f16` scale exactly.
+  int64_t blockRows = isPacked && !weights ? 32 : 16;
+  // `sums` has that of the biases, and then one or two of codes.
   auto addRow = [&](Value i, ValueRange sums) -> SmallVector<Value> {
     Value row = b.toIndex(b.extract(indices, i));
     Value weight = weights ? b.extract(weights, i) : Value();
     auto addTimes = [&](Value sum, Value x, Value factor) -> Value {
       return factor ? math::FmaOp::create(b, x, factor, sum) : b.add(sum, x);
     };
-    Value code = table.readCode(row, column);
+    Value code =
+        isPacked ? table.readByte(row, column) : table.readCode(row, column);
     auto [scale, bias] = table.readParameters(row);
     if (!scale)
-      return {addTimes(sums[0], code, weight), sums[1]};
-    return {addTimes(sums[0], code, weight ? b.mul(scale, weight) : scale),
-            addTimes(sums[1], bias, weight)};
+      return {sums[0], addTimes(sums[1], code, weight)};
+    Value factor = weight ? b.mul(scale, weight) : scale;
+    SmallVector<Value> next = {addTimes(sums[0], bias, weight)};
+    if (!isPacked)
+      next.push_back(addTimes(sums[1], code, factor));
+    for (auto [sum, mask] : llvm::zip(sums.drop_front(), masks))
+      next.push_back(addTimes(sum, b.toF32(b.both(code, mask)), factor));
+    return next;
   };
   Value zero = b.f32(0);
-  auto addBlock = [&](Value first, ValueRange sum) {
+  auto addBlock = [&](Value first, ValueRange total) {
     // Without overflow, LLVM can see that no block is empty.
     Value next = arith::AddIOp::create(b, first, b.index(blockRows),
                                        arith::IntegerOverflowFlags::nsw);
-    SmallVector<Value> block =
-        b.loop(first, b.min(next, end), 1, {zero, zero}, addRow);
-    return SmallVector<Value>{
-        b.add(sum[0], b.convert(b.add(block[0], block[1]), total))};
+    SmallVector<Value> sums =
+        b.loop(first, b.min(next, end), 1,
+               SmallVector<Value>(2 + isPacked, zero), addRow);
+    Value codes = sums[1];
+    if (isPacked) {
+      Value above = b.sub(codes, sums[2]);
+      above = b.div(above, b.toF32(unit));
+      codes = b.select(b.equal(unit, b.i32(1)), codes, above);
+    }
+    return SmallVector<Value>{b.add(total[0], b.add(codes, sums[0]))};
   };
-  return b.toF32(
-      b.loop(begin, end, blockRows, b.constant(total, 0), addBlock)[0]);
+  return b.loop(begin, end, blockRows, zero, addBlock)[0];
 }
 
 static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
@@ -185,16 +206,23 @@ static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
     Value begin = b.extract(bounds, bag),
           end = b.extract(bounds, b.add(bag, 1));
     Value length = b.sub(end, begin);
-    auto sumIn = [&](Type total) {
-      return sumRows(b, table, indices, weights, begin, end, column, total);
+    auto sumPart = [&](Value first, Value last) {
+      return sumRows(b, table, indices, weights, first, last, column);
+    };
+    auto addPart = [&](Value first, ValueRange total) -> SmallVector<Value> {
+      Value sum = sumPart(first, b.min(b.add(first, kLongestShortBag), end));
+      return {b.add(total[0], b.convert(sum, b.getF64Type()))};
     };
     bool areAllShort =
         getConstantIntValue(count).value_or(INT64_MAX) <= kLongestShortBag;
     Value sum = b.branch(
         areAllShort ? b.boolean(true)
                     : b.lessEqual(length, b.index(kLongestShortBag)),
-        [&] { return sumIn(b.getF32Type()); },
-        [&] { return sumIn(b.getF64Type()); });
+        [&] { return sumPart(begin, end); },
+        [&] {
+          return b.toF32(b.loop(begin, end, kLongestShortBag,
+                                b.constant(b.getF64Type(), 0), addPart)[0]);
+        });
     if (op.getMode() == BagMode::Sum)
       return sum;
     return b.div(sum, b.toF32(b.max(length, b.index(1))));

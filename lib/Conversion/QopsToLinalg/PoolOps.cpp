@@ -4,6 +4,7 @@
 #include "Windows.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "qops/Conversion/Passes.h"
+#include "qops/Dialect/IR/FloatSums.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -27,33 +28,57 @@ static Value reduceClippedWindows(OpLowering &b, WindowOpInterface op,
   ImageAxes axes = ImageAxes::of(op.getLayout());
   Window window = op.getWindow();
   Sizes imageSizes = b.sizes(image);
+  // A float sum has the blocks that it would have with the padding.
+  int64_t columns = std::min(window[1].kernel, kBlockTerms);
+  std::array<int64_t, 2> blockTaps = {kBlockTerms / columns, columns};
+  bool hasBlocks = isa<AvgPool2DOp>(*op) && start.getType().isF32();
+  using Step = function_ref<Value(Value)>;
   return b.map(sizes, start.getType(), {}, [&](ValueRange) {
     auto position =
         llvm::map_to_vector(llvm::seq(axes.getRank()),
                             [&](int64_t dim) { return b.position(dim); });
-    auto sweep = [&](size_t i, Value carried, function_ref<Value(Value)> step) {
-      const WindowAxis &axis = window[i];
-      int64_t dim = axes.spatial[i];
+    std::array<Value, 2> origins, firsts, ends;
+    for (auto [i, axis, dim] : llvm::enumerate(window, axes.spatial)) {
       Value output = position[dim], before = b.index(axis.padBefore);
-      Value origin = b.sub(b.mul(output, axis.stride), before);
-      Value first = countTapsBefore(b, axis, output, before);
-      Value end =
+      origins[i] = b.sub(b.mul(output, axis.stride), before);
+      firsts[i] = countTapsBefore(b, axis, output, before);
+      ends[i] =
           countTapsBefore(b, axis, output, b.add(before, imageSizes[dim]));
-      return b.loop(first, end, 1, carried, [&](Value tap, ValueRange inner) {
-        position[dim] = b.add(origin, b.mul(tap, axis.dilation));
-        return SmallVector<Value>{step(inner[0])};
-      })[0];
+    }
+    auto sweepTaps = [&](size_t i, Value carried, Step step) {
+      return b.loop(firsts[i], ends[i], 1, carried,
+                    [&](Value tap, ValueRange inner) {
+                      position[axes.spatial[i]] =
+                          b.add(origins[i], b.mul(tap, window[i].dilation));
+                      return SmallVector<Value>{step(inner[0])};
+                    })[0];
     };
-    Type type = start.getType();
-    // These windows can be of any length, and `f32` would drift.
-    Type wide = type.isF32() ? b.getF64Type() : type;
-    auto visit = [&](Value carried) {
-      Value next = b.extract(image, position);
-      return combine(carried, type.isF32() ? b.convert(next, wide) : next);
+    auto foldTaps = [&] {
+      return sweepTaps(0, start, [&](Value row) {
+        return sweepTaps(1, row, [&](Value carried) {
+          return combine(carried, b.extract(image, position));
+        });
+      });
     };
-    return b.convert(sweep(0, b.convert(start, wide),
-                           [&](Value row) { return sweep(1, row, visit); }),
-                     type);
+    if (!hasBlocks)
+      return foldTaps();
+
+    // Narrows the taps of axis `i` to those of each block in turn.
+    auto sweepBlocks = [&](size_t i, Value carried, Step step) {
+      Value first = firsts[i], end = ends[i];
+      return b.loop(b.mul(b.div(first, blockTaps[i]), blockTaps[i]), end,
+                    blockTaps[i], carried, [&](Value tap, ValueRange inner) {
+                      firsts[i] = b.max(tap, first);
+                      ends[i] = b.min(b.add(tap, blockTaps[i]), end);
+                      return SmallVector<Value>{step(inner[0])};
+                    })[0];
+    };
+    return b.toF32(
+        sweepBlocks(0, b.constant(b.getF64Type(), 0), [&](Value row) {
+          return sweepBlocks(1, row, [&](Value total) {
+            return b.add(total, b.convert(foldTaps(), b.getF64Type()));
+          });
+        }));
   });
 }
 

@@ -69,15 +69,22 @@ std::pair<Value, Value> RowReader::readParameters(ValueRange row) {
   return {decode(first), decode(second)};
 }
 
+Value RowReader::getShift(Value column) {
+  Value slot = b.rem(column, b.index(type.getCodesPerByte()));
+  return b.convert(b.mul(slot, type.getBits()), b.getI32Type());
+}
+
+Value RowReader::readByte(ValueRange row, Value column) {
+  Value byte = readPart(0, row, b.div(column, type.getCodesPerByte()));
+  return b.convert(byte, b.getI32Type(), /*isSigned=*/false);
+}
+
 Value RowReader::readCode(ValueRange row, Value column) {
   if (!type)
     return readPart(0, row, column);
-  Value byte = readPart(0, row, b.div(column, type.getCodesPerByte()));
-  Value code = b.convert(byte, b.getI32Type(), /*isSigned=*/false);
+  Value code = readByte(row, column);
   if (type.getBits() < 8) {
-    Value slot = b.rem(column, b.index(type.getCodesPerByte()));
-    code = arith::ShRUIOp::create(
-        b, code, b.convert(b.mul(slot, type.getBits()), b.getI32Type()));
+    code = arith::ShRUIOp::create(b, code, getShift(column));
     code = b.both(code, b.i32((1 << type.getBits()) - 1));
   }
   return b.toF32(code);

@@ -16,13 +16,18 @@ public:
   /// The sizes in elements, not bytes.
   const Sizes &getSizes() const { return sizes; }
   const Parts &getParts() const { return parts; }
-  bool hasHalfParameters() const { return type && type.getBits() < 8; }
+  int64_t getBits() const { return type ? type.getBits() : 32; }
 
   /// The real value at `column` of the row at `row`.
   Value read(ValueRange row, Value column);
 
   /// What is stored there, as an `f32`: a code, or the real value itself.
   Value readCode(ValueRange row, Value column);
+
+  /// For codes narrower than a byte: the `i32` bit at which that of `column`
+  /// starts, and the byte that holds it, as an `i32` too.
+  Value getShift(Value column);
+  Value readByte(ValueRange row, Value column);
 
   /// The scale and the bias of `row`; null for `f32`.
   std::pair<Value, Value> readParameters(ValueRange row);

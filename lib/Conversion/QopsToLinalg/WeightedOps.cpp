@@ -70,10 +70,11 @@ static Value getInitial(OpLowering &b, Value bias, Type type,
 
 static Parts contractFloats(OpLowering &b, const Loops &loops, Value bias) {
   Output output(b, getMergedSizes(b, loops));
-  Value sums =
-      b.reduce({loops.input, loops.weights},
-               b.each(getInitial(b, bias, b.getF32Type(), loops)),
-               [&](ValueRange v) { return b.add(v[2], b.mul(v[0], v[1])); });
+  Value sums = b.reduce({loops.input, loops.weights},
+                        b.each(getInitial(b, bias, b.getF32Type(), loops)),
+                        [&](ValueRange v) -> Value {
+                          return math::FmaOp::create(b, v[0], v[1], v[2]);
+                        });
   if (cast<WeightedOpInterface>(b.getOp()).getActivation() != Activation::None)
     sums = output.map(loops.sizes, {b.each(sums)}, /*mayBeNaN=*/true,
                       [](ValueRange v) { return v[0]; });
@@ -264,12 +265,19 @@ static Parts lowerConv(OpLowering &b, ConvOpInterface op) {
   if (axes.isBlocked())
     loops.channel = loops.channel + input.back();
 
-  // The reductions, in the order in which the weights hold them.
-  Indices weights = {loops.channel};
+  // The reductions of integers are in the order in which the weights hold them.
+  // Floats have one order in every layout: the taps, and then the channels.
+  SmallVector<int64_t> dims;
+  if (!x.quantization)
+    llvm::append_range(dims, filterAxes.spatial);
   for (int64_t dim : llvm::seq<int64_t>(1, filterAxes.getRank()))
-    weights.push_back(isDepthwise && dim == filterAxes.channel
-                          ? b.getAffineConstantExpr(0)
-                          : newLoop());
+    if (!llvm::is_contained(dims, dim))
+      dims.push_back(dim);
+  Indices weights(filterAxes.getRank(), loops.channel);
+  for (int64_t dim : dims)
+    weights[dim] = isDepthwise && dim == filterAxes.channel
+                       ? b.getAffineConstantExpr(0)
+                       : newLoop();
   ArrayRef<int64_t> padded =
       cast<ShapedType>(loops.input.value.getType()).getShape();
   for (auto [dim, tap, axis] :

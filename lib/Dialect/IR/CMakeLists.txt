@@ -6,6 +6,7 @@ add_qops_library(QopsDialect
   Dialect.cpp
   ElementwiseOps.cpp
   EmbeddingOps.cpp
+  FloatSums.cpp
   Geometry.cpp
   Interfaces.cpp
   Limits.cpp

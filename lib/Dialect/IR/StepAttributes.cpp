@@ -3,6 +3,7 @@
 #include "qops/Dialect/IR/StepAttributes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "qops/Dialect/IR/FloatSums.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -23,6 +24,7 @@ constexpr StepAttribute kStepAttributes[] = {
     {kLongSumFallbackAttrName, ValueKind::Unit, "linalg.generic"},
     {kInBoundsAttrName, ValueKind::Unit, "linalg.generic"},
     {kFitsAttrName, ValueKind::Unit, "arith.minnumf"},
+    {kInterleavedAttrName, ValueKind::Unit, "arith.addf", "arith.mulf"},
     {kDotAttrName, ValueKind::Name, "vector.contract"},
     {kPartialAttrName, ValueKind::Unit, "vector.contract"},
     {kMemoryOperandAttrName, ValueKind::Unit, "vector.load"},

@@ -1,16 +1,16 @@
 //===- UnpackRows.cpp - Sums of codes narrower than a byte ----------------===//
 //
-// Unpacking 4-bit codes into lanes in order takes a shuffle, a widening, a
-// shift and a mask. A sum over rows is linear, so most of that can move after
-// the loop:
+// A bag defines the sum of a 4-bit or 2-bit code as a difference: that of the
+// byte up to and with the code, less that of the bits below it. Neighbouring
+// columns share those sums, so the loop over rows needs only one for each code
+// of a byte, and no shuffle:
 //
-//   for each row:  sums += f32(bytes[i / 2] >> i % 2 * 4 & 15) * scale
+//   for each row:  upper += f32(bytes[i / 2] & [15, 255][i % 2]) * scale
+//                  lower += f32(bytes[i / 2] & [0, 15][i % 2]) * scale
+//   sums = i % 2 == 0 ? upper : (upper - lower) / 16
 //     =>
 //   for each row:  low += f32(bytes & 15) * scale;  all += f32(bytes) * scale
 //   sums = interleave(low, (all - low) / 16)
-//
-// The low codes are a small part of `all`, so the subtraction adds little
-// error.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,61 +26,84 @@ using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-/// A loop-carried value that starts at zero and adds `codes * scale` in each
-/// iteration.
+/// A result of a loop that starts at zero, and adds `f32(bytes & masks) *
+/// scale` in each iteration.
+struct MaskedSum {
+  OpResult result;
+  /// Repeats each byte for each of its codes.
+  vector::ShuffleOp spread;
+  Value scale;
+  DenseIntElementsAttr masks;
+};
+
+/// The sums of all the codes in a vector of bytes.
 struct CodeSum {
-  unsigned carried = 0;
-  Value bytes, scale;
+  arith::SelectOp result;
+  MaskedSum upper, lower;
   int64_t bits = 0;
 };
 } // namespace
 
-/// Matches `codes` as the unpacking of all the 2- or 4-bit codes in a vector of
-/// bytes, and sets `sum.bytes` and `sum.bits`.
-static bool matchCodes(Value codes, CodeSum &sum) {
-  Value spread, shifts;
-  APInt mask;
-  auto widened = m_Op<arith::ExtUIOp>(matchers::m_Any(&spread));
-  auto shifted = m_Op<arith::ShRUIOp>(widened, matchers::m_Any(&shifts));
-  DenseIntElementsAttr amounts;
-  if (!matchPattern(codes, m_Op<arith::SIToFPOp>(m_Op<arith::AndIOp>(
-                               shifted, m_ConstantInt(&mask)))) ||
-      !matchPattern(shifts, m_Constant(&amounts)) ||
-      !(mask.isMask(2) || mask.isMask(4)))
-    return false;
-  auto shuffle = spread.getDefiningOp<vector::ShuffleOp>();
-  if (!shuffle || !getElementTypeOrSelf(spread).isInteger(8))
-    return false;
-  sum.bytes = shuffle.getV1();
-  sum.bits = mask.countr_one();
-  int64_t count = shuffle.getV1VectorType().getNumElements() * 8 / sum.bits;
-  return amounts.size() == count &&
-         llvm::all_of(llvm::seq(count), [&](int64_t i) {
-           return shuffle.getMask()[i] == i * sum.bits / 8 &&
-                  amounts.getValues<APInt>()[i] == i * sum.bits % 8;
-         });
+static std::optional<MaskedSum> matchMaskedSum(Value value) {
+  auto loop = value.getDefiningOp<scf::ForOp>();
+  if (!loop)
+    return std::nullopt;
+  MaskedSum sum;
+  sum.result = cast<OpResult>(value);
+  unsigned index = sum.result.getResultNumber();
+  Value carried = loop.getRegionIterArg(index), spread;
+  auto fma = loop.getYieldedValues()[index].getDefiningOp<math::FmaOp>();
+  auto masked = m_Op<arith::AndIOp>(
+      m_Op<arith::ExtUIOp>(matchers::m_Any(&spread)), m_Constant(&sum.masks));
+  if (!fma || fma.getC() != carried || !carried.hasOneUse() ||
+      !fma->hasOneUse() ||
+      !matchPattern(loop.getInits()[index], m_PosZeroFloat()) ||
+      !matchPattern(fma.getA(), m_Op<arith::SIToFPOp>(masked)))
+    return std::nullopt;
+  auto splat = fma.getB().getDefiningOp<vector::BroadcastOp>();
+  sum.spread = spread.getDefiningOp<vector::ShuffleOp>();
+  if (!splat || !splat.getSourceType().isF32() || !sum.spread ||
+      !getElementTypeOrSelf(spread).isInteger(8))
+    return std::nullopt;
+  sum.scale = splat.getSource();
+  return sum;
 }
 
-static std::optional<CodeSum> matchCodeSum(scf::ForOp loop) {
-  for (auto [index, initial, carried, next] :
-       llvm::enumerate(loop.getInits(), loop.getRegionIterArgs(),
-                       loop.getYieldedValues())) {
-    auto fma = next.getDefiningOp<math::FmaOp>();
-    auto type = dyn_cast<VectorType>(next.getType());
-    if (!fma || !type || type.getRank() != 1 || fma.getC() != carried ||
-        !carried.hasOneUse() || !next.hasOneUse() ||
-        !matchPattern(initial, m_PosZeroFloat()))
-      continue;
-    auto splat = fma.getB().getDefiningOp<vector::BroadcastOp>();
-    CodeSum sum;
-    if (!splat || !splat.getSourceType().isF32() ||
-        !matchCodes(fma.getA(), sum))
-      continue;
-    sum.carried = index;
-    sum.scale = splat.getSource();
-    return sum;
-  }
-  return std::nullopt;
+static std::optional<CodeSum> matchCodeSum(arith::SelectOp op) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  DenseIntElementsAttr isFirst;
+  DenseFPElementsAttr divisors;
+  Value subtracted;
+  auto difference = m_Op<arith::SubFOp>(matchers::m_Val(op.getTrueValue()),
+                                        matchers::m_Any(&subtracted));
+  if (!type || type.getRank() != 1 ||
+      !matchPattern(op.getCondition(), m_Constant(&isFirst)) ||
+      !matchPattern(op.getFalseValue(),
+                    m_Op<arith::DivFOp>(difference, m_Constant(&divisors))))
+    return std::nullopt;
+  std::optional<MaskedSum> upper = matchMaskedSum(op.getTrueValue());
+  std::optional<MaskedSum> lower = matchMaskedSum(subtracted);
+  if (!upper || !lower || upper->spread != lower->spread ||
+      upper->scale != lower->scale || !subtracted.hasOneUse() ||
+      !op.getTrueValue().hasNUses(2) ||
+      upper->result.getOwner() != lower->result.getOwner())
+    return std::nullopt;
+
+  int64_t bits = upper->masks.getValues<APInt>()[0].countr_one();
+  int64_t count = type.getNumElements();
+  auto isCode = [&](int64_t i) {
+    int64_t shift = i * bits % 8;
+    return upper->spread.getMask()[i] == i * bits / 8 &&
+           upper->masks.getValues<APInt>()[i] == (1 << (shift + bits)) - 1 &&
+           lower->masks.getValues<APInt>()[i] == (1 << shift) - 1 &&
+           isFirst.getValues<bool>()[i] == (shift == 0) &&
+           divisors.getValues<APFloat>()[i].isExactlyValue(1 << shift);
+  };
+  if ((bits != 2 && bits != 4) ||
+      count * bits != 8 * upper->spread.getV1VectorType().getNumElements() ||
+      !llvm::all_of(llvm::seq(count), isCode))
+    return std::nullopt;
+  return CodeSum{op, *upper, *lower, bits};
 }
 
 /// Gives `loop` more carried values, which start as `initial` and which `step`
@@ -103,13 +126,19 @@ replaceCarried(ScalarBuilder &b, scf::ForOp loop, unsigned index,
   return loop;
 }
 
-static scf::ForOp unpack(scf::ForOp loop, const CodeSum &sum) {
+static scf::ForOp unpack(CodeSum sum) {
+  auto loop = cast<scf::ForOp>(sum.upper.result.getOwner());
   ScalarBuilder b(loop.getLoc(), loop);
-  auto type = cast<VectorType>(sum.bytes.getType()).clone(b.getF32Type());
+  Value packed = sum.upper.spread.getV1();
+  unsigned upper = sum.upper.result.getResultNumber();
+  unsigned lower = sum.lower.result.getResultNumber();
+  loop.getBody()->getTerminator()->setOperand(lower,
+                                              loop.getRegionIterArg(lower));
+  auto type = cast<VectorType>(packed.getType()).clone(b.getF32Type());
   SmallVector<Value> zeros(8 / sum.bits, b.constant(type, 0));
-  loop = replaceCarried(b, loop, sum.carried, zeros, [&](ValueRange sums) {
-    Value bytes = b.convert(sum.bytes, b.getI32Type(), /*isSigned=*/false);
-    Value scale = vector::BroadcastOp::create(b, type, sum.scale);
+  loop = replaceCarried(b, loop, upper, zeros, [&](ValueRange sums) {
+    Value bytes = b.convert(packed, b.getI32Type(), /*isSigned=*/false);
+    Value scale = vector::BroadcastOp::create(b, type, sum.upper.scale);
     SmallVector<Value> next;
     for (auto [slot, partial] : llvm::enumerate(sums)) {
       int64_t mask = (1 << (slot + 1) * sum.bits) - 1;
@@ -128,7 +157,7 @@ static scf::ForOp unpack(scf::ForOp loop, const CodeSum &sum) {
     for (size_t slot : llvm::seq(half))
       slots[slot] =
           vector::InterleaveOp::create(b, slots[slot], slots[slot + half]);
-  loop.getResult(sum.carried).replaceAllUsesWith(slots.front());
+  sum.result.replaceAllUsesWith(slots.front());
   return loop;
 }
 
@@ -184,10 +213,11 @@ static void widenTogether(scf::ForOp loop) {
 namespace {
 struct UnpackRowsPass : qops::impl::UnpackRowsPassBase<UnpackRowsPass> {
   void runOnOperation() override {
-    getOperation().walk([&](scf::ForOp loop) {
-      if (std::optional<CodeSum> sum = matchCodeSum(loop))
-        widenTogether(unpack(loop, *sum));
-    });
+    SmallVector<arith::SelectOp> selects;
+    getOperation().walk([&](arith::SelectOp op) { selects.push_back(op); });
+    for (arith::SelectOp op : selects)
+      if (std::optional<CodeSum> sum = matchCodeSum(op))
+        widenTogether(unpack(*sum));
   }
 };
 } // namespace

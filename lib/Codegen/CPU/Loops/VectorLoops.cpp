@@ -61,6 +61,7 @@ private:
                         int64_t width);
   void emitParallel(ArrayRef<unsigned> dims, int64_t width);
   void emitResults(int64_t width);
+  Value emitInterleaved(Value initial);
   SmallVector<Value> emitReductions(ArrayRef<unsigned> dims,
                                     ValueRange carried);
 
@@ -116,6 +117,67 @@ SmallVector<Value> LoopNest::emitReductions(ArrayRef<unsigned> dims,
   return result;
 }
 
+/// The result of an interleaved sum. Each lane holds one partial sum.
+Value LoopNest::emitInterleaved(Value initial) {
+  unsigned dim = reductions.front();
+  Operation *combiner = findCombiner(op, 0);
+  auto combine = [&](Value lhs, Value rhs) {
+    return isa<arith::MulFOp>(combiner) ? b.mul(lhs, rhs) : b.add(lhs, rhs);
+  };
+  Value identity = getPartialStart(b, combiner, initial);
+  Value identities = LaneEmitter(b, lanes.width).materialize(identity);
+  // A step of fewer terms than there are lanes updates only their own lanes.
+  auto step = [&](int64_t width, ValueRange carried) -> SmallVector<Value> {
+    LaneEmitter emitter(b, width);
+    if (width == lanes.width)
+      return emitter.emitIteration(op, Lanes(carried[0]), position);
+    Value terms = b.createOrFold<vector::BroadcastOp>(
+        VectorType::get(width, identity.getType()),
+        emitter.emitIteration(op, Lanes(identity), position)[0]);
+    SmallVector<int64_t> sources;
+    SmallVector<int32_t> firstLanes;
+    for (int64_t lane : llvm::seq(lanes.width)) {
+      sources.push_back(lane % width);
+      firstLanes.push_back(static_cast<int32_t>(lane - lane % width));
+    }
+    Value first = b.convert(b.rem(position[dim].value, b.index(lanes.width)),
+                            b.getI32Type());
+    Value isOwn =
+        b.equal(LaneEmitter(b, lanes.width).materialize(first),
+                arith::ConstantOp::create(b, b.getI32VectorAttr(firstLanes)));
+    Value spread = vector::ShuffleOp::create(b, terms, terms, sources);
+    return {combine(carried[0], b.select(isOwn, spread, identities))};
+  };
+
+  Value sums = identities, begin = b.index(0), length = sizes[dim];
+  auto advance = [&](int64_t width) {
+    Value end = b.mul(b.div(length, width), width);
+    sums = sweep(dim, std::exchange(begin, end), end, width, sums, step)[0];
+  };
+  advance(lanes.width);
+  if (std::optional<int64_t> size = getConstantIntValue(length)) {
+    if (int64_t rest = *size % lanes.width) {
+      position[dim] = LaneEmitter(b, rest).getConsecutive(begin);
+      sums = step(rest, sums)[0];
+    }
+  } else {
+    for (int64_t width : {kShortWidth, int64_t(1)})
+      if (width < lanes.width)
+        advance(width);
+  }
+
+  for (int64_t half = lanes.width / 2; half > 0; half /= 2) {
+    auto take = [&](int64_t first) -> Value {
+      return vector::ExtractStridedSliceOp::create(b, sums, first, half,
+                                                   /*strides=*/1);
+    };
+    Value low = take(0);
+    sums = combine(low, take(half));
+  }
+  return combine(
+      initial, lanes.width == 1 ? sums : vector::ExtractOp::create(b, sums, 0));
+}
+
 void LoopNest::emitResults(int64_t width) {
   LaneEmitter emitter(b, width);
   SmallVector<Lanes> initial;
@@ -128,6 +190,8 @@ void LoopNest::emitResults(int64_t width) {
   SmallVector<Value> results;
   if (reductions.empty()) {
     results = emitter.emitIteration(op, initial, position);
+  } else if (isInterleaved(op)) {
+    results = {emitInterleaved(initial.front().value)};
   } else {
     auto carried =
         llvm::map_to_vector(initial, [](const Lanes &l) { return l.value; });

@@ -14,6 +14,7 @@
 #include "Codegen/Common/TargetOption.h"
 #include "TransposeKernel.h"
 #include "VectorLoops.h"
+#include "qops/Dialect/IR/FloatSums.h"
 #include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {
@@ -23,10 +24,6 @@ namespace mlir::qops {
 
 using namespace mlir;
 using namespace mlir::qops;
-
-/// The lanes of a reduction. They fix the order of a float sum, so they are the
-/// same on every target.
-constexpr int64_t kReductionWidth = 32;
 
 /// Roughly the ops for each element, if loop `dim` is vectorized by `width`.
 static double estimateCost(linalg::GenericOp op, unsigned dim, int64_t width) {
@@ -69,6 +66,9 @@ static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
   op.getReductionDims(reductions);
   if (!reductions.empty()) {
     std::optional<unsigned> dim = findReducedLanes(op);
+    // One chain of floats is scalar by definition.
+    if (!dim && op.getNumParallelLoops() == 0 && FloatSum::of(op, 0))
+      return LaneChoice();
     if (!dim || !LaneEmitter::canEmit(op, *dim) ||
         llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
           AffineMap map = op.getMatchingIndexingMap(&output);
@@ -76,10 +76,12 @@ static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
               reductions, [&](unsigned d) { return map.isFunctionOfDim(d); });
         }))
       return std::nullopt;
-    int64_t size =
-        std::clamp<int64_t>(estimateSize(sizes[*dim]), 1, kReductionWidth);
-    return LaneChoice{*dim,
-                      static_cast<int64_t>(llvm::bit_floor<uint64_t>(size))};
+    uint64_t size =
+        std::clamp<int64_t>(estimateSize(sizes[*dim]), 1, kPartialSums);
+    // Partial sums that get no term are 0, and can be left out.
+    return LaneChoice{*dim, static_cast<int64_t>(isInterleaved(op)
+                                                     ? llvm::bit_ceil(size)
+                                                     : llvm::bit_floor(size))};
   }
 
   std::optional<LaneChoice> best;

@@ -3,6 +3,7 @@
 #include "DotInstructions.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "qops/Dialect/IR/StepAttributes.h"
@@ -45,11 +46,9 @@ static Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
 Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
                     ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
   auto type = cast<VectorType>(sums.getType());
-  if (dot.operands == DotOperands::F32) {
-    Value splat = broadcastWord(b, x.front(), type);
-    return dot.accumulates ? vector::FMAOp::create(b, splat, w.front(), sums)
-                           : b.add(sums, b.mul(splat, w.front()));
-  }
+  if (dot.operands == DotOperands::F32)
+    return math::FmaOp::create(b, broadcastWord(b, x.front(), type), w.front(),
+                               sums);
   AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
   for (size_t step : llvm::seq(x.size())) {
     Value input = b.convert(x[step], b.getI32Type(), dot.isInputSigned());

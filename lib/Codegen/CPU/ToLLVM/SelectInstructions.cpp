@@ -5,6 +5,7 @@
 #include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/TargetOption.h"
 #include "DotInstructions.h"
+#include "EmulatedFma.h"
 #include "LookupInstructions.h"
 #include "PowerOfTwoVectors.h"
 #include "RoundingInstructions.h"
@@ -110,6 +111,8 @@ struct SelectInstructionsPass
       selectLookups(getOperation(), *cpu);
       selectRoundings(getOperation(), *cpu);
     }
+    if (cpu->isX86() && !cpu->has("fma"))
+      emulateFmas(getOperation());
     if (failed(splitIntoPowersOfTwo(getOperation())))
       signalPassFailure();
   }
