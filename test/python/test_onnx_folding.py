@@ -34,6 +34,18 @@ def test_unsupported_ops_and_types_of_constants(m):
     check(m, y, atol=1e-6)
 
 
+@pytest.mark.parametrize(("dtype", "element"), [(f32, "f32"), (np.float64, "f64")])
+@pytest.mark.parametrize("op", ["Erf", "Exp", "Log", "Sin", "Tanh"])
+def test_functions_fold_to_the_bits_of_compiled_code(m, op, dtype, element):
+    x = np.linspace(0.1, 3, 64, dtype=dtype)
+    text = f"""!v = tensor<64x{element}>
+      func.func @main(%x: !v) -> !v {{ %y = math.{op.lower()} %x : !v return %y : !v }}"""
+    # The difference keeps the last bits of an f64 through the cast.
+    error = m.node("Sub", m.node(op, x), qops.compile(text, "reference")(x))
+    y = m.node("Add", m.input(np.zeros(64, f32)), m.node("Cast", error, to=1))
+    assert not qops.compile(qops.import_onnx(m.proto(y)), "reference")(np.zeros(64, f32)).any()
+
+
 def test_weights_that_are_folded_to_floats_get_a_remark(m, capfd):
     codes, scales = m.codes(np.int8, 4, 3), m.floats(2, 3)
     weights = m.node("DequantizeLinear", codes, scales, axis=0, block_size=2, name="blocks")

@@ -17,6 +17,7 @@ from qops._module import Module
 from qops._native import Error
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Constant, as_value, is_worth_folding
+from qops.onnx.functions import evaluate_function
 from qops.onnx.ir import Mismatch, Refusal, Value
 from qops.onnx.node import Node
 from qops.onnx.registry import CONVERTERS
@@ -27,7 +28,12 @@ Results = Sequence[Item | None]
 
 # These draw new numbers on each call.
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
-_PRODUCTS = ("conv2d", "fully_connected", "matmul")
+_ANGLES = ("Sin", "Cos", "Tan", "Asin", "Acos", "Atan")
+# The evaluator would take the last bits of these from the machine.
+_FUNCTIONS = {"Pow": "math.powf"} | {
+    name: f"math.{name.lower()}"
+    for name in (*_ANGLES, *(f"{angle}h" for angle in _ANGLES), "Erf", "Exp", "Log")
+}
 # For more elements than this, compiling takes less time than interpreting.
 _MOST_INTERPRETED = 2**16
 
@@ -54,13 +60,7 @@ def _run(node: Node, op_type: str) -> Results:
     module = Module(text)
     for resource in resources.items():
         module._native.define_resource(*resource)
-    # Of compiled ops, only the products could give other bits on another machine.
-    has_product = any(
-        op.mnemonic in _PRODUCTS for op in builder.needed([x.name for x in values]).values()
-    )
-    is_slow = (
-        not has_product and sum(array.size for array in resources.values()) > _MOST_INTERPRETED
-    )
+    is_slow = sum(array.size for array in resources.values()) > _MOST_INTERPRETED
     try:
         outputs = compile(module, "host" if is_slow else "reference", threads=1)()
     except Error as error:
@@ -98,6 +98,9 @@ def _evaluate(node: Node, inputs: Sequence[Constant]) -> Results | None:
     except Exception:
         return None
     found = [next(arrays) if name else None for name in proto.output]
+    operands = [x.evaluate() for x in inputs] if proto.op_type in _FUNCTIONS else []
+    if operands and operands[0].dtype in (np.float16, np.float32, np.float64):
+        found[0] = evaluate_function(_FUNCTIONS[proto.op_type], *operands)
     return [
         Constant(name, np.asarray(x)) if isinstance(x, np.ndarray | np.generic) else None
         for name, x in zip(proto.output, found, strict=True)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qops._compile import compile
 from qops.onnx.builder import SAME_LOCATION, Builder
+from qops.onnx.functions import evaluate_function
 from qops.onnx.ir import BOOL, F32, I32, I64, INDICES, SIGNLESS_NAMES, Array, DType, Value
 from qops.onnx.sizes import Size
 
@@ -47,26 +47,8 @@ def _minimum(lhs: Array, rhs: Array) -> Any:
     return np.where(lhs == rhs, np.where(np.signbit(lhs), lhs, rhs), np.minimum(lhs, rhs))
 
 
-@functools.cache
-def _interpret(mnemonic: str, count: int) -> Callable[..., Any]:
-    names = [f"%x{number}" for number in range(count)]
-    text = f"""!v = tensor<?xf32>
-        func.func @main({", ".join(f"{name}: !v" for name in names)}) -> !v {{
-          %y = {mnemonic} {", ".join(names)} : !v
-          return %y : !v
-        }}"""
-    return compile(text, "reference")
-
-
 def _rounding(mnemonic: str) -> _Primitive:
-    """A function whose last bits NumPy would take from the machine."""
-
-    def evaluate(*operands: Array) -> Any:
-        arrays = np.broadcast_arrays(*operands)
-        flat = _interpret(mnemonic, len(arrays))(*(x.ravel() for x in arrays))
-        return np.reshape(flat, arrays[0].shape)
-
-    return _Primitive(evaluate, mnemonic)
+    return _Primitive(functools.partial(evaluate_function, mnemonic), mnemonic)
 
 
 _PRIMITIVES = {
