@@ -187,6 +187,18 @@ QopsError *qopsCompileForCuda(const QopsModule *module, const char *target,
                               const char *entry, const char *chip, int dp4a,
                               QopsFunction **function);
 
+/// A flag that does what `dp4a` does above.
+#define QOPS_DP4A 1u
+/// A flag that allows float sums in any order, and so on the tensor cores.
+#define QOPS_REORDER_SUMS 2u
+
+/// `qopsCompile` and `qopsCompileForCuda` in one, for any target. `flags` is a
+/// bitwise or of those above.
+QopsError *qopsCompileWithFlags(const QopsModule *module, const char *target,
+                                const char *entry, int threads,
+                                const char *chip, unsigned flags,
+                                QopsFunction **function);
+
 /// The device of the inputs that are outputs of qops, or else that of the
 /// thread's current context, or else device 0.
 #define QOPS_CURRENT_DEVICE (-1)

@@ -227,13 +227,21 @@ QopsError *qopsModuleFreeze(QopsModule *module, const char *entry,
   }));
 }
 
-static QopsError *compile(const QopsModule *module, const char *target,
-                          const char *entry, CompileOptions options,
-                          QopsFunction **function) {
+QopsError *qopsCompileWithFlags(const QopsModule *module, const char *target,
+                                const char *entry, int threads,
+                                const char *chip, unsigned flags,
+                                QopsFunction **function) {
+  if (unsigned unknown = flags & ~(QOPS_DP4A | QOPS_REORDER_SUMS))
+    return toC(llvm::createStringError("unknown flags 0x%x", unknown),
+               function);
+  CompileOptions options;
   if (target)
     options.target = target;
-  if (entry)
-    options.entry = entry;
+  options.entry = entry ? entry : "";
+  options.threads = threads;
+  options.chip = chip ? chip : "";
+  options.dp4a = (flags & QOPS_DP4A) != 0;
+  options.reorderSums = (flags & QOPS_REORDER_SUMS) != 0;
   std::scoped_lock<std::mutex> lock(module->mutex);
   return toC(Executable::compile(module->source, options), function);
 }
@@ -241,18 +249,15 @@ static QopsError *compile(const QopsModule *module, const char *target,
 QopsError *qopsCompile(const QopsModule *module, const char *target,
                        const char *entry, int threads,
                        QopsFunction **function) {
-  CompileOptions options;
-  options.threads = threads;
-  return compile(module, target, entry, std::move(options), function);
+  return qopsCompileWithFlags(module, target, entry, threads, /*chip=*/nullptr,
+                              /*flags=*/0, function);
 }
 
 QopsError *qopsCompileForCuda(const QopsModule *module, const char *target,
                               const char *entry, const char *chip, int dp4a,
                               QopsFunction **function) {
-  CompileOptions options;
-  options.chip = chip ? chip : "";
-  options.dp4a = dp4a != 0;
-  return compile(module, target, entry, std::move(options), function);
+  return qopsCompileWithFlags(module, target, entry, /*threads=*/0, chip,
+                              dp4a ? QOPS_DP4A : 0, function);
 }
 
 QopsError *qopsFunctionSave(const QopsFunction *function, const char *path) {

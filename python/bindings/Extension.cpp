@@ -143,9 +143,10 @@ static Function *compile(Module *module, const std::string &target,
                          const std::string &entry, int threads,
                          const std::string &chip, bool dp4a,
                          const std::string &origin, const nb::bytes &remarks,
-                         bool emulate, bool consume) {
+                         bool emulate, bool consume, bool reorderSums) {
   mlir::qops::CompileOptions options{target,  entry, threads,
                                      emulate, chip,  dp4a};
+  options.reorderSums = reorderSums;
   options.origin = origin;
   options.originRemarks.assign(remarks.c_str(), remarks.size());
   callUnlocked(mlir::qops::resolveOptions, std::ref(options));
@@ -205,7 +206,8 @@ static void bindModule(nb::module_ &extension) {
       .def("freeze", freeze);
   extension.def("compile", compile, "module"_a.none(), "target"_a, "entry"_a,
                 "threads"_a, "chip"_a, "dp4a"_a, "origin"_a, "remarks"_a,
-                "emulate"_a = false, "consume"_a = false);
+                "emulate"_a = false, "consume"_a = false,
+                "reorder_sums"_a = false);
   extension.def("write_file",
                 [](const std::filesystem::path &path, const char *extension,
                    const nb::bytes &contents) {

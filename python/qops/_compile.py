@@ -70,6 +70,7 @@ def compile(
     sizes: Mapping[str, int] | None = None,
     chip: str | None = None,
     dp4a: bool = False,
+    reorder_sums: bool = False,
 ) -> Function:
     """Compiles one function of a model.
 
@@ -82,6 +83,8 @@ def compile(
         sizes: Fixes symbolic sizes of an .onnx file's inputs by name, as in `{"batch_size": 1}`.
         chip: The GPU, such as "sm_80"; by default the device's own, or sm_80 on "cuda-sim".
         dp4a: On a CUDA target, puts every quantized conv on NCHW4 and dp4a.
+        reorder_sums: Allows float sums in any order, and so on a GPU's tensor cores. Their last
+            bits may then differ from those of other targets.
 
     Models of some size are cached on disk; QOPS_CACHE_DIR moves the cache, or turns it "off".
 
@@ -93,7 +96,14 @@ def compile(
     def build(module: Module | None, origin: str = "", remarks: bytes = b"") -> Function | None:
         native = module._native if module else None
         options = target, entry or "", count, chip or "", dp4a
-        return _native.compile(native, *options, origin, remarks, consume=module is not model)
+        return _native.compile(
+            native,
+            *options,
+            origin,
+            remarks,
+            consume=module is not model,
+            reorder_sums=reorder_sums,
+        )
 
     if isinstance(model, str) and not model:
         raise Error("the model is an empty string, expected MLIR text or a path")

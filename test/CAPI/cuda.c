@@ -37,6 +37,12 @@ int main(int argc, char **argv) {
   require(
       qopsCompileForCuda(module, argv[argc - 1], NULL, "sm_75", 0, &function));
   require(qopsCompile(module, NULL, NULL, 1, &onCpu));
+  QopsFunction *reordered = NULL;
+  // CHECK: error: unknown flags 0x8
+  report(qopsCompileWithFlags(module, NULL, NULL, 1, NULL, 8, &reordered));
+  require(qopsCompileWithFlags(module, argv[argc - 1], NULL, 0, "sm_75",
+                               QOPS_REORDER_SUMS, &reordered));
+  qopsFunctionDestroy(reordered);
   qopsModuleDestroy(module);
 
   float values[] = {1, 2, 3};

@@ -1,4 +1,7 @@
 // RUN: qops-run %s --entry right --random-inputs --verify | FileCheck %s --check-prefix=RIGHT
+// RUN: qops-run %s --entry right --random-inputs --verify --reorder-sums \
+// RUN:   | FileCheck %s --check-prefix=LOOSE
+// RUN: not qops-run %s --entry zero --random-inputs --verify 2>&1 | FileCheck %s --check-prefix=ZERO
 // RUN: rm -f %t.npy
 // RUN: not qops-run %s --entry wrong --random-inputs --verify --output %t.npy 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=WRONG
@@ -11,8 +14,11 @@
 !q = !quant.uniform<i8:f32, 0.01>
 
 // RIGHT: output 0 matches the reference exactly
-// RIGHT: output 1 matches the reference within the tolerance of a float sum (1e-04)
-// RIGHT: output 2 matches the reference within the tolerance of a float sum (1e-04)
+// RIGHT: output 1 matches the reference exactly
+// RIGHT: output 2 matches the reference exactly
+// LOOSE: output 0 matches the reference exactly
+// LOOSE: output 1 matches the reference within the tolerance of a float sum (1e-04)
+// LOOSE: output 2 matches the reference within the tolerance of a float sum (1e-04)
 func.func @right(%x: tensor<4x64xf32>, %w: tensor<8x64xf32>)
     -> (tensor<4x64x!q>, tensor<4x8xf32>, tensor<4x8x!q>) {
   %exact = qops.quantize %x : (tensor<4x64xf32>) -> tensor<4x64x!q>
@@ -45,4 +51,14 @@ func.func @wrong(%a: tensor<4x!q>) -> tensor<4x!q> {
   %e = qops.quantize %d : (tensor<4xf32>) -> tensor<4x!q>
   %f = qops.add %e, %e : (tensor<4x!q>, tensor<4x!q>) -> tensor<4x!q>
   return %f : tensor<4x!q>
+}
+
+// With `nnan`, a CPU's maximum of two zeros is the second.
+// ZERO: output 0 is -0.0 at [0], expected 0.0
+// ZERO-NEXT: 'arith.maxnumf' is the first op that differs
+func.func @zero(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %plus = arith.subf %x, %x : tensor<4xf32>
+  %minus = arith.negf %plus : tensor<4xf32>
+  %y = arith.maxnumf %plus, %minus fastmath<nnan> : tensor<4xf32>
+  return %y : tensor<4xf32>
 }

@@ -89,6 +89,6 @@ def list_schedules(text, chip):
 
 def compile_to_ptx(text, chip, folder):
     (folder / "module.mlir").write_text(text)
-    command = ["qops-compile", "--target=cuda", f"--chip={chip}"]
+    command = ["qops-compile", "--target=cuda", f"--chip={chip}", "--reorder-sums"]
     subprocess.run([*command, "module.mlir", "-o", "module.ptx"], cwd=folder, check=True)
     return (folder / "module.ptx").read_text()

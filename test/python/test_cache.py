@@ -97,6 +97,7 @@ def test_whatever_matters_is_in_the_key(cache):
         (chain(), {"target": "cuda-sim"}),
         (chain(), {"target": "cuda-sim", "chip": "sm_90"}),
         (chain(), {"target": "cuda-sim", "dp4a": True}),
+        (chain(), {"target": "cuda-sim", "reorder_sums": True}),
     ]
     for number, (text, options) in enumerate(variants, 1):
         qops.compile(text, **options)

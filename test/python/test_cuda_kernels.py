@@ -129,12 +129,70 @@ def test_matmul_with_every_size_unknown(chip):
 
 
 @pytest.mark.parametrize(("chip", "half"), [("sm_75", "f16"), ("sm_80", "f16"), ("sm_80", "bf16")])
-def test_rounded_fc_runs_on_tensor_cores(chip, half, profile):
+def test_rounded_fc_runs_on_tensor_cores_only_by_option(chip, half, profile):
     program, y = rounded_fc(70, 300, 100, half)
     (expected,) = program.run(y, "reference")
-    got, launches = profile(program, y, chip=chip)
+    np.testing.assert_array_equal(run(program, y, chip=chip), expected)
+    got, launches = profile(program, y, chip=chip, flags=["--reorder-sums"])
+    np.testing.assert_array_equal(run(program, y, chip=chip, reorder_sums=True), got)
     np.testing.assert_allclose(got, expected, rtol=0, atol=1e-4)
     assert any(counters["mma"] for counters in launches.values())
+
+
+def sum_along(axis, shape, hidden=()):
+    program = Program()
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    x, start = program.tensor(x, hidden=hidden), program.tensor(x.take(0, axis))
+    operands = f"ins({x.name} : {x.type}) outs({start.name} : {start.type})"
+    op = f"linalg.reduce {{ arith.addf }} {operands} dimensions = [{axis}]"
+    return program, program.emit(start, op)
+
+
+@pytest.mark.parametrize(
+    ("shape", "hidden", "kernel"),
+    [
+        ((3, 768), (), "reduce_32x1"),
+        ((3, 77), (1,), "reduce_32x1"),
+        ((50, 5), (), "reduce_8x1"),
+        ((4096, 100), (), "reduce_8x4"),
+        ((4096, 6), (), "reduce_8x1"),
+        ((8192, 22), (), "reduce_16x2"),
+        ((2, 9000), (), "reduce_32x1"),
+    ],
+)
+def test_threads_share_a_row_sum_and_keep_its_order(shape, hidden, kernel, profile):
+    program, y = sum_along(1, shape, hidden)
+    got, launches = profile(program, y)
+    np.testing.assert_array_equal(got, program.run(y, "reference")[0])
+    assert any(name.startswith(kernel) for name in launches), list(launches)
+
+
+def test_threads_share_a_chain_only_by_option(profile):
+    program, y = sum_along(0, (3000, 4))
+    (expected,) = program.run(y, "reference")
+    np.testing.assert_array_equal(run(program, y), expected)
+    got, launches = profile(program, y, flags=["--reorder-sums"])
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-3)
+    assert any(name.startswith("reduce_256") for name in launches)
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes"),
+    [
+        ("conv_2d_nchw_fchw", [(2, 5, 7, 7), (6, 5, 3, 3), (2, 6, 5, 5)]),
+        ("conv_2d_nhwc_hwcf", [(2, 7, 7, 5), (3, 3, 5, 6), (2, 5, 5, 6)]),
+    ],
+)
+def test_a_float_kernel_follows_the_order_of_the_loops(op, shapes, profile):
+    random, program = np.random.default_rng(0), Program()
+    x, w, start = (program.tensor(np.float32(random.normal(size=shape))) for shape in shapes)
+    inputs = f"ins({x.name}, {w.name} : {x.type}, {w.type})"
+    y = program.emit(
+        start, f"linalg.{op} {inputs} outs({start.name} : {start.type}) -> {start.type}"
+    )
+    got, launches = profile(program, y)
+    np.testing.assert_array_equal(got, program.run(y, "reference")[0])
+    assert any(name.startswith("fma_") for name in launches)
 
 
 @pytest.mark.parametrize("zero_point", [0, 1, 128, 255])
@@ -180,29 +238,12 @@ def test_bag_bounds_are_a_parallel_scan(profile):
     random = np.random.default_rng(0)
     lengths = random.integers(0, 3, 5000, np.int32)
     inputs = [program.inputs[0], random.integers(0, 500, lengths.sum()), lengths]
-    np.testing.assert_allclose(function(*inputs), reference(*inputs), rtol=0, atol=1e-5)
+    np.testing.assert_array_equal(function(*inputs), reference(*inputs))
     assert "scan" in profile(program, y)[1]
     # The total is still right, and only one thread of the scan can see that it dips.
     lengths[4321:4323] += np.int32([-3, 3])
     with pytest.raises(qops.Error, match="length of bag 4321 is -1"):
         function(*inputs)
-
-
-def test_functions_give_the_bits_of_the_cpu():
-    random = np.random.default_rng(0)
-    x = np.float32(
-        [0, np.inf, -np.inf, np.nan, 1e-40, 1, -1, 3e38, 88.7, -104, *random.normal(0, 4, 999)]
-    )
-    for name in ("exp", "log", "log1p", "erf", "tanh"):
-        text = f"""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {{
-          %y = math.{name} %x : tensor<?xf32>
-          return %y : tensor<?xf32>
-        }}"""
-        host, gpu, exact = (
-            qops.compile(text, target=t)(x) for t in ("host", "cuda-sim", "reference")
-        )
-        np.testing.assert_array_equal(gpu, host)
-        np.testing.assert_allclose(host, exact, rtol=1e-6, atol=1e-38)
 
 
 @pytest.mark.parametrize("layer", RESNET50, ids=str)

@@ -49,6 +49,9 @@ struct Options {
   cl::opt<bool> dp4a{"dp4a",
                      cl::desc("Use dp4a in place of tensor cores for convs"),
                      category};
+  cl::opt<bool> reorderSums{
+      "reorder-sums", category,
+      cl::desc("Allow float sums in any order, and so on the tensor cores")};
 };
 } // namespace
 
@@ -155,11 +158,12 @@ static Error write(const Options &options, SourceModule source, StringRef text,
   StringRef name = sys::path::filename(path).rsplit('.').first;
   if (options.target == kCudaTarget)
     return isLibrary(path)
-               ? writeLibrary(path,
-                              CudaLibrary::compile(std::move(source), chip,
-                                                   options.dp4a, name, text))
+               ? writeLibrary(path, CudaLibrary::compile(
+                                        std::move(source), chip, options.dp4a,
+                                        name, text, options.reorderSums))
                : writeText(path,
-                           compileToPtx(std::move(source), chip, options.dp4a));
+                           compileToPtx(std::move(source), chip, options.dp4a,
+                                        options.reorderSums));
   if (!isLibrary(path))
     return writeText(path,
                      compileToAssembly(std::move(source), options.target));

@@ -12,7 +12,6 @@
 
 #include "Outputs.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -36,23 +35,21 @@ static bool hasFloats(TypeRange types) {
   });
 }
 
-/// Whether targets may disagree about the last bits of what `op` computes.
-static bool isInexact(Operation *op) {
+/// Whether `op` may add floats, in an order that `--reorder-sums` leaves open.
+static bool mayAddFloats(Operation *op) {
   if (isa<EmbeddingBagOp>(op))
     return true;
   if (isa<WeightedOpInterface, AvgPool2DOp>(op))
     return hasFloats(op->getOperand(0).getType());
   if (auto contraction = dyn_cast<qkernel::ContractOp>(op))
     return contraction.getInputFormat().isFloat();
-  // Math libraries differ, and a reduction may be reordered.
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  return (isa<math::MathDialect>(op->getDialect()) ||
-          isa<linalg::SoftmaxOp>(op) ||
+  return (isa<linalg::SoftmaxOp>(op) ||
           (structured && structured.getNumReductionLoops() != 0)) &&
          hasFloats(op->getOperandTypes());
 }
 
-/// Whether `value` depends on an inexact op, in callees and regions too.
+/// Whether `value` depends on a float sum, in callees and regions too.
 static bool followsFromFloatSum(Value value) {
   SetVector<Operation *> reached;
   auto reach = [&](Operation *op) {
@@ -62,7 +59,7 @@ static bool followsFromFloatSum(Value value) {
   reach(value.getDefiningOp());
   for (size_t index = 0; index < reached.size(); ++index) {
     Operation *op = reached[index];
-    if (isInexact(op))
+    if (mayAddFloats(op))
       return true;
     for (Value operand : op->getOperands())
       reach(operand.getDefiningOp());
@@ -78,10 +75,13 @@ static double toDouble(const Element &element) {
   return std::get<APFloat>(element).convertToDouble();
 }
 
-/// NaN equals NaN, and -0 equals 0.
+/// The sign and the payload of a NaN are not defined. The sign of a zero is.
 static bool isSame(const Element &got, const Element &want) {
-  return got == want ||
-         (std::isnan(toDouble(got)) && std::isnan(toDouble(want)));
+  const auto *real = std::get_if<APFloat>(&got);
+  if (!real)
+    return got == want;
+  const auto &wanted = std::get<APFloat>(want);
+  return real->isNaN() ? wanted.isNaN() : real->bitwiseIsEqual(wanted);
 }
 
 /// Says how `got` differs from `want`, if by more than is allowed.
@@ -139,7 +139,7 @@ struct Verifier {
   func::FuncOp entry;
   const CompileOptions &options;
   ArrayRef<ArrayView> inputs;
-  double tolerance;
+  std::optional<double> tolerance;
 };
 } // namespace
 
@@ -208,9 +208,8 @@ Verifier::compare(const SourceModule &module,
   for (auto [index, got, want, isInexact] : llvm::enumerate(
            outputs, *expected,
            findInexactOutputs(findCounterpart(entry, module.get()))))
-    if (std::optional<std::string> difference =
-            findDifference(got.view(), want.view(),
-                           isInexact ? std::optional(tolerance) : std::nullopt))
+    if (std::optional<std::string> difference = findDifference(
+            got.view(), want.view(), isInexact ? tolerance : std::nullopt))
       return formatv("output {0} {1}", index, *difference).str();
   return std::nullopt;
 }
@@ -248,7 +247,8 @@ Expected<Operation *> Verifier::findFirstWrongOp() const {
 Error qops::verifyOutputs(raw_ostream &os, const SourceModule &source,
                           const CompileOptions &options,
                           ArrayRef<ArrayView> inputs,
-                          ArrayRef<OwnedArray> outputs, double tolerance) {
+                          ArrayRef<OwnedArray> outputs,
+                          std::optional<double> tolerance) {
   Expected<func::FuncOp> entry = findEntry(source.get(), options.entry);
   if (!entry)
     return entry.takeError();
@@ -260,10 +260,11 @@ Error qops::verifyOutputs(raw_ostream &os, const SourceModule &source,
   if (!*difference) {
     for (auto [index, isInexact] : llvm::enumerate(findInexactOutputs(*entry)))
       os << "output " << index << " matches the reference "
-         << (isInexact ? formatv("within the tolerance of a float sum ({0:e0})",
-                                 tolerance)
-                             .str()
-                       : "exactly")
+         << (isInexact && tolerance
+                 ? formatv("within the tolerance of a float sum ({0:e0})",
+                           *tolerance)
+                       .str()
+                 : "exactly")
          << '\n';
     return Error::success();
   }

@@ -10,12 +10,14 @@ namespace mlir::qops {
 /// Compares `outputs`, which `options` gave on `inputs`, with the reference's.
 /// Prints how well they agree, or fails naming the first op that differs.
 ///
-/// Values must be equal, unless they follow from a float sum. Then a float may
-/// be off by `tolerance` times the tensor's largest value, and an integer by 1.
+/// Values must have the same bits, or both be NaN. If there is a `tolerance`,
+/// a float that follows from a float sum may be off by that times the tensor's
+/// largest value, and an integer by 1.
 llvm::Error verifyOutputs(raw_ostream &os, const SourceModule &source,
                           const CompileOptions &options,
                           ArrayRef<ArrayView> inputs,
-                          ArrayRef<OwnedArray> outputs, double tolerance);
+                          ArrayRef<OwnedArray> outputs,
+                          std::optional<double> tolerance);
 
 } // namespace mlir::qops
 

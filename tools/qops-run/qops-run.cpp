@@ -39,6 +39,9 @@ struct Options {
                "sm_80 on cuda-sim)")};
   cl::opt<bool> dp4a{"dp4a", category,
                      cl::desc("Put every quantized conv on NCHW4 and dp4a")};
+  cl::opt<bool> reorderSums{
+      "reorder-sums", category,
+      cl::desc("Allow float sums in any order, and so on the tensor cores")};
   cl::opt<std::string> entry{
       "entry", category,
       cl::desc("The function to run (default: main, or the only public one)")};
@@ -79,7 +82,8 @@ struct Options {
   cl::opt<double> tolerance{
       "tolerance", cl::init(1e-4), category,
       cl::desc("The error that --verify allows after a float sum, relative to "
-               "a tensor's largest value (default: 1e-4)")};
+               "a tensor's largest value (default: none, or 1e-4 with "
+               "--reorder-sums)")};
   cl::opt<bool> benchmark{"benchmark", category, cl::desc("Time the function")};
   cl::opt<bool> profile{
       "profile", category,
@@ -185,6 +189,12 @@ static Error checkOptions(const Options &options) {
   return checkPaths(options.file, options.inputs, options.outputs);
 }
 
+static std::optional<double> getTolerance(const Options &options) {
+  if (options.reorderSums || options.tolerance.getNumOccurrences() != 0)
+    return options.tolerance.getValue();
+  return std::nullopt;
+}
+
 static Error run(const Options &options) {
   if (Error error = checkOptions(options))
     return error;
@@ -193,6 +203,7 @@ static Error run(const Options &options) {
     return source.takeError();
   CompileOptions compileOptions{options.target,  options.entry, options.threads,
                                 options.emulate, options.chip,  options.dp4a};
+  compileOptions.reorderSums = options.reorderSums;
   compileOptions.useCache = !hasUpstreamFlags();
   CompileOptions timedOptions = compileOptions;
   timedOptions.profile = options.profile && !compileOptions.isCuda();
@@ -239,7 +250,7 @@ static Error run(const Options &options) {
       return error;
   if (options.verify)
     if (Error error = verifyOutputs(llvm::outs(), *source, compileOptions,
-                                    inputs, outputs, options.tolerance))
+                                    inputs, outputs, getTolerance(options)))
       return error;
   if (options.benchmark) {
     // Without the clock reads of a profile.

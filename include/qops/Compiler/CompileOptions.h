@@ -39,6 +39,8 @@ struct CompileOptions {
   std::string origin{};
   /// What was printed while it was made, for `Executable::load` to repeat.
   std::string originRemarks{};
+  /// Allows float sums in any order, and so on the tensor cores.
+  bool reorderSums = false;
 };
 
 } // namespace mlir::qops

@@ -8,9 +8,10 @@
 
 namespace mlir::qops {
 
-/// The kernels of every public function.
+/// The kernels of every public function. `CompileOptions` describes the flags.
 llvm::Expected<std::string> compileToPtx(SourceModule source,
-                                         const CudaChip &chip, bool dp4a);
+                                         const CudaChip &chip, bool dp4a,
+                                         bool reorderSums = false);
 
 /// Every public function, for C.
 struct CudaLibrary {
@@ -18,7 +19,8 @@ struct CudaLibrary {
   /// or else from `text`, which `source` was parsed from.
   static llvm::Expected<CudaLibrary> compile(SourceModule source,
                                              const CudaChip &chip, bool dp4a,
-                                             StringRef name, StringRef text);
+                                             StringRef name, StringRef text,
+                                             bool reorderSums = false);
 
   /// Needs only the CUDA runtime and the C library.
   std::string object;

@@ -42,6 +42,11 @@ struct CudaPipelineOptions : PassPipelineOptions<CudaPipelineOptions> {
       *this, "dp4a",
       llvm::cl::desc("Run every quantized conv on NCHW4 and dp4a"),
       llvm::cl::init(false)};
+  Option<bool> reorderSums{
+      *this, "reorder-sums",
+      llvm::cl::desc(
+          "Allow float sums in any order, and so on the tensor cores"),
+      llvm::cl::init(false)};
 };
 
 /// A front end's TOSA or linalg to qops, where it is quantized. Every other

@@ -30,7 +30,7 @@ static void distribute(linalg::GenericOp op) {
       op->getParentOfType<linalg::LinalgOp>()) {
     IRRewriter rewriter(b);
     (void)linalg::linalgOpToLoops(rewriter, op);
-  } else if (canCombineInAnyOrder(op) &&
+  } else if ((isInterleaved(op) || canCombineInAnyOrder(op)) &&
              llvm::all_of(op.getRegionOutputArgs(), [](Value result) {
                return canShuffle(result.getType());
              })) {

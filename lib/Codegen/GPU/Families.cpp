@@ -118,7 +118,7 @@ private:
     SmallVector<qkernel::ScheduleAttr> schedules;
     const GpuInstruction *instruction = chip.getInstruction(
         g.isFloat() ? GpuOperands::F32 : GpuOperands::Bytes, /*isMma=*/false);
-    if (!chooseMma(g, chip))
+    if (g.isFloat() || !chooseMma(g, chip))
       for (const GemmSchedule &s : listSimtSchedules(g, *instruction))
         schedules.push_back(qkernel::SimtAttr::get(
             g.op->getContext(), chip.name, instruction->name, s.tile.rows,

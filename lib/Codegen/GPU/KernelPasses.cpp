@@ -1,6 +1,7 @@
 //===- KernelPasses.cpp - Selecting, packing and emitting, on a GPU -------===//
 
 #include "Codegen/Common/KernelStages.h"
+#include "Codegen/Common/LoopForms.h"
 #include "Codegen/Common/Ranking.h"
 #include "Codegen/Common/TargetOption.h"
 #include "Families.h"
@@ -17,11 +18,34 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
+/// The tensor cores add floats in an order of their own. Where that is allowed
+/// and they apply, nothing else is tried.
+static void keepOneFloatFamily(SmallVector<RankedSchedule> &ranked,
+                               bool reorderSums) {
+  auto isMma = [](const RankedSchedule &candidate) {
+    return isa<qkernel::MmaAttr>(candidate.schedule);
+  };
+  bool usesMma = reorderSums && llvm::any_of(ranked, isMma);
+  llvm::erase_if(ranked, [&](const RankedSchedule &candidate) {
+    return isMma(candidate) != usesMma;
+  });
+}
+
+/// Lets many threads share a sum that is defined as one chain.
+static void allowAnyOrder(linalg::GenericOp op) {
+  for (unsigned index : llvm::seq<unsigned>(op.getNumDpsInits()))
+    if (auto add = dyn_cast_if_present<arith::AddFOp>(findCombiner(op, index)))
+      add.setFastmath(add.getFastmath() | arith::FastMathFlags::reassoc);
+}
+
 /// `request` is the function's `qops.schedule`, or null.
 static LogicalResult selectSchedule(const Contraction &c, Attribute request,
-                                    const KernelFamilies &families) {
+                                    const KernelFamilies &families,
+                                    bool reorderSums) {
   auto op = cast<qkernel::ContractOp>(c.op);
   SmallVector<RankedSchedule> ranked = rankSchedules(families, c);
+  if (c.isFloat())
+    keepOneFloatFamily(ranked, reorderSums);
   for (const RankedSchedule &candidate : ranked)
     if (!request || !op.getNumberAttr() ||
         request == StringAttr::get(op.getContext(), candidate.getName(c))) {
@@ -60,9 +84,11 @@ struct GpuSelectSchedulesPass
     for (qkernel::ContractOp op : *ops) {
       Contraction c(op);
       c.prefersDp4a = dp4a;
-      if (failed(selectSchedule(c, request, families)))
+      if (failed(selectSchedule(c, request, families, reorderSums)))
         return signalPassFailure();
     }
+    if (reorderSums)
+      function.walk(allowAnyOrder);
   }
 };
 

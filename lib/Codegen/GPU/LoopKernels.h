@@ -16,7 +16,7 @@ namespace mlir::qops {
 void emitMapKernel(TensorBuilder &b, linalg::GenericOp op);
 
 /// Many threads for each result. `op` must have independent results, which
-/// can be combined in any order, and shuffled.
+/// are interleaved or can be combined in any order, and can be shuffled.
 void emitReductionKernels(TensorBuilder &b, linalg::GenericOp op);
 
 /// Replaces `loop` by a kernel of one block, if its only loop-carried

@@ -83,6 +83,17 @@ static Value download(Value cell, gpu::LaunchOp kernel) {
   return memref::LoadOp::create(b, copy, ValueRange());
 }
 
+/// Whether `op` is the last step of a long float sum, which adds in `f64` one
+/// number for each block of terms. That is too little work for a warning.
+static bool addsBlockSums(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && loop.getBody()->getOperations().size() == 4 &&
+         matchPattern(
+             loop.getBody()->getTerminator(),
+             m_Op<scf::YieldOp>(m_Op<arith::AddFOp>(
+                 matchers::m_Any(), m_Op<arith::ExtFOp>(m_Op("memref.load")))));
+}
+
 namespace {
 class ScalarPlacer {
 public:
@@ -186,7 +197,7 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
       op->erase();
       continue;
     }
-    if (isa<LoopLikeOpInterface>(op))
+    if (isa<LoopLikeOpInterface>(op) && !addsBlockSums(op))
       warnOfSingleThread(op);
     op->moveBefore(b.getInsertionBlock(), b.getInsertionPoint());
     for (Value result : op->getResults())

@@ -3,8 +3,11 @@
 // A group of threads, from part of a warp to a block, strides through the
 // elements of a result and combines what it has by shuffles. Where there are
 // few results, such as the range of a whole tensor, many groups share each, and
-// a second kernel combines theirs. There are no atomics, and nothing depends on
-// the chip, so a float sum is the same on every run and every GPU.
+// a second kernel combines theirs.
+//
+// A float sum has 32 interleaved partial sums, and then a fixed tree. That is a
+// warp and its butterfly of shuffles, or 8 threads that each keep a vector
+// of 4.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +17,7 @@
 #include "LoopKernels.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "qops/Dialect/IR/FloatSums.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -30,18 +34,22 @@ class ReductionEmitter {
 public:
   ReductionEmitter(TensorBuilder &b, linalg::GenericOp op);
 
-  void emit();
+  void emitInAnyOrder();
+  void emitInterleaved();
 
 private:
   /// Takes the group's number, the thread's number in the group, and the
-  /// initial values.
+  /// initial values. Gives the group's first thread its totals.
   using Gather = function_ref<Values(Value, Value, Values)>;
   using Finish = function_ref<void(Value, Values)>;
 
   Values combine(ValueRange lhs, ValueRange rhs);
   Values combineGroup(Values values, Value thread, int64_t group);
   Values loadInitial();
-  Values sweep(Value first, int64_t stride, Values start);
+  void storeResults(const Values &totals);
+  Values getLane(ValueRange vectors, int64_t lane);
+  Values sweepVectors(Value first, int64_t stride, const Values &start);
+  Values sweep(Value first, int64_t stride, const Values &start);
   void emitGroups(StringRef name, int64_t groupsPerResult, int64_t group,
                   Gather gather, Finish finish);
 
@@ -55,6 +63,10 @@ private:
   int64_t width = 1;
 };
 } // namespace
+
+static std::string getKernelName(int64_t group, int64_t width) {
+  return "reduce_" + std::to_string(group) + "x" + std::to_string(width);
+}
 
 ReductionEmitter::ReductionEmitter(TensorBuilder &b, linalg::GenericOp op)
     : b(b), op(op), sizes(getLoopSizes(b, op)), position(sizes.size()),
@@ -113,37 +125,50 @@ Values ReductionEmitter::loadInitial() {
   });
 }
 
-/// Reduces every `stride`th vector of a result's elements, from `first`.
-Values ReductionEmitter::sweep(Value first, int64_t stride, Values start) {
+void ReductionEmitter::storeResults(const Values &totals) {
+  for (auto [result, output] :
+       llvm::zip(combine(loadInitial(), totals), outputs))
+    LaneEmitter(b, 1).store(result, output, position);
+}
+
+Values ReductionEmitter::getLane(ValueRange vectors, int64_t lane) {
+  return llvm::map_to_vector(vectors, [&](Value vector) {
+    return width == 1 ? vector
+                      : b.createOrFold<vector::ExtractOp>(vector, lane);
+  });
+}
+
+/// Reduces, lane by lane, every `stride`th whole vector of a result's elements,
+/// from `first`.
+Values ReductionEmitter::sweepVectors(Value first, int64_t stride,
+                                      const Values &start) {
   unsigned last = reductions.back();
   Sizes counts = pick(sizes, reductions);
   counts.back() = b.div(counts.back(), width);
   LaneEmitter wide(b, width);
-  Values vectors =
-      b.loop(first, b.product(counts), stride,
-             wide.materializeAll(llvm::to_vector_of<Lanes>(start)),
-             [&](Value step, ValueRange carried) {
-               for (auto [dim, index] :
-                    llvm::zip(reductions, b.delinearize(step, counts)))
-                 position[dim] = index;
-               position[last] = wide.getConsecutive(
-                   b.mul(position[last].value, width), width);
-               return wide.emitIteration(op, llvm::to_vector_of<Lanes>(carried),
-                                         position);
-             });
-  if (width == 1)
-    return vectors;
+  return b.loop(first, b.product(counts), stride,
+                wide.materializeAll(llvm::to_vector_of<Lanes>(start)),
+                [&](Value step, ValueRange carried) {
+                  for (auto [dim, index] :
+                       llvm::zip(reductions, b.delinearize(step, counts)))
+                    position[dim] = index;
+                  position[last] = wide.getConsecutive(
+                      b.mul(position[last].value, width), width);
+                  return wide.emitIteration(
+                      op, llvm::to_vector_of<Lanes>(carried), position);
+                });
+}
 
-  auto getLane = [&](int64_t lane) {
-    return llvm::map_to_vector(vectors, [&](Value vector) {
-      return b.createOrFold<vector::ExtractOp>(vector, lane);
-    });
-  };
-  Values scalars = getLane(0);
+/// The same to scalars, and with the elements after the last whole vector.
+Values ReductionEmitter::sweep(Value first, int64_t stride,
+                               const Values &start) {
+  Values vectors = sweepVectors(first, stride, start);
+  Values scalars = getLane(vectors, 0);
   for (int64_t lane : llvm::seq<int64_t>(1, width))
-    scalars = combine(scalars, getLane(lane));
-  Value whole = b.mul(counts.back(), width);
-  if (getAsOpFoldResult(whole) == getAsOpFoldResult(sizes[last]))
+    scalars = combine(scalars, getLane(vectors, lane));
+  unsigned last = reductions.back();
+  Value whole = b.mul(b.div(sizes[last], width), width);
+  if (width == 1 || getAsOpFoldResult(whole) == getAsOpFoldResult(sizes[last]))
     return scalars;
   return b.loop(b.add(whole, first), sizes[last], stride, scalars,
                 [&](Value step, ValueRange carried) {
@@ -171,13 +196,40 @@ void ReductionEmitter::emitGroups(StringRef name, int64_t groupsPerResult,
     Values start = loadInitial();
     for (auto [value, combiner] : llvm::zip(start, combiners))
       value = getPartialStart(b, combiner, value);
-    Values totals = combineGroup(gather(number, member, start), thread, group);
+    Values totals = gather(number, member, start);
     b.when(b.both(b.equal(member, b.index(0)), b.equal(wanted, number)),
            [&] { finish(number, totals); });
   });
 }
 
-void ReductionEmitter::emit() {
+void ReductionEmitter::emitInterleaved() {
+  std::optional<int64_t> results =
+      getConstantIntValue(b.product(pick(sizes, parallel)));
+  std::optional<int64_t> length = getConstantIntValue(sizes[reductions.back()]);
+  // A partial sum without terms would change nothing.
+  int64_t partials =
+      llvm::PowerOf2Ceil(std::min(length.value_or(kPartialSums), kPartialSums));
+  // Vectors take fewer threads, which few results cannot spare.
+  bool isFew = results && *results * partials < kEnoughThreads * width;
+  width = length && !isFew ? std::gcd(*length, width) : 1;
+  int64_t group = partials / width;
+
+  auto gather = [&](Value, Value member, const Values &start) {
+    Values vectors = sweepVectors(member, group, start), lanes;
+    for (int64_t lane : llvm::seq(width))
+      lanes.push_back(getLane(vectors, lane).front());
+    for (Value &lane : lanes)
+      lane = combineGroup({lane}, member, group).front();
+    for (int64_t distance = width / 2; distance > 0; distance /= 2)
+      for (int64_t lane : llvm::seq(distance))
+        lanes[lane] = combine(lanes[lane], lanes[lane + distance]).front();
+    return Values{lanes.front()};
+  };
+  emitGroups(getKernelName(group, width), 1, group, gather,
+             [&](Value, const Values &totals) { storeResults(totals); });
+}
+
+void ReductionEmitter::emitInAnyOrder() {
   std::optional<int64_t> results =
       getConstantIntValue(b.product(pick(sizes, parallel)));
   std::optional<int64_t> length =
@@ -195,20 +247,16 @@ void ReductionEmitter::emit() {
                        ? std::min(threads / group, kMostBlocks / *results)
                        : 1;
 
-  auto gatherElements = [&](Value number, Value member, Values start) {
+  auto gatherElements = [&](Value number, Value member, const Values &start) {
     Value split = b.rem(number, b.index(splits));
-    return sweep(b.add(b.mul(split, group), member), splits * group,
-                 std::move(start));
+    return combineGroup(
+        sweep(b.add(b.mul(split, group), member), splits * group, start),
+        member, group);
   };
-  auto storeResults = [&](Value, const Values &totals) {
-    for (auto [result, output] :
-         llvm::zip(combine(loadInitial(), totals), outputs))
-      LaneEmitter(b, 1).store(result, output, position);
-  };
-  std::string name =
-      "reduce_" + std::to_string(group) + "x" + std::to_string(width);
+  auto finish = [&](Value, const Values &totals) { storeResults(totals); };
+  std::string name = getKernelName(group, width);
   if (splits == 1)
-    return emitGroups(name, 1, group, gatherElements, storeResults);
+    return emitGroups(name, 1, group, gatherElements, finish);
 
   Values partials =
       llvm::map_to_vector(outputs, [&](const Access &output) -> Value {
@@ -222,20 +270,25 @@ void ReductionEmitter::emit() {
                  memref::StoreOp::create(b, total, buffer, number);
              });
   auto gatherPartials = [&](Value number, Value member, const Values &start) {
-    return b.loop(
-        member, b.index(splits), group, start,
-        [&](Value split, ValueRange carried) {
-          Value at = b.add(b.mul(number, splits), split);
-          return combine(
-              carried,
-              llvm::map_to_vector(partials, [&](Value buffer) -> Value {
-                return memref::LoadOp::create(b, buffer, at);
-              }));
-        });
+    Values own =
+        b.loop(member, b.index(splits), group, start,
+               [&](Value split, ValueRange carried) {
+                 Value at = b.add(b.mul(number, splits), split);
+                 return combine(
+                     carried,
+                     llvm::map_to_vector(partials, [&](Value buffer) -> Value {
+                       return memref::LoadOp::create(b, buffer, at);
+                     }));
+               });
+    return combineGroup(own, member, group);
   };
-  emitGroups("reduce_partials", 1, group, gatherPartials, storeResults);
+  emitGroups("reduce_partials", 1, group, gatherPartials, finish);
 }
 
 void qops::emitReductionKernels(TensorBuilder &b, linalg::GenericOp op) {
-  ReductionEmitter(b, op).emit();
+  ReductionEmitter emitter(b, op);
+  if (isInterleaved(op))
+    emitter.emitInterleaved();
+  else
+    emitter.emitInAnyOrder();
 }

@@ -75,9 +75,10 @@ static void addModule(LibraryBuilder &b, const CudaModule &module,
 }
 
 Expected<std::string> qops::compileToPtx(SourceModule source,
-                                         const CudaChip &chip, bool dp4a) {
+                                         const CudaChip &chip, bool dp4a,
+                                         bool reorderSums) {
   Expected<CudaModule> module =
-      CudaModule::lower(std::move(source), chip, dp4a);
+      CudaModule::lower(std::move(source), chip, dp4a, reorderSums);
   if (!module)
     return module.takeError();
   return module->ptx;
@@ -85,14 +86,15 @@ Expected<std::string> qops::compileToPtx(SourceModule source,
 
 Expected<CudaLibrary> CudaLibrary::compile(SourceModule source,
                                            const CudaChip &chip, bool dp4a,
-                                           StringRef name, StringRef text) {
+                                           StringRef name, StringRef text,
+                                           bool reorderSums) {
   std::vector<CInterface> interfaces;
   if (Error error = CInterface::of(source, name, text, CInterface::Device::Cuda)
                         .moveInto(interfaces))
     return error;
 
   Expected<CudaModule> module =
-      CudaModule::lower(std::move(source), chip, dp4a);
+      CudaModule::lower(std::move(source), chip, dp4a, reorderSums);
   if (!module)
     return module.takeError();
   NativeModule &host = module->host;

@@ -240,13 +240,14 @@ public:
       : chip(chip), options(std::move(options)) {}
 
   std::string describe() const override {
-    return chip.name.str() + (options.dp4a ? " dp4a" : "");
+    return chip.name.str() + (options.dp4a ? " dp4a" : "") +
+           (options.reorderSums ? " reorder-sums" : "");
   }
 
   Expected<Image> compile(SourceModule source,
                           const Signature &signature) const override {
-    Expected<CudaModule> lowered =
-        CudaModule::lower(std::move(source), chip, options.dp4a);
+    Expected<CudaModule> lowered = CudaModule::lower(
+        std::move(source), chip, options.dp4a, options.reorderSums);
     if (!lowered)
       return lowered.takeError();
     Expected<Image> image = Image::compile(std::move(lowered->host), signature);

@@ -64,7 +64,8 @@ static Expected<std::string> emitPtx(llvm::Module &kernels,
 }
 
 Expected<CudaModule> CudaModule::lower(SourceModule source,
-                                       const CudaChip &chip, bool dp4a) {
+                                       const CudaChip &chip, bool dp4a,
+                                       bool reorderSums) {
   Expected<CpuTarget> cpu = CpuTarget::lookup(
       llvm::Triple(LLVM_HOST_TRIPLE).isX86() ? "x86-64" : "aarch64");
   Expected<NativeModule> host =
@@ -79,6 +80,7 @@ Expected<CudaModule> CudaModule::lower(SourceModule source,
   CudaPipelineOptions options;
   options.chip = chip.name.str();
   options.dp4a = dp4a;
+  options.reorderSums = reorderSums;
   auto buildPipeline = [&](OpPassManager &pm) {
     buildCudaPipeline(pm, options, /*keepCheckValues=*/true);
   };

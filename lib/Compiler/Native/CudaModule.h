@@ -9,9 +9,9 @@
 namespace mlir::qops {
 
 struct CudaModule {
-  /// Runs the CUDA pipeline; see `CudaPipelineOptions` for `dp4a`.
-  static llvm::Expected<CudaModule> lower(SourceModule source,
-                                          const CudaChip &chip, bool dp4a);
+  /// Runs the CUDA pipeline; see `CudaPipelineOptions` for the flags.
+  static llvm::Expected<CudaModule>
+  lower(SourceModule source, const CudaChip &chip, bool dp4a, bool reorderSums);
 
   /// For any CPU of this machine's architecture. It calls the functions of
   /// CudaRuntime/Symbols.h, and has no weights of its own.

@@ -236,8 +236,8 @@ static void addGpuSelection(OpPassManager &pm,
                             const CudaPipelineOptions &options) {
   pm.addNestedPass<func::FuncOp>(createFormContractionsPass());
   endStage(pm);
-  pm.addNestedPass<func::FuncOp>(
-      createGpuSelectSchedulesPass({options.chip, options.dp4a}));
+  pm.addNestedPass<func::FuncOp>(createGpuSelectSchedulesPass(
+      {options.chip, options.dp4a, options.reorderSums}));
   endStage(pm);
 }
 

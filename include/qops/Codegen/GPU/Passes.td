@@ -26,7 +26,9 @@ def GpuSelectSchedulesPass : Qops_GpuPass<"select-schedules", "func::FuncOp"> {
     which it then removes. A contraction that has a schedule keeps it, and that must be for this
     chip. One that is no GEMM gets none.
   }];
-  let options = [Qops_ChipOption, Qops_Dp4aOption];
+  let options = [Qops_ChipOption, Qops_Dp4aOption,
+    Option<"reorderSums", "reorder-sums", "bool", "false",
+           "Allow float sums in any order, and so on the tensor cores">];
 }
 
 def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {

@@ -52,7 +52,8 @@ struct GemmSchedule {
   bool isWhole = false;
 };
 
-/// The instruction on the tensor cores that `g` is to run on; else null.
+/// The instruction on the tensor cores that `g` is to run on; else null. Floats
+/// run there only if their sums may be reordered.
 ///
 /// No model here has been fitted to a GPU. So this rule, and not their cycles,
 /// decides between the tensor cores and `dp4a` or `fma`.

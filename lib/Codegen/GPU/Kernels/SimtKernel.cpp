@@ -35,7 +35,8 @@ private:
   Values loadWords(Value buffer, Value offset, int64_t count);
   Value multiplyAdd(Value x, Value w, Value sum);
   Values emitStep(ValueRange carried);
-  Values emitLoops(ValueRange sums);
+  Values emitLoops(ArrayRef<size_t> nest, ValueRange sums);
+  SmallVector<size_t> getNest() const;
   void emitThread(Value batch, Value rowSlot, Value columnTile);
 
   GemmView &view;
@@ -119,14 +120,26 @@ Values SimtEmitter::emitStep(ValueRange carried) {
   return sums;
 }
 
-Values SimtEmitter::emitLoops(ValueRange sums) {
-  if (position.size() == counts.size())
+/// `nest` has the places in `counts` of the loops to emit, from the outermost.
+Values SimtEmitter::emitLoops(ArrayRef<size_t> nest, ValueRange sums) {
+  if (nest.empty())
     return emitStep(sums);
-  return b.loop(b.index(0), counts[position.size()], 1, sums,
+  return b.loop(b.index(0), counts[nest.front()], 1, sums,
                 [&](Value index, ValueRange carried) {
-                  position.push_back(index);
-                  return emitLoops(carried);
+                  position[nest.front()] = index;
+                  return emitLoops(nest.drop_front(), carried);
                 });
+}
+
+/// The contiguous loop is best innermost. But a float sum is defined in the
+/// order of the op's own loops.
+SmallVector<size_t> SimtEmitter::getNest() const {
+  auto nest = llvm::to_vector(llvm::seq(counts.size() - 1));
+  auto *later = llvm::partition_point(nest, [&](size_t tap) {
+    return !g.isFloat() || g.tapDims[tap] < g.contiguousDim;
+  });
+  nest.insert(later, counts.size() - 1);
+  return nest;
 }
 
 void SimtEmitter::emitThread(Value batch, Value rowSlot, Value columnTile) {
@@ -146,7 +159,8 @@ void SimtEmitter::emitThread(Value batch, Value rowSlot, Value columnTile) {
     if (view.sumsRows())
       sums.push_back(b.i32(0));
   }
-  sums = emitLoops(sums);
+  position.resize(counts.size());
+  sums = emitLoops(getNest(), sums);
   size_t perRow = sums.size() / tile.rows;
   for (int64_t i : llvm::seq(tile.rows)) {
     ArrayRef<Value> own = ArrayRef(sums).slice(i * perRow, perRow);
