@@ -69,8 +69,7 @@ def list_random(count: int) -> Iterator[Source]:
         chain = programs.Chain(seed)
         text, inputs = chain.program.text(chain.chain[-1]), chain.program.inputs
         reference = qops.compile(text, target="reference")
-        tolerance = {"atol": float(chain.tolerance or 0)}
-        good = Run(inputs, outcomes.as_list(reference(*inputs)), tolerance=tolerance)
+        good = Run(inputs, outcomes.as_list(reference(*inputs)))
         bad = []
         for spoiled in (outcomes.spoil(chain) for _ in range(4 if inputs else 0)):
             error = outcomes.call(reference, spoiled)

@@ -47,10 +47,6 @@ def add_pool(draw, x):
     clauses = (
         {"global": True} if draw.chance(0.3) else {**clauses, "count_padding": draw.chance(0.5)}
     )
-    if x.element == "f32":
-        # A mean of n values is within n * 2^-24 of the largest, and `sum_floats` allows 16 such.
-        count = math.prod(size if "global" in clauses else kernel)
-        draw.sum_floats(max(2, count / 16), draw.values(x))
     return draw.quantizing_op("avg_pool2d", [x], rank, layout=layout, **clauses)
 
 
@@ -192,7 +188,5 @@ def add_embedding_bag(draw, x):
     indices = draw_indices(draw, x.shape[0], [count])
     clauses = {kind: draw.operand(bags.astype(draw.pick(np.int32, np.int64)))}
     weights = draw.tensor([count], "f32") if draw.chance(0.5) else None
-    rows = draw.values(x) if x.element == "f32" else draw.probe("dequantize", [x], "f32", 2)
-    draw.sum_floats(2 * lengths.max(initial=0), rows, draw.values(weights) if weights else 1)
     clauses |= {"weights": weights, "mode": draw.pick("sum", "mean")}
     return draw.op("embedding_bag", [x, indices], "f32", (len(lengths), x.shape[1]), **clauses)

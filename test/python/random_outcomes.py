@@ -29,18 +29,16 @@ def causes(error):
     return words
 
 
-def assert_same(actual, expected, tolerance):
+def assert_same(actual, expected):
     if isinstance(actual, qops.Error) or isinstance(expected, qops.Error):
         got, wanted = (x if isinstance(x, qops.Error) else "arrays" for x in (actual, expected))
         assert causes(got) & causes(wanted), f"got {got}\nexpected {wanted}"
         return
     for got, wanted in zip(actual, expected, strict=True):
-        if tolerance is None:
-            np.testing.assert_array_equal(got, wanted, strict=True)
-        elif np.isinf(tolerance):
-            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        else:
-            np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance, strict=True)
+        np.testing.assert_array_equal(got, wanted, strict=True)
+        if got.dtype.kind == "f":
+            signs = (np.signbit(x) & (x == 0) for x in (got, wanted))
+            np.testing.assert_array_equal(*signs, "the signs of zeros differ")
 
 
 def spoil(chain):

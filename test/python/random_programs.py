@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import random_ops as ops
+import random_reductions as reductions
 import random_weighted_ops as weighted
 from programs import Program, Quantized, Rowwise, is_dynamic
 from random_shapes import in_layout, is_image, is_number
@@ -37,6 +38,15 @@ def start_image(draw, multiple=1):
 def start_floats(draw):
     shape = draw.shape(draw.pick(0, 1, 2, 2, 2, 3, 4))
     return draw.operand(draw.floats(shape, special=draw.chance(0.3)))
+
+
+def start_rows(draw):
+    # Around the length from which a sum is added in blocks.
+    is_long = draw.chance(0.08)
+    shape = draw.shape(draw.between(1, 4))
+    if is_long:
+        shape = draw.pick(lambda n: (2, n), lambda n: (n, 2))(draw.pick(4096, 4097, 8229))
+    return draw.operand(draw.floats(shape, special=draw.chance(0.1)), constant=0.02)
 
 
 def start_codes(draw):
@@ -90,8 +100,13 @@ GROUPED_STEPS = [
     Step(weighted.add_narrow_groups, lambda draw: start_image(draw, draw.pick(2, 8)), is_image)
 ]
 WINOGRAD_STEPS = [Step(weighted.add_winograd_conv, start_image, is_image)]
+REDUCTION_STEPS = [
+    Step(add, start_rows, lambda x: x.element == "f32" and x.shape, 2)
+    for add in (reductions.add_sum, reductions.add_softmax, reductions.add_norm)
+]
 STEPS = [
     *WEIGHTED_STEPS,
+    *REDUCTION_STEPS,
     Step(ops.add_add, start_any, is_number, 3),
     Step(ops.add_relu, start_any, is_per_tensor),
     Step(ops.add_pool, start_image, is_image, 4),
@@ -130,7 +145,7 @@ class Chain(Draw):
             x = step.add(self, self.chain[-1])
             self.chain.append(x)
             steps = [step for step in STEPS if step.accepts(x)]
-            if self.tolerance is not None or not steps or math.prod(x.shape) > 100_000:
+            if not steps or math.prod(x.shape) > 100_000:
                 break
             step = self._pick_step(steps)
 

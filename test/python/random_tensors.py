@@ -25,8 +25,6 @@ class Draw(Chooser):
         self.extremity = self.pick(*[0] * 5, 0.4)
         #: Few programs are, since the reference then takes longer than the compiler.
         self.is_large = seed % 32 == 31 and self.chance(0.99)
-        #: Set by an op with a float sum, after which no other op may come.
-        self.tolerance = None
 
     def size(self, most, *, may_be_empty=True):
         if may_be_empty and self.chance(self.emptiness):
@@ -165,14 +163,3 @@ class Draw(Chooser):
 
     def params(self, element):
         return self.program.params(element, constant=self.chance(0.2))
-
-    def sum_floats(self, terms, *factors):
-        """Allows for the rounding of a float sum of `terms` products of `factors`.
-
-        Infinities and NaNs must come out in the same places, so they widen nothing. Whether a
-        partial sum overflows depends on the order, so a sum that could has no bound.
-        """
-        sizes = [float(np.abs(x).max(initial=0, where=np.isfinite(x))) for x in factors]
-        bound = terms * math.prod(sizes)
-        can_overflow = bound > float(np.finfo(np.float32).max)
-        self.tolerance = (self.tolerance or 0) + (math.inf if can_overflow else 1e-6 * bound)

@@ -35,7 +35,6 @@ class Trial:
     text: str
     #: Pairs of inputs, and what the reference makes of them.
     calls: list
-    tolerance: float | None
 
     @property
     def size(self):
@@ -47,7 +46,7 @@ class Trial:
             for outcome in outcomes:
                 if self.configuration.passes == TO_LINALG:
                     outcome = _with_signs(outcome, expected)
-                assert_same(outcome, expected, self.tolerance)
+                assert_same(outcome, expected)
 
     def list_features(self):
         """What it exercises, for a campaign to count."""
@@ -58,15 +57,15 @@ class Trial:
         if config.target in ("reference", FOLDED):
             return features
         features.add("compiled")
-        if self.tolerance == math.inf:
-            features.add("compiled with a sum that can overflow, so only shapes are compared")
         if config.target in CPU_TARGETS:
             features.add(f"threads {config.threads}" + ", guard pages" * bool(config.guard))
         else:
             features.add(f"chip {config.chip}" + " dp4a" * config.dp4a)
         for schedule in re.findall(r'"(\w+_[\w/]+)"', self.text.partition("\n")[0]):
             features.add(f"forced kernel {name_kernel(schedule)}")
-        features |= {f"compiled op {op}" for op in re.findall(r"= qops\.(\w+)", self.text)}
+        features |= {
+            f"compiled op {op}" for op in re.findall(r"= (?:qops|linalg)\.(\w+)", self.text)
+        }
         forms = r"qops\.constant|rowwise<\d, \w+>|qops\.dynamic|\?x|(?<=layout = )\w+"
         features |= {f"compiled with {form}" for form in re.findall(forms, self.text)}
         if any(isinstance(expected, qops.Error) for _, expected in self.calls):
@@ -80,8 +79,6 @@ class Trial:
         sides = ("start", "end") if self.configuration.guard else ()
         runs = [f"env QOPS_GUARD_PAGES={side} {command}" for side in sides] or [command]
         lines = [*(f"RUN: {run}" for run in runs), "-----"]
-        if self.tolerance is not None:
-            lines.append(f"tolerance: {self.tolerance}")
         for inputs, expected in self.calls:
             lines.append(f"in: {_spell(inputs)}")
             if isinstance(expected, qops.Error):
@@ -112,10 +109,8 @@ def draw_calls(chain, text):
     for _ in range(chain.pick(0, *[3] * 9) if inputs else 0):
         spoiled = spoil(chain)
         outcome = call(reference, spoiled)
-        # A wrong static size never reaches the code, and the tolerance of a float sum holds only
-        # for the values that it was worked out from.
-        is_error = isinstance(outcome, qops.Error)
-        if "' op " in str(outcome) if is_error else chain.tolerance is None:
+        # A wrong static size never reaches the code.
+        if not isinstance(outcome, qops.Error) or "' op " in str(outcome):
             calls.append((spoiled, outcome))
     return calls
 
@@ -156,7 +151,7 @@ def draw_trials(seed, choices=None, *, compiles=True, first_steps=STEPS):
     if compiles:
         plans.append(_draw_compiled(chain, results))
     trials = [
-        Trial(config, source, calls[:1] if config.target == FOLDED else calls, chain.tolerance)
+        Trial(config, source, calls[:1] if config.target == FOLDED else calls)
         for config, source in plans
     ]
     return trials, chain.choices

@@ -36,8 +36,6 @@ def add_weighted(draw, mnemonic, x, w, rank, *, depth, channels, axis, **clauses
     activation = draw_activation(draw) if has_epilogue else None
     if x.element == "f32":
         bias = draw.tensor([channels], "f32", constant=0.7) if has_bias else None
-        draw.sum_floats(depth, draw.values(x), draw.values(w))
-        draw.sum_floats(1, draw.values(bias) if bias else 0)
         return draw.quantizing_op(
             mnemonic, [x, w], rank, bias=bias, activation=activation, **clauses
         )

@@ -26,9 +26,7 @@ def list_tile_schedules(text):
 def check(text, inputs, threads=3):
     expected = call(qops.compile(text, "reference"), inputs)
     assert not isinstance(expected, qops.Error), expected
-    Trial(
-        Configuration("amx", threads=threads, guard="end"), text, [(inputs, expected)], None
-    ).check()
+    Trial(Configuration("amx", threads=threads, guard="end"), text, [(inputs, expected)]).check()
 
 
 def draw_shapes(draw):

@@ -12,7 +12,7 @@ import pytest
 from programs import ROW_FORMATS, STORAGE, Program, Quantized, as_list
 from random_choices import SEEDS
 from random_outcomes import assert_same
-from random_programs import WEIGHTED_STEPS, Chain
+from random_programs import REDUCTION_STEPS, STEPS, WEIGHTED_STEPS, Chain
 
 import qops
 
@@ -31,7 +31,7 @@ U8, S8 = Quantized("u8", 0.05, 120), Quantized("i8", 0.05, -7)
 WEIGHTS = [Quantized("i8", 0.01), Quantized("u8", 0.01, 128), Quantized("u8", 0.01, 110)]
 
 
-def check(cpu, program, results, folder, tolerance=None):
+def check(cpu, program, results, folder):
     text = program.text(*results)
     print(text)
     expected = as_list(qops.compile(text, target="reference")(*program.inputs))
@@ -45,7 +45,7 @@ def check(cpu, program, results, folder, tolerance=None):
     command += [f"--output={name}" for name in outputs]
     print(*command)
     subprocess.run(command, cwd=folder, check=True)
-    assert_same([np.load(folder / name) for name in outputs], expected, tolerance)
+    assert_same([np.load(folder / name) for name in outputs], expected)
 
 
 def codes(program, shape, element, **options):
@@ -129,9 +129,9 @@ def test_floats(tmp_path):
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) * 2 // 5])
 def test_random_program(seed, tmp_path):
-    chain = Chain(seed, WEIGHTED_STEPS) if seed % 4 else Chain(seed)
+    chain = Chain(seed, [STEPS, WEIGHTED_STEPS, REDUCTION_STEPS, WEIGHTED_STEPS][seed % 4])
     cpu = list(CPUS)[seed % len(CPUS)]
-    check(cpu, chain.program, chain.chain[-1:], tmp_path, chain.tolerance)
+    check(cpu, chain.program, chain.chain[-1:], tmp_path)
 
 
 def test_a_table_of_bytes(m, tmp_path):

@@ -30,7 +30,6 @@ def test_random_program_in_each_layout(seed):
             assert once.count("layout = nhwc") == once.count("conv2d") + once.count("pool2d")
 
         converted = qops.compile(module, target="reference")
-        assert_same(as_list(converted(*chain.program.inputs)), expected, chain.tolerance)
+        assert_same(as_list(converted(*chain.program.inputs)), expected)
         for inputs, outcome in zip(spoiled, outcomes, strict=True):
-            if chain.tolerance is None or isinstance(outcome, qops.Error):
-                assert_same(call(converted, inputs), outcome, None)
+            assert_same(call(converted, inputs), outcome)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from random_choices import SEEDS
 from random_configurations import CPU_TARGETS, FOLDED, PASSES, TO_LINALG, Configuration, draw_cuda
-from random_programs import GROUPED_STEPS, WEIGHTED_STEPS, WINOGRAD_STEPS, Chain
+from random_programs import GROUPED_STEPS, REDUCTION_STEPS, WEIGHTED_STEPS, WINOGRAD_STEPS, Chain
 from random_shrinking import shrink
 from random_trials import Trial, draw_calls, draw_trials
 
@@ -20,6 +20,7 @@ import qops
 
 #: Each of these is compiled only once, so there are more.
 CAMPAIGN_SEEDS = range(SEEDS.start, SEEDS.start + 7 * len(SEEDS))
+RARE_SEEDS = range(SEEDS.start, SEEDS.start + 3 * len(SEEDS) // 2)
 RARE_CONVS = {"grouped": GROUPED_STEPS, "winograd": WINOGRAD_STEPS}
 ROOT = Path(__file__).parents[2]
 
@@ -33,14 +34,14 @@ def test_random_program(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_contractions_on_cuda(seed):
-    chain = Chain(seed, WEIGHTED_STEPS)
+def test_random_contractions_and_sums_on_cuda(seed):
+    chain = Chain(seed, WEIGHTED_STEPS if seed % 3 else REDUCTION_STEPS)
     text, configuration = chain.program.text(chain.chain[-1]), draw_cuda(chain)
     print(*configuration.flags, text)
-    Trial(configuration, text, draw_calls(chain, text), chain.tolerance).check()
+    Trial(configuration, text, draw_calls(chain, text)).check()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", RARE_SEEDS)
 @pytest.mark.parametrize("kind", RARE_CONVS)
 def test_random_rare_convs(kind, seed):
     trial = draw_trials(seed, first_steps=RARE_CONVS[kind])[0][-1]
@@ -51,12 +52,12 @@ def test_random_rare_convs(kind, seed):
 @pytest.mark.skipif("QOPS_SEEDS" in os.environ, reason="it is about the usual seeds")
 def test_the_slice_reaches_every_op_target_and_kind_of_kernel():
     trials = [trial for seed in CAMPAIGN_SEEDS for trial in draw_trials(seed)[0]]
-    trials += [draw_trials(seed, first_steps=WINOGRAD_STEPS)[0][-1] for seed in SEEDS]
+    trials += [draw_trials(seed, first_steps=WINOGRAD_STEPS)[0][-1] for seed in RARE_SEEDS]
     features = "\n".join(set().union(*(trial.list_features() for trial in trials))) + "\n"
     definitions = "".join(path.read_text() for path in ROOT.glob("include/qops/Dialect/IR/*.td"))
     ops = re.findall(r'^def \w+Op\s*:\s*\w+<"(\w+)"', definitions, re.MULTILINE)
     assert len(ops) > 15
-    wanted = [f"compiled op {op}\n" for op in ops]
+    wanted = [f"compiled op {op}\n" for op in [*ops, "softmax", "generic"]]
     wanted += [f"target {target}" for target in [*CPU_TARGETS, "cuda-sim"]]
     wanted += [f"kernel {kind}" for kind in ("contract", "depthwise", "winograd2", "winograd4")]
     assert [feature for feature in wanted if feature not in features] == []
@@ -125,12 +126,16 @@ def test_shrinks_a_failure(crashes, monkeypatch, tmp_path):
     ],
 )
 def test_a_lit_test_passes_only_with_the_right_result(configuration, tmp_path):
+    def is_a_fraction(x):
+        return x.size and 0 < x.flat[0] < 1
+
     trial = next(
         trial
         for trial in (draw_trials(seed, compiles=False)[0][0] for seed in range(1000))
-        if trial.tolerance and trial.size < 1000 and trial.calls[0][1][0].size
+        if "softmax" in trial.text and trial.size < 1000 and is_a_fraction(trial.calls[0][1][0])
     )
     trial.configuration = configuration
     assert run_lit_test(trial.as_lit_test(), tmp_path) == 0
-    trial.calls[0][1][0].flat[0] += 3 * trial.tolerance
+    result = trial.calls[0][1][0]
+    result.flat[0] = np.nextafter(result.flat[0], np.float32(1))
     assert run_lit_test(trial.as_lit_test(), tmp_path) == 1
