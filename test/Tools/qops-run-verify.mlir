@@ -54,7 +54,7 @@ func.func @wrong(%a: tensor<4x!q>) -> tensor<4x!q> {
 }
 
 // With `nnan`, a CPU's maximum of two zeros is the second.
-// ZERO: output 0 is -0.0 at [0], expected 0.0
+// ZERO: output 0 is -0 at [0], expected 0
 // ZERO-NEXT: 'arith.maxnumf' is the first op that differs
 func.func @zero(%x: tensor<4xf32>) -> tensor<4xf32> {
   %plus = arith.subf %x, %x : tensor<4xf32>
