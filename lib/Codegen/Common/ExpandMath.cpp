@@ -104,6 +104,22 @@ static Value emitFormula(ScalarBuilder &b, const Formula &formula,
   return values[formula.result];
 }
 
+/// Shows an exponent that is a splat input as a constant, with which most of
+/// the formula folds away.
+static void inlineExponent(math::FPowIOp op) {
+  auto argument = dyn_cast<BlockArgument>(op.getRhs());
+  auto loops =
+      argument ? dyn_cast<linalg::GenericOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  OpOperand *input = loops ? loops.getMatchingOpOperand(argument) : nullptr;
+  if (SplatElementsAttr splat; input && loops.isDpsInput(input) &&
+                               matchPattern(input->get(), m_Constant(&splat))) {
+    ScalarBuilder b(op.getLoc(), op);
+    op.getRhsMutable().set(
+        arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()));
+  }
+}
+
 static void expandFunction(Operation *op) {
   if (!isa<math::MathDialect>(op->getDialect()) && !isa<arith::RemFOp>(op))
     return;
@@ -130,6 +146,7 @@ static void expandFunction(Operation *op) {
 namespace {
 struct ExpandMathPass : qops::impl::ExpandMathPassBase<ExpandMathPass> {
   void runOnOperation() override {
+    getOperation().walk(inlineExponent);
     getOperation().walk([](Operation *op) {
       if (op->isRegistered())
         expandFunction(op);
