@@ -4,13 +4,13 @@ from programs import Tensor
 
 
 def emit_empty(draw, x, dims):
-    """An empty tensor with the sizes of the `dims` of `x`."""
+    """An empty tensor with the sizes of the `dims` of `x`, and 1 for each `None`."""
     program, sizes = draw.program, []
     for dim in (dim for dim in dims if dim in x.hidden):
         index = program.emit(x, f"arith.constant {dim} : index")
         sizes.append(program.emit(x, f"tensor.dim {x.name}, {index.name} : {x.type}").name)
     hidden = tuple(place for place, dim in enumerate(dims) if dim in x.hidden)
-    empty = Tensor("", "f32", tuple(x.shape[dim] for dim in dims), hidden)
+    empty = Tensor("", "f32", tuple(1 if dim is None else x.shape[dim] for dim in dims), hidden)
     return program.emit(empty, f"tensor.empty({', '.join(sizes)}) : {empty.type}")
 
 
@@ -20,7 +20,7 @@ def emit_generic(draw, inputs, output, body):
     loops = range(max(len(dims) for _, dims in operands))
 
     def spell(dims):
-        return f"({', '.join(f'd{dim}' for dim in dims)})"
+        return f"({', '.join('0' if dim is None else f'd{dim}' for dim in dims)})"
 
     maps = ", ".join(f"affine_map<{spell(loops)} -> {spell(dims)}>" for _, dims in operands)
     kinds = ", ".join('"parallel"' if dim in output[1] else '"reduction"' for dim in loops)
@@ -48,11 +48,12 @@ def emit_sum(draw, x, kept, term):
 
 
 def draw_kept(draw, x):
-    """Some dimensions of `x`: most often, all but the last."""
+    """Some dimensions of `x`: most often, all but the last. `None` keeps another with size 1."""
     rank = len(x.shape)
     reduced = {draw.pick(rank - 1, rank - 1, *range(rank))}
     reduced |= {dim for dim in range(rank) if draw.chance(0.2)}
-    return [dim for dim in range(rank) if dim not in reduced]
+    dims = [None if dim in reduced else dim for dim in range(rank)]
+    return dims if draw.chance(0.3) else [dim for dim in dims if dim is not None]
 
 
 def add_sum(draw, x):

@@ -28,7 +28,7 @@ static bool isPlainReduction(linalg::LinalgOp op) {
   for (auto [index, output] : llvm::enumerate(op.getDpsInitsMutable())) {
     AffineMap map = op.getMatchingIndexingMap(&output);
     if (!findUpdate(op, index) ||
-        !map.isProjectedPermutation(/*allowZeroInResults=*/true))
+        !map.dropZeroResults().isProjectedPermutation())
       return false;
     for (auto [dim, iterator] : llvm::enumerate(op.getIteratorTypesArray()))
       if (map.isFunctionOfDim(dim) !=
