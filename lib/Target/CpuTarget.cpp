@@ -56,6 +56,9 @@ static constexpr DotInstruction kDotInstructions[] = {
     {"smlal", DotOperands::S16, 128, "neon", "llvm.aarch64.neon.smull", false,
      false, 1, 8},
     {"fmla", DotOperands::F32, 128, "neon", "", true, false, 1, 4},
+    // SSE2 has no such instruction, so it is emulated.
+    {"fma", DotOperands::F32, 0, "", "", false, false},
+    // A multiply and then an add, for products that are exact.
     {"mul", DotOperands::F32, 0, "", "", false, false},
     // Upstream's `amx` dialect knows their intrinsics.
     {"tdpbusd", DotOperands::U8S8, 512, "amx-int8", "", true, false, 4, 1,

@@ -10,9 +10,9 @@ BLOCK = 4096
 TYPES = {"float16": "f16", "float32": "f32", "float64": "f64"}
 
 
-@pytest.fixture(params=["reference", "cpu", "cuda-sim"])
+@pytest.fixture(params=["reference", "host", "cuda-sim"])
 def machine(request):
-    return "host" if request.param == "cpu" else request.param
+    return request.param
 
 
 def normal(*shape, dtype=np.float32):
@@ -127,6 +127,14 @@ def test_fully_connected(columns, depth, machine):
     operands = [p.tensor(x), p.tensor(w, constant=True)]
     y = p.op("fully_connected", operands, "f32", (2, columns), bias=p.tensor(bias))
     assert_same_bits(p.run(y, machine)[0], chain(x[:, None], w, bias))
+
+
+@pytest.mark.parametrize("half", ["f16", "bf16"])
+def test_rounded_operands(half, target):
+    p = Program()
+    operands = [p.tensor(normal(7, 100)), p.tensor(normal(20, 100), constant=True)]
+    y = p.op("fully_connected", operands, "f32", (7, 20), round_operands=half)
+    assert_same_bits(p.run(y, target)[0], p.run(y, "reference")[0])
 
 
 def test_upstream_matmul_of_any_depth(machine):
@@ -244,9 +252,11 @@ def test_a_multiply_add_rounds_once(target):
         (-(2**-100), 2**-100, 0),
         (3, 5, -15),
     ]
-    inputs = [np.resize(np.float32(column), 64) for column in zip(*cases, strict=True)]
-    wanted = [above, above, 1 + 2**-11 + 2**-23, cases[3][2], -np.inf, np.inf, -0.0, 0]
-    assert_same_bits(qops.compile(text, target=target)(*inputs), np.resize(np.float32(wanted), 64))
+    sums = [above, above, 1 + 2**-11 + 2**-23, cases[3][2], -np.inf, np.inf, -0.0, 0]
+    function = qops.compile(text, target=target)
+    for case, wanted in zip(cases, sums, strict=True):
+        got = function(*(np.full(64, operand, np.float32) for operand in case))
+        assert_same_bits(got, np.full(64, wanted, np.float32))
 
 
 @pytest.mark.parametrize("dim", [0, 1])

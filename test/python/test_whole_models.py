@@ -73,8 +73,8 @@ def dlrm():
 
 #: The start of the SHA-256 of each model's result. A change here changes users' results.
 DIGESTS = {
-    small_text_model: "",
-    small_vit: "",
+    small_text_model: "6125cc11e9d5a90f",
+    small_vit: "e90ad22c4112f4f1",
     minilm: "",
     pretrained_distilbert: "",
     pretrained_vit: "",

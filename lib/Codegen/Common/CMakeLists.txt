@@ -12,6 +12,7 @@ add_qops_library(QopsCodegen
   FuseElementwise.cpp
   Generalize.cpp
   Halo.cpp
+  Halves.cpp
   InlinePads.cpp
   KernelFamily.cpp
   KernelStages.cpp

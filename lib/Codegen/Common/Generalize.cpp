@@ -20,14 +20,37 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
+/// `exp(x - max) / sum`.
 static LogicalResult decomposeSoftmax(linalg::SoftmaxOp op,
                                       PatternRewriter &rewriter) {
-  if (!op.hasPureTensorSemantics())
-    return rewriter.notifyMatchFailure(op, "is on buffers");
-  FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
-  if (succeeded(results))
-    rewriter.replaceOp(op, *results);
-  return results;
+  Type type = getElementTypeOrSelf(op.getInput());
+  if (!op.hasPureTensorSemantics() || !isa<FloatType>(type) ||
+      type != getElementTypeOrSelf(op.getOutput()))
+    return rewriter.notifyMatchFailure(op, "is not on tensors of one float");
+  TensorBuilder b(op.getLoc(), rewriter);
+  Access x = b.each(op.getInput());
+  Sizes sizes = b.sizes(x.value), lines = sizes;
+  Indices line = x.indices;
+  lines.erase(lines.begin() + op.getDimension());
+  line.erase(line.begin() + op.getDimension());
+
+  // A NaN reaches every result through the sum, and the sign of a zero none. So
+  // the maximum can be the fastest kind, which is undefined for both.
+  Value lowest = b.constant(type, -INFINITY);
+  Value largest = b.reduce(x, {b.fill(lines, lowest), line}, [&](ValueRange v) {
+    return b.max(v[1], b.select(b.equal(v[0], v[0]), v[0], lowest));
+  });
+  Access terms =
+      b.each(b.map(sizes, type, {x, {largest, line}}, [&](ValueRange v) {
+        return math::ExpOp::create(b, b.sub(v[0], v[1])).getResult();
+      }));
+  Value sums = b.reduce(terms, {b.fill(lines, b.constant(type, 0)), line},
+                        [&](ValueRange v) { return b.add(v[1], v[0]); });
+  Value result = b.map(sizes, type, {terms, {sums, line}},
+                       [&](ValueRange v) { return b.div(v[0], v[1]); });
+  rewriter.replaceOp(
+      op, b.createOrFold<tensor::CastOp>(op.getOutput().getType(), result));
+  return success();
 }
 
 /// Upstream's expansion of this op swaps the bounds.

@@ -61,6 +61,7 @@ private:
                         int64_t width);
   void emitParallel(ArrayRef<unsigned> dims, int64_t width);
   void emitResults(int64_t width);
+  bool interleaves();
   Value emitInterleaved(Value initial);
   SmallVector<Value> emitReductions(ArrayRef<unsigned> dims,
                                     ValueRange carried);
@@ -117,12 +118,24 @@ SmallVector<Value> LoopNest::emitReductions(ArrayRef<unsigned> dims,
   return result;
 }
 
+/// Whether `emitInterleaved` takes the op. Any other reduction of floats along
+/// a dynamic length gains from its short steps too.
+bool LoopNest::interleaves() {
+  return isInterleaved(op) ||
+         (reductions.size() == 1 && op.getNumDpsInits() == 1 &&
+          lanes.width > 1 && !getConstantIntValue(sizes[lanes.dim]) &&
+          isa<FloatType>(getElementTypeOrSelf(getOutputs().front().value)));
+}
+
 /// The result of an interleaved sum. Each lane holds one partial sum.
 Value LoopNest::emitInterleaved(Value initial) {
   unsigned dim = reductions.front();
   Operation *combiner = findCombiner(op, 0);
-  auto combine = [&](Value lhs, Value rhs) {
-    return isa<arith::MulFOp>(combiner) ? b.mul(lhs, rhs) : b.add(lhs, rhs);
+  auto combine = [&](Value lhs, Value rhs) -> Value {
+    Operation *copy = b.clone(*combiner);
+    copy->setOperands({lhs, rhs});
+    copy->getResult(0).setType(lhs.getType());
+    return copy->getResult(0);
   };
   Value identity = getPartialStart(b, combiner, initial);
   Value identities = LaneEmitter(b, lanes.width).materialize(identity);
@@ -190,7 +203,7 @@ void LoopNest::emitResults(int64_t width) {
   SmallVector<Value> results;
   if (reductions.empty()) {
     results = emitter.emitIteration(op, initial, position);
-  } else if (isInterleaved(op)) {
+  } else if (interleaves()) {
     results = {emitInterleaved(initial.front().value)};
   } else {
     auto carried =

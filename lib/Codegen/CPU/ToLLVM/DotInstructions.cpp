@@ -46,9 +46,11 @@ static Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
 Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
                     ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
   auto type = cast<VectorType>(sums.getType());
-  if (dot.operands == DotOperands::F32)
-    return math::FmaOp::create(b, broadcastWord(b, x.front(), type), w.front(),
-                               sums);
+  if (dot.operands == DotOperands::F32) {
+    Value splat = broadcastWord(b, x.front(), type);
+    return dot.name == "mul" ? b.add(sums, b.mul(splat, w.front()))
+                             : math::FmaOp::create(b, splat, w.front(), sums);
+  }
   AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
   for (size_t step : llvm::seq(x.size())) {
     Value input = b.convert(x[step], b.getI32Type(), dot.isInputSigned());

@@ -2,8 +2,7 @@
 
 #include "Gemm.h"
 
-#include "qops/Dialect/IR/Constants.h"
-#include "qops/Numerics/HalfFloats.h"
+#include "Codegen/Common/Halves.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -47,23 +46,6 @@ static bool sortReductions(Gemm &g) {
              });
     }
   return false;
-}
-
-/// Whether every element of the `f32` `tensor` is known to be exact in `half`.
-static bool holdsOnlyHalves(Value tensor, Type half) {
-  if (std::optional<ConstantData> data = ConstantData::of(tensor)) {
-    const auto &format = half.isF16() ? numerics::kF16 : numerics::kBF16;
-    return llvm::all_of(data->getElements<float>(), [&](float x) {
-      return std::isnan(x) || format.round(x) == x;
-    });
-  }
-  auto producer = tensor.getDefiningOp<linalg::GenericOp>();
-  if (!producer || producer.getNumReductionLoops() > 0)
-    return false;
-  Value yielded = producer.getBody()->getTerminator()->getOperand(
-      cast<OpResult>(tensor).getResultNumber());
-  auto widened = yielded.getDefiningOp<arith::ExtFOp>();
-  return widened && widened.getIn().getType() == half;
 }
 
 Type qops::getElementType(MLIRContext *context, GpuOperands operands) {

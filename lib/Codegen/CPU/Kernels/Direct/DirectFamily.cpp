@@ -1,5 +1,6 @@
 //===- DirectFamily.cpp - Kernels with their sums in registers ------------===//
 
+#include "Codegen/Common/Halves.h"
 #include "Codegen/CPU/Families.h"
 #include "DirectKernel.h"
 
@@ -56,6 +57,10 @@ public:
     if (s.hasHalfWeights && !WeightMatrix::fitsHalves(product))
       return refuseSchedule(c)
              << "half_weights needs constant weights that f16 holds exactly";
+    // The weights may have become an argument since the schedule was chosen.
+    if (s.dot->name == "mul" &&
+        !holdsOnlyHalves(c.input.data.value, b.getF16Type()))
+      return refuseSchedule(c) << "mul needs operands that f16 holds exactly";
     return packOperands(b, product, s);
   }
 

@@ -8,6 +8,7 @@
 
 #include "DirectSchedule.h"
 
+#include "Codegen/Common/Halves.h"
 #include "Codegen/CPU/CostModel.h"
 
 using namespace mlir;
@@ -256,8 +257,15 @@ SmallVector<DirectSchedule> DirectModel::listSchedules() {
         addTiles(*dot, all);
     return all;
   }
-  addTiles(*target.getDot(c.isFloat() ? DotOperands::F32 : DotOperands::S16),
-           all);
+  const DotInstruction *dot =
+      target.getDot(c.isFloat() ? DotOperands::F32 : DotOperands::S16);
+  // The product of two `f16` is exact, which saves emulating `fma`.
+  Type half = Float16Type::get(c.op->getContext());
+  if (c.isFloat() && !dot->accumulates &&
+      holdsOnlyHalves(c.input.data.value, half) &&
+      holdsOnlyHalves(c.weights.data.value, half))
+    dot = target.findDot("mul");
+  addTiles(*dot, all);
   if (target.has("f16c") && !c.willLiftWeights && WeightMatrix::fitsHalves(c))
     for (DirectSchedule s : SmallVector<DirectSchedule>(all)) {
       s.hasHalfWeights = true;
