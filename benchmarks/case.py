@@ -76,8 +76,6 @@ def _allowed_error(expected: Array, steps: int) -> float:
 
 
 class Case:
-    is_float_sum = False
-
     def __init__(self, module: qops.Module, samples: list[Inputs], work: int) -> None:
         self.module = module
         #: Timed calls take these in rotation. The first is the one that is checked.
@@ -102,12 +100,11 @@ class Case:
         return _as_tuple(self.compile(target="reference")(*self.samples[0]))
 
     def check(self, name: str, function: Callable[..., Any]) -> None:
-        """Wants the reference's bits, or from a float sum nearly its values."""
+        """Wants the reference's bits."""
         for ours, expected in zip(
             _as_tuple(function(*self.samples[0])), self.expected, strict=True
         ):
-            allowed = _allowed_error(expected, steps=0) if self.is_float_sum else 0
-            if ours.shape != expected.shape or not np.allclose(ours, expected, 0, allowed):
+            if not np.array_equal(ours, expected):
                 raise BenchmarkError(f"{name}: qops differs from the reference")
 
     def wrong_share(self, result: Array) -> float:

@@ -184,8 +184,6 @@ class Layer(Case):
 class HalfLayer(Case):
     """An FC whose operands are rounded to f16. Its attributes hold them already rounded."""
 
-    is_float_sum = True
-
     def __init__(self, shape: Shape) -> None:
         rng = np.random.default_rng(0)
         sizes = (shape.batch, shape.inputs), (shape.outputs, shape.inputs), (shape.outputs,)

@@ -49,16 +49,15 @@ def measure_compiling(path: Path, threads: int) -> tuple[str, str]:
 
 
 def matches_reference(workload: Workload, thread_counts: Sequence[int]) -> bool:
-    """Whether the first call of each case gives the reference's bits, up to the first float sum."""
-    compile_part = workload.exact_part()
-    reference = compile_part(target="reference")
-    calls = [samples[0][: len(reference.inputs)] for samples in workload.cases.values()]
+    """Whether the first call of each case gives the reference's bits."""
+    reference = qops.compile(workload.module, target="reference")
+    calls = [samples[0] for samples in workload.cases.values()]
 
     def bits(function: qops.Function) -> list[bytes]:
         return [function(*inputs).tobytes() for inputs in calls]
 
     expected = bits(reference)
-    return all(bits(compile_part(threads=threads)) == expected for threads in thread_counts)
+    return all(bits(qops.compile(workload.module, threads=n)) == expected for n in thread_counts)
 
 
 class Outcome(NamedTuple):

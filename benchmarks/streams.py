@@ -36,7 +36,6 @@ def _draw_table(rng: np.random.Generator, bits: int, rows: int, width: int) -> A
 class Bags(Case):
     """Sums of uniformly drawn rows. The work is the bytes of those rows."""
 
-    is_float_sum = True
     BAGS, LONGEST = 256, 80
 
     def __init__(self, bits: int, width: int, rows: int) -> None:

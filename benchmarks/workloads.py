@@ -10,7 +10,6 @@ from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 from case import Array, Inputs
 from timing import Call, in_rotation
@@ -47,10 +46,6 @@ class Workload(ABC):
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
         """Whether our results agree with the peer's."""
 
-    @abstractmethod
-    def exact_part(self) -> Callable[..., qops.Function]:
-        """Compiles the model up to its first float sum. It takes the first inputs of the whole."""
-
 
 class OnnxWorkload(Workload):
     peer = f"ONNX Runtime {onnxruntime.__version__}"
@@ -82,16 +77,6 @@ class OnnxWorkload(Workload):
         theirs = self.run_in_peer(1, x64quantprecision=1)
         return [[run(*inputs) for inputs in samples] for run in (ours, theirs)]
 
-    def up_to_first(self, op_type: str) -> Callable[..., qops.Function]:
-        """Compiles what leads to the first such node; the whole model if it has none."""
-        model = onnx.shape_inference.infer_shapes(onnx.load(self.path))
-        ends = [node.input[0] for node in model.graph.node if node.op_type == op_type]
-        if not ends:
-            return partial(qops.compile, self.module)
-        inputs = [argument.name for argument in model.graph.input]
-        part = onnx.utils.Extractor(model).extract_model(inputs, ends[:1])
-        return partial(qops.compile, qops.import_onnx(part, remarks=False))
-
 
 def _least_cosine(ours: Array, theirs: Array) -> float:
     norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
@@ -116,9 +101,6 @@ class Classifier(OnnxWorkload):
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
         return _compare_logits(*map(np.concatenate, self.results(ours, samples)))
 
-    def exact_part(self) -> Callable[..., qops.Function]:
-        return partial(qops.compile, self.module)
-
 
 class DenseNetwork(OnnxWorkload):
     """A detector or a segmenter, beside both ONNX Runtime and OpenVINO."""
@@ -142,9 +124,6 @@ class DenseNetwork(OnnxWorkload):
         least = _least_cosine(*(each - each.mean(axis=1, keepdims=True) for each in channels))
         return Verdict(least >= 0.98, f"correlation {least:.4f}")
 
-    def exact_part(self) -> Callable[..., qops.Function]:
-        return self.up_to_first("Softmax")
-
 
 class MiniLM(OnnxWorkload):
     def __init__(self) -> None:
@@ -166,9 +145,6 @@ class MiniLM(OnnxWorkload):
         states = map(np.concatenate, self.results(ours, samples))
         cosine = _least_cosine(*(rank.embed(each, masks) for each in states))
         return Verdict(cosine >= rank.LEAST_COSINE, f"cosine {cosine:.4f}")
-
-    def exact_part(self) -> Callable[..., qops.Function]:
-        return self.up_to_first("ReduceMean")
 
 
 class TorchMlir(Workload):
@@ -198,9 +174,6 @@ class TorchMlir(Workload):
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
         runs = ours, qops.compile(self.imported)
         return _compare_logits(*(np.concatenate([run(*x) for x in samples]) for run in runs))
-
-    def exact_part(self) -> Callable[..., qops.Function]:
-        return partial(qops.compile, self.module)
 
 
 class TfLite(Workload):
@@ -243,9 +216,6 @@ class TfLite(Workload):
         least = _least_cosine(*(each - each.mean(axis=1, keepdims=True) for each in (a, b)))
         return Verdict(least >= 0.98, f"correlation {least:.4f}")
 
-    def exact_part(self) -> Callable[..., qops.Function]:
-        return partial(qops.compile, self.module)
-
 
 class Dlrm(Workload):
     # These read 200 MB of the tables, so a call does not find its rows in a cache.
@@ -283,9 +253,6 @@ class Dlrm(Workload):
         # Reading every sample also maps in each page that the timed calls touch.
         agreement = fbgemm.compare(ours, self.features, samples)
         return Verdict(agreement.holds, str(agreement))
-
-    def exact_part(self) -> Callable[..., qops.Function]:
-        return partial(qops.compile, self.module, entry="bottom")
 
 
 #: By name: builds a workload, given the folder that keeps its files.

@@ -126,7 +126,7 @@ def test_one_wrong_output_of_qops_is_an_error(build):
     function = case.compile()
     case.check("right", function)
     result = function(*case.samples[0])
-    result.flat[result.argmin()] += 0.01 if case.is_float_sum else 1
+    result.flat[result.argmin()] += 0.01 if result.dtype.kind == "f" else 1
     with pytest.raises(BenchmarkError, match="wrong: qops differs"):
         case.check("wrong", lambda *_: result)
 

@@ -36,7 +36,7 @@ def fma(x, w, total):
     return np.where(is_even & (lost != 0), odd, rounded).astype(np.float32)
 
 
-def chain(x, w=np.float32(1), initial=0, block=BLOCK):
+def chain(x, w=1, initial=0, block=BLOCK):
     """Along the last dimension, as are the other sums."""
     x, w = np.broadcast_arrays(x, w)
     total = np.zeros(x.shape[:-1])
@@ -278,5 +278,7 @@ def test_the_error_against_f64(length):
     in_block = min(length, BLOCK)
     for dim, roundings in (0, in_block), (1, in_block // 32 + 7):
         terms = np.moveaxis(x, 1, dim).copy()
-        got = qops.compile(reduction(terms, [dim], is_static=True), target="reference")(terms, zeros)
+        got = qops.compile(reduction(terms, [dim], is_static=True), target="reference")(
+            terms, zeros
+        )
         np.testing.assert_allclose(got, exact, rtol=np.sqrt(roundings) * 2.0**-24)

@@ -75,13 +75,16 @@ def dlrm():
 DIGESTS = {
     small_text_model: "6125cc11e9d5a90f",
     small_vit: "e90ad22c4112f4f1",
-    minilm: "",
-    pretrained_distilbert: "",
-    pretrained_vit: "",
-    dlrm: "",
+    minilm: "8399a2725cfea988",
+    pretrained_distilbert: "46996e77a96105f3",
+    pretrained_vit: "d9aa14300a67d1db",
+    dlrm: "a21ec022aab70dc9",
 }
 SMALL = small_text_model, small_vit
-MODELS = [pytest.param(build, marks=[] if build in SMALL else pytest.mark.slow) for build in DIGESTS]
+
+
+def select_models(*quick):
+    return [pytest.param(x, marks=[] if x in quick else pytest.mark.slow) for x in DIGESTS]
 
 
 @cache
@@ -99,20 +102,20 @@ def digest(array):
     return hashlib.sha256(array.tobytes()).hexdigest()[:16]
 
 
-@pytest.mark.parametrize("build", MODELS)
+@pytest.mark.parametrize("build", select_models(*SMALL))
 def test_digest_on_a_cpu(build, target):
     for threads in (1, 3) if target == "host" else (2,):
         assert digest(compile_model(build, target, threads)(*load(build)[1])) == DIGESTS[build]
 
 
-@pytest.mark.parametrize("build", MODELS)
+@pytest.mark.parametrize("build", select_models(*SMALL))
 @pytest.mark.parametrize("machine", ["reference", "cuda-sim"])
 def test_digest(build, machine):
     assert digest(compile_model(build, machine)(*load(build)[1])) == DIGESTS[build]
 
 
 @needs_qemu
-@pytest.mark.parametrize("build", MODELS)
+@pytest.mark.parametrize("build", select_models(small_text_model))
 def test_digest_on_arm(build, tmp_path):
     module, inputs = load(build)
     cpu = list(CPUS)[list(DIGESTS).index(build) % len(CPUS)]

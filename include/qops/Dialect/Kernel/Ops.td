@@ -73,7 +73,8 @@ def QKernel_ContractOp
     result = epilogue(sum, the epilogue's inputs)
     ```
 
-    Integers are added in `i32`, which wraps, and floats in `f32`. A zero point is an `i32` from
+    Integers are added in `i32`, which wraps. Floats are one chain of `f32` fused multiply-adds, in
+    the order of the loops, unless the schedule is `mma`. A zero point is an `i32` from
     -128 to 255, and floats have none. Every index must lie inside its operand, and a loop must
     have the size of each dimension that it alone indexes. As in linalg, nothing checks that of a
     `?` at run time; the lowering of qops ops puts its checks before the op.

@@ -309,8 +309,8 @@ def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
     | shapes | `linalg.transpose`, `tensor.collapse_shape`, `tensor.expand_shape`, `tensor.concat` |
 
     With `upstream-only`, as in every pipeline, the only results that change are
-    those of these convs, products and averages, whose float sums have no defined
-    order. Each becomes an integer op, with the bias, activation and quantize
+    those of these convs, products and averages.
+    Each becomes an integer op, with the bias, activation and quantize
     that follow it. Every other op keeps its bits. A product of dequantized
     weights that stays float gets a warning, and a float conv whose channels do
     not come last becomes `qops.conv2d`, so that its layout can change.
