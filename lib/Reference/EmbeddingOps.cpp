@@ -146,7 +146,7 @@ void RowSums::addBlock(int64_t begin, int64_t end,
 }
 
 std::vector<double> RowSums::addBag(int64_t begin, int64_t end) const {
-  constexpr int64_t kPartRows = 65536;
+  constexpr int64_t kPartRows = 512;
   int64_t blockRows = rows && rows->getBits() < 8 && !weights ? 32 : 16;
   std::vector<double> totals(width);
   for (int64_t part = begin; part < end; part += kPartRows) {

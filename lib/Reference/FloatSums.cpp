@@ -8,11 +8,11 @@ using namespace mlir;
 using namespace mlir::qops;
 using namespace mlir::qops::reference;
 
-Blocks::Blocks(ArrayRef<int64_t> loopSizes) {
+Blocks::Blocks(ArrayRef<int64_t> loopSizes, int64_t mostTerms) {
   for (int64_t size : llvm::reverse(loopSizes)) {
     if (size == 0 || length < period)
       return;
-    length *= std::min(size, kBlockTerms / length);
+    length *= std::min(size, mostTerms / length);
     period *= size;
   }
 }

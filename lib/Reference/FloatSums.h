@@ -14,7 +14,7 @@ namespace mlir::qops::reference {
 /// the loops, and the terms of a block are consecutive.
 class Blocks {
 public:
-  explicit Blocks(ArrayRef<int64_t> loopSizes);
+  Blocks(ArrayRef<int64_t> loopSizes, int64_t mostTerms);
 
   /// Where the block with the term at `position` ends.
   int64_t getEnd(int64_t position) const;
@@ -31,20 +31,36 @@ public:
       : blocks(blocks), end(blocks.getEnd(0)), sum(initial) {}
 
   /// Adds `term * factor`, rounding once. Positions must rise.
-  void add(int64_t position, float term, float factor = 1) {
-    if (position >= end) {
-      total += std::exchange(sum, 0);
-      end = blocks.getEnd(position);
-    }
+  void add(int64_t position, float term, float factor) {
+    advance(position);
     sum = std::fma(term, factor, sum);
   }
 
-  float get() const { return static_cast<float>(total + sum); }
+  /// Adds a plain term, which is in `f64` after the first block.
+  void add(int64_t position, float term) {
+    advance(position);
+    if (isFirstBlock)
+      sum += term;
+    else
+      wideSum += term;
+  }
+
+  float get() const { return static_cast<float>(total + sum + wideSum); }
 
 private:
+  void advance(int64_t position) {
+    if (position < end)
+      return;
+    total = total + std::exchange(sum, 0) + std::exchange(wideSum, -0.0);
+    end = blocks.getEnd(position);
+    isFirstBlock = false;
+  }
+
   Blocks blocks;
   int64_t end;
+  bool isFirstBlock = true;
   float sum;
+  double wideSum = -0.0;
   /// Of the blocks before this one. Adding to -0 changes nothing, not even -0.
   double total = -0.0;
 };

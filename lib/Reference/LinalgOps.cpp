@@ -63,20 +63,24 @@ struct Access {
 /// One element of an output whose terms are not simply combined in turn.
 class RunningSum {
 public:
-  RunningSum(const FloatSum &form, const Blocks &blocks, Bits initial)
+  RunningSum(const FloatSum &form, ArrayRef<int64_t> loopSizes, Bits initial)
       : form(form), type(form.term.getType()),
-        chain(blocks, static_cast<float>(decodeFloat(initial, type))),
+        chain(Blocks(loopSizes, form.getBlockTerms()),
+              static_cast<float>(decodeFloat(initial, type))),
         interleaved(type, form.multiplies(), decodeFloat(initial, type)) {}
 
   /// Takes the term that the body has just computed.
   void add(Evaluator &evaluator) {
     auto read = [&](Value value) {
-      return value ? decodeFloat(evaluator.getScalar(value), type) : 1;
+      return decodeFloat(evaluator.getScalar(value), type);
     };
     if (form.isInterleaved)
       return interleaved.add(read(form.term));
-    chain.add(count++, static_cast<float>(read(form.term)),
-              static_cast<float>(read(form.factor)));
+    auto term = static_cast<float>(read(form.term));
+    if (form.factor)
+      chain.add(count++, term, static_cast<float>(read(form.factor)));
+    else
+      chain.add(count++, term);
   }
 
   Bits get() const {
@@ -188,7 +192,6 @@ LogicalResult Loops::runSums(ArrayRef<std::optional<FloatSum>> forms) {
   Shape outer = sizes, inner = sizes, point(sizes.size());
   for (auto [dim, iterator] : llvm::enumerate(op.getIteratorTypesArray()))
     (iterator == utils::IteratorType::parallel ? inner : outer)[dim] = 1;
-  Blocks blocks(inner);
   return tryEachIndex(outer, [&](ArrayRef<int64_t> first) {
     SmallVector<std::pair<Access *, RunningSum>, 1> sums;
     for (auto [output, form] : llvm::zip_equal(outputs, forms))
@@ -196,7 +199,7 @@ LogicalResult Loops::runSums(ArrayRef<std::optional<FloatSum>> forms) {
           position && form) {
         output.position = *position;
         sums.push_back(
-            {&output, {*form, blocks, loadElement(output.tensor, *position)}});
+            {&output, {*form, inner, loadElement(output.tensor, *position)}});
       }
     LogicalResult result = tryEachIndex(inner, [&](ArrayRef<int64_t> offsets) {
       for (size_t dim : llvm::seq(point.size()))
@@ -251,7 +254,7 @@ static double addUp(ArrayRef<double> terms, Type type, bool isRow) {
     return sum.get();
   }
   if (type.isF32()) {
-    Chain sum(Blocks(static_cast<int64_t>(terms.size())), 0);
+    Chain sum(Blocks(static_cast<int64_t>(terms.size()), kPlainBlockTerms), 0);
     for (auto [i, term] : llvm::enumerate(terms))
       sum.add(static_cast<int64_t>(i), static_cast<float>(term));
     return sum.get();

@@ -16,7 +16,9 @@ public:
 
   ArrayRef<int64_t> getResultShape() const { return resultShape; }
 
-  Blocks getBlocks() const { return Blocks({axes[0].kernel, axes[1].kernel}); }
+  Blocks getBlocks() const {
+    return Blocks({axes[0].kernel, axes[1].kernel}, kPlainBlockTerms);
+  }
 
   /// Visits the position of each input element in a window, and its tap.
   template <typename Visitor>

@@ -117,7 +117,7 @@ template <typename Kind, typename Factor = typename Kind::Factor>
 static void multiply(const Factor *x, const Factor *w, int64_t count,
                      ArrayRef<int64_t> loops, typename Kind::Sum *sums) {
   int64_t depth = llvm::product_of(loops);
-  Blocks blocks(loops);
+  Blocks blocks(loops, kBlockTerms);
   for (int64_t row = 0; row < count; ++row, w += depth) {
     if constexpr (std::is_same_v<Kind, Floats>) {
       Chain sum(blocks, sums[row]);

@@ -6,7 +6,7 @@ from programs import ROW_FORMATS, TO_LAYOUT, Program, as_list
 
 import qops
 
-BLOCK = 4096
+BLOCK, PLAIN_BLOCK = 4096, 256
 TYPES = {"float16": "f16", "float32": "f32", "float64": "f64"}
 
 
@@ -36,7 +36,7 @@ def fma(x, w, total):
     return np.where(is_even & (lost != 0), odd, rounded).astype(np.float32)
 
 
-def chain(x, w=1, initial=0, block=BLOCK):
+def chain(x, w, initial, block=BLOCK):
     """Along the last dimension, as are the other sums."""
     x, w = np.broadcast_arrays(x, w)
     total = np.zeros(x.shape[:-1])
@@ -45,6 +45,13 @@ def chain(x, w=1, initial=0, block=BLOCK):
         for k in range(first, min(first + block, x.shape[-1])):
             part = fma(x[..., k], w[..., k], part)
         total += part
+    return total.astype(np.float32)
+
+
+def plain_chain(x, initial=0, block=PLAIN_BLOCK):
+    total = np.float64(chain(x[..., :block], 1, initial))
+    for first in range(block, x.shape[-1], block):
+        total += x[..., first : first + block].cumsum(axis=-1, dtype=np.float64)[..., -1]
     return total.astype(np.float32)
 
 
@@ -109,16 +116,16 @@ def test_a_row_of_several_dimensions(dims, is_static, machine):
 
 def test_columns(machine):
     function = qops.compile(reduction(normal(1, 1), [0], is_static=False), target=machine)
-    for shape in (70, 1), (70, 19), (BLOCK + 70, 2):
+    for shape in (70, 1), (70, 19), (PLAIN_BLOCK + 1, 40), (1000, 2):
         x, start = normal(*shape), normal(shape[1])
-        assert_same_bits(function(x, start), chain(x.T, initial=start))
+        assert_same_bits(function(x, start), plain_chain(x.T, start))
 
 
 @pytest.mark.parametrize("is_static", [False, True])
 def test_blocks_hold_whole_inner_loops(is_static, machine):
-    x, start = normal(50, 100, 2), normal(2)
+    x, start = normal(5, 100, 9), normal(9)
     function = qops.compile(reduction(x, [0, 1], is_static), target=machine)
-    assert_same_bits(function(x, start), chain(x.reshape(-1, 2).T, initial=start, block=4000))
+    assert_same_bits(function(x, start), plain_chain(x.reshape(-1, 9).T, start, block=200))
 
 
 @pytest.mark.parametrize(("columns", "depth"), [(1, 200), (19, 37), (3, BLOCK + 50)])
@@ -162,14 +169,16 @@ def test_a_conv_adds_its_taps_in_order_and_each_taps_channels(layout, channels, 
     assert_same_bits(p.run(y, machine)[0].ravel(), chain(x, w, bias, BLOCK // line * line))
 
 
-@pytest.mark.parametrize("padding", [1, 40])
+@pytest.mark.parametrize("padding", [(1, 1), (1, 40), (40, 40)])
 def test_a_pool_counts_its_padding_in_its_blocks(padding, machine):
-    p, size = Program(), 100 - 2 * padding
-    x = normal(1, 2, size, size)
-    window = {"kernel": [100, 100], "padding": [padding] * 4, "count_padding": True}
-    y = p.op("avg_pool2d", [p.tensor(x)], "f32", (1, 2, 1, 1), **window)
-    padded = np.pad(x[0], [(0, 0), (padding, padding), (padding, padding)]).reshape(2, -1)
-    assert_same_bits(p.run(y, machine)[0].ravel(), chain(padded, block=4000) / np.float32(10_000))
+    p, (rows, columns) = Program(), padding
+    x = normal(1, 9, 90 - 2 * rows, 100 - 2 * columns)
+    window = {"kernel": [90, 100], "padding": [rows, columns] * 2, "count_padding": True}
+    y = p.op("avg_pool2d", [p.tensor(x)], "f32", (1, 9, 1, 1), **window)
+    padded = np.pad(x[0], [(0, 0), (rows, rows), (columns, columns)]).reshape(9, -1)
+    assert_same_bits(
+        p.run(y, machine)[0].ravel(), plain_chain(padded, block=200) / np.float32(9000)
+    )
 
 
 def other_sums():
@@ -203,13 +212,13 @@ def other_sums():
     yield text, [normal(9, 45), normal(9)]
 
     p, random = Program(), np.random.default_rng(0)
-    ids, lengths = p.tensor(random.integers(0, 30, 120)), p.tensor(np.array([1, 0, 17, 102]))
+    ids, lengths = p.tensor(random.integers(0, 30, 620)), p.tensor(np.array([1, 0, 17, 602]))
     results = []
     for number, element in enumerate([None, *ROW_FORMATS]):
         # Rows of unlike scales, whose sums are not exact.
         values = normal(30, 40) * np.exp2(random.integers(-6, 6, (30, 1))).astype(np.float32)
         operands = [p.tensor(values, element, hidden=[1] * (number % 2)), ids]
-        for weights in None, p.tensor(normal(120)):
+        for weights in None, p.tensor(normal(620)):
             options = {"lengths": lengths, "weights": weights}
             results.append(
                 p.op("embedding_bag", operands, "f32", (4, 40), [1] * (number % 2), **options)
@@ -275,8 +284,7 @@ def test_the_error_against_f64(length):
     """Each term meets so many roundings, and the usual error is far below that bound."""
     x = np.abs(normal(2, length))
     exact, zeros = x.sum(axis=1, dtype=np.float64), np.zeros(2, np.float32)
-    in_block = min(length, BLOCK)
-    for dim, roundings in (0, in_block), (1, in_block // 32 + 7):
+    for dim, roundings in (0, min(length, PLAIN_BLOCK)), (1, min(length, BLOCK) // 32 + 7):
         terms = np.moveaxis(x, 1, dim).copy()
         got = qops.compile(reduction(terms, [dim], is_static=True), target="reference")(
             terms, zeros

@@ -8,11 +8,17 @@
 #include "LongFloatSums.h"
 
 #include "LoopForms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qops/Dialect/IR/FloatSums.h"
 
 using namespace mlir;
 using namespace mlir::qops;
+
+int64_t qops::getBlockTerms(linalg::GenericOp op) {
+  bool isFused = isa<math::FmaOp>(FloatSum::of(op, 0)->combiner);
+  return isFused || isInterleaved(op) ? kBlockTerms : kPlainBlockTerms;
+}
 
 /// Inside a map: `total`, plus the sum of each block at the map's position.
 /// `blocks` has the result's dimensions, after one for the blocks.
@@ -103,13 +109,33 @@ Value qops::addInterleavedBlocks(TensorBuilder &b, linalg::GenericOp op) {
                });
 }
 
+/// `sum`, an `f64`, plus the terms of `op` in its last reduction loops, from
+/// `begins` to `ends`.
+static Value addInF64(TensorBuilder &b, linalg::GenericOp op,
+                      SmallVector<Value> position, ArrayRef<Value> begins,
+                      ArrayRef<Value> ends, Value sum) {
+  if (begins.empty()) {
+    // One iteration from -0 gives just its term.
+    Value term = emitReductionLoops(b, op, position, {}, {}, b.f32(-0.0F))[0];
+    return b.add(sum, b.convert(term, sum.getType()));
+  }
+  SmallVector<unsigned> dims;
+  op.getReductionDims(dims);
+  return b.loop(begins.front(), ends.front(), 1, sum,
+                [&](Value step, ValueRange carried) -> SmallVector<Value> {
+                  position[dims[dims.size() - begins.size()]] = step;
+                  return {addInF64(b, op, position, begins.drop_front(),
+                                   ends.drop_front(), carried[0])};
+                })[0];
+}
+
 Value qops::addChainedBlocks(TensorBuilder &b, linalg::GenericOp op,
                              Value initial) {
   SmallVector<unsigned> dims;
   op.getReductionDims(dims);
   Sizes lengths = pick(getLoopSizes(b, op), dims);
   Sizes steps(dims.size()), counts(dims.size());
-  Value room = b.index(kBlockTerms);
+  Value room = b.index(getBlockTerms(op));
   for (size_t i : llvm::reverse(llvm::seq(dims.size()))) {
     steps[i] = b.min(lengths[i], room);
     room = b.div(room, steps[i]);
@@ -121,7 +147,7 @@ Value qops::addChainedBlocks(TensorBuilder &b, linalg::GenericOp op,
   blockSizes.append(sizes);
   Access start = {initial, b.loops(static_cast<int64_t>(blockSizes.size()))};
   start.indices.erase(start.indices.begin());
-  Value blocks = b.map(blockSizes, b.getF32Type(), start, [&](ValueRange v) {
+  Value blocks = b.map(blockSizes, b.getF64Type(), start, [&](ValueRange v) {
     SmallVector<Value> position(op.getNumLoops());
     for (auto [i, index] : llvm::enumerate(getAccesses(op).back().indices))
       if (auto dim = dyn_cast<AffineDimExpr>(index))
@@ -132,8 +158,20 @@ Value qops::addChainedBlocks(TensorBuilder &b, linalg::GenericOp op,
       begin = b.mul(begin, step);
       ends.push_back(b.min(b.add(begin, step), length));
     }
-    Value first = b.select(b.equal(block, b.index(0)), v[0], b.f32(0));
-    return emitReductionLoops(b, op, position, begins, ends, first)[0];
+    auto addInF32 = [&](Value first) {
+      return b.convert(
+          emitReductionLoops(b, op, position, begins, ends, first)[0],
+          b.getF64Type());
+    };
+    Value isFirst = b.equal(block, b.index(0));
+    if (getBlockTerms(op) != kPlainBlockTerms)
+      return addInF32(b.select(isFirst, v[0], b.f32(0)));
+    return b.branch(
+        isFirst, [&] { return addInF32(v[0]); },
+        [&] {
+          return addInF64(b, op, position, begins, ends,
+                          b.constant(b.getF64Type(), 0));
+        });
   });
   return b.map(sizes, b.getF32Type(), {}, [&](ValueRange) {
     return b.toF32(

@@ -7,6 +7,9 @@
 
 namespace mlir::qops {
 
+/// The most terms in a block of the `f32` sum `op`.
+int64_t getBlockTerms(linalg::GenericOp op);
+
 /// The `f32` result of the interleaved sum `op`, of more than one block.
 Value addInterleavedBlocks(TensorBuilder &b, linalg::GenericOp op);
 

@@ -381,9 +381,11 @@ void Sum::split() {
   for (unsigned dim : dims)
     length = length * SaturatedInteger::wrap(loopSizes[dim]);
   bool isStatic = !length.saturated;
-  int64_t longest = isFloat() || isa<arith::MulIOp>(term.getDefiningOp())
-                        ? kBlockTerms
-                        : kLongestByteTerms;
+  int64_t longest = kLongestByteTerms;
+  if (isFloat())
+    longest = getBlockTerms(op);
+  else if (isa<arith::MulIOp>(term.getDefiningOp()))
+    longest = kBlockTerms;
   bool isShort = isStatic && length.asInteger() <= longest;
   if (isShort && isFloat())
     return;

@@ -13,7 +13,7 @@ using namespace mlir::qops;
 
 /// Over more rows, the roundings of an `f32` total would add up to a drift. A
 /// longer bag is cut into parts of this many, whose sums are added in `f64`.
-constexpr int64_t kLongestShortBag = 65536;
+constexpr int64_t kLongestShortBag = 512;
 
 static void requireIndices(OpLowering &b, Value indices, Value rows) {
   Type type = getElementTypeOrSelf(indices);

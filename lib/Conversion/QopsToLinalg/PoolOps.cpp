@@ -29,8 +29,8 @@ static Value reduceClippedWindows(OpLowering &b, WindowOpInterface op,
   Window window = op.getWindow();
   Sizes imageSizes = b.sizes(image);
   // A float sum has the blocks that it would have with the padding.
-  int64_t columns = std::min(window[1].kernel, kBlockTerms);
-  std::array<int64_t, 2> blockTaps = {kBlockTerms / columns, columns};
+  int64_t columns = std::min(window[1].kernel, kPlainBlockTerms);
+  std::array<int64_t, 2> blockTaps = {kPlainBlockTerms / columns, columns};
   bool hasBlocks = isa<AvgPool2DOp>(*op) && start.getType().isF32();
   using Step = function_ref<Value(Value)>;
   return b.map(sizes, start.getType(), {}, [&](ValueRange) {
@@ -53,15 +53,17 @@ static Value reduceClippedWindows(OpLowering &b, WindowOpInterface op,
                       return SmallVector<Value>{step(inner[0])};
                     })[0];
     };
-    auto foldTaps = [&] {
-      return sweepTaps(0, start, [&](Value row) {
+    auto foldTaps = [&](Value initial) {
+      return sweepTaps(0, initial, [&](Value row) {
         return sweepTaps(1, row, [&](Value carried) {
-          return combine(carried, b.extract(image, position));
+          Value next = b.extract(image, position);
+          return combine(carried,
+                         hasBlocks ? b.convert(next, carried.getType()) : next);
         });
       });
     };
     if (!hasBlocks)
-      return foldTaps();
+      return foldTaps(start);
 
     // Narrows the taps of axis `i` to those of each block in turn.
     auto sweepBlocks = [&](size_t i, Value carried, Step step) {
@@ -73,12 +75,18 @@ static Value reduceClippedWindows(OpLowering &b, WindowOpInterface op,
                       return SmallVector<Value>{step(inner[0])};
                     })[0];
     };
-    return b.toF32(
-        sweepBlocks(0, b.constant(b.getF64Type(), 0), [&](Value row) {
-          return sweepBlocks(1, row, [&](Value total) {
-            return b.add(total, b.convert(foldTaps(), b.getF64Type()));
-          });
-        }));
+    Value zero = b.constant(b.getF64Type(), 0);
+    auto addBlock = [&](Value total) {
+      Value isFirst = b.less(firsts[0], b.index(blockTaps[0]));
+      isFirst = b.both(b.less(firsts[1], b.index(blockTaps[1])), isFirst);
+      return b.add(
+          total, b.branch(
+                     isFirst,
+                     [&] { return b.convert(foldTaps(start), zero.getType()); },
+                     [&] { return foldTaps(zero); }));
+    };
+    return b.toF32(sweepBlocks(
+        0, zero, [&](Value row) { return sweepBlocks(1, row, addBlock); }));
   });
 }
 

@@ -17,6 +17,10 @@ namespace mlir::qops {
 /// `f64`. In `i32`, this many products of bytes minus zero points cannot wrap.
 constexpr int64_t kBlockTerms = 4096;
 
+/// The block of a chain without products. Such a chain is too cheap to be worth
+/// a drift, so only its first block is added in `f32`.
+constexpr int64_t kPlainBlockTerms = 256;
+
 /// An interleaved sum adds term `i` to partial sum `i % kPartialSums`.
 constexpr int64_t kPartialSums = 32;
 
@@ -32,6 +36,9 @@ struct FloatSum {
 
   bool multiplies() const { return isa<arith::MulFOp>(combiner); }
   bool hasBlocks() const { return term.getType().isF32() && !multiplies(); }
+  int64_t getBlockTerms() const {
+    return factor || isInterleaved ? kBlockTerms : kPlainBlockTerms;
+  }
 
   /// The op that updates the result.
   Operation *combiner;
