@@ -47,9 +47,9 @@ static Value mayHaveTie(ScalarBuilder &b, Value sum, Value rounded) {
   // A subnormal drops more bits. A sum that rounds to 0 is exact or no tie.
   Value size = b.both(arith::BitcastOp::create(b, words, rounded),
                       b.like(low, INT32_MAX));
-  Value isTiny = arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
-                                       b.add(size, -1),
-                                       b.like(size, kLeastNormal));
+  Value isTiny =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::ult, b.add(size, -1),
+                            b.like(size, kLeastNormal));
   return vector::ReductionOp::create(b, vector::CombiningKind::OR,
                                      b.either(isHalf, isTiny));
 }

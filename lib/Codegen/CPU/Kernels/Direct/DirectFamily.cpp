@@ -1,7 +1,7 @@
 //===- DirectFamily.cpp - Kernels with their sums in registers ------------===//
 
-#include "Codegen/Common/Halves.h"
 #include "Codegen/CPU/Families.h"
+#include "Codegen/Common/Halves.h"
 #include "DirectKernel.h"
 
 using namespace mlir;

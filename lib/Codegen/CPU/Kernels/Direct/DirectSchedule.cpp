@@ -8,8 +8,8 @@
 
 #include "DirectSchedule.h"
 
-#include "Codegen/Common/Halves.h"
 #include "Codegen/CPU/CostModel.h"
+#include "Codegen/Common/Halves.h"
 
 using namespace mlir;
 using namespace mlir::qops;
