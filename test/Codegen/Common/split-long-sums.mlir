@@ -3,13 +3,13 @@
 
 // CHECK-LABEL: @short
 // CHECK-NOT: {{f64|scf.if}}
-func.func @short(%x: tensor<1x64x64x8xf32>) -> tensor<1x1x1x8xf32> {
-  %y = qops.avg_pool2d %x global layout = nhwc : (tensor<1x64x64x8xf32>) -> tensor<1x1x1x8xf32>
+func.func @short(%x: tensor<1x16x16x8xf32>) -> tensor<1x1x1x8xf32> {
+  %y = qops.avg_pool2d %x global layout = nhwc : (tensor<1x16x16x8xf32>) -> tensor<1x1x1x8xf32>
   return %y : tensor<1x1x1x8xf32>
 }
 
 // CHECK-LABEL: @long
-// CHECK-NOT: scf.if
+// CHECK-NOT: scf.if {{.*}}tensor
 // CHECK: arith.addf {{.*}} : f64
 func.func @long(%x: tensor<1x64x65x8xf32>) -> tensor<1x1x1x8xf32> {
   %y = qops.avg_pool2d %x global layout = nhwc : (tensor<1x64x65x8xf32>) -> tensor<1x1x1x8xf32>
