@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 using namespace mlir::qops::numerics;
 
@@ -23,6 +24,24 @@ static int getInfinity(HalfFloat format) {
   return kSign - (1 << format.fractionBits);
 }
 
+// A model's every weight passes through here, for which `std::ldexp` and
+// `std::ilogb` are too slow.
+constexpr int kDoubleBias = 1023, kDoubleFractionBits = 52;
+
+static double powerOfTwo(int exponent) {
+  uint64_t bits = static_cast<uint64_t>(exponent + kDoubleBias)
+                  << kDoubleFractionBits;
+  double power = 0;
+  std::memcpy(&power, &bits, sizeof power);
+  return power;
+}
+
+static int getExponent(double magnitude) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &magnitude, sizeof bits);
+  return static_cast<int>(bits >> kDoubleFractionBits) - kDoubleBias;
+}
+
 uint16_t HalfFloat::encode(double value) const {
   int sign = std::signbit(value) ? kSign : 0, infinity = getInfinity(*this);
   if (std::isnan(value))
@@ -30,9 +49,9 @@ uint16_t HalfFloat::encode(double value) const {
   if (std::isinf(value))
     return sign | infinity;
   int minExponent = getMinExponent(*this);
-  int exponent = std::max(std::ilogb(value), minExponent);
+  int exponent = std::max(getExponent(std::abs(value)), minExponent);
   auto steps = static_cast<int>(
-      std::nearbyint(std::ldexp(std::abs(value), fractionBits - exponent)));
+      std::nearbyint(std::abs(value) * powerOfTwo(fractionBits - exponent)));
   return sign |
          std::min(((exponent - minExponent) << fractionBits) + steps, infinity);
 }
@@ -45,6 +64,6 @@ float HalfFloat::decode(uint16_t bits) const {
                          sign);
   int binades = std::max((magnitude >> fractionBits) - 1, 0);
   int steps = magnitude - (binades << fractionBits);
-  return sign * std::ldexp(static_cast<float>(steps),
-                           getMinExponent(*this) + binades - fractionBits);
+  return sign * static_cast<float>(steps * powerOfTwo(getMinExponent(*this) +
+                                                      binades - fractionBits));
 }

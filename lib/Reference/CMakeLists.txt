@@ -7,6 +7,7 @@ add_qops_library(QopsReference
   Images.cpp
   Interpreter.cpp
   LinalgOps.cpp
+  NarrowFloats.cpp
   Npy.cpp
   Operands.cpp
   PoolOps.cpp

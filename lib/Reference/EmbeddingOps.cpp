@@ -91,7 +91,7 @@ private:
   void addBlock(int64_t begin, int64_t end, MutableArrayRef<float> sums) const;
 
   Parts table;
-  /// None for an `f32` table.
+  /// None for a table of floats.
   std::optional<Rows> rows;
   Tensor indices;
   std::optional<Tensor> weights;
@@ -120,9 +120,12 @@ void RowSums::addBlock(int64_t begin, int64_t end,
     int64_t row = loadInteger(indices, i);
     float weight = weights ? weights->getElements<float>()[i] : 1;
     if (!rows) {
-      for (auto [sum, value] : llvm::zip_equal(
-               upper, table[0].getElements<float>().slice(row * width, width)))
-        sum = std::fma(value, weight, sum);
+      for (auto [column, sum] : llvm::enumerate(upper)) {
+        Bits stored = loadElement(table[0], row * width + int64_t(column));
+        sum = std::fma(
+            static_cast<float>(decodeFloat(stored, table[0].getElementType())),
+            weight, sum);
+      }
       continue;
     }
     auto [scale, bias] = rows->getParams(row);

@@ -2,6 +2,7 @@
 
 #include "Evaluator.h"
 
+#include "NarrowFloats.h"
 #include "Operands.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -200,6 +201,8 @@ LogicalResult Evaluator::dispatch(Operation *op) {
     if (!canHold(type))
       return fail("has a result of type {0}, which the reference cannot hold",
                   type);
+  if (Outcome outcome = evaluateNarrowFloatOp(*this, op))
+    return *outcome;
   if (isa<ComputeOpInterface>(op) && failed(checkOperands(*this, op)))
     return failure();
   for (auto family : {evaluateControlFlowOp, evaluateQuantizeOp,
@@ -234,6 +237,15 @@ LogicalResult Evaluator::evaluate(Operation *op) {
     run.observer(op, *results);
   }
   return success();
+}
+
+FailureOr<Parts> Evaluator::evaluateApart(Operation *op,
+                                          ArrayRef<Tensor> operands) {
+  Evaluator apart(run, op);
+  if (failed(apart.set(op->getOperands(), operands)) ||
+      failed(apart.dispatch(op)))
+    return failure();
+  return apart.flatten(op->getResults());
 }
 
 LogicalResult Evaluator::evaluateBody(Block &block) {

@@ -30,6 +30,10 @@ public:
 
   LogicalResult evaluate(Operation *op);
 
+  /// Runs an op that is no part of the function, from the parts of its operands
+  /// to those of its results.
+  FailureOr<Parts> evaluateApart(Operation *op, ArrayRef<Tensor> operands);
+
   /// Runs all of a block but its terminator.
   LogicalResult evaluateBody(Block &block);
 

@@ -108,20 +108,21 @@ private:
 };
 } // namespace
 
-/// NumPy's code for `type` without the byte order, such as "f4"; or empty.
+/// NumPy's code for `type` without the byte order, such as "f4". NumPy
+/// saves the `bfloat16` of `ml_dtypes` as two bytes of no type.
 static std::string getTypeCode(Type type) {
   std::string size = std::to_string(Tensor::getElementSize(type));
   if (type.isInteger(1))
     return "b1";
   if (type.isIntOrIndex())
     return (type.isUnsignedInteger() ? "u" : "i") + size;
-  return type.isBF16() ? "" : "f" + size;
+  return (type.isBF16() ? "V" : "f") + size;
 }
 
 static Type parseTypeCode(StringRef code, MLIRContext *context) {
   Builder b(context);
-  SmallVector<Type> types = {b.getI1Type(), b.getF16Type(), b.getF32Type(),
-                             b.getF64Type()};
+  SmallVector<Type> types = {b.getI1Type(), b.getF16Type(), b.getBF16Type(),
+                             b.getF32Type(), b.getF64Type()};
   for (unsigned bits : {8, 16, 32, 64})
     types.append(
         {b.getIntegerType(bits), b.getIntegerType(bits, /*isSigned=*/false)});
@@ -241,8 +242,7 @@ static void printNpy(raw_ostream &os, const Tensor &tensor) {
 
 llvm::Error qops::writeNpy(AtomicFileSet &files, StringRef path,
                            const Tensor &tensor) {
-  if (getTypeCode(tensor.getElementType()).empty() ||
-      tensor.getShape().size() > kLargestRank)
+  if (tensor.getShape().size() > kLargestRank)
     return createStringError(formatv("{0} cannot be written: NumPy has no {1}",
                                      path, tensor.getType()));
   return files.write(path, [&](raw_ostream &os) { printNpy(os, tensor); });

@@ -90,7 +90,8 @@ void python::check(QopsError *error) {
 
 nb::object python::getNumpyDType(QopsDType dtype) {
   if (dtype == QopsDTypeBF16)
-    fail("NumPy has no bfloat16, so no input or output may have it");
+    return nb::module_::import_("numpy").attr("dtype")(
+        nb::module_::import_("ml_dtypes").attr("bfloat16"));
   return take(PyArray_DescrFromType(kTypeNumbers[dtype]));
 }
 
@@ -100,6 +101,10 @@ static QopsDType getDType(PyArrayObject *array) {
   number = number == NPY_LONGLONG    ? NPY_INT64
            : number == NPY_ULONGLONG ? NPY_UINT64
                                      : number;
+  if (PyTypeNum_ISUSERDEF(number) &&
+      std::string_view(PyArray_DESCR(array)->typeobj->tp_name) ==
+          "ml_dtypes.bfloat16")
+    return QopsDTypeBF16;
   const auto *found =
       std::find(kTypeNumbers.begin(), kTypeNumbers.end(), number);
   if (found == kTypeNumbers.end())
@@ -112,6 +117,32 @@ static PyArray_Descr *release(nb::object dtype) {
   return reinterpret_cast<PyArray_Descr *>(dtype.release().ptr());
 }
 
+/// A NumPy view of a tensor of bfloat16 on the host, which NumPy's own DLPack
+/// import refuses; or null for any other `value`.
+static nb::object viewBFloats(nb::handle value) {
+  constexpr nb::dlpack::dtype kBFloat = {
+      static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  auto tensor = std::make_unique<python::ForeignTensor>();
+  if (!nb::try_cast(value, *tensor, /*convert=*/false) ||
+      tensor->dtype() != kBFloat ||
+      tensor->device_type() != nb::device::cpu::value)
+    return {};
+  std::vector<npy_intp> strides;
+  for (size_t dim = 0; dim < tensor->ndim(); ++dim)
+    strides.push_back(2 * tensor->stride(dim));
+  nb::object array = take(PyArray_NewFromDescr(
+      &PyArray_Type, release(python::getNumpyDType(QopsDTypeBF16)),
+      static_cast<int>(tensor->ndim()), tensor->shape_ptr(), strides.data(),
+      const_cast<void *>(tensor->data()), /*flags=*/0, nullptr));
+  nb::capsule owner(tensor.release(), [](void *held) noexcept {
+    delete static_cast<python::ForeignTensor *>(held);
+  });
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()),
+                            owner.release().ptr()) < 0)
+    throw nb::python_error();
+  return array;
+}
+
 /// A NumPy view of `value` if it exports a tensor by DLPack; else `value`.
 static nb::object viewThroughDLPack(nb::handle value) {
   if (!nb::hasattr(value, "__dlpack__"))
@@ -121,6 +152,8 @@ static nb::object viewThroughDLPack(nb::handle value) {
   } catch (nb::python_error &error) {
     if (!error.matches(PyExc_Exception))
       throw;
+    if (nb::object view = viewBFloats(value))
+      return view;
     // What cannot be shared may still know how to copy itself.
     if (nb::hasattr(value, "__array__"))
       return nb::borrow(value);
@@ -226,10 +259,6 @@ python::Function::Function(QopsFunction *function, bool isCuda)
   }
   for (size_t index = 0; index < qopsFunctionGetNumOutputs(function); ++index)
     outputs.push_back(qopsFunctionGetOutput(function, index));
-  // Refuse now what no call could pass.
-  for (const std::vector<QopsArray> *specs : {&inputs, &outputs})
-    for (const QopsArray &spec : *specs)
-      getNumpyDType(spec.dtype);
   readNames();
 }
 

@@ -70,7 +70,6 @@ def test_failed_passes_change_nothing():
         (TEXT, {"entry": "other"}, "no function @other"),
         (TEXT, {"threads": 0}, "threads is 0"),
         (TEXT, {"threads": 2**40}, "threads is"),
-        ("func.func @f(%x: bf16) { return }", {"target": "reference"}, "no bfloat16"),
     ],
 )
 def test_bad_models_and_options_raise(model, options, message):

@@ -132,7 +132,7 @@ def test_model_zoo_with_unused_masks(name, convs):
     assert str(qops.import_onnx(path)).count("qops.conv2d") == convs
 
 
-@pytest.mark.parametrize("type", ["BFLOAT16", "INT4", "UINT4", "FLOAT8E4M3FN"])
+@pytest.mark.parametrize("type", ["INT4", "UINT4", "FLOAT8E4M3FN"])
 def test_narrow_types_are_never_read_as_others(m, type):
     code = getattr(onnx.TensorProto, type)
     m.initializers.append(onnx.helper.make_tensor("w", code, [2], [1, 2]))
@@ -199,7 +199,7 @@ W = np.ones((4, 3, 3, 3), f32)
         ("QuantizeLinear", ["x0"], {}, "expected scalars or equal vectors"),
         ("Clip", [W], {}, "expected one value"),
         ("Mul", [np.ones(5, int)], {}, "is int64, expected float32"),
-        ("Cast", [], {"to": 10}, "the result is float16"),
+        ("Cast", [], {"to": 11}, "the result is float64"),
         ("Gather", [np.array([3])], {"axis": 1}, "index 3 is outside dimension 1, of size 3"),
         ("Slice", [[0], [1], [0], [0]], {}, "a step other than 0"),
         ("Slice", [[0, 0], [1, 1], [0, -4]], {}, "name a dimension twice"),

@@ -5,6 +5,7 @@ import pkgutil
 import re
 import warnings
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -13,7 +14,7 @@ from onnx.backend.test.case import node as node_cases
 from programs import as_list
 
 import qops
-from qops.onnx.ir import DTYPES
+from qops.onnx.ir import DTYPES, NARROW
 from qops.onnx.registry import CONVERTERS
 
 ONNX_VERSION = tuple(map(int, onnx.__version__.split(".")[:2]))
@@ -92,6 +93,13 @@ def prepare(name, form):
     return model, feeds
 
 
+def assert_close_in_16_bits(actual, expected, atol):
+    """ONNX's expected values are rounded at each step inside an op, and ours once."""
+    assert actual.dtype == expected.dtype
+    steps = 2 * float(ml_dtypes.finfo(expected.dtype).eps)
+    np.testing.assert_allclose(np.float32(actual), np.float32(expected), steps, atol, strict=True)
+
+
 def check(name, form, target):
     if re.search(r"qlinearmatmul_.D_int8", name) and ONNX_VERSION < (1, 24):
         pytest.skip("onnx 1.21 expects these to wrap, where its specification and 1.24 saturate")
@@ -107,6 +115,8 @@ def check(name, form, target):
     for actual, expected in zip(results, map(as_array, case.data_sets[0][1]), strict=True):
         if expected.dtype == np.float32:
             np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
+        elif expected.dtype in NARROW:
+            assert_close_in_16_bits(actual, expected, case.atol)
         else:
             np.testing.assert_array_equal(actual, expected, strict=True)
 

@@ -24,6 +24,7 @@
 #include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/Locations.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "llvm/Support/Regex.h"
 
 namespace mlir::qops {
@@ -250,6 +251,7 @@ void qops::populateQopsToLinalgPatterns(const TypeConverter &converter,
 }
 
 LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
+  widenFloats(module);
   DenseSet<Operation *> foreign;
   WalkResult checked = module.walk([&](Operation *op) {
     if (isLoweredToLinalg(op))

@@ -81,7 +81,7 @@ Value RowReader::readByte(ValueRange row, Value column) {
 
 Value RowReader::readCode(ValueRange row, Value column) {
   if (!type)
-    return readPart(0, row, column);
+    return b.toF32(readPart(0, row, column));
   Value code = readByte(row, column);
   if (type.getBits() < 8) {
     code = arith::ShRUIOp::create(b, code, getShift(column));

@@ -10,6 +10,7 @@ add_qops_library(QopsDialect
   Geometry.cpp
   Interfaces.cpp
   Limits.cpp
+  NarrowFloats.cpp
   OpVerifier.cpp
   PoolOps.cpp
   Quantization.cpp

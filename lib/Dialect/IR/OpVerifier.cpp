@@ -19,12 +19,13 @@ static unsigned getKind(Type element) {
     return kPlainI32;
   if (element.isSignlessInteger(64))
     return kPlainI64;
-  return element.isF32() ? kFloat : kNoElements;
+  return isa<Float32Type, Float16Type, BFloat16Type>(element) ? kFloat
+                                                              : kNoElements;
 }
 
 static std::string describe(unsigned kinds) {
   static constexpr std::pair<ElementKinds, StringLiteral> kNames[] = {
-      {kFloat, "f32"},
+      {kFloat, "f32 or f16 or bf16"},
       {kQuantized8, "a quantized i8 or u8"},
       {kQuantized32, "a quantized i32"},
       {kRowwise, "a row-wise type"},
@@ -143,7 +144,7 @@ bool OpVerifier::isImage(const Named &tensor, Layout layout) const {
 bool OpVerifier::areFloatOrQuantized(ArrayRef<Named> operands) const {
   if (!hasElements(operands.front(), kFloat | kQuantized8))
     return false;
-  bool isFloat = operands.front().type.getElementType().isF32();
+  bool isFloat = isa<FloatType>(operands.front().type.getElementType());
   for (const Named &operand : operands.drop_front())
     if (!hasElements(operand, isFloat ? kFloat : kQuantized8))
       return false;
@@ -168,7 +169,8 @@ bool OpVerifier::hasQuantizedResult(unsigned kinds) const {
     return false;
   }
   SmallVector<Type, 3> parts = getPartTypes(result().type);
-  return hasType({"scale", scale}, parts[1]) &&
+  return hasElements({"scale", scale}, kFloat) &&
+         hasShape({"scale", scale}, cast<ShapedType>(parts[1]).getShape()) &&
          hasType({"zero point", zeroPoint}, parts[2]);
 }
 

@@ -54,7 +54,7 @@ public:
   bool isAxisOf(int64_t axis, const Named &tensor) const;
   bool isImage(const Named &tensor, Layout layout) const;
 
-  /// `operands` and the result are all `f32`, or `operands` are all quantized
+  /// `operands` and the result are all floats, or `operands` are all quantized
   /// per tensor in 8 bits.
   bool areFloatOrQuantized(ArrayRef<Named> operands) const;
 

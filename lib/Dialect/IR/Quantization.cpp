@@ -11,7 +11,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 static std::optional<Storage> getStorage(quant::QuantizedType type) {
-  if (!type.getExpressedType() || !type.getExpressedType().isF32() ||
+  if (!isa_and_present<Float32Type, Float16Type, BFloat16Type>(
+          type.getExpressedType()) ||
       !isa<IntegerType>(type.getStorageType()))
     return std::nullopt;
   unsigned width = type.getStorageTypeIntegralWidth();
@@ -184,9 +185,10 @@ qops::verifyQuantizedType(RankedTensorType type,
   std::optional<Quantization> q = Quantization::of(element);
   if (!q) {
     if (isa<quant::QuantizedType>(element))
-      return emitError() << "has element type " << element
-                         << ", expected a uniform quantization of f32 in i8, "
-                            "u8 or i32, per tensor or per axis";
+      return emitError()
+             << "has element type " << element
+             << ", expected a uniform quantization of f32, f16 or bf16 in i8, "
+                "u8 or i32, per tensor or per axis";
     return success();
   }
 

@@ -5,6 +5,10 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+static bool holdsFloats(Value tensor) {
+  return isa<FloatType>(getElementTypeOrSelf(tensor));
+}
+
 /// A quantized `i32` bias or result is at scale `sx * sw`, with zero point 0.
 /// Scales that are known only at run time are compared then.
 static LogicalResult verifyAccumulatorParams(WeightedOpInterface op,
@@ -75,7 +79,7 @@ static LogicalResult verifyAccumulatorResult(WeightedOpInterface op) {
     return refuse("params");
   if (op.getActivation() != Activation::None)
     return refuse("activation");
-  if (op.getBias() && getElementTypeOrSelf(op.getBias()).isF32())
+  if (op.getBias() && holdsFloats(op.getBias()))
     return refuse("float bias");
   return success(
       check.hasElements(check.result(), kPlainI32 | kQuantized32 | kPerAxis) &&
@@ -91,7 +95,7 @@ static LogicalResult verifyRowParams(WeightedOpInterface op, int64_t axis) {
   if (axis == input.type.getRank() - 1)
     return check.error(input) << "is quantized along axis " << axis
                               << ", expected one that is not summed";
-  if (op.getBias() && !getElementTypeOrSelf(op.getBias()).isF32())
+  if (op.getBias() && !holdsFloats(op.getBias()))
     return check.error({"bias", op.getBias()})
            << "holds integers, expected f32 beside an input with an axis";
   if (std::optional<Quantization> y = Quantization::of(op.getResultType());
@@ -112,7 +116,7 @@ static LogicalResult verifyArithmetic(WeightedOpInterface op) {
   if (std::optional<int64_t> axis = getQuantizedAxis(input.type);
       axis && failed(verifyRowParams(op, *axis)))
     return failure();
-  bool isFloat = input.type.getElementType().isF32();
+  bool isFloat = holdsFloats(op.getInput());
   if (!check.hasElements(weights, isFloat ? kFloat : kQuantized8 | kPerAxis))
     return failure();
 
@@ -297,7 +301,7 @@ LogicalResult FullyConnectedOp::verify() {
     return check.error(weights)
            << "have dimensions " << formatShape(weights.type.getShape())
            << ", expected static ones";
-  if (getRoundOperands() && !input.type.getElementType().isF32())
+  if (getRoundOperands() && !holdsFloats(getInput()))
     return check.error(input)
            << "has element type " << input.type.getElementType()
            << ", expected f32 to go with round_operands";
@@ -341,7 +345,7 @@ LogicalResult MatmulOp::verify() {
     shape->push_back(a[a.size() - 2]);
   if (b.size() > 1)
     shape->push_back(b.back());
-  if (getWideSums() && input.type.getElementType().isF32())
+  if (getWideSums() && holdsFloats(getInput()))
     return check.error(input)
            << "is f32, expected a quantized one to go with wide_sums";
   if (getWideSums() &&

@@ -142,6 +142,7 @@ class Builder(SizeBuilder):
             )
             if label and (first := self._named_sizes.setdefault(label, size)) != size:
                 self.facts.declared.add(size, first)
+                self.facts.usual.add(size, first)
             return size
 
         measured = [measure(dim, n) if isinstance(n, str) else n for dim, n in enumerate(sizes)]

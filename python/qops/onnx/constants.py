@@ -6,6 +6,7 @@ reaches the IR, and weights reach it already in the order that their op takes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -57,6 +58,11 @@ class Constant:
     @property
     def axis(self) -> int | None:
         return None if self.quantization is None else self.quantization.axis
+
+    @cached_property
+    def widened(self) -> "Constant":
+        """Its 16-bit floats as f32. All of its users share the array."""
+        return Constant(self.name, self.array.astype(F32))
 
     def evaluate(self) -> Array:
         if self.quantization is None:

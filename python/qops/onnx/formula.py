@@ -16,7 +16,7 @@ import numpy as np
 
 from qops.onnx.builder import SAME_LOCATION, Builder
 from qops.onnx.functions import evaluate_function
-from qops.onnx.ir import BOOL, F32, I32, I64, INDICES, SIGNLESS_NAMES, Array, DType, Value
+from qops.onnx.ir import BOOL, F32, I32, I64, INDICES, NARROW, SIGNLESS_NAMES, Array, DType, Value
 from qops.onnx.sizes import Size
 
 
@@ -216,6 +216,10 @@ def convert(x: Formula, dtype: DType) -> Formula:
     """Integers wrap. Floats are cut toward zero, and saturate where upstream gives poison."""
     if dtype == x.dtype:
         return x
+    if x.dtype in NARROW:
+        return convert(Formula("convert", F32, (x,)), dtype)
+    if dtype in NARROW:
+        return Formula("convert", dtype, (convert(x, F32),))
     if dtype == BOOL:
         return ~call("equal", x, 0)
     if x.dtype != F32:
@@ -283,6 +287,8 @@ def format_literal(number: Array) -> str:
 
 
 def _conversion(source: DType, result: DType) -> str:
+    if source in NARROW or result in NARROW:
+        return "arith.extf" if result == F32 else "arith.truncf"
     if F32 in (source, result):
         integer = "si" if "i" in (source.kind, result.kind) else "ui"
         return f"arith.fpto{integer}" if source == F32 else f"arith.{integer}tofp"

@@ -18,11 +18,11 @@ from qops._progress import track
 from qops.onnx.bodies import FunctionKey, find_bodies, find_live_tensors, find_reads, instantiate
 from qops.onnx.builder import Builder, flatten
 from qops.onnx.constants import Constant, as_value
-from qops.onnx.folding import convert_or_fold
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
 from qops.onnx.ir import DTYPES, I16, I64, Array, Mismatch, Refusal, Value, check_dtype
 from qops.onnx.messages import BodyRefusal, Failure, RankRefusal, format_failures, format_remarks
+from qops.onnx.narrow import convert_in_f32
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
 from qops.onnx.remarks import find_float_products
@@ -178,7 +178,7 @@ class _Scope:
             self.check_bodies(proto)
             return None
         node = Node(proto, [inputs.get(name) for name in proto.input], self.graph)
-        results = convert_or_fold(node, op_type)
+        results = convert_in_f32(node, op_type)
         self.graph.producers.update({name: node for name in proto.output if name})
         return results
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +14,8 @@ Array = NDArray[Any]
 DType = np.dtype[Any]
 
 F32: DType = np.dtype(np.float32)
+F16: DType = np.dtype(np.float16)
+BF16: DType = np.dtype(ml_dtypes.bfloat16)
 I8: DType = np.dtype(np.int8)
 U8: DType = np.dtype(np.uint8)
 I16: DType = np.dtype(np.int16)
@@ -21,15 +24,17 @@ I32: DType = np.dtype(np.int32)
 I64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 
+#: Most converters never see these; see `narrow.py`.
+NARROW = (F16, BF16)
 BYTES = (I8, U8)
 #: Only QuantizeLinear and DequantizeLinear take these.
 SHORTS = (I16, U16)
 INDICES = (I32, I64)
 NUMBERS = (F32, *BYTES, *INDICES)
-DTYPES = (*NUMBERS, BOOL)
+DTYPES = (*NUMBERS, BOOL, *NARROW)
 #: A tensor holds a bool as a byte, which the qops ops can move and vectors can load.
-SIGNLESS_NAMES = {F32: "f32"} | {
-    dtype: f"i{8 * dtype.itemsize}" for dtype in (*DTYPES[1:], *SHORTS)
+SIGNLESS_NAMES = {F32: "f32", F16: "f16", BF16: "bf16"} | {
+    dtype: f"i{8 * dtype.itemsize}" for dtype in (*BYTES, *INDICES, BOOL, *SHORTS)
 }
 
 
@@ -130,6 +135,8 @@ class Value:
     table: Table | None = field(default=None, compare=False)
     #: The same values before infinities became the largest f32, which a quantize may take instead.
     with_infinities: "Value | None" = field(default=None, compare=False)
+    #: For 16-bit floats that a node has computed, the f32 `Tensor` that later nodes take instead.
+    wide: Any = field(default=None, compare=False)
 
     @property
     def shape(self) -> Shape:

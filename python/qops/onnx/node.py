@@ -49,6 +49,9 @@ class Node:
         self.builder = graph.builder
         self.location = graph.builder.location
         self.opset = graph.opset
+        #: Its inputs, and the type of its floats, as the model has them. `inputs` has f32.
+        self.stored_inputs = inputs
+        self.float_type = F32
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         #: An attribute that no converter reads might change the result, so it is refused.
         self.unread = set(self._attributes)
@@ -56,7 +59,7 @@ class Node:
     def with_inputs(self, inputs: dict[int, Tensor]) -> "Node":
         """This node for another op's converter: it has only `inputs`, each in place of one here."""
         node = copy(self)
-        node.inputs = list(inputs.values())
+        node.inputs = node.stored_inputs = list(inputs.values())
         node.input_names = [self.input_names[index] for index in inputs]
         # The nodes that gave the old inputs say nothing of the new ones.
         node.graph = replace(self.graph, producers={})

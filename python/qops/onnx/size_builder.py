@@ -160,7 +160,7 @@ class SizeBuilder(ABC):
     ) -> Symbol:
         """The unknown for `function` of `operands`, to which each assumption about them extends."""
         result = Symbol.of(name, is_nonnegative)
-        for assumption in (self.facts.declared, self.facts.without_overflow):
+        for assumption in (self.facts.declared, self.facts.without_overflow, self.facts.usual):
             if (assumed := tuple(map(assumption.apply, operands))) != operands:
                 assumption.add(result, function(*assumed))
         return result

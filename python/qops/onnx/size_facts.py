@@ -50,6 +50,8 @@ class SizeFacts:
         self.declared = Assumption()
         #: That a size is the same in int32.
         self.without_overflow = Assumption()
+        #: What is declared, and that no size in the shape of a Reshape is 0.
+        self.usual = Assumption()
         #: The conditions that have been asserted.
         self.checked: set[str] = set()
         #: A union-find forest, whose sets are sizes that are 1 together or not at all.

@@ -31,6 +31,10 @@ class Symbol:
     def of(name: str, is_nonnegative: bool) -> "Symbol":
         return Symbol(((1, (Unknown(name, is_nonnegative),)),))
 
+    def is_unknown(self) -> bool:
+        """Whether it is a single one, as `of` gives."""
+        return [(coefficient, len(unknowns)) for coefficient, unknowns in self.terms] == [(1, 1)]
+
     def __add__(self, other: "Size") -> "Size":
         return _sum([*self.terms, *terms_of(other)])
 

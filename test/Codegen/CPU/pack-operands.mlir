@@ -60,7 +60,7 @@ func.func @unscheduled(%x: tensor<4x16xi8>, %w: tensor<8x16xi8>, %z: i32) -> ten
 
 func.func @inexact(%x: tensor<4x4xf32>, %z: f32) -> tensor<4x8xf32> {
   %w = arith.constant dense<0.1> : tensor<8x4xf32>
-  // expected-error @+1 {{half_weights needs constant weights that f16 holds exactly}}
+  // expected-error @+1 {{half_weights needs constant weights that f16 or bf16 holds exactly}}
   %y = qkernel.contract parallel [4, 8] reduction [4]
       input <f32> %x[d0, d2] : tensor<4x4xf32>
       weights <f32> %w[d1, d2] : tensor<8x4xf32>

@@ -49,7 +49,7 @@ func.func @two_kinds_of_bags(%t: tensor<4x8x!rows>, %i: tensor<2xi64>, %l: tenso
 
 !u = !quant.uniform<u8:f32, 0.5:128>
 func.func @affine_table(%t: tensor<4x8x!u>, %i: tensor<2xi64>, %l: tensor<1xi32>) {
-  // expected-error @below {{expected f32 or a row-wise type}}
+  // expected-error @below {{expected f32 or f16 or bf16 or a row-wise type}}
   %y = qops.embedding_bag %t, %i lengths(%l)
       : (tensor<4x8x!u>, tensor<2xi64>, tensor<1xi32>) -> tensor<1x8xf32>
   return

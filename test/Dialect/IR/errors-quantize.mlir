@@ -37,7 +37,7 @@ func.func @static_with_params(%x: tensor<4xf32>, %s: tensor<f32>, %z: tensor<i32
 
 !d = !qops.dynamic<u8>
 func.func @scale_type(%x: tensor<4xf32>, %s: tensor<f64>, %z: tensor<i32>) {
-  // expected-error @below {{scale has element type 'f64', expected 'f32'}}
+  // expected-error @below {{scale has element type 'f64', expected f32}}
   %y = qops.quantize %x params(%s, %z) : (tensor<4xf32>, tensor<f64>, tensor<i32>) -> tensor<4x!d>
   return
 }
@@ -65,8 +65,8 @@ func.func @half_of_params(%x: tensor<4xf32>, %s: tensor<f32>) {
 
 !u = !quant.uniform<u8:f32, 0.5:128>
 func.func @dequantize_result(%x: tensor<4x!u>) {
-  // expected-error @below {{result has element type 'f16', expected f32}}
-  %y = qops.dequantize %x : (tensor<4x!u>) -> tensor<4xf16>
+  // expected-error @below {{result has element type 'f64', expected f32 or f16 or bf16}}
+  %y = qops.dequantize %x : (tensor<4x!u>) -> tensor<4xf64>
   return
 }
 
@@ -74,7 +74,7 @@ func.func @dequantize_result(%x: tensor<4x!u>) {
 
 !u = !quant.uniform<u8:f32, 0.5:128>
 func.func @requantize_to_i32(%x: tensor<4x!u>) {
-  // expected-error @below {{expected f32 or a quantized i8 or u8}}
+  // expected-error @below {{expected f32 or f16 or bf16 or a quantized i8 or u8}}
   %y = qops.requantize %x : (tensor<4x!u>) -> tensor<4x!quant.uniform<i32:f32, 0.5>>
   return
 }

@@ -25,25 +25,25 @@ func.func @too_large(%x: tensor<0x4294967296x4294967296xf32>) {
 
 // -----
 
-func.func @element(%x: tensor<4xf16>) {
-  // expected-error @below {{input has element type 'f16', expected f32 or a quantized i8 or u8 or a quantized i32}}
-  %y = qops.relu %x : (tensor<4xf16>) -> tensor<4xf16>
+func.func @element(%x: tensor<4xf64>) {
+  // expected-error @below {{input has element type 'f64', expected f32 or f16 or bf16 or a quantized i8 or u8 or a quantized i32}}
+  %y = qops.relu %x : (tensor<4xf64>) -> tensor<4xf64>
   return
 }
 
 // -----
 
 func.func @storage(%x: tensor<4x!quant.uniform<i16:f32, 0.5>>) {
-  // expected-error @below {{expected a uniform quantization of f32 in i8, u8 or i32}}
+  // expected-error @below {{expected a uniform quantization of f32, f16 or bf16 in i8, u8 or i32}}
   %y = qops.dequantize %x : (tensor<4x!quant.uniform<i16:f32, 0.5>>) -> tensor<4xf32>
   return
 }
 
 // -----
 
-func.func @expressed(%x: tensor<4x!quant.uniform<i8:f16, 0.5>>) {
+func.func @expressed(%x: tensor<4x!quant.uniform<i8:f64, 0.5>>) {
   // expected-error @below {{expected a uniform quantization of f32}}
-  %y = qops.dequantize %x : (tensor<4x!quant.uniform<i8:f16, 0.5>>) -> tensor<4xf32>
+  %y = qops.dequantize %x : (tensor<4x!quant.uniform<i8:f64, 0.5>>) -> tensor<4xf32>
   return
 }
 

@@ -248,8 +248,9 @@ PackedForm qops::getPanelForm(const MatrixProduct &c, const Panels &panels) {
   Type element = getElementType(b, dot.operands);
   PackedForm form;
   form.input = qkernel::FormatAttr::get(element, dot.isInputSigned());
+  Type half = panels.areHalvesBFloat ? b.getBF16Type() : b.getF16Type();
   form.weights = qkernel::FormatAttr::get(
-      panels.hasHalfWeights ? b.getF16Type() : element, dot.areWeightsSigned());
+      panels.hasHalfWeights ? half : element, dot.areWeightsSigned());
   form.takesTerms = true;
   int64_t width = panels.getColumns();
   if (dot.saturates) {

@@ -104,6 +104,8 @@ static Value getPackedConstant(TensorBuilder &b, Type element,
 Value WeightPacker::packPanels(const WeightMatrix &constant) {
   std::vector<char> words;
   std::vector<uint16_t> halves;
+  Type half = panels.areHalvesBFloat ? b.getBF16Type() : b.getF16Type();
+  const auto &format = half.isF16() ? numerics::kF16 : numerics::kBF16;
   int64_t numPanels = constant.countPanels(width);
   for (int64_t index : llvm::seq(numPanels)) {
     std::vector<char> panel = constant.getPanel(index, width);
@@ -114,11 +116,11 @@ Value WeightPacker::packPanels(const WeightMatrix &constant) {
     }
     halves.reserve(numPanels * panel.size() / sizeof(float));
     for (size_t i = 0; i < panel.size(); i += sizeof(float))
-      halves.push_back(numerics::kF16.encode(llvm::support::endian::read<float>(
+      halves.push_back(format.encode(llvm::support::endian::read<float>(
           &panel[i], llvm::endianness::native)));
   }
   return panels.hasHalfWeights
-             ? getPackedConstant(b, b.getF16Type(), std::move(halves))
+             ? getPackedConstant(b, half, std::move(halves))
              : getPackedConstant(b, element, std::move(words));
 }
 

@@ -21,8 +21,10 @@ struct Panels {
   int64_t groupSize = 1;
   /// For an AMX instruction, the steps that it does at once.
   int64_t stepsPerTile = 1;
-  /// Whether `f32` weights are kept as `f16`, and widened at each use.
+  /// Whether `f32` weights are kept in 16 bits, and widened at each use.
   bool hasHalfWeights = false;
+  /// Whether those are `bf16`, and not `f16`.
+  bool areHalvesBFloat = false;
 };
 
 } // namespace mlir::qops

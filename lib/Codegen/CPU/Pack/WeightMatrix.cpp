@@ -2,8 +2,9 @@
 
 #include "WeightMatrix.h"
 
+#include "Codegen/Common/Halves.h"
 #include "qops/Dialect/IR/Constants.h"
-#include "qops/Numerics/HalfFloats.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 
 #include <numeric>
 #include <random>
@@ -54,13 +55,17 @@ WeightMatrix WeightMatrix::getTypical(const MatrixProduct &c,
   return matrix;
 }
 
-bool WeightMatrix::fitsHalves(const MatrixProduct &c) {
-  std::optional<ConstantData> data;
-  if (c.isFloat() && isStaticConstant(c.weights.data.value))
-    data = ConstantData::of(c.weights.data.value);
-  return data && llvm::all_of(data->getElements<float>(), [](float w) {
-           return numerics::kF16.round(w) == w;
-         });
+Type WeightMatrix::findHalfType(const MatrixProduct &c) {
+  Value weights = c.weights.data.value;
+  if (isNarrowFloat(weights.getType()))
+    return getElementTypeOrSelf(weights);
+  if (!c.isFloat() || !isStaticConstant(weights))
+    return {};
+  Builder b(c.op);
+  for (Type half : {b.getF16Type(), b.getBF16Type()})
+    if (holdsOnlyHalves(weights, half))
+      return half;
+  return {};
 }
 
 /// Whether there are zero points to subtract, and every weight minus its zero

@@ -33,8 +33,9 @@ public:
   static WeightMatrix getTypical(const MatrixProduct &contraction,
                                  const DotInstruction &dot);
 
-  /// Whether the weights are `f32` constants that an `f16` holds exactly.
-  static bool fitsHalves(const MatrixProduct &contraction);
+  /// `f16` or else `bf16`, if the weights are packed as that, or are `f32`
+  /// constants that it holds exactly; otherwise null.
+  static Type findHalfType(const MatrixProduct &contraction);
 
   /// Bytes are converted to the signedness of `dot`, and `S16` weights have
   /// their zero point subtracted. Each tap's weights are padded with zeros to a

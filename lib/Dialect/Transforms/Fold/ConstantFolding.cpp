@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "qops/Dialect/IR/Limits.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Reference/Interpreter.h"
 
 using namespace mlir;
@@ -144,6 +145,9 @@ void ConstantFolder::classify(Operation *op) {
         info.allowance, std::min(countBytes(result),
                                  llvm::SaturatingMultiply(
                                      info.allowance, kLargestPaddingGrowth)));
+  // Kernels take their weights as `f32`, and narrow them again as they pack.
+  if (isa<arith::ExtFOp>(op) && isNarrowFloat(op->getOperand(0).getType()))
+    info.allowance = llvm::SaturatingAdd(info.allowance, info.allowance);
   info.isDequantized &= getElementTypeOrSelf(result).isF32();
   if (countBytes(result) / kLargestInnerGrowth >
       std::max(info.allowance, kSmallBytes))

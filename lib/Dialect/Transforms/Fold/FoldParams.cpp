@@ -15,6 +15,7 @@
 
 #include "Dialect/Transforms/Rewriting.h"
 #include "Folding.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
 
 namespace mlir::qops {
@@ -30,6 +31,7 @@ struct FoldParams final : qops::impl::FoldParamsPassBase<FoldParams> {
   using Base::Base;
 
   void runOnOperation() final {
+    widenFloats(getOperation());
     SmallVector<void (*)(func::FuncOp, FoldRound &)> steps = {
         foldConstants, makeTypesStatic, removeRedundantOps, foldBiases};
     if (zeroPoints)

@@ -4,6 +4,7 @@
 
 #include "Dialect/Transforms/Rewriting.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -53,8 +54,9 @@ bool LayoutChange::isReshape(RankedTensorType image) const {
 
 bool qops::isConvertible(RankedTensorType image) {
   Type element = image.getElementType();
-  return element.isF32() || element.isSignlessInteger(32) ||
-         element.isSignlessInteger(64) || Quantization::of(element);
+  return element.isF32() || isNarrowFloat(element) ||
+         element.isSignlessInteger(32) || element.isSignlessInteger(64) ||
+         Quantization::of(element);
 }
 
 std::optional<int64_t> qops::getMeasuredDim(Operation *user,

@@ -19,6 +19,7 @@
 #include "Rearrange.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
 
 namespace mlir::qops {
@@ -181,6 +182,7 @@ struct ConvertLayoutPass final
   using Base::Base;
 
   void runOnOperation() override {
+    widenFloats(getOperation());
     PassReport report(*this, remarks);
     // The conversions that a round makes, such as those of weights, can be
     // worth moving in turn. Each round saves bytes, so few are needed.

@@ -22,6 +22,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
 
 namespace mlir::qops {
@@ -280,6 +281,7 @@ void FuseQdqPass::fuse(Operation *op, PassReport &report) {
 void FuseQdqPass::runOnOperation() {
   PassReport report(*this, remarks);
   ModuleOp module = getOperation();
+  widenFloats(module);
   if (upstreamOnly)
     module.walk([](ArithmeticOpInterface op) {
       op->setDiscardableAttr(kPinnedAttrName, UnitAttr::get(op->getContext()));

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "qops/Dialect/IR/Constants.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -136,6 +137,7 @@ struct ProbeTensorsPass final
   using Base::Base;
 
   void runOnOperation() override {
+    widenFloats(getOperation());
     llvm::MapVector<Value, StringAttr> tensors = nameTensors(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (function.isPrivate() || function->hasAttr(kProbedAttrName))

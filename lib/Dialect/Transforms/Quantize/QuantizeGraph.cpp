@@ -23,6 +23,7 @@
 #include "Offline.h"
 #include "RowScales.h"
 #include "Scope.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -301,6 +302,7 @@ struct QuantizeGraphPass final
   using Base::Base;
 
   void runOnOperation() override {
+    widenFloats(getOperation());
     if (failed(quantize(getOperation())))
       signalPassFailure();
   }

@@ -215,7 +215,7 @@ def _cast(node: Node, dtype: DType) -> Tensor:
     node.attribute("round_mode", "up")
     check_dtype("the result", dtype)
     x = node.inputs[0]
-    if isinstance(x, Constant) and x.dtype in (np.float16, np.float64) and dtype == F32:
+    if isinstance(x, Constant) and x.dtype == np.float64 and dtype == F32:
         with np.errstate(over="ignore"):
             return Constant(x.name, x.array.astype(F32))
     return emit_cast(node.builder, node.input(0), dtype)

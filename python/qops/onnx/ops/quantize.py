@@ -4,7 +4,7 @@ from onnx import TensorProto
 
 from qops.onnx.constants import Tensor
 from qops.onnx.glue import emit_cast
-from qops.onnx.ir import BYTES, F32, I32, SHORTS, U8, DType, Refusal, check_dtype
+from qops.onnx.ir import BYTES, F32, I32, NARROW, SHORTS, U8, DType, Refusal, check_dtype
 from qops.onnx.node import Node
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize, quantize_dynamically
 from qops.onnx.registry import GENERIC, converts
@@ -29,15 +29,16 @@ def read_parameters(node: Node, shape: Shape, storage: DType) -> Parameters:
     return Parameters.read(node, storage, scale, 2, shape, axis)
 
 
-def _check_is_f32(node: Node, attribute: str) -> None:
-    check_dtype(attribute, read_dtype(node.attribute(attribute, 0) or TensorProto.FLOAT), [F32])
+def _check_is_float(node: Node, attribute: str, *others: DType) -> None:
+    dtype = read_dtype(node.attribute(attribute, 0) or TensorProto.FLOAT)
+    check_dtype(attribute, dtype, [F32, *others])
 
 
 @converts("QuantizeLinear", *_QUANTIZE)
 @converts("com.microsoft.QuantizeLinear", *_QUANTIZE)
 def quantize_linear(node: Node) -> Tensor:
     x = node.input(0, F32)
-    _check_is_f32(node, "precision")
+    _check_is_float(node, "precision")
     node.attribute("saturate", 1)  # Integers always saturate.
     if declared := node.attribute("output_dtype", 0):
         storage = read_dtype(declared)
@@ -51,7 +52,7 @@ def quantize_linear(node: Node) -> Tensor:
 @converts("com.microsoft.DequantizeLinear", *_DEQUANTIZE)
 def dequantize_linear(node: Node) -> Tensor:
     x = node.input(0, *BYTES, *SHORTS, I32)
-    _check_is_f32(node, "output_dtype")
+    _check_is_float(node, "output_dtype", *NARROW)
     return emit_dequantize(node.builder, x, read_parameters(node, x.shape, x.dtype))
 
 

@@ -46,6 +46,8 @@ def _copy_if_zero(builder: Builder, size: Size, source: Shape, dim: int) -> Size
         )
         builder.require("eq", result, size, message)
         return size
+    if isinstance(result, Symbol) and result not in (size, copied):
+        facts.usual.add(result, size)
     if not facts.may_stretch(copied, size):
         facts.add_one_together(size, result)
     return result
@@ -65,7 +67,11 @@ def _infer(builder: Builder, source: Shape, sizes: Sequence[Size], dim: int, fla
         return exact
     is_open = builder.select(flag, builder.compare("eq", given, 0), 0)
     builder.require("eq", is_open, 0, f"dimension {dim} cannot be inferred beside an empty one")
-    return builder.quotient(rest, builder.maximum(given, 1))
+    size, usual = builder.quotient(rest, builder.maximum(given, 1)), builder.facts.usual
+    exact = divide_exactly(usual.apply(rest), usual.apply(given))
+    if exact is not None and isinstance(size, Symbol) and size.is_unknown() and size != exact:
+        usual.add(size, exact)
+    return size
 
 
 @converts("Reshape", "`qops.reshape`")

@@ -21,7 +21,7 @@ from qops.onnx.formula import Formula, load, position, size_of
 from qops.onnx.geometry import count_steps
 from qops.onnx.glue import apply, emit_map, require_sizes
 from qops.onnx.indices import from_start, require_inside
-from qops.onnx.ir import INDICES, Quantization, Refusal, Value
+from qops.onnx.ir import INDICES, NARROW, Quantization, Refusal, Value
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
@@ -31,7 +31,7 @@ from qops.onnx.upstream import require_shape
 _SLICE = "`tensor.extract_slice`"
 
 
-@converts("Concat", "`qops.concat`; for int32 and int64 `tensor.concat`")
+@converts("Concat", "`qops.concat`; for int32, int64 and stored 16-bit floats `tensor.concat`")
 def concat(node: Node) -> Tensor:
     builder, first = node.builder, node.input(0)
     axis = node.axis(0, len(first.shape))
@@ -50,7 +50,7 @@ def concat(node: Node) -> Tensor:
         arrays = [part.evaluate() for part in parts if not isinstance(part, Value)]
         return known(np.concatenate(arrays, axis), first.dtype)
     type = per_tensor_value(builder, first).type.with_shape(shape)
-    if first.dtype in INDICES:
+    if first.dtype in (*INDICES, *NARROW):
         values = [
             require_shape(builder, as_value(builder, x), replace_at(shape, axis, x.shape[axis]))
             for x in parts

@@ -35,9 +35,9 @@ public:
   LogicalResult verify(const Contraction &c,
                        qkernel::ScheduleAttr schedule) override;
 
-  std::string getName(const Contraction &,
+  std::string getName(const Contraction &c,
                       qkernel::ScheduleAttr schedule) override {
-    return read(schedule).getName();
+    return read(c, schedule).getName();
   }
 
   int64_t getTaskStep(const Contraction &,
@@ -47,16 +47,16 @@ public:
 
   PackedForm getPackedForm(const Contraction &c,
                            qkernel::ScheduleAttr schedule) override {
-    return getPanelForm(*MatrixProduct::match(c), read(schedule));
+    return getPanelForm(*MatrixProduct::match(c), read(c, schedule));
   }
 
   FailureOr<PackedOperands> pack(TensorBuilder &b, const Contraction &c,
                                  qkernel::ScheduleAttr schedule) override {
     MatrixProduct product = *MatrixProduct::match(c);
-    DirectSchedule s = read(schedule);
-    if (s.hasHalfWeights && !WeightMatrix::fitsHalves(product))
-      return refuseSchedule(c)
-             << "half_weights needs constant weights that f16 holds exactly";
+    DirectSchedule s = read(c, schedule);
+    if (s.hasHalfWeights && !WeightMatrix::findHalfType(product))
+      return refuseSchedule(c) << "half_weights needs constant weights that "
+                                  "f16 or bf16 holds exactly";
     // The weights may have become an argument since the schedule was chosen.
     if (s.dot->name == "mul" &&
         !holdsOnlyHalves(c.input.data.value, b.getF16Type()))
@@ -68,7 +68,7 @@ public:
             qkernel::ScheduleAttr schedule, const PackedOperands &operands,
             Value output) override {
     MatrixProduct product = *MatrixProduct::match(c);
-    DirectSchedule s = read(schedule);
+    DirectSchedule s = read(c, schedule);
     completeSchedule(s, product, target);
     emitDirectKernel(b, product, s, operands, output);
   }
@@ -83,6 +83,17 @@ private:
     s.rows = direct.getRows();
     s.rowsPerTask = llvm::divideCeilSigned(direct.getTask(), s.rows) * s.rows;
     s.cyclesPerTile = direct.getTileCycles();
+    return s;
+  }
+
+  /// Also with the type of half weights, which their values decide.
+  DirectSchedule read(const Contraction &c,
+                      qkernel::ScheduleAttr schedule) const {
+    DirectSchedule s = read(schedule);
+    s.areHalvesBFloat =
+        s.hasHalfWeights &&
+        isa_and_present<BFloat16Type>(
+            WeightMatrix::findHalfType(*MatrixProduct::match(c)));
     return s;
   }
 

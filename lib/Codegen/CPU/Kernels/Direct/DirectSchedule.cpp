@@ -52,7 +52,7 @@ std::string DirectSchedule::getName() const {
           .str();
   if (dot->saturates)
     return name + "_by" + std::to_string(groupSize);
-  return hasHalfWeights ? name + "_f16" : name;
+  return hasHalfWeights ? name + (areHalvesBFloat ? "_bf16" : "_f16") : name;
 }
 
 static int64_t countRegisters(const DirectSchedule &s) {
@@ -266,7 +266,7 @@ SmallVector<DirectSchedule> DirectModel::listSchedules() {
       holdsOnlyHalves(c.weights.data.value, half))
     dot = target.findDot("mul");
   addTiles(*dot, all);
-  if (target.has("f16c") && !c.willLiftWeights && WeightMatrix::fitsHalves(c))
+  if (target.has("f16c") && !c.willLiftWeights && WeightMatrix::findHalfType(c))
     for (DirectSchedule s : SmallVector<DirectSchedule>(all)) {
       s.hasHalfWeights = true;
       all.push_back(s);
