@@ -28,6 +28,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(QOPS_INCLUDE_TESTS "Add the check-qops target" ON)
 option(QOPS_ENABLE_PYTHON "Build the Python package" OFF)
 option(QOPS_ENABLE_ASSERTIONS "Keep assertions in an optimized build" OFF)
+option(QOPS_QUICK_BUILD "Optimize the compiler less, but not what a call runs" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(QopsFindMLIR)

@@ -18,10 +18,14 @@ add_library(QopsPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 llvm_update_compile_flags(QopsPrecompiled)
 target_precompile_headers(QopsPrecompiled PRIVATE
   <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Bufferization/IR/Bufferization.h>
   <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/NVVMDialect.h>
+  <mlir/Dialect/Linalg/Transforms/Transforms.h>
   <mlir/Dialect/Math/IR/Math.h>
   <mlir/Dialect/MemRef/IR/MemRef.h>
+  <mlir/Dialect/NVGPU/IR/NVGPUDialect.h>
   <mlir/Dialect/Quant/IR/Quant.h>
   <mlir/Dialect/Quant/IR/QuantTypes.h>
   <mlir/Dialect/SCF/IR/SCF.h>
@@ -52,13 +56,22 @@ function(qops_group_sources target)
   endforeach()
 endfunction()
 
-# add_qops_library(name sources... [PRECOMPILE headers... | PRECOMPILED_BY library]
-#                  [LINK_LIBS libraries...])
+# Compiling a model spends its time in MLIR's and LLVM's libraries, so optimizing
+# our passes less costs little, and saves a third of the time to build them.
+function(qops_optimize_less target)
+  if(QOPS_QUICK_BUILD)
+    # Clang would refuse a precompiled header of another level.
+    target_compile_options(${target} PRIVATE -O1 -ftree-vectorize
+      "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-validate-pch>")
+  endif()
+endfunction()
+
+# add_qops_library(name [HOT] sources... [LINK_LIBS libraries...])
 #
-# A static library on top of the shared MLIR and LLVM libraries. PRECOMPILE is
-# for a large one whose files share more headers than the common ones.
+# A static library on top of the shared MLIR and LLVM libraries. HOT is for one
+# that runs on each call of a model, and so is always fully optimized.
 function(add_qops_library name)
-  cmake_parse_arguments(ARG "" "PRECOMPILED_BY" "LINK_LIBS;PRECOMPILE" ${ARGN})
+  cmake_parse_arguments(ARG "HOT" "" "LINK_LIBS" ${ARGN})
   add_mlir_library(${name} ${ARG_UNPARSED_ARGUMENTS}
     DISABLE_INSTALL
     EXCLUDE_FROM_LIBMLIR
@@ -68,14 +81,9 @@ function(add_qops_library name)
     set(name obj.${name})
   endif()
   qops_group_sources(${name})
-  if(ARG_PRECOMPILE)
-    target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
-  elseif(TARGET obj.${ARG_PRECOMPILED_BY})
-    target_precompile_headers(${name} REUSE_FROM obj.${ARG_PRECOMPILED_BY})
-  elseif(ARG_PRECOMPILED_BY)
-    target_precompile_headers(${name} REUSE_FROM ${ARG_PRECOMPILED_BY})
-  else()
-    target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
+  target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
+  if(NOT ARG_HOT)
+    qops_optimize_less(${name})
   endif()
 endfunction()
 
@@ -88,5 +96,6 @@ function(add_qops_tool name)
   # The precompiled header is -fPIC, from the directory's flags, and not -fPIE.
   set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE OFF)
   target_precompile_headers(${name} REUSE_FROM QopsPrecompiled)
+  qops_optimize_less(${name})
   set_property(GLOBAL APPEND PROPERTY QOPS_TOOLS ${name})
 endfunction()

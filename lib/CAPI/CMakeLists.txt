@@ -1,4 +1,4 @@
-add_qops_library(QopsCAPI
+add_qops_library(QopsCAPI HOT
   Dialect.cpp
   Qops.cpp
 

@@ -30,6 +30,7 @@ add_library(QopsCudaSim STATIC
   Symbols.cpp
   Warp.cpp
   )
+qops_group_sources(QopsCudaSim)
 target_link_libraries(QopsCudaSim PUBLIC QopsNumerics Threads::Threads)
 # Unoptimized, it is too slow to use, even while debugging something else.
 target_compile_options(QopsCudaSim PRIVATE -O3)

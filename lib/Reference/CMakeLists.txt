@@ -1,4 +1,4 @@
-add_qops_library(QopsReference
+add_qops_library(QopsReference HOT
   ControlFlowOps.cpp
   ElementwiseOps.cpp
   EmbeddingOps.cpp

@@ -51,8 +51,6 @@ add_qops_library(QopsCpuCodegen
   ToLLVM/SelectInstructions.cpp
   ToLLVM/WideProducts.cpp
 
-  PRECOMPILED_BY QopsCodegen
-
   LINK_LIBS
   QopsCodegen
   QopsPacking

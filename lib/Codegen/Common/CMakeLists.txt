@@ -32,13 +32,6 @@ add_qops_library(QopsCodegen
   SplitPrepare.cpp
   SymbolPasses.cpp
 
-  PRECOMPILE
-  <mlir/Dialect/Bufferization/IR/Bufferization.h>
-  <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/LLVMIR/LLVMDialect.h>
-  <mlir/Dialect/Linalg/Transforms/Transforms.h>
-  <mlir/Pass/Pass.h>
-
   LINK_LIBS
   QopsBuilders
   QopsDialect

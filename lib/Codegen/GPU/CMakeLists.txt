@@ -24,15 +24,6 @@ add_qops_library(QopsGpuCodegen
   Kernels/SharedStages.cpp
   Kernels/SimtKernel.cpp
 
-  PRECOMPILE
-  <mlir/Dialect/Bufferization/IR/Bufferization.h>
-  <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/GPU/IR/GPUDialect.h>
-  <mlir/Dialect/LLVMIR/NVVMDialect.h>
-  <mlir/Dialect/Linalg/Transforms/Transforms.h>
-  <mlir/Dialect/NVGPU/IR/NVGPUDialect.h>
-  <mlir/Pass/Pass.h>
-
   LINK_LIBS
   QopsCodegen
   QopsTarget

@@ -1,5 +1,5 @@
 # Functions that run in this process: compiled, cached, saved or interpreted.
-add_qops_library(QopsJit
+add_qops_library(QopsJit HOT
   BuildId.cpp
   CacheFolder.cpp
   Compile.cpp
