@@ -42,11 +42,11 @@ def EraseUnusedSymbolsPass : Pass<"qops-erase-unused-symbols", "ModuleOp"> {
 }
 
 def GeneralizePass : Qops_CodegenPass<"qops-generalize"> {
-  let summary = "Write upstream ops on tensors as linalg.generic";
+  let summary = "Write upstream ops as linalg.generic, with the order of their sums";
 }
 
 def ExpandMathPass : Qops_CodegenPass<"qops-expand-math"> {
-  let summary = "Write exp, log, erf and tanh as polynomials";
+  let summary = "Write each math function that rounds as plain arithmetic";
 }
 
 def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {

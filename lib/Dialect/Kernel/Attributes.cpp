@@ -54,6 +54,10 @@ DirectAttr DirectAttr::withTask(int64_t task) const {
              getColumns(), task, getGroup(), getHalfWeights(), getTileCycles());
 }
 
+NarrowAttr NarrowAttr::withTask(int64_t task) const {
+  return get(getContext(), getTarget(), getRows(), task);
+}
+
 AmxAttr AmxAttr::withTask(int64_t task) const {
   return get(getContext(), getTarget(), task, getGather());
 }

@@ -117,6 +117,16 @@ def QKernel_DirectAttr : QKernel_Schedule<"Direct", "direct", (ins
   }];
 }
 
+def QKernel_NarrowAttr : QKernel_Schedule<"Narrow", "narrow", (ins
+    "int64_t":$rows, "int64_t":$task)> {
+  let summary = "A CPU kernel for floats with too few columns to fill a vector";
+  let description = [{
+    Each lane sums one row, so the input is transposed as it is read. The sums of `rows` rows are
+    in registers together, and a task has `task` rows.
+  }];
+  let extraClassDeclaration = "NarrowAttr withTask(int64_t task) const;";
+}
+
 def QKernel_AmxAttr : QKernel_Schedule<"Amx", "amx", (ins
     "int64_t":$task, QKernel_Flag:$gather)> {
   let summary = "A CPU kernel that keeps its sums in AMX tiles";
