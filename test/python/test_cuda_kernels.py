@@ -167,8 +167,9 @@ def test_threads_share_a_row_sum_and_keep_its_order(shape, hidden, kernel, profi
     assert any(name.startswith(kernel) for name in launches), list(launches)
 
 
-def test_threads_share_a_chain_only_by_option(profile):
-    program, y = sum_along(0, (3000, 4))
+@pytest.mark.parametrize("length", [3000, 5000])
+def test_threads_share_a_chain_only_by_option(length, profile):
+    program, y = sum_along(0, (length, 4))
     (expected,) = program.run(y, "reference")
     np.testing.assert_array_equal(run(program, y), expected)
     got, launches = profile(program, y, flags=["--reorder-sums"])

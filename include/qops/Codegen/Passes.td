@@ -55,6 +55,10 @@ def FuseElementwisePass : Qops_CodegenPass<"qops-fuse-elementwise"> {
 
 def SplitLongSumsPass : Qops_CodegenPass<"qops-split-long-sums"> {
   let summary = "Add up in 32 bits where a sum is short, and in 64 where not";
+  let options = [
+    Option<"reorderSums", "reorder-sums", "bool", "false",
+           "Keep a long float chain without products in one op, which adds in f64">
+  ];
 }
 
 def AroundForeignOpsPass

@@ -46,7 +46,8 @@ class Sum {
 public:
   static std::optional<Sum> match(linalg::GenericOp op);
 
-  void split();
+  /// With `reorders`, a plain chain of floats need not keep its blocks.
+  void split(bool reorders);
 
 private:
   Sum(linalg::GenericOp op, Value term) : op(op), term(term) {}
@@ -59,6 +60,7 @@ private:
   linalg::GenericOp addUp(TensorBuilder &b, ValueRange inputs, Value initial);
   Value addUnrolled(TensorBuilder &b);
   Value addInLoops(TensorBuilder &b, bool isFallback);
+  Value addInF64(TensorBuilder &b);
   Value addWide(TensorBuilder &b, std::optional<int64_t> length);
 
   linalg::GenericOp op;
@@ -146,7 +148,7 @@ linalg::GenericOp Sum::addUp(TensorBuilder &b, ValueRange inputs,
   copy.getInputsMutable().assign(inputs);
   copy.getOutputsMutable().assign(initial);
   copy.getResult(0).setType(initial.getType());
-  if (isFloat())
+  if (getElementTypeOrSelf(initial).isF32())
     return copy;
 
   Operation *yield = copy.getBody()->getTerminator();
@@ -160,7 +162,7 @@ linalg::GenericOp Sum::addUp(TensorBuilder &b, ValueRange inputs,
       0, inner.add(carried, inner.convert(mapping.lookupOrDefault(term),
                                           carried.getType())));
   oldAdd->erase();
-  if (oldTerm->use_empty())
+  if (!isFloat() && oldTerm->use_empty())
     oldTerm->erase();
   return copy;
 }
@@ -339,6 +341,15 @@ Value Sum::addWide(TensorBuilder &b, std::optional<int64_t> length) {
       convertTensor(b, totals, getElementTypeOrSelf(getInitial())));
 }
 
+/// The result of a plain chain of floats, from one op that threads can share.
+Value Sum::addInF64(TensorBuilder &b) {
+  Value initial =
+      convertTensor(b, rematerializeFill(b, getInitial()), b.getF64Type());
+  Value totals = addUp(b, op.getInputs(), initial).getResult(0);
+  return b.createOrFold<tensor::CastOp>(
+      getInitial().getType(), convertTensor(b, totals, term.getType()));
+}
+
 /// A copy of the elementwise `epilogue` that reads `sums` in place of `old`.
 /// `sums` may be `i32` where `old` is `i64`.
 static Value repeatEpilogue(TensorBuilder &b, linalg::GenericOp epilogue,
@@ -371,7 +382,7 @@ static linalg::GenericOp findOnlyReader(linalg::GenericOp op) {
              : linalg::GenericOp();
 }
 
-void Sum::split() {
+void Sum::split(bool reorders) {
   SmallVector<unsigned> dims;
   op.getReductionDims(dims);
   SmallVector<int64_t> loopSizes = getStaticLoopSizes(op);
@@ -382,9 +393,11 @@ void Sum::split() {
     length = length * SaturatedInteger::wrap(loopSizes[dim]);
   bool isStatic = !length.saturated;
   int64_t longest = kLongestByteTerms;
-  if (isFloat())
+  bool staysWhole =
+      reorders && isFloat() && getBlockTerms(op) == kPlainBlockTerms;
+  if (isFloat() && !staysWhole)
     longest = getBlockTerms(op);
-  else if (isa<arith::MulIOp>(term.getDefiningOp()))
+  else if (staysWhole || isa<arith::MulIOp>(term.getDefiningOp()))
     longest = kBlockTerms;
   bool isShort = isStatic && length.asInteger() <= longest;
   if (isShort && isFloat())
@@ -405,6 +418,8 @@ void Sum::split() {
     return finish(addUp(b, op.getInputs(), initial).getResult(0));
   };
   auto addLong = [&] {
+    if (staysWhole)
+      return finish(addInF64(b));
     return finish(addWide(b, isStatic ? std::optional(length.asInteger())
                                       : std::nullopt));
   };
@@ -425,6 +440,8 @@ void Sum::split() {
 namespace {
 struct SplitLongSumsPass
     : qops::impl::SplitLongSumsPassBase<SplitLongSumsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     SmallVector<linalg::GenericOp> reductions;
     getOperation().walk([&](linalg::GenericOp op) {
@@ -433,7 +450,7 @@ struct SplitLongSumsPass
     });
     for (linalg::GenericOp op : reductions)
       if (std::optional<Sum> sum = Sum::match(op))
-        sum->split();
+        sum->split(reorderSums);
   }
 };
 } // namespace

@@ -68,7 +68,8 @@ static void addGraphPasses(OpPassManager &pm) {
 }
 
 /// To contractions and their epilogues, as `linalg.generic`s.
-static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues) {
+static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues,
+                              bool reorderSums = false) {
   // Checks stay assertions until the end, so that they do not split the
   // function into regions that fusion and planning cannot see across.
   pm.addPass(createLowerToLinalgPass(
@@ -78,7 +79,7 @@ static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues) {
   addCleanUp(pm);
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createCanonicalizerPass());
-  pm.addNestedPass<func::FuncOp>(createSplitLongSumsPass());
+  pm.addNestedPass<func::FuncOp>(createSplitLongSumsPass({reorderSums}));
   endStage(pm);
 }
 
@@ -229,7 +230,7 @@ static void addGpuLinalgLowering(OpPassManager &pm,
                                  bool keepCheckValues) {
   addGraphPasses(pm);
   pm.addPass(createGpuChooseLayoutPass({options.dp4a}));
-  addLinalgLowering(pm, keepCheckValues);
+  addLinalgLowering(pm, keepCheckValues, options.reorderSums);
 }
 
 static void addGpuSelection(OpPassManager &pm,
