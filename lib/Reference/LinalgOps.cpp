@@ -97,10 +97,10 @@ private:
 };
 
 /// Runs the body of a structured op at each point of its loops.
-class Loops {
+class LoopSpace {
 public:
-  Loops(Evaluator &evaluator, linalg::LinalgOp op,
-        MutableArrayRef<Access> accesses, Shape sizes)
+  LoopSpace(Evaluator &evaluator, linalg::LinalgOp op,
+            MutableArrayRef<Access> accesses, Shape sizes)
       : evaluator(evaluator), op(op), accesses(accesses),
         outputs(accesses.take_back(op.getNumDpsInits())),
         sizes(std::move(sizes)),
@@ -164,7 +164,7 @@ static FailureOr<SmallVector<Access>> getAccesses(Evaluator &evaluator,
   return accesses;
 }
 
-LogicalResult Loops::step(ArrayRef<int64_t> point) {
+LogicalResult LoopSpace::step(ArrayRef<int64_t> point) {
   for (Access &access : accesses) {
     std::optional<int64_t> position = access.locate(point);
     if (!position)
@@ -188,7 +188,7 @@ LogicalResult Loops::step(ArrayRef<int64_t> point) {
 }
 
 /// Runs the reduction loops innermost. `forms` has an entry for each output.
-LogicalResult Loops::runSums(ArrayRef<std::optional<FloatSum>> forms) {
+LogicalResult LoopSpace::runSums(ArrayRef<std::optional<FloatSum>> forms) {
   Shape outer = sizes, inner = sizes, point(sizes.size());
   for (auto [dim, iterator] : llvm::enumerate(op.getIteratorTypesArray()))
     (iterator == utils::IteratorType::parallel ? inner : outer)[dim] = 1;
@@ -216,7 +216,7 @@ LogicalResult Loops::runSums(ArrayRef<std::optional<FloatSum>> forms) {
   });
 }
 
-LogicalResult Loops::run() {
+LogicalResult LoopSpace::run() {
   SmallVector<std::optional<FloatSum>, 1> forms;
   bool hasSums = false;
   for (unsigned index : llvm::seq<unsigned>(outputs.size())) {
@@ -237,7 +237,8 @@ static LogicalResult runLoops(Evaluator &evaluator, linalg::LinalgOp op) {
   if (failed(accesses))
     return failure();
   FailureOr<Shape> sizes = getLoopSizes(evaluator, op.getNumLoops(), *accesses);
-  if (failed(sizes) || failed(Loops(evaluator, op, *accesses, *sizes).run()))
+  if (failed(sizes) ||
+      failed(LoopSpace(evaluator, op, *accesses, *sizes).run()))
     return failure();
   return evaluator.set(
       op->getResults(),

@@ -20,7 +20,7 @@ using namespace mlir::qops;
 
 namespace {
 /// The loops of a contraction. Those of the result come first.
-struct Loops {
+struct SumLoops {
   Access input, weights;
   /// The sizes of the result's loops.
   Sizes sizes;
@@ -31,7 +31,7 @@ struct Loops {
 };
 } // namespace
 
-static Access perChannel(Value parameter, const Loops &loops) {
+static Access perChannel(Value parameter, const SumLoops &loops) {
   if (!isa<TensorType>(parameter.getType()))
     return {parameter, {}};
   return {parameter, {loops.channel}};
@@ -39,14 +39,14 @@ static Access perChannel(Value parameter, const Loops &loops) {
 
 /// A parameter of the input `x`, which has one for each row if it has an axis.
 static Access perRow(OpLowering &b, Value parameter, const Operand &x,
-                     const Loops &loops) {
+                     const SumLoops &loops) {
   if (isa<TensorType>(parameter.getType()))
     parameter =
         b.refine(parameter, b.size(loops.input.value, *x.quantization->axis));
   return x.at(parameter, loops.input.indices);
 }
 
-static Sizes getMergedSizes(OpLowering &b, const Loops &loops) {
+static Sizes getMergedSizes(OpLowering &b, const SumLoops &loops) {
   Sizes sizes = loops.sizes;
   if (std::optional<int64_t> dim = loops.groupDim) {
     sizes[*dim] = b.mul(sizes[*dim], sizes[*dim + 1]);
@@ -55,20 +55,20 @@ static Sizes getMergedSizes(OpLowering &b, const Loops &loops) {
   return sizes;
 }
 
-static Value mergeGroups(OpLowering &b, Value tensor, const Loops &loops) {
+static Value mergeGroups(OpLowering &b, Value tensor, const SumLoops &loops) {
   return loops.groupDim ? b.merge(tensor, *loops.groupDim) : tensor;
 }
 
 /// The tensor that the sums start from: `bias`, or zero where that is null.
 static Value getInitial(OpLowering &b, Value bias, Type type,
-                        const Loops &loops) {
+                        const SumLoops &loops) {
   if (!bias)
     return b.fill(loops.sizes, b.constant(type, 0));
   return b.map(loops.sizes, type, perChannel(bias, loops),
                [](ValueRange v) { return v[0]; });
 }
 
-static Parts contractFloats(OpLowering &b, const Loops &loops, Value bias) {
+static Parts contractFloats(OpLowering &b, const SumLoops &loops, Value bias) {
   Output output(b, getMergedSizes(b, loops));
   Value sums = b.reduce({loops.input, loops.weights},
                         b.each(getInitial(b, bias, b.getF32Type(), loops)),
@@ -112,7 +112,7 @@ static Parts returnAccumulator(OpLowering &b, Value sums, Value scale,
           b.fill(channels, b.i32(0))};
 }
 
-static Parts contractIntegers(OpLowering &b, const Loops &loops,
+static Parts contractIntegers(OpLowering &b, const SumLoops &loops,
                               const Operand &x, const Operand &w,
                               const Operand &bias) {
   Type f32 = b.getF32Type();
@@ -180,7 +180,7 @@ static Parts contractIntegers(OpLowering &b, const Loops &loops,
   return output->finish(mergeGroups(b, y, loops));
 }
 
-static Parts contract(OpLowering &b, const Loops &loops, const Operand &x,
+static Parts contract(OpLowering &b, const SumLoops &loops, const Operand &x,
                       const Operand &w, const Operand &bias) {
   return x.quantization ? contractIntegers(b, loops, x, w, bias)
                         : contractFloats(b, loops, bias.data);
@@ -239,7 +239,7 @@ static Parts lowerConv(OpLowering &b, ConvOpInterface op) {
   FilterShape filter = op.getFilterShape();
   ImageAxes filterAxes = ImageAxes::of(filter.layout);
   Window window = op.getWindow();
-  Loops loops;
+  SumLoops loops;
   loops.sizes = checkConv(b, op, x, w);
   SmallVector<int64_t> resultShape = getStaticShape(loops.sizes);
   loops.input.value = padForWindows(b, x.data, axes, window, b.getRealZero(x));
@@ -329,7 +329,7 @@ static constexpr StringLiteral kDepthProblem =
 static Parts lowerFullyConnected(OpLowering &b, FullyConnectedOp op) {
   Operand x = b.read(op.getInput()), w = b.read(op.getWeights());
   Operand bias = readBias(b, op);
-  Loops loops;
+  SumLoops loops;
   Sizes input = b.sizes(x.data);
   Value depth = b.unify(input.back(), b.size(w.data, 1), kDepthProblem);
   input.back() = b.size(w.data, 0);
@@ -352,7 +352,8 @@ static Parts lowerMatmul(OpLowering &b, MatmulOp op) {
   Operand x = b.read(op.getInput()), w = b.read(op.getWeights());
   bool hasRows = op.getInput().getType().getRank() > 1;
   bool hasColumns = op.getWeights().getType().getRank() > 1;
-  Loops loops{{x.data, {}}, {w.data, {}}, {}, b.getAffineConstantExpr(0), {}};
+  SumLoops loops{
+      {x.data, {}}, {w.data, {}}, {}, b.getAffineConstantExpr(0), {}};
   loops.sizes =
       b.broadcast(loops.input, loops.weights, 1 + hasRows, 1 + hasColumns);
 
