@@ -37,6 +37,18 @@ def Qops_Dialect : Dialect {
     form. Anything else that a model needs is `qops.dequantize`, upstream
     `linalg`, and `qops.quantize`, and compiles with the rest.
 
+    ## 16-bit floats
+
+    Any `f32` operand or result may be `f16` or `bf16` instead, in any mix, and
+    so may the expressed type of a `!quant.uniform`. The op widens its operands
+    exactly, computes its `f32` form, and rounds the result once. So sums are
+    never in 16 bits. An op that only moves or picks elements keeps their type.
+
+    ```mlir
+    %y = qops.fully_connected %x, %w bias(%b)
+        : (tensor<?x64xf16>, tensor<10x64xf16>, tensor<10xf32>) -> tensor<?x10xf16>
+    ```
+
     ## Types
 
     | element type | its parameters are | at a function boundary it is |

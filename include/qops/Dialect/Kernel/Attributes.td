@@ -108,8 +108,8 @@ def QKernel_DirectAttr : QKernel_Schedule<"Direct", "direct", (ins
     The tile is `rows` by `columns`, and must fit the registers. `task` rows meet one panel of
     weights before the next. With `vpmaddubsw`, which saturates, `group` results are added in 16
     bits. Its number of steps depends on the weights, so `tile_cycles` holds the cost of a tile,
-    by which threads share the work. `half_weights` keeps constant `f32` weights as `f16`, which
-    must hold them exactly.
+    by which threads share the work. `half_weights` keeps constant `f32` weights as `f16` or
+    else `bf16`, which must hold them exactly.
   }];
   let extraClassDeclaration = [{
     DirectAttr withTile(int64_t rows, int64_t columns) const;

@@ -32,6 +32,8 @@ def FoldParamsPass : Qops_GraphPass<"qops-fold-params", [
     - Ops on constants are evaluated by the reference interpreter,
       `dense_resource` ones too. So are `arith` and `tensor` ops, which may
       compute a parameter. A shared constant stays for its other users.
+    - An op on 16-bit floats becomes its `f32` form between `arith.extf` and
+      `arith.truncf`, as in the other graph passes.
     - A `dense_resource` of `i1`, `index` or an odd width becomes `dense`, which
       every target takes.
     - A relu joins the conv, FC or add before it. A requantize to the same
