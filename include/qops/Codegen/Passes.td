@@ -101,6 +101,10 @@ def PlanMemoryPass : Qops_CodegenPass<"qops-plan-memory"> {
   let summary = "Place the temporaries of static size in one arena";
 }
 
+def FreeBuffersPass : Qops_CodegenPass<"qops-free-buffers", "ModuleOp"> {
+  let summary = "Free each buffer after its last use";
+}
+
 def ReparsePass : Qops_CodegenPass<"qops-reparse", "ModuleOp"> {
   let summary = "Print the module and parse it back, as a test of its ops";
 }

@@ -85,6 +85,10 @@ def AssertToStatusPass : Pass<"qops-assert-to-status", "ModuleOp"> {
 
     A `qops.assert` that fails first passes its values to the runtime's
     `qopsSetCheckValues`.
+
+    A `qops.shared` function gets no status unless it has a check or calls a
+    function that gets one. It counts its own checks down from -1, and each
+    call turns that into the index of its own message.
   }];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
                            "scf::SCFDialect", "tensor::TensorDialect",

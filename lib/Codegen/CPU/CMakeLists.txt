@@ -38,6 +38,10 @@ add_qops_library(QopsCpuCodegen
   Pack/PackOperands.cpp
   Pack/PackWeights.cpp
   Pack/WeightMatrix.cpp
+  Sharing/HoistScratch.cpp
+  Sharing/OpRun.cpp
+  Sharing/ShareKernels.cpp
+  Sharing/ShareLayers.cpp
   ToLLVM/AmxInstructions.cpp
   ToLLVM/BoundRoundings.cpp
   ToLLVM/DotInstructions.cpp

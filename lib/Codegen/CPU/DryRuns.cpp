@@ -156,13 +156,15 @@ static void dropDataChecks(func::FuncOp function) {
 static OwningOpRef<func::FuncOp>
 createDryRun(func::FuncOp function, const SymbolTable &symbols,
              const FrozenRewritePatternSet &patterns) {
-  // A function that could not be inlined has allocations of its own.
+  // A function that could not be inlined has allocations of its own. A shared
+  // kernel has none.
   if (!function.getBody().hasOneBlock() ||
       anyOpIn(function, [&](Operation *op) {
         auto call = dyn_cast<func::CallOp>(op);
         auto callee = call ? symbols.lookup<func::FuncOp>(call.getCallee())
                            : func::FuncOp();
-        return callee && !callee.isExternal() && !callsDeallocHelper(op);
+        return callee && !callee.isExternal() &&
+               !callee->hasAttr(kSharedAttrName) && !callsDeallocHelper(op);
       }))
     return nullptr;
   OwningOpRef<func::FuncOp> dry = function.clone();

@@ -103,14 +103,25 @@ static std::string getLayer(Location location) {
       .str();
 }
 
+/// Adds the functions that `call` runs to `kernels`.
+static void listKernels(func::CallOp call, const SymbolTable &symbols,
+                        SmallVector<StringRef> &kernels) {
+  Operation *callee = symbols.lookup(call.getCallee());
+  if (!callee || !callee->hasAttr(kSharedAttrName))
+    return kernels.push_back(call.getCallee());
+  callee->walk(
+      [&](func::CallOp inner) { listKernels(inner, symbols, kernels); });
+}
+
 void qops::listSteps(ModuleOp module) {
+  SymbolTable symbols(module);
   SmallVector<Attribute> steps;
   SmallVector<StringRef> kernels;
   module.walk<WalkOrder::PreOrder>([&](func::CallOp call) {
     if (calls(call, kBegin))
       kernels.clear();
     else if (!calls(call, kEnd))
-      kernels.push_back(call.getCallee());
+      listKernels(call, symbols, kernels);
     if (!calls(call, kEnd))
       return;
     // A contraction may call more than its main kernel: to transform its input,

@@ -9,6 +9,7 @@ add_qops_library(QopsCodegen
   ExportFunctions.cpp
   ForeignOps.cpp
   FormContractions.cpp
+  FreeBuffers.cpp
   FuseElementwise.cpp
   Generalize.cpp
   Halo.cpp

@@ -6,7 +6,6 @@
 #include "PipelineExtras.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
@@ -19,7 +18,6 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -108,10 +106,7 @@ static void addBufferization(OpPassManager &pm) {
 static void addMemoryPlanning(OpPassManager &pm, bool useArena = true) {
   if (useArena)
     pm.addNestedPass<func::FuncOp>(createPlanMemoryPass());
-  bufferization::buildBufferDeallocationPipeline(pm);
-  pm.addNestedPass<func::FuncOp>(
-      bufferization::createOptimizeAllocationLivenessPass());
-  pm.addPass(createConvertBufferizationToMemRefPass());
+  pm.addPass(createFreeBuffersPass());
 }
 
 /// Leaves `cf`, `arith`, `math` and simple `memref` ops.
@@ -166,9 +161,11 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   addBufferization(pm);
   if (extras.profile)
     pm.addPass(createTimeStepsPass());
+  pm.addPass(createShareKernelsPass());
   pm.addPass(createCpuEmitKernelsPass());
   endStage(pm);
   pm.addNestedPass<func::FuncOp>(createVectorizePass({options.target}));
+  pm.addPass(createHoistScratchPass());
   endStage(pm);
   addCleanUp(pm);
   pm.addNestedPass<func::FuncOp>(createUnpackRowsPass());
@@ -179,6 +176,9 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   pm.addNestedPass<func::FuncOp>(createPrefetchRowsPass());
   if (extras.addDryRuns)
     pm.addPass(createAddDryRunsPass());
+  // Each timed step has a number of its own.
+  if (!extras.profile)
+    pm.addPass(createShareLayersPass());
   pm.addPass(createAssertToStatusPass());
   endStage(pm);
 }

@@ -24,6 +24,7 @@
 #include "qops/Builders/ScalarBuilder.h"
 #include "qops/Conversion/Passes.h"
 #include "qops/Dialect/IR/Checks.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_ASSERTTOSTATUSPASS
@@ -47,11 +48,13 @@ public:
 private:
   bool gainsStatus(StringRef symbol) const {
     auto function = symbols.lookup<func::FuncOp>(symbol);
-    return function && !function.isExternal();
+    return function && !function.isExternal() && !infallible.contains(function);
   }
 
   bool canFail(Operation *op) const;
+  void numberSharedChecks(func::FuncOp function);
   int64_t getStatusOf(Operation *check);
+  Value resolveStatus(func::CallOp call);
   void passValues(Operation *check);
   Value getUndefined(Type type);
   void guardRest(Block::iterator first, Value isOk, Value status);
@@ -63,8 +66,15 @@ private:
   ModuleOp module;
   SymbolTable symbols;
   ScalarBuilder b;
-  /// The status of each message.
-  llvm::MapVector<Attribute, int64_t> statuses;
+  SmallVector<Attribute> messages;
+  /// The first position of each of `messages`.
+  DenseMap<Attribute, int64_t> statuses;
+  /// The shared functions that need no status.
+  DenseSet<Operation *> infallible;
+  /// For each of the others, the messages of its checks.
+  DenseMap<Operation *, SmallVector<Attribute>> sharedMessages;
+  /// The negative statuses of those checks.
+  DenseMap<Operation *, int64_t> sharedStatuses;
 };
 
 struct AssertToStatusPass
@@ -87,9 +97,42 @@ bool StatusThreader::canFail(Operation *op) const {
       .wasInterrupted();
 }
 
+void StatusThreader::numberSharedChecks(func::FuncOp function) {
+  if (!canFail(function))
+    infallible.insert(function);
+  function.walk([&](Operation *op) {
+    if (!isCheck(op))
+      return;
+    SmallVector<Attribute> &own = sharedMessages[function];
+    own.push_back(b.getStringAttr(getCheckMessage(op).text));
+    sharedStatuses[op] = -static_cast<int64_t>(own.size());
+  });
+}
+
 int64_t StatusThreader::getStatusOf(Operation *check) {
+  if (int64_t status = sharedStatuses.lookup(check))
+    return status;
   Attribute message = b.getStringAttr(getCheckMessage(check).text);
-  return statuses.try_emplace(message, statuses.size()).first->second;
+  auto [entry, isNew] = statuses.try_emplace(message, messages.size());
+  if (isNew)
+    messages.push_back(message);
+  return entry->second;
+}
+
+/// The status that `call` has returned, as a position among all messages.
+Value StatusThreader::resolveStatus(func::CallOp call) {
+  Value status = call.getResults().back();
+  auto found = sharedMessages.find(symbols.lookup(call.getCallee()));
+  if (found == sharedMessages.end())
+    return status;
+  ArrayRef<Attribute> texts = found->second;
+  auto given = dyn_cast_if_present<ArrayAttr>(
+      call->removeDiscardableAttr(kCheckMessagesAttrName));
+  if (given && given.size() == texts.size())
+    texts = given.getValue();
+  Value last = b.i32(static_cast<int64_t>(messages.size()) - 1);
+  llvm::append_range(messages, texts);
+  return b.select(b.less(status, b.i32(0)), b.sub(last, status), status);
 }
 
 /// Hands the runtime the values of the message, if `check` fails.
@@ -247,6 +290,7 @@ LogicalResult StatusThreader::threadBlock(Block &block, Value incoming) {
     if (isCheck(op)) {
       passValues(op);
       guard(rest, op->getOperand(0), b.i32(getStatusOf(op)));
+      sharedStatuses.erase(op);
       op->erase();
       continue;
     }
@@ -254,7 +298,9 @@ LogicalResult StatusThreader::threadBlock(Block &block, Value incoming) {
     if (failed(status))
       return failure();
     b.setInsertionPoint(&block, rest);
-    guard(rest, b.equal(*status, b.i32(0)), *status);
+    Value isOk = b.equal(*status, b.i32(0));
+    auto call = status->getDefiningOp<func::CallOp>();
+    guard(rest, isOk, call ? resolveStatus(call) : *status);
   }
   if (incoming) {
     Block::iterator first = block.begin();
@@ -268,7 +314,11 @@ LogicalResult StatusThreader::run() {
   if (module->hasAttr(kMessagesAttrName))
     return module.emitError() << "this module already returns statuses; lower "
                                  "it with errors=assert to compile it further";
-  statuses.try_emplace(b.getStringAttr("success"), 0);
+  messages.push_back(b.getStringAttr("success"));
+  statuses.try_emplace(messages.front(), 0);
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.isPrivate() && function->hasAttr(kSharedAttrName))
+      numberSharedChecks(function);
   WalkResult escapes = module.walk([&](func::ConstantOp op) {
     return gainsStatus(op.getValue())
                ? WalkResult(op.emitOpError() << "takes the address of a "
@@ -279,7 +329,7 @@ LogicalResult StatusThreader::run() {
     return failure();
 
   for (auto function : module.getOps<func::FuncOp>()) {
-    if (function.isExternal())
+    if (!gainsStatus(function.getName()))
       continue;
     for (Block *original :
          llvm::to_vector(llvm::make_pointer_range(function.getBody()))) {
@@ -297,8 +347,7 @@ LogicalResult StatusThreader::run() {
                                      {})))
       return failure();
   }
-  module->setAttr(kMessagesAttrName, b.getArrayAttr(llvm::to_vector(
-                                         llvm::make_first_range(statuses))));
+  module->setAttr(kMessagesAttrName, b.getArrayAttr(messages));
   return success();
 }
 

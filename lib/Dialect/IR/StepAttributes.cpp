@@ -9,7 +9,7 @@ using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-enum class ValueKind : uint8_t { Unit, Name, Count };
+enum class ValueKind : uint8_t { Unit, Name, Count, Texts };
 
 struct StepAttribute {
   StringLiteral name;
@@ -32,6 +32,8 @@ constexpr StepAttribute kStepAttributes[] = {
     {kKernelAttrName, ValueKind::Name, "scf.forall", "gpu.launch"},
     {kCyclesAttrName, ValueKind::Count, "scf.forall", "func.func"},
     {kTimedKernelAttrName, ValueKind::Name, "func.call"},
+    {kSharedAttrName, ValueKind::Unit, "func.func"},
+    {kCheckMessagesAttrName, ValueKind::Texts, "func.call"},
     {kForeignAttrName, ValueKind::Unit, "func.func"},
     {"qops.probed", ValueKind::Unit, "func.func"}};
 
@@ -39,6 +41,7 @@ constexpr StepAttribute kStepAttributes[] = {
 static StringRef findExpectedValue(Attribute value, ValueKind kind) {
   auto name = dyn_cast<StringAttr>(value);
   auto count = dyn_cast<IntegerAttr>(value);
+  auto list = dyn_cast<ArrayAttr>(value);
   switch (kind) {
   case ValueKind::Unit:
     return isa<UnitAttr>(value) ? "" : "no value";
@@ -48,6 +51,10 @@ static StringRef findExpectedValue(Attribute value, ValueKind kind) {
     return count && count.getType().isSignlessInteger(64) && count.getInt() >= 0
                ? ""
                : "an i64 of at least 0";
+  case ValueKind::Texts:
+    return list && llvm::all_of(list, llvm::IsaPred<StringAttr>)
+               ? ""
+               : "a list of strings";
   }
   llvm_unreachable("every kind is above");
 }

@@ -24,7 +24,7 @@
 }) {name = "outside"} : () -> ()
 
 // CHECK-LABEL: @between_kernels
-// CPU:           vector.contract
+// CPU:           call @shared_packed_contract
 // GPU:           gpu.launch_func
 // BUFFERS:       %[[IN:.*]] = bufferization.to_tensor %{{.*}} restrict
 // CHECK:         %[[OUT:.*]]:2 = "host.shuffle"(%{{.*}}) {seed = 7 : i64} : (tensor<?x8x6x6xf32>) -> (tensor<?x8x6x6xf32>, !host.token)
@@ -32,7 +32,7 @@
 // GPU:           %[[BUFFER:.*]] = gpu.alloc
 // BUFFERS:       bufferization.materialize_in_destination %[[OUT]]#0 in restrict writable %[[BUFFER]]
 // CHECK:         "host.wait"(%[[OUT]]#1)
-// CPU:           vector.contract
+// CPU:           call @shared_packed_contract
 // GPU:           gpu.launch_func
 func.func @between_kernels(%x: !x, %w: !w) -> !y {
   %a = qops.conv2d %x, %w : (!x, !w) -> !y

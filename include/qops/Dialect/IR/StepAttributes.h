@@ -50,6 +50,12 @@ constexpr llvm::StringLiteral kCyclesAttrName = "qops.cycles_per_task";
 /// On the call that ends a timed contraction: the name of its main kernel.
 constexpr llvm::StringLiteral kTimedKernelAttrName = "qops.timed_kernel";
 
+/// On a function: it stands for ops that occurred several times.
+constexpr llvm::StringLiteral kSharedAttrName = "qops.shared";
+
+/// On a call of a shared function: the messages of its checks, for this call.
+constexpr llvm::StringLiteral kCheckMessagesAttrName = "qops.check_messages";
+
 /// On a declaration: its calls stand for an op of another compiler's.
 constexpr llvm::StringLiteral kForeignAttrName = "qops.foreign";
 

@@ -1,0 +1,68 @@
+//===- ShareKernels.cpp - One function for equal ops on buffers -----------===//
+//
+// An op is a few lines until it is emitted, and then hundreds. So equal ops are
+// found first, and all later passes see one of them:
+//
+//   linalg.generic ins(%a) outs(%b) {...}  =>  call @shared_generic(%a, %b)
+//   linalg.generic ins(%c) outs(%d) {...}      call @shared_generic(%c, %d)
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/CPU/PassDialects.h"
+#include "Codegen/Common/Regions.h"
+#include "OpRun.h"
+#include "qops/Dialect/IR/Checks.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_SHAREKERNELSPASS
+#include "qops/Codegen/CPU/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+static bool becomesLoops(Operation *op) {
+  return (isa<linalg::LinalgOp, memref::CopyOp>(op) ||
+          isa_and_present<qkernel::QKernelDialect>(op->getDialect())) &&
+         op->getNumResults() == 0 && !anyOpIn(op, [](Operation *nested) {
+           return isCheck(nested) || isa<CallOpInterface>(nested);
+         });
+}
+
+/// Layers of one shape differ in their scales. No instruction is chosen by the
+/// value of a factor or a divisor, as it is by that of a bound or a zero point.
+static bool isScale(OpOperand &use) {
+  return use.get().getType().isF32() &&
+         isa<arith::MulFOp, arith::DivFOp, math::FmaOp>(use.getOwner());
+}
+
+namespace {
+struct ShareKernelsPass : qops::impl::ShareKernelsPassBase<ShareKernelsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::vector<OpRun> runs;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+        if (becomesLoops(op))
+          runs.emplace_back(op, isScale);
+        // The ops in a loop may be so small that a call would show.
+        return isa<func::FuncOp, scf::IfOp>(op) ? WalkResult::advance()
+                                                : WalkResult::skip();
+      });
+    SmallVector<EqualRuns> sets = findEqualRuns(runs);
+    size_t repeats = 0;
+    for (const EqualRuns &equal : sets)
+      repeats += equal.size() - 1;
+    if (repeats < leastRepeats)
+      return;
+    SymbolTable symbols(getOperation());
+    for (const EqualRuns &equal : sets)
+      shareRuns(equal,
+                ("shared_" +
+                 equal.front()->getOps().front()->getName().stripDialect())
+                    .str(),
+                symbols);
+  }
+};
+} // namespace
