@@ -17,4 +17,9 @@ class Qops_CodegenPass<string flag, string anchor = "func::FuncOp",
   ] # moreDialects;
 }
 
+defvar Qops_ReleaseWeightsOption = Option<"releaseWeights", "release-weights",
+    "bool", "false",
+    "Free the bytes of weights once they are packed. No other module of the "
+    "context may use them">;
+
 #endif // QOPS_CODEGEN_PASSBASE_TD

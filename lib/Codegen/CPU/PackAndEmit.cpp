@@ -36,6 +36,8 @@ static WalkResult callGroupWeights(qkernel::GroupWeightsOp op) {
 namespace {
 struct CpuPackOperandsPass
     : qops::impl::CpuPackOperandsPassBase<CpuPackOperandsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (failed(packContractions(getOperation(), lookupCpuFamily)))
       signalPassFailure();

@@ -94,6 +94,8 @@ struct GpuSelectSchedulesPass
 
 struct GpuPackOperandsPass
     : qops::impl::GpuPackOperandsPassBase<GpuPackOperandsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (failed(packContractions(getOperation(), lookupGpuFamily)))
       signalPassFailure();

@@ -32,6 +32,7 @@ def CpuPackOperandsPass : Qops_CodegenPass<"qops-cpu-pack-operands", "ModuleOp">
     ordinary ops on tensors, which fuse with their producers or move to a prepare function. Zero
     points become terms of `initial`. A contraction without a schedule goes back to linalg.
   }];
+  let options = [Qops_ReleaseWeightsOption];
 }
 
 def CpuEmitKernelsPass : Qops_CodegenPass<"qops-cpu-emit-kernels", "ModuleOp"> {

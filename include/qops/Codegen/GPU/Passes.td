@@ -37,6 +37,7 @@ def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {
     As on a CPU, but padding becomes a `halo`, which is never copied. If the schedule splits `k`,
     linalg ops add the sums of the splits and run the epilogue.
   }];
+  let options = [Qops_ReleaseWeightsOption];
 }
 
 def GpuEmitKernelsPass : Qops_GpuPass<"emit-kernels"> {
