@@ -1,4 +1,5 @@
 add_qops_library(QopsBuilders
+  PackedCodes.cpp
   ScalarBuilder.cpp
   TensorBuilder.cpp
 

@@ -10,6 +10,8 @@ add_qops_library(QopsConversion
   LowerTosa/Scatter.cpp
   LowerTosa/Sizes.cpp
   QopsToLinalg/Assertions.cpp
+  QopsToLinalg/BlockProducts.cpp
+  QopsToLinalg/Blocks.cpp
   QopsToLinalg/ElementwiseOps.cpp
   QopsToLinalg/EmbeddingOps.cpp
   QopsToLinalg/OpLowering.cpp

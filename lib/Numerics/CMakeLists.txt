@@ -1,5 +1,6 @@
 add_library(QopsNumerics STATIC
   Affine.cpp
+  Blocks.cpp
   HalfFloats.cpp
   Math/CommonMath.cpp
   Math/DoubleMath.cpp

@@ -1,4 +1,6 @@
 add_qops_library(QopsReference HOT
+  BlockOps.cpp
+  BlockRows.cpp
   ControlFlowOps.cpp
   ElementwiseOps.cpp
   EmbeddingOps.cpp

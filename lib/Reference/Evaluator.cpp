@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "qops/Dialect/IR/Locations.h"
+#include "qops/Dialect/IR/SubChannel.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -90,6 +91,12 @@ Shape Evaluator::getShape(Value value) const {
   if (auto rowwise = dyn_cast<RowwiseType>(getElementTypeOrSelf(value)))
     shape.back() =
         (shape.back() - rowwise.getTrailerBytes()) * rowwise.getCodesPerByte();
+  if (auto blocked = dyn_cast<BlockedType>(getElementTypeOrSelf(value))) {
+    shape.back() = cast<ShapedType>(value.getType())
+                       .getDimSize(blocked.getAxis(shape.size()));
+    if (blocked.getIsTransposed())
+      std::swap(shape[0], shape[1]);
+  }
   return shape;
 }
 
@@ -189,10 +196,6 @@ LogicalResult Evaluator::applyKernels(Operation *op,
   return success();
 }
 
-static bool hasSeveralParts(Type type) {
-  return isa<DynamicType, RowwiseType>(getElementTypeOrSelf(type));
-}
-
 LogicalResult Evaluator::dispatch(Operation *op) {
   if (auto known = kernels.find(op); known != kernels.end())
     return applyKernels(op, known->second);
@@ -201,21 +204,28 @@ LogicalResult Evaluator::dispatch(Operation *op) {
     if (!canHold(type))
       return fail("has a result of type {0}, which the reference cannot hold",
                   type);
+  if (llvm::any_of(op->getOperandTypes(), [](Type type) {
+        return SubChannelTensor::of(type).has_value();
+      }))
+    return fail("uses a sub-channel type, expected --qops-pack-sub-channel to "
+                "have run");
   if (Outcome outcome = evaluateNarrowFloatOp(*this, op))
     return *outcome;
   if (isa<ComputeOpInterface>(op) && failed(checkOperands(*this, op)))
     return failure();
-  for (auto family : {evaluateControlFlowOp, evaluateQuantizeOp,
-                      evaluateWeightedOp, evaluateElementwiseOp, evaluatePoolOp,
-                      evaluateShapeOp, evaluateEmbeddingOp})
+  for (auto family :
+       {evaluateControlFlowOp, evaluateBlockOp, evaluateQuantizeOp,
+        evaluateWeightedOp, evaluateElementwiseOp, evaluatePoolOp,
+        evaluateShapeOp, evaluateEmbeddingOp})
     if (Outcome outcome = family(*this, op))
       return *outcome;
 
   // The remaining ops see a value as its first part.
   if (!isa<tensor::DimOp>(op) &&
-      (llvm::any_of(op->getOperandTypes(), hasSeveralParts) ||
-       llvm::any_of(op->getResultTypes(), hasSeveralParts)))
-    return fail("cannot use a !qops.dynamic or !qops.rowwise tensor");
+      (llvm::any_of(op->getOperandTypes(), isWrapped) ||
+       llvm::any_of(op->getResultTypes(), isWrapped)))
+    return fail(
+        "cannot use a !qops.dynamic, !qops.rowwise or !qops.blocked tensor");
   for (auto family : {evaluateTensorOp, evaluateLinalgOp})
     if (Outcome outcome = family(*this, op))
       return *outcome;

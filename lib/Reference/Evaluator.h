@@ -74,7 +74,7 @@ public:
   /// Like `get`, with bytes that nothing else will read.
   FailureOr<Tensor> getWritable(Value value);
 
-  /// The shape of the value itself, which a row-wise one's parts do not have.
+  /// The shape of the value itself, which the parts of packed codes lack.
   Shape getShape(Value value) const;
 
   Bits getScalar(Value value) const { return scalars.at(value); }
@@ -114,6 +114,7 @@ private:
 using Outcome = std::optional<LogicalResult>;
 
 // Each of these evaluates the ops of one family, and gives none for any other.
+Outcome evaluateBlockOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateQuantizeOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateWeightedOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateElementwiseOp(Evaluator &evaluator, Operation *op);

@@ -104,11 +104,23 @@ static LogicalResult checkRows(Evaluator &evaluator, RowwiseType type,
                                                 parts[1].getShape(), shape);
 }
 
+static LogicalResult checkBlocks(Evaluator &evaluator, ArrayRef<Tensor> parts) {
+  for (const Tensor &parameters : parts.drop_front())
+    if (failed(evaluator.expectShape("the rows of scales or zero points",
+                                     parameters.getShape().drop_back(),
+                                     parts.front().getShape().drop_back())))
+      return failure();
+  return success();
+}
+
 LogicalResult reference::checkOperands(Evaluator &evaluator, Operation *op) {
   for (Value operand : op->getOperands()) {
     Parts parts = evaluator.getParts(operand);
     if (auto rowwise = dyn_cast<RowwiseType>(getElementTypeOrSelf(operand));
         rowwise && failed(checkRows(evaluator, rowwise, parts)))
+      return failure();
+    if (isa<BlockedType>(getElementTypeOrSelf(operand)) &&
+        failed(checkBlocks(evaluator, parts)))
       return failure();
     if (std::optional<Quantization> q = Quantization::of(operand.getType());
         q && failed(Params::check(evaluator, *q, parts.front().getShape(),

@@ -21,6 +21,8 @@ bool reference::canHold(Type type) {
     return !q->axis || (*q->axis >= 0 && *q->axis < rank);
   if (isa<RowwiseType>(element))
     return rank > 0;
+  if (isa<BlockedType>(element))
+    return getPartTypes(type).size() > 1;
   return Tensor::getElementSize(element) != 0;
 }
 

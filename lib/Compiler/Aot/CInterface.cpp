@@ -70,13 +70,15 @@ static SmallVector<CInterface::Part, 3> getParts(Type type,
     os << "scale " << formatShortest(quantization->getScale())
        << ", zero point " << quantization->getZeroPoint();
   else if (auto tensor = dyn_cast<TensorType>(type);
-           tensor && isa<RowwiseType>(tensor.getElementType()))
+           tensor && isa<RowwiseType, BlockedType>(tensor.getElementType()))
     os << "rows of " << tensor.getElementType();
 
   switch (getPartTypes(type).size()) {
   case 3:
     return {{name, meaning}, {name + "_scale", ""}, {name + "_zero_point", ""}};
   case 2:
+    if (isBlocked(type))
+      return {{name, meaning}, {name + "_scale", ""}};
     return {{name, meaning}, {name + "_params", "each row's scale and bias"}};
   default:
     return {{name, meaning}};

@@ -10,6 +10,7 @@
 #include "qops/Codegen/Passes.h"
 #include "qops/Compiler/Pipelines.h"
 #include "qops/Conversion/Passes.h"
+#include "qops/Dialect/Transforms/Passes.h"
 #include "qops/Runtime/Cpu/ThreadPool.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
@@ -75,6 +76,7 @@ static LogicalResult prepareForReference(ModuleOp module) {
     buildQopsFromUpstreamPipeline(passes);
   } else {
     passes.addPass(createLowerTosaPass());
+    passes.addPass(createPackSubChannelPass());
   }
   return passes.run(module);
 }

@@ -52,6 +52,7 @@ static void endStage(OpPassManager &pm) {
 
 void qops::buildQopsFromUpstreamPipeline(OpPassManager &pm) {
   pm.addPass(createLowerTosaPass());
+  pm.addPass(createPackSubChannelPass());
   pm.addPass(createRaiseQuantizePass({/*remarks=*/false}));
   pm.addPass(createFuseQdqPass(
       {/*exactOnly=*/false, /*upstreamOnly=*/true, /*remarks=*/false}));

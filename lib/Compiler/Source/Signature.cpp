@@ -104,10 +104,10 @@ StringRef qops::findArrayName(DictionaryAttr attributes) {
   return {};
 }
 
-static std::string getPartName(StringRef whole, size_t part, size_t numParts) {
+static std::string getPartName(StringRef whole, size_t part, Type type) {
   if (whole.empty() || part == 0)
     return whole.str();
-  if (numParts == 2)
+  if (isa<RowwiseType>(getElementTypeOrSelf(type)))
     return (whole + "_params").str();
   return (whole + (part == 1 ? "_scale" : "_zero_point")).str();
 }
@@ -138,7 +138,7 @@ static LogicalResult appendSpecs(func::FuncOp function, Type type,
       spec.dtype = sign == IntegerType::Unsigned ? DType::U8 : DType::I8;
       spec.takesEitherSign = sign == IntegerType::Signless;
     }
-    spec.name = getPartName(findArrayName(attributes), index, parts.size());
+    spec.name = getPartName(findArrayName(attributes), index, type);
     specs.push_back(std::move(spec));
   }
   return success();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Blocks.h"
 #include "Rows.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -44,13 +45,15 @@ static Value gatherRows(OpLowering &b, Value table, Value indices) {
 
 static Parts lowerGather(OpLowering &b, GatherOp op) {
   Value indices = b.read(op.getIndices()).data;
-  if (isa<RowwiseType>(op.getType().getElementType())) {
-    RowReader table(b, op.getTable());
-    requireIndices(b, indices, table.getSizes().front());
-    return llvm::map_to_vector(table.getParts(), [&](Value part) {
-      return gatherRows(b, part, indices);
-    });
-  }
+  auto gatherEach = [&](const Parts &parts) {
+    requireIndices(b, indices, b.size(parts.front(), 0));
+    return llvm::map_to_vector(
+        parts, [&](Value part) { return gatherRows(b, part, indices); });
+  };
+  if (isa<RowwiseType>(op.getType().getElementType()))
+    return gatherEach(RowReader(b, op.getTable()).getParts());
+  if (isBlocked(op.getType()))
+    return gatherEach(Blocks::read(b, op.getTable()).getParts());
   Operand table = b.read(op.getTable());
   requireIndices(b, indices, b.size(table.data, 0));
   return withParametersOf(gatherRows(b, table.data, indices), table);

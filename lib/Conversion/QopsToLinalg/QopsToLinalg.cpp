@@ -25,6 +25,7 @@
 #include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/Locations.h"
 #include "qops/Dialect/IR/NarrowFloats.h"
+#include "qops/Dialect/IR/SubChannel.h"
 #include "llvm/Support/Regex.h"
 
 namespace mlir::qops {
@@ -36,8 +37,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 static bool isQuantized(Type type) {
-  return isa<DynamicType, RowwiseType, quant::QuantizedType>(
-      getElementTypeOrSelf(type));
+  return isWrapped(type) ||
+         isa<quant::QuantizedType>(getElementTypeOrSelf(type));
 }
 
 /// The types of an op's operands, results, block arguments and signature.
@@ -82,6 +83,9 @@ LogicalResult qops::checkQuantizedTypes(Operation *op) {
           return op->emitOpError() << "uses a tensor that ";
         })))
       return failure();
+    if (SubChannelTensor::of(tensor))
+      return op->emitOpError() << "uses a sub-channel type, expected "
+                                  "--qops-pack-sub-channel to have run";
     if (onlyCarries(op) ||
         isa_and_present<QopsDialect, quant::QuantDialect>(op->getDialect()))
       continue;

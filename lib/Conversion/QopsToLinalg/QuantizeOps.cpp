@@ -1,5 +1,6 @@
 //===- QuantizeOps.cpp - Lowering into and out of quantized types ---------===//
 
+#include "Blocks.h"
 #include "Output.h"
 #include "Rows.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
@@ -14,6 +15,8 @@ static Parts lowerQuantize(OpLowering &b, Operation *op) {
   Type element = getElementTypeOrSelf(op->getResult(0));
   if (auto rowwise = dyn_cast<RowwiseType>(element))
     return quantizeRows(b, b.refine(x, b.getResultSizes(b.sizes(x))), rowwise);
+  if (isBlocked(element))
+    return quantizeBlocks(b, x);
 
   Output output(b, b.sizes(x));
   x = b.refine(x, output.getSizes());
@@ -39,6 +42,8 @@ static Parts lowerRequantize(OpLowering &b, Operation *op) {
   Value input = op->getOperand(0);
   if (isa<RowwiseType>(getElementTypeOrSelf(input)))
     return lowerRowDequantize(b, input);
+  if (isBlocked(input.getType()))
+    return {dequantizeBlocks(b, input)};
 
   Operand x = b.read(input);
   Output output(b, b.sizes(x.data));
@@ -80,6 +85,15 @@ static Parts forwardParts(OpLowering &b, Operation *op) {
 static Parts lowerDim(OpLowering &b, tensor::DimOp op) {
   Value data = b.getParts(op.getSource())[0];
   Value dim = b.getParts(op.getIndex())[0];
+  if (auto blocked =
+          dyn_cast<BlockedType>(op.getSource().getType().getElementType())) {
+    TensorType source = op.getSource().getType();
+    int64_t axis = blocked.getAxis(source.getRank());
+    Value isBlockedAxis = b.equal(dim, b.index(axis));
+    Value rows = b.createOrFold<tensor::DimOp>(
+        data, blocked.getIsTransposed() ? b.index(0) : dim);
+    return {b.select(isBlockedAxis, b.index(source.getDimSize(axis)), rows)};
+  }
   Value size = b.createOrFold<tensor::DimOp>(data, dim);
   auto type = dyn_cast<RowwiseType>(op.getSource().getType().getElementType());
   if (!type)

@@ -148,8 +148,8 @@ static RowParameters chooseRowParameters(OpLowering &b, Value tensor,
   return {chosen[0], chosen[1], chosen[2]};
 }
 
-static Value packCodes(OpLowering &b, Value tensor, RowwiseType type,
-                       const RowParameters &parameters) {
+static Value packRowCodes(OpLowering &b, Value tensor, RowwiseType type,
+                          const RowParameters &parameters) {
   int64_t perByte = type.getCodesPerByte();
   Sizes sizes = b.sizes(tensor);
   sizes.back() = b.div(sizes.back(), perByte);
@@ -217,7 +217,7 @@ Parts qops::quantizeRows(OpLowering &b, Value tensor, RowwiseType type) {
       },
       "row's scale or bias is not finite in the stored format: {0} and {1}");
 
-  Parts parts = {packCodes(b, tensor, type, parameters),
+  Parts parts = {packRowCodes(b, tensor, type, parameters),
                  packParameters(b, type, parameters)};
   if (!type.isFused())
     return parts;

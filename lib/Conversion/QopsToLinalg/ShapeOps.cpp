@@ -1,5 +1,6 @@
 //===- ShapeOps.cpp - Lowering the ops that move elements -----------------===//
 
+#include "Blocks.h"
 #include "Output.h"
 #include "Windows.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -145,6 +146,8 @@ static Parts lowerReshape(OpLowering &b, ReshapeOp op) {
 }
 
 static Parts lowerTranspose(OpLowering &b, TransposeOp op) {
+  if (isBlocked(op.getType()))
+    return Blocks::read(b, op.getInput()).getParts();
   Operand x = b.read(op.getInput());
   return withParametersOf(b.transpose(x.data, op.getPermutation()), x);
 }

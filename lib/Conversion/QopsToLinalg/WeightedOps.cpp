@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Blocks.h"
 #include "Output.h"
 #include "Windows.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -327,6 +328,8 @@ static constexpr StringLiteral kDepthProblem =
     "input and weights disagree in the dimension that is summed: {0} and {1}";
 
 static Parts lowerFullyConnected(OpLowering &b, FullyConnectedOp op) {
+  if (isBlocked(op.getWeights().getType()))
+    return {lowerBlockProduct(b, op, readBias(b, op).data)};
   Operand x = b.read(op.getInput()), w = b.read(op.getWeights());
   Operand bias = readBias(b, op);
   SumLoops loops;
@@ -349,6 +352,8 @@ static Parts lowerFullyConnected(OpLowering &b, FullyConnectedOp op) {
 }
 
 static Parts lowerMatmul(OpLowering &b, MatmulOp op) {
+  if (isBlocked(op.getWeights().getType()))
+    return {lowerBlockProduct(b, op, /*bias=*/{})};
   Operand x = b.read(op.getInput()), w = b.read(op.getWeights());
   bool hasRows = op.getInput().getType().getRank() > 1;
   bool hasColumns = op.getWeights().getType().getRank() > 1;

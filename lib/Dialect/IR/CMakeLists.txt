@@ -17,6 +17,7 @@ add_qops_library(QopsDialect
   QuantizeOps.cpp
   ShapeOps.cpp
   StepAttributes.cpp
+  SubChannel.cpp
   Types.cpp
   WeightedOps.cpp
   )

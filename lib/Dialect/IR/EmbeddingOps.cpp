@@ -9,9 +9,15 @@ LogicalResult GatherOp::verify() {
   OpVerifier check(*this);
   Named table("table", getTable()), indices("indices", getIndices());
   Type element = table.type.getElementType();
-  if (!check.hasElements(table, kFloat | kQuantized | kRowwise) ||
-      !check.hasRankAtLeast(table, isa<RowwiseType>(element) ? 2 : 1) ||
+  if (!check.hasElements(table, kFloat | kQuantized | kRowwise | kBlocked |
+                                    kSubChannel) ||
+      !check.hasRankAtLeast(
+          table, isa<RowwiseType>(element) || isBlocked(element) ? 2 : 1) ||
       !check.hasElements(indices, kIndices))
+    return failure();
+  if (isBlocked(element))
+    element = check.getBlocks(table, /*isTransposed=*/false);
+  if (!element)
     return failure();
   SmallVector<int64_t> shape(indices.type.getShape());
   llvm::append_range(shape, table.type.getShape().drop_front());
@@ -20,7 +26,8 @@ LogicalResult GatherOp::verify() {
 }
 
 Type GatherOp::inferElementType(Type input) {
-  if (isa<RowwiseType>(input))
+  auto blocked = dyn_cast<BlockedType>(input);
+  if (isa<RowwiseType>(input) || (blocked && !blocked.getIsTransposed()))
     return getTable().getType().getRank() >= 2 ? input : Type();
   return ParamsPreservingOpInterface::Trait<GatherOp>::inferElementType(input);
 }

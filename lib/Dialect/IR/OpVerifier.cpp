@@ -3,6 +3,7 @@
 #include "OpVerifier.h"
 
 #include "qops/Dialect/IR/Limits.h"
+#include "qops/Dialect/IR/SubChannel.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -15,6 +16,8 @@ static unsigned getKind(Type element) {
     return q->is8Bit() ? kQuantized8 : kQuantized32;
   if (isa<RowwiseType>(element))
     return kRowwise;
+  if (isBlocked(element))
+    return isa<BlockedType>(element) ? kBlocked : kSubChannel;
   if (element.isSignlessInteger(32))
     return kPlainI32;
   if (element.isSignlessInteger(64))
@@ -29,6 +32,7 @@ static std::string describe(unsigned kinds) {
       {kQuantized8, "a quantized i8 or u8"},
       {kQuantized32, "a quantized i32"},
       {kRowwise, "a row-wise type"},
+      {kBlocked, "a blocked type"},
       {kPlainI32, "i32"},
       {kPlainI64, "i64"}};
   SmallVector<StringRef> names;
@@ -139,6 +143,27 @@ bool OpVerifier::isImage(const Named &tensor, Layout layout) const {
   error(tensor) << "has blocks of " << tensor.type.getShape().back()
                 << " channels, expected " << axes.block;
   return false;
+}
+
+BlockedType OpVerifier::getBlocks(const Named &tensor,
+                                  bool isTransposed) const {
+  if (!hasElements(tensor, kBlocked | kSubChannel))
+    return {};
+  int64_t axis = isTransposed ? 0 : tensor.type.getRank() - 1;
+  if (auto subChannel = SubChannelTensor::of(tensor.type)) {
+    BlockedType blocked = subChannel->getBlockedType(isTransposed);
+    if (!blocked)
+      error(tensor) << "has a block size of " << subChannel->getBlockSize(axis)
+                    << " along axis " << axis << ", expected a multiple of "
+                    << BlockedType::kBlockMultiple << " or the whole axis";
+    return blocked;
+  }
+  auto blocked = cast<BlockedType>(tensor.type.getElementType());
+  if (blocked.getIsTransposed() == isTransposed)
+    return blocked;
+  error(tensor) << "has element type " << blocked << ", expected "
+                << blocked.transpose() << ", with blocks along axis " << axis;
+  return {};
 }
 
 bool OpVerifier::areFloatOrQuantized(ArrayRef<Named> operands) const {

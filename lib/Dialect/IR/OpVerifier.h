@@ -22,6 +22,8 @@ enum ElementKinds : unsigned {
   kPlainI64 = 1 << 5,
   /// Lets the quantized kinds have an axis.
   kPerAxis = 1 << 6,
+  kBlocked = 1 << 7,
+  kSubChannel = 1 << 8,
   kQuantized = kQuantized8 | kQuantized32,
   kIndices = kPlainI32 | kPlainI64,
 };
@@ -53,6 +55,10 @@ public:
   bool hasType(const Named &tensor, Type expected) const;
   bool isAxisOf(int64_t axis, const Named &tensor) const;
   bool isImage(const Named &tensor, Layout layout) const;
+
+  /// The blocked type that `tensor` has or stands for, whose blocks are
+  /// `transposed` as asked; null after an error.
+  BlockedType getBlocks(const Named &tensor, bool isTransposed) const;
 
   /// `operands` and the result are all floats, or `operands` are all quantized
   /// per tensor in 8 bits.

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "qops/Dialect/IR/SubChannel.h"
 
 #include <cmath>
 
@@ -87,6 +88,14 @@ bool qops::isQuantizedPerTensor(Type type) {
   return q && !q->axis;
 }
 
+bool qops::isBlocked(Type type) {
+  return isa<BlockedType, SubChannelType>(getElementTypeOrSelf(type));
+}
+
+bool qops::isWrapped(Type type) {
+  return isa<DynamicType, RowwiseType, BlockedType>(getElementTypeOrSelf(type));
+}
+
 bool qops::hasRunTimeParams(Type type) {
   std::optional<Quantization> q = Quantization::of(type);
   return q && (q->isDynamic ||
@@ -109,11 +118,42 @@ static bool hasItsAxis(ArrayRef<int64_t> shape, const Quantization &q) {
   return !q.axis || static_cast<size_t>(*q.axis) < shape.size();
 }
 
+static bool hasItsBlocks(RankedTensorType type, BlockedType blocked) {
+  int64_t rank = type.getRank();
+  return (blocked.getIsTransposed() ? rank == 2 : rank > 0) &&
+         !type.isDynamicDim(blocked.getAxis(rank));
+}
+
+static SmallVector<Type, 3> getBlockParts(RankedTensorType type,
+                                          BlockedType blocked) {
+  SmallVector<int64_t> shape(type.getShape());
+  if (blocked.getIsTransposed())
+    std::swap(shape[0], shape[1]);
+  int64_t blocks = blocked.countBlocks(shape.back());
+  auto withRowsOf = [&](int64_t width, Type element) {
+    shape.back() = width;
+    return RankedTensorType::get(shape, element);
+  };
+  Type byte = IntegerType::get(type.getContext(), 8);
+  SmallVector<Type, 3> parts = {
+      withRowsOf(blocks * blocked.getBlockBytes(), byte),
+      withRowsOf(blocks, blocked.getScaleType())};
+  if (blocked.getHasZeroPoints())
+    parts.push_back(withRowsOf(blocks, byte));
+  return parts;
+}
+
 SmallVector<Type, 3> qops::getPartTypes(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return {type};
   Builder b(type.getContext());
+
+  if (auto blocked = dyn_cast<BlockedType>(tensor.getElementType());
+      blocked && hasItsBlocks(tensor, blocked))
+    return getBlockParts(tensor, blocked);
+  if (isa<SubChannelType>(tensor.getElementType()))
+    return {tensor.clone(b.getI8Type())};
 
   if (auto rowwise = dyn_cast<RowwiseType>(tensor.getElementType());
       rowwise && tensor.getRank() > 0) {
@@ -154,6 +194,20 @@ static LogicalResult verifyRows(RankedTensorType type, RowwiseType rowwise,
   return success();
 }
 
+static LogicalResult
+verifyBlocks(RankedTensorType type, BlockedType blocked,
+             function_ref<InFlightDiagnostic()> emitError) {
+  if (hasItsBlocks(type, blocked))
+    return success();
+  if (blocked.getIsTransposed() && type.getRank() != 2)
+    return emitError() << "has transposed blocks and rank " << type.getRank()
+                       << ", expected 2";
+  if (type.getRank() == 0)
+    return emitError() << "is blocked with rank 0, expected at least 1";
+  return emitError() << "has blocks along a dimension of size ?, expected a "
+                        "static one";
+}
+
 LogicalResult
 Quantization::verify(ArrayRef<int64_t> shape,
                      function_ref<InFlightDiagnostic()> emitError) const {
@@ -181,6 +235,10 @@ qops::verifyQuantizedType(RankedTensorType type,
   Type element = type.getElementType();
   if (auto rowwise = dyn_cast<RowwiseType>(element))
     return verifyRows(type, rowwise, emitError);
+  if (auto blocked = dyn_cast<BlockedType>(element))
+    return verifyBlocks(type, blocked, emitError);
+  if (std::optional<SubChannelTensor> subChannel = SubChannelTensor::of(type))
+    return subChannel->verify(emitError);
 
   std::optional<Quantization> q = Quantization::of(element);
   if (!q) {

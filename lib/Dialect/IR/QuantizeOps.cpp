@@ -19,7 +19,8 @@ LogicalResult QuantizeOp::verify() {
   OpVerifier check(*this);
   Named input("input", getInput());
   if (!check.hasElements(input, kFloat) ||
-      !check.hasQuantizedResult(kQuantized | kPerAxis | kRowwise))
+      !check.hasQuantizedResult(kQuantized | kPerAxis | kRowwise | kBlocked |
+                                kSubChannel))
     return failure();
   std::optional<Quantization> q = Quantization::of(getType());
   if (q && q->isDynamic && !q->is8Bit() && !getScale())
@@ -32,7 +33,8 @@ LogicalResult QuantizeOp::verify() {
 LogicalResult DequantizeOp::verify() {
   OpVerifier check(*this);
   Named input("input", getInput());
-  return success(check.hasElements(input, kQuantized | kPerAxis | kRowwise) &&
+  return success(check.hasElements(input, kQuantized | kPerAxis | kRowwise |
+                                              kBlocked | kSubChannel) &&
                  check.hasElements(check.result(), kFloat));
 }
 
@@ -75,10 +77,11 @@ static LogicalResult verifyParts(Operation *op, const Named &whole,
                                  ValueRange parts) {
   OpVerifier check(op);
   Type element = whole.type.getElementType();
-  if (!isa<DynamicType, RowwiseType>(element))
-    return check.error(whole) << "has element type " << element
-                              << ", expected !qops.dynamic or !qops.rowwise";
-  if (!check.hasElements(whole, kQuantized | kPerAxis | kRowwise))
+  if (!isWrapped(element))
+    return check.error(whole)
+           << "has element type " << element
+           << ", expected !qops.dynamic, !qops.rowwise or !qops.blocked";
+  if (!check.hasElements(whole, kQuantized | kPerAxis | kRowwise | kBlocked))
     return failure();
   SmallVector<Type, 3> expected = getPartTypes(whole.type);
   if (parts.size() != expected.size())

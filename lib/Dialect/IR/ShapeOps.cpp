@@ -117,7 +117,7 @@ LogicalResult ReshapeOp::canonicalize(ReshapeOp op, PatternRewriter &rewriter) {
 LogicalResult TransposeOp::verify() {
   OpVerifier check(*this);
   Named input("input", getInput());
-  if (!check.hasElements(input, kMovable | kPerAxis))
+  if (!check.hasElements(input, kMovable | kPerAxis | kBlocked))
     return failure();
   ArrayRef<int64_t> permutation = getPermutation();
   auto dims = llvm::to_vector(llvm::seq<int64_t>(input.type.getRank()));
@@ -126,7 +126,9 @@ LogicalResult TransposeOp::verify() {
     return emitOpError() << "permutation is [" << permutation
                          << "], expected each axis of the input once";
   Type element = input.type.getElementType();
-  if (getQuantizedAxis(element))
+  if (isBlocked(element) && !check.hasRank(input, 2))
+    return failure();
+  if (getQuantizedAxis(element) || isBlocked(element))
     element = inferElementType(element);
   return success(
       check.hasElementType(check.result(), element) &&
@@ -135,6 +137,10 @@ LogicalResult TransposeOp::verify() {
 }
 
 Type TransposeOp::inferElementType(Type input) {
+  if (auto blocked = dyn_cast<BlockedType>(input);
+      blocked && getPermutation().size() == 2)
+    return isIdentityPermutation(getPermutation()) ? blocked
+                                                   : blocked.transpose();
   if (std::optional<int64_t> axis = getQuantizedAxis(input))
     return withQuantizedAxis(input,
                              invertPermutationVector(getPermutation())[*axis]);

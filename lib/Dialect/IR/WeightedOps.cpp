@@ -106,10 +106,36 @@ static LogicalResult verifyRowParams(WeightedOpInterface op, int64_t axis) {
   return success();
 }
 
+static LogicalResult verifyBlockArithmetic(WeightedOpInterface op) {
+  OpVerifier check(op);
+  Named input("input", op.getInput()), weights("weights", op.getWeights());
+  if (!check.hasRank(weights, 2))
+    return failure();
+  if (!weights.type.hasStaticShape())
+    return check.error(weights)
+           << "are blocked with dimensions "
+           << formatShape(weights.type.getShape()) << ", expected static ones";
+  BlockedType w = check.getBlocks(weights, isa<MatmulOp>(op));
+  if (!w || !check.hasElements(input, kFloat | kBlocked))
+    return failure();
+  if (auto x = dyn_cast<BlockedType>(input.type.getElementType())) {
+    if (x.getBlockSize() != w.getBlockSize())
+      return check.error(input)
+             << "has a block size of " << x.getBlockSize()
+             << ", expected the weights' " << w.getBlockSize();
+    if (!check.hasElementType(input, w.getActivationType()))
+      return failure();
+  }
+  return success(succeeded(verifyBias(op, /*isFloat=*/true)) &&
+                 check.hasQuantizedResult(kFloat));
+}
+
 /// Checks every element type. The ranks are already known to be right.
 static LogicalResult verifyArithmetic(WeightedOpInterface op) {
   OpVerifier check(op);
   Named input("input", op.getInput()), weights("weights", op.getWeights());
+  if (isBlocked(weights.type) && !isa<ConvOpInterface>(*op))
+    return verifyBlockArithmetic(op);
   unsigned rows = isa<ConvOpInterface>(*op) ? kNoElements : kPerAxis;
   if (!check.hasElements(input, kFloat | kQuantized8 | rows))
     return failure();
@@ -301,6 +327,9 @@ LogicalResult FullyConnectedOp::verify() {
     return check.error(weights)
            << "have dimensions " << formatShape(weights.type.getShape())
            << ", expected static ones";
+  if (getRoundOperands() && isBlocked(weights.type))
+    return check.error(weights)
+           << "are blocked, expected f32 to go with round_operands";
   if (getRoundOperands() && !holdsFloats(getInput()))
     return check.error(input)
            << "has element type " << input.type.getElementType()
@@ -345,6 +374,8 @@ LogicalResult MatmulOp::verify() {
     shape->push_back(a[a.size() - 2]);
   if (b.size() > 1)
     shape->push_back(b.back());
+  if (getWideSums() && isBlocked(weights.type))
+    return check.error(weights) << "are blocked, expected no wide_sums";
   if (getWideSums() && holdsFloats(getInput()))
     return check.error(input)
            << "is f32, expected a quantized one to go with wide_sums";

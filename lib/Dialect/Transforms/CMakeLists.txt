@@ -14,6 +14,7 @@ add_qops_library(QopsTransforms
   Layout/Elementwise.cpp
   Layout/MinCut.cpp
   Layout/Rearrange.cpp
+  PackSubChannel.cpp
   PassReport.cpp
   Qdq/Bias.cpp
   Qdq/Codes.cpp
@@ -34,6 +35,7 @@ add_qops_library(QopsTransforms
   Quantize/Offline.cpp
   Quantize/ProbeTensors.cpp
   Quantize/QuantizeGraph.cpp
+  Quantize/QuantizeWeights.cpp
   Quantize/RowScales.cpp
   Quantize/Scope.cpp
   Rewriting.cpp

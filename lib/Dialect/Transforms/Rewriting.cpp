@@ -77,7 +77,7 @@ SmallVector<Value> qops::splitIntoParts(ImplicitLocOpBuilder &b, Value value) {
   SmallVector<Type, 3> types = getPartTypes(value.getType());
   if (types[0] == value.getType())
     return {value};
-  if (isa<DynamicType, RowwiseType>(getElementTypeOrSelf(value)))
+  if (isWrapped(value.getType()))
     return ValueRange(UnwrapOp::create(b, types, value).getParts());
   return {quant::StorageCastOp::create(b, types[0], value)};
 }
@@ -85,7 +85,7 @@ SmallVector<Value> qops::splitIntoParts(ImplicitLocOpBuilder &b, Value value) {
 Value qops::joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts) {
   if (parts[0].getType() == type)
     return parts[0];
-  if (isa<DynamicType, RowwiseType>(getElementTypeOrSelf(type)))
+  if (isWrapped(type))
     return WrapOp::create(b, type, parts);
   return b.createOrFold<quant::StorageCastOp>(type, parts[0]);
 }
@@ -93,7 +93,7 @@ Value qops::joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts) {
 std::optional<ConstantData> qops::getConstantStorage(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (!type || !type.hasStaticShape() ||
-      isa<RowwiseType>(type.getElementType()))
+      isa<RowwiseType>(type.getElementType()) || isBlocked(type))
     return std::nullopt;
   ValueRange parts = getJoinedParts(value);
   return ConstantData::of(parts.empty() ? value : parts[0]);
@@ -132,6 +132,8 @@ Value qops::transpose(ImplicitLocOpBuilder &b, Value value,
   if (std::optional<int64_t> axis = getQuantizedAxis(element))
     element =
         withQuantizedAxis(element, invertPermutationVector(permutation)[*axis]);
+  if (auto blocked = dyn_cast<BlockedType>(element))
+    element = blocked.transpose();
   return TransposeOp::create(
       b, type.clone(applyPermutation(type.getShape(), permutation), element),
       value, permutation);

@@ -56,12 +56,15 @@ def Qops_Dialect : Dialect {
     | `!quant.uniform<u8:f32, 0.02:128>`; also `i8`, `i32`, per axis, narrow ranges | in the type | the storage |
     | `!qops.dynamic` | known at run time | storage, scale and zero point |
     | `!qops.rowwise` | a scale and a bias for each row | bytes, and maybe parameters |
+    | `!qops.blocked` | a scale, and maybe a zero point, for each block of a row | packed codes, scales, and maybe zero points |
+    | `!quant.uniform<u4:f32:{0:1, 1:32}, {...}>`, which [becomes `!qops.blocked`](passes.md#--qops-pack-sub-channel) | in the type | one byte for each code |
 
     A constant is an `arith.constant` of the storage, then `quant.scast` or
     `qops.wrap`. Beside qops ops, quantized tensors may pass only through `func`
     ops, `scf` control flow, `tensor.dim` and `tensor.cast`; `!quant.uniform`
     ones also through upstream ops that only move elements. Any dimension may be
-    `?` or 0, except that a conv's or an FC's weights are static.
+    `?` or 0, except that a conv's or an FC's weights are static, as is a
+    dimension that is cut into blocks.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -9,9 +9,10 @@ def Qops_GatherOp : Qops_ComputeOp<"gather", "$table `,` $indices",
     [Qops_ParamsPreservingOpInterface, Qops_TableLookup]> {
   let summary = "Picks rows of a table, still quantized";
   let description = [{
-    The table is `[R, ...]`: row-wise, quantized per tensor, or `f32`. The
-    indices are `i32` or `i64` of any rank, each in `0..R-1`, and their shape
-    takes the place of `R`.
+    The table is `[R, ...]`: row-wise, blocked, quantized per tensor, or `f32`.
+    The indices are `i32` or `i64` of any rank, each in `0..R-1`, and their shape
+    takes the place of `R`. The rows of a sub-channel table have the blocked type
+    that it is packed into.
 
     ```mlir
     %rows = qops.gather %table, %ids

@@ -58,6 +58,13 @@ std::optional<int64_t> getQuantizedAxis(Type type);
 /// Whether a tensor or element type has one scale and one zero point.
 bool isQuantizedPerTensor(Type type);
 
+/// Whether a tensor or element type is `!qops.blocked`, or upstream's
+/// sub-channel type, which stands for one.
+bool isBlocked(Type type);
+
+/// Whether a tensor or element type is one that `qops.wrap` makes.
+bool isWrapped(Type type);
+
 /// Whether an op on a tensor of `type` has parameters to check at run time:
 /// their values, or their number against a `?`.
 bool hasRunTimeParams(Type type);

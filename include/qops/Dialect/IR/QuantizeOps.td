@@ -26,8 +26,20 @@ def Qops_QuantizeOp
       `scale = f16((max - bias) / (2^bits - 1))`, or 1 where that is zero, and
       `q = sat(rne((x - bias) * (1 / scale)))`.
 
+    To a blocked type, each block has `lo = min(min x, 0)` and
+    `hi = max(max x, 0)`, and its scale is rounded to the stored format before it
+    is used. Then `q = sat(rne(x / s) + z)`, and the padding is `z`. A block with
+    a NaN or an infinity has a scale of NaN.
+
+    - 8 bits: `s = max(-lo, hi) / 127`, and `q` stays within 127 of `z`.
+    - 4 and 2 bits: `s = m / -2^(bits - 1)`, where `m` is `hi` if `hi > -lo`, and
+      otherwise `lo`. So the largest magnitude gets the lowest code, as in Q4_0.
+    - With `zero_points`: `s = (hi / 2 - lo / 2) / ((qmax - qmin) / 2)` and
+      `z = sat(rne(qmin - lo / s))`, or `qmin` where that is NaN.
+
     ```mlir
     %q = qops.quantize %x : (tensor<4x8xf32>) -> tensor<4x8x!qops.dynamic<u8>>
+    %b = qops.quantize %x : (tensor<4x8xf32>) -> tensor<4x8x!qops.blocked<i8, 32, f32>>
     ```
   }];
   let arguments = !con((ins Qops_Tensor:$input), Qops_Params);
@@ -37,8 +49,8 @@ def Qops_DequantizeOp
     : Qops_ComputeOp<"dequantize", "$input", Qops_CastTraits> {
   let summary = "Gives the f32 values of a quantized tensor";
   let description = [{
-    `f32(q - z) * s`. A `separate` row gives `q * scale + bias` in two steps,
-    and a `fused` one `fma(q, scale, bias)`.
+    `f32(q - z) * s`, for a blocked type too. A `separate` row gives
+    `q * scale + bias` in two steps, and a `fused` one `fma(q, scale, bias)`.
 
     ```mlir
     %x = qops.dequantize %q : (tensor<4x8x!qops.dynamic<u8>>) -> tensor<4x8xf32>
@@ -98,7 +110,7 @@ def Qops_ChooseParamsOp : Qops_ComputeOp<"choose_params",
 }
 
 def Qops_WrapOp : Qops_Op<"wrap", "$parts"> {
-  let summary = "Makes a dynamic or row-wise tensor from its parts";
+  let summary = "Makes a dynamic, row-wise or blocked tensor from its parts";
   let description = [{
     The parts are the tensors that the result is at a function boundary, with
     signless storage. Their values are checked by the ops that use them.
@@ -113,7 +125,7 @@ def Qops_WrapOp : Qops_Op<"wrap", "$parts"> {
 }
 
 def Qops_UnwrapOp : Qops_Op<"unwrap", "$input"> {
-  let summary = "Takes a dynamic or row-wise tensor apart";
+  let summary = "Takes a dynamic, row-wise or blocked tensor apart";
   let description = [{
     The inverse of `wrap`.
 

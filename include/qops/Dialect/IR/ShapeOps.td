@@ -57,7 +57,8 @@ def Qops_TransposeOp : Qops_ComputeOp<"transpose",
   let summary = "Permutes dimensions";
   let description = [{
     Dimension `i` of the result is dimension `permutation[i]` of the input. A
-    quantized axis moves along.
+    quantized axis moves along. A blocked matrix gains or loses `transposed`, and
+    keeps its parts.
 
     ```mlir
     %y = qops.transpose %x permutation = [1, 0]

@@ -3,6 +3,7 @@
 #ifndef QOPS_DIALECT_IR_SIGNEDNESS_H
 #define QOPS_DIALECT_IR_SIGNEDNESS_H
 
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "qops/Dialect/IR/Quantization.h"
 #include "qops/Dialect/IR/Types.h"
@@ -18,6 +19,10 @@ inline IntegerType::SignednessSemantics getByteSignedness(Type type) {
   Type element = getElementTypeOrSelf(type);
   if (isa<RowwiseType>(element))
     return IntegerType::Unsigned;
+  if (auto blocked = dyn_cast<BlockedType>(element))
+    return blocked.getIsSigned() ? IntegerType::Signed : IntegerType::Unsigned;
+  if (auto uniform = dyn_cast<quant::QuantizedType>(element))
+    return uniform.isSigned() ? IntegerType::Signed : IntegerType::Unsigned;
   auto integer = dyn_cast<IntegerType>(element);
   return integer ? integer.getSignedness() : IntegerType::Signless;
 }

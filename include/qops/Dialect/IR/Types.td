@@ -88,4 +88,63 @@ def Qops_RowwiseType : TypeDef<Qops_Dialect, "Rowwise"> {
   }];
 }
 
+def Qops_BlockedType : TypeDef<Qops_Dialect, "Blocked"> {
+  let mnemonic = "blocked";
+  let summary = "A quantized element with a scale for each block of a row";
+  let description = [{
+    `!qops.blocked<CODES, BLOCK, SCALES>` cuts the last dimension, of static size
+    `K`, into `B = ceil(K / BLOCK)` blocks. An element is `(q - z) * s`, with the
+    `s` and `z` of its block. A scale may be any float: zero or negative too.
+
+    | parameter | is |
+    |---|---|
+    | `CODES` | `u2`, `i2`, `u4`, `i4`, `u8` or `i8` |
+    | `BLOCK` | a multiple of 16, up to 4096 |
+    | `SCALES` | `f32`, `f16` or `bf16` |
+    | `zero_points` | optional. Without it `z` is the middle of the range: 8 for `u4`, and 0 for `i4` |
+    | `transposed` | optional. The tensor is a matrix `[K, N]` with blocks down its columns, whose parts are those of its transpose |
+
+    | part at a function boundary | holds |
+    |---|---|
+    | bytes `[..., B * BLOCK * bits / 8]` | the codes, low bits first. Those that pad the last block are ignored |
+    | scales `[..., B]` | |
+    | bytes `[..., B]`, with `zero_points` | one for each block, signed if the codes are. Only as many low bits count as a code has |
+
+    ```mlir
+    !q4_0 = tensor<576x1536x!qops.blocked<u4, 32, f16>>
+    !columns = tensor<100x8x!qops.blocked<i2, 16, f32, zero_points, transposed>>
+    !activations = tensor<?x1536x!qops.blocked<i8, 32, f32>>
+    ```
+  }];
+  let parameters = (ins "unsigned":$bits, "bool":$isSigned, "int64_t":$blockSize,
+                        "::mlir::FloatType":$scaleType, "bool":$hasZeroPoints,
+                        "bool":$isTransposed);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static constexpr int64_t kBlockMultiple = 16, kLargestBlock = 4096;
+
+    /// The type of the int8 activations that go with these weights.
+    BlockedType getActivationType() const;
+    /// The type of the transposed matrix, which has the same parts.
+    BlockedType transpose() const;
+
+    /// The range of the codes, and the zero point where none is stored.
+    int64_t getMin() const { return getIsSigned() ? -getHalfRange() : 0; }
+    int64_t getMax() const { return getMin() + 2 * getHalfRange() - 1; }
+    int64_t getMiddle() const { return getMin() + getHalfRange(); }
+    int64_t getHalfRange() const { return int64_t(1) << (getBits() - 1); }
+
+    int64_t getCodesPerByte() const { return 8 / getBits(); }
+    int64_t getBlockBytes() const { return getBlockSize() / getCodesPerByte(); }
+    int64_t countBlocks(int64_t depth) const {
+      return llvm::divideCeilSigned(depth, getBlockSize());
+    }
+    /// The dimension that is cut into blocks, in a tensor of `rank`.
+    int64_t getAxis(int64_t rank) const {
+      return getIsTransposed() ? 0 : rank - 1;
+    }
+  }];
+}
+
 #endif // QOPS_DIALECT_IR_TYPES_TD

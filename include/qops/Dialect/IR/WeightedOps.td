@@ -103,6 +103,21 @@ def Qops_FullyConnectedOp : Qops_WeightedOp<"fully_connected",
     %y = qops.fully_connected %x, %w bias(%b) round_operands = f16
         : (tensor<?x64xf32>, tensor<10x64xf32>, tensor<10xf32>) -> tensor<?x10xf32>
     ```
+
+    Blocked weights stay packed, and the result and a bias are floats. `y` starts
+    as the bias or 0, and takes the sum `t` of each block in order. The input's
+    type chooses the arithmetic:
+
+    | input | `t`, over the block's `k < K` | then |
+    |---|---|---|
+    | floats | the chain from 0 of `fma(x, f32(w - zw), t)` | `y = fma(t, f32(sw), y)` |
+    | `!qops.blocked<i8, BLOCK, f32>`, with the weights' `BLOCK` | `sum(x * (w - zw))`, exact | `y = fma(f32(t), sx * f32(sw), y)` |
+
+    ```mlir
+    %y = qops.fully_connected %x, %w
+        : (tensor<?x64x!qops.blocked<i8, 32, f32>>, tensor<10x64x!qops.blocked<u4, 32, f16>>)
+        -> tensor<?x10xf32>
+    ```
   }];
   let arguments = !con(Qops_BiasedOperands,
                        (ins OptionalAttr<Qops_HalfFormat>:$round_operands));
@@ -129,6 +144,15 @@ def Qops_MatmulOp : Qops_WeightedOp<"matmul",
     %y = qops.matmul %a, %b
         : (tensor<2x?x16x!qops.dynamic<u8>>, tensor<16x?x!qops.dynamic<i8>>)
         -> tensor<2x?x?xf32>
+    ```
+
+    Blocked weights are one static matrix with `transposed` blocks, and have the
+    arithmetic that they have in `fully_connected`.
+
+    ```mlir
+    %y = qops.matmul %x, %w
+        : (tensor<2x?x64xf32>, tensor<64x10x!qops.blocked<u4, 32, f16, transposed>>)
+        -> tensor<2x?x10xf32>
     ```
   }];
   let arguments = !con((ins Qops_Tensor:$input, Qops_Tensor:$weights),

@@ -199,6 +199,50 @@ def ConvertLayoutPass : Qops_GraphPass<"qops-convert-layout", [
                            "::mlir::qops::QopsDialect"];
 }
 
+def PackSubChannelPass : Pass<"qops-pack-sub-channel", "::mlir::ModuleOp"> {
+  let summary = "Rewrite upstream's sub-channel type to !qops.blocked";
+  let description = [{
+    Upstream's sub-channel type has one integer for each code, and its parameters
+    in the type. This pass packs the codes, and makes constants of the
+    parameters, for each FC, matmul and gather that takes such a tensor. Every
+    pipeline runs it, and it keeps every bit.
+
+    The codes have 2, 4 or 8 bits, and the shape is static. The block size along
+    the dimension that is summed, or along a table's last one, must be a
+    multiple of 16 or span that dimension, which is then cut into blocks of 32.
+    Along other dimensions any size will do, and `quantize`, `dequantize`,
+    `quant.qcast` and `quant.dcast` take every size.
+
+    Constant codes are packed at once. An argument stays one byte for each code,
+    and is packed on each call unless it is `qops.constant`.
+
+    ```mlir
+    // qops-opt --qops-pack-sub-channel
+    !w = !quant.uniform<u2:f32:{0:1, 1:16}, {{0.5:2}, {0.25:2}}>
+    func.func @main(%x: tensor<?x16xf32>) -> tensor<?x2xf32> {
+      %codes = arith.constant dense<1> : tensor<2x16xi2>
+      %w = quant.scast %codes : tensor<2x16xi2> to tensor<2x16x!w>
+      %y = qops.fully_connected %x, %w : (tensor<?x16xf32>, tensor<2x16x!w>) -> tensor<?x2xf32>
+      return %y : tensor<?x2xf32>
+    }
+    ```
+
+    ```mlir
+    !w = !qops.blocked<u2, 16, f32>
+    func.func @main(%x: tensor<?x16xf32>) -> tensor<?x2xf32> {
+      %bytes = arith.constant dense<85> : tensor<2x4xi8>
+      %scales = arith.constant dense<[[0.5], [0.25]]> : tensor<2x1xf32>
+      %w = qops.wrap %bytes, %scales : (tensor<2x4xi8>, tensor<2x1xf32>) -> tensor<2x16x!w>
+      %y = qops.fully_connected %x, %w : (tensor<?x16xf32>, tensor<2x16x!w>) -> tensor<?x2xf32>
+      return %y : tensor<?x2xf32>
+    }
+    ```
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::qops::QopsDialect"];
+}
+
 def RaiseQuantizePass : Qops_GraphPass<"qops-raise-quantize"> {
   let summary = "Turn spelled-out quantization into quantize and dequantize";
   let description = [{
@@ -284,6 +328,7 @@ def FuseQdqPass : Qops_GraphPass<"qops-fuse-qdq", [
     | pattern | becomes |
     |---|---|
     | conv, FC, matmul, add, average pool or concat of dequantized operands | the integer op, with an `f32` result if nothing quantizes it or it has other users |
+    | FC or matmul of dequantized blocked weights | the op on the packed weights; with int8 activations if its input is dequantized from those |
     | relu, max pool, reshape, transpose, layout conversion or lookup of a dequantized tensor | the same op on the codes |
     | relu or relu6 before the quantize | an activation, or nothing where the result's range already ends at 0 (and 6) |
     | a constant float bias | `i32`, if it fits with room for the sum and its unit is no coarser than the result's step |
@@ -392,6 +437,50 @@ def QuantizeGraphPass : Qops_GraphPass<"qops-quantize-graph", [
       // remark: 'math.tanh' op stays float: it has no quantized form
       %y = math.tanh %3 : tensor<?x2xf32>
       return %y : tensor<?x2xf32>
+    }
+    ```
+  }];
+}
+
+def QuantizeWeightsPass : Qops_GraphPass<"qops-quantize-weights", [
+    Option<"bits", "bits", "unsigned", "4", "Bits for each weight: 8, 4 or 2">,
+    Option<"blockSize", "block-size", "int64_t", "32",
+           "How many weights share a scale: a multiple of 16">,
+    Option<"zeroPoints", "zero-points", "bool", "false",
+           "Also give each block a zero point">,
+    Option<"floatActivations", "float-activations", "bool", "false",
+           "Leave the layers' inputs in f32, instead of quantizing them to int8">,
+    Option<"embeddingBits", "embedding-bits", "unsigned", "0",
+           "Bits for each value of an embedding table; by default 8, or bits "
+           "if a layer shares it">,
+    ListOption<"exclude", "exclude", "std::string",
+               "Names of ops that stay float, or kinds such as qops.gather">]> {
+  let summary = "Quantize constant weights in blocks";
+  let description = [{
+    Gives blocked weights to each float FC, matmul and gather whose weights are
+    a constant matrix. Each block gets the scale, of those tried, with the least
+    squared error. Equal matrices, such as a table and the last layer's weights,
+    are stored once. [Quantizing a model](quantizing.md) has the names.
+
+    ```mlir
+    // qops-opt --qops-quantize-weights=block-size=16
+    func.func @main(%x: tensor<?x16xf32>) -> tensor<?x1xf32> {
+      %w = arith.constant dense<4.0> : tensor<1x16xf32>
+      %y = qops.fully_connected %x, %w : (tensor<?x16xf32>, tensor<1x16xf32>) -> tensor<?x1xf32>
+      return %y : tensor<?x1xf32>
+    }
+    ```
+
+    ```mlir
+    !x = !qops.blocked<i8, 16, f32>
+    !w = !qops.blocked<u4, 16, f16>
+    func.func @main(%x: tensor<?x16xf32>) -> tensor<?x1xf32> {
+      %0 = qops.quantize %x : (tensor<?x16xf32>) -> tensor<?x16x!x>
+      %bytes = arith.constant dense<0> : tensor<1x8xi8>
+      %scales = arith.constant dense<-0.5> : tensor<1x1xf16>
+      %w = qops.wrap %bytes, %scales : (tensor<1x8xi8>, tensor<1x1xf16>) -> tensor<1x16x!w>
+      %y = qops.fully_connected %0, %w : (tensor<?x16x!x>, tensor<1x16x!w>) -> tensor<?x1xf32>
+      return %y : tensor<?x1xf32>
     }
     ```
   }];

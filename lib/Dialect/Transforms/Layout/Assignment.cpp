@@ -138,7 +138,7 @@ static StringRef findObstacle(Operation *op, LayoutChange change) {
       return "it broadcasts the image to a higher rank";
     if (type.getRank() < from.getRank() && !isReshapeTarget(type))
       return "it broadcasts an operand whose shape is not known well enough";
-    if (isa<RowwiseType>(type.getElementType()))
+    if (isa<RowwiseType>(type.getElementType()) || isBlocked(type))
       return "its rows have their own parameters";
     std::optional<int64_t> axis = getQuantizedAxis(type);
     if (axis && !from.translate(*axis, to))

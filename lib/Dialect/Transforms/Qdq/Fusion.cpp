@@ -57,7 +57,7 @@ static std::string sinkDequantize(ParamsPreservingOpInterface op,
                                   Value source) {
   Type element = op.inferElementType(getElementTypeOrSelf(source));
   if (!element)
-    return isa<RowwiseType>(getElementTypeOrSelf(source))
+    return isa<RowwiseType, BlockedType>(getElementTypeOrSelf(source))
                ? "its input has parameters for each row"
                : findOperandObstacle("input", op->getOperand(0));
   if (auto pool = dyn_cast<MaxPool2DOp>(*op);
@@ -131,6 +131,33 @@ static std::string useIntegerForm(ArithmeticOpInterface op) {
   return "";
 }
 
+/// Makes `op` read the blocked tensors that its operands dequantize. Returns
+/// why it cannot, or nothing.
+static std::string useBlockedWeights(WeightedOpInterface op, Value weights) {
+  auto type = cast<RankedTensorType>(weights.getType());
+  auto blocked = dyn_cast<BlockedType>(type.getElementType());
+  if (StringRef why = cast<ArithmeticOpInterface>(*op).getReasonToStayFloat();
+      !why.empty())
+    return why.str();
+  if (isa<ConvOpInterface>(*op) || type.getRank() != 2 ||
+      !type.hasStaticShape())
+    return "its blocked weights are not one static matrix";
+  if (!blocked || blocked.getIsTransposed() != isa<MatmulOp>(op))
+    return "the blocks of its weights are not along the sum";
+  skipDequantize(op->getOpOperand(1));
+  if (Value input = getDequantized(op.getInput());
+      input && getElementTypeOrSelf(input) == blocked.getActivationType())
+    skipDequantize(op->getOpOperand(0));
+  return "";
+}
+
+/// The blocked weights that `op`, a float product, dequantizes; or null.
+static Value findBlockedWeights(Operation *op) {
+  auto weighted = dyn_cast<WeightedOpInterface>(op);
+  Value weights = weighted ? getDequantized(weighted.getWeights()) : Value();
+  return weights && isBlocked(weights.getType()) ? weights : Value();
+}
+
 static bool hasDequantizedOperand(ArithmeticOpInterface op) {
   return llvm::any_of(op.getDataOperands(), [](OpOperand &operand) {
     return operand.get().getDefiningOp<DequantizeOp>() != nullptr;
@@ -138,12 +165,14 @@ static bool hasDequantizedOperand(ArithmeticOpInterface op) {
 }
 
 static void fuseOperands(Operation *op, PassReport &report) {
-  if (!isa<ComputeOpInterface>(op))
+  if (!isa<ComputeOpInterface>(op) || hasBlockedWeights(op))
     return;
   Value source = getDequantized(op->getOperand(0));
   std::string why;
-  if (auto arithmetic = dyn_cast<ArithmeticOpInterface>(op);
-      arithmetic && hasDequantizedOperand(arithmetic))
+  if (Value weights = findBlockedWeights(op))
+    why = useBlockedWeights(cast<WeightedOpInterface>(op), weights);
+  else if (auto arithmetic = dyn_cast<ArithmeticOpInterface>(op);
+           arithmetic && hasDequantizedOperand(arithmetic))
     why = useIntegerForm(arithmetic);
   else if (auto preserving = dyn_cast<ParamsPreservingOpInterface>(op);
            preserving && source)

@@ -52,6 +52,11 @@ bool qops::isArithmetic(Operation *op) {
   return isa_and_present<ArithmeticOpInterface>(op);
 }
 
+bool qops::hasBlockedWeights(Operation *op) {
+  auto weighted = dyn_cast<WeightedOpInterface>(op);
+  return weighted && isBlocked(weighted.getWeights().getType());
+}
+
 bool qops::isSelection(Operation *op) {
   return isa_and_present<ParamsPreservingOpInterface>(op) &&
          !op->hasTrait<TableLookup>();
@@ -60,8 +65,9 @@ bool qops::isSelection(Operation *op) {
 ArithmeticOpInterface qops::getFusableProducer(Value value) {
   Operation *op = value.getDefiningOp();
   if (!isArithmetic(op) || isFloatTensor(op->getOperand(0)) ||
-      op->hasAttr(kPinnedAttrName) || !isFloatTensor(value) ||
-      !value.hasOneUse() || value.user_begin()->getBlock() != op->getBlock())
+      hasBlockedWeights(op) || op->hasAttr(kPinnedAttrName) ||
+      !isFloatTensor(value) || !value.hasOneUse() ||
+      value.user_begin()->getBlock() != op->getBlock())
     return {};
   return cast<ArithmeticOpInterface>(op);
 }

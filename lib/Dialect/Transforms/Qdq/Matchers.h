@@ -30,6 +30,10 @@ Value getDequantized(Value value);
 /// Whether `op`, which may be null, is an `ArithmeticOpInterface`.
 bool isArithmetic(Operation *op);
 
+/// Whether `op` is an FC or a matmul with blocked weights. That is neither the
+/// float form nor the integer one, and absorbs nothing.
+bool hasBlockedWeights(Operation *op);
+
 /// Whether `op`, which may be null, only moves or picks the elements of an
 /// activation: it preserves parameters, and is no table lookup.
 bool isSelection(Operation *op);

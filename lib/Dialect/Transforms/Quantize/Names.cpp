@@ -5,6 +5,7 @@
 #include "Dialect/Transforms/Qdq/Matchers.h"
 #include "Dialect/Transforms/Rewriting.h"
 #include "RowScales.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
 
@@ -113,4 +114,61 @@ SmallVector<StringRef> qops::getNames(Operation *op) {
     return WalkResult::advance();
   });
   return names;
+}
+
+/// Reads `\2C` as a comma and so on, since a pass option cannot hold some
+/// characters.
+static std::string unescape(StringRef text) {
+  std::string result, byte;
+  while (!text.empty()) {
+    bool isEscape = text.size() >= 3 && text.front() == '\\' &&
+                    llvm::tryGetFromHex(text.substr(1, 2), byte);
+    result += isEscape ? byte.front() : text.front();
+    text = text.drop_front(isEscape ? 3 : 1);
+  }
+  return result;
+}
+
+LogicalResult qops::markExcluded(ModuleOp module, ArrayRef<std::string> names) {
+  llvm::StringMap<SmallVector<Operation *>> ops;
+  module.walk([&](Operation *op) {
+    if (op->getNumResults() == 0)
+      return;
+    ops[op->getName().getStringRef()].push_back(op);
+    for (StringRef name : getNames(op))
+      ops[name].push_back(op);
+    if (auto marks = op->getAttrOfType<ArrayAttr>(kKeepFloatAttrName))
+      for (Attribute mark : marks)
+        if (auto name = dyn_cast<StringAttr>(mark))
+          ops[name].push_back(op);
+  });
+
+  for (const std::string &name : llvm::map_range(names, unescape)) {
+    if (!ops.contains(name)) {
+      InFlightDiagnostic error = emitError(module.getLoc())
+                                 << "cannot exclude '" << name
+                                 << "': no op has that name";
+      auto distance = [&](StringRef other) {
+        return other.edit_distance(name);
+      };
+      auto nearest =
+          llvm::min_element(ops.keys(), [&](StringRef a, StringRef b) {
+            return std::pair(distance(a), a) < std::pair(distance(b), b);
+          });
+      if (!ops.empty())
+        error << "; the nearest is '" << *nearest << "'";
+      return error;
+    }
+    for (Operation *op : ops[name]) {
+      SetVector<Attribute> marks;
+      if (auto old = op->getAttrOfType<ArrayAttr>(kKeepFloatAttrName))
+        marks.insert_range(old);
+      marks.insert(StringAttr::get(module.getContext(), name));
+      if (isa<ComputeOpInterface>(op) ||
+          isa_and_present<QopsDialect>(op->getDialect()))
+        op->setAttr(kKeepFloatAttrName,
+                    ArrayAttr::get(module.getContext(), marks.getArrayRef()));
+    }
+  }
+  return success();
 }

@@ -10,6 +10,7 @@
 #ifndef QOPS_LIB_DIALECT_TRANSFORMS_QUANTIZE_NAMES_H
 #define QOPS_LIB_DIALECT_TRANSFORMS_QUANTIZE_NAMES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "qops/Dialect/IR/Ops.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -27,6 +28,10 @@ llvm::MapVector<Value, StringAttr> nameTensors(Operation *root);
 
 /// The names in `op`'s location, outermost first.
 SmallVector<StringRef> getNames(Operation *op);
+
+/// Marks the ops that `names` stand for. The mark holds the name, since printed
+/// IR may have lost the location by the time that the pass runs again.
+LogicalResult markExcluded(ModuleOp module, ArrayRef<std::string> names);
 
 } // namespace mlir::qops
 

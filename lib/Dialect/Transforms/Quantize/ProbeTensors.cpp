@@ -62,9 +62,8 @@ static void feedFromArgument(func::FuncOp function, Value tensor) {
 static DenseSet<Value> findInexact(Block &block) {
   DenseSet<Value> inexact;
   auto isInexact = [&](Value value) {
-    return inexact.contains(value) ||
-           isa<DynamicType, RowwiseType, quant::QuantizedType>(
-               getElementTypeOrSelf(value));
+    return inexact.contains(value) || isWrapped(value.getType()) ||
+           isa<quant::QuantizedType>(getElementTypeOrSelf(value));
   };
   for (Operation &op : block) {
     WalkResult search = op.walk([&](Operation *nested) {

@@ -25,7 +25,6 @@
 #include "Scope.h"
 #include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::qops {
@@ -35,66 +34,6 @@ namespace mlir::qops {
 
 using namespace mlir;
 using namespace mlir::qops;
-
-/// Reads `\2C` as a comma and so on, since a pass option cannot hold some
-/// characters.
-static std::string unescape(StringRef text) {
-  std::string result, byte;
-  while (!text.empty()) {
-    bool isEscape = text.size() >= 3 && text.front() == '\\' &&
-                    llvm::tryGetFromHex(text.substr(1, 2), byte);
-    result += isEscape ? byte.front() : text.front();
-    text = text.drop_front(isEscape ? 3 : 1);
-  }
-  return result;
-}
-
-/// Marks the ops that `names` stand for. The mark holds the name, since printed
-/// IR may have lost the location by the time that the pass runs again.
-static LogicalResult markExcluded(ModuleOp module,
-                                  ArrayRef<std::string> names) {
-  llvm::StringMap<SmallVector<Operation *>> ops;
-  module.walk([&](Operation *op) {
-    if (op->getNumResults() == 0)
-      return;
-    ops[op->getName().getStringRef()].push_back(op);
-    for (StringRef name : getNames(op))
-      ops[name].push_back(op);
-    if (auto marks = op->getAttrOfType<ArrayAttr>(kKeepFloatAttrName))
-      for (Attribute mark : marks)
-        if (auto name = dyn_cast<StringAttr>(mark))
-          ops[name].push_back(op);
-  });
-
-  for (const std::string &name : llvm::map_range(names, unescape)) {
-    if (!ops.contains(name)) {
-      InFlightDiagnostic error = emitError(module.getLoc())
-                                 << "cannot exclude '" << name
-                                 << "': no op has that name";
-      auto distance = [&](StringRef other) {
-        return other.edit_distance(name);
-      };
-      auto nearest =
-          llvm::min_element(ops.keys(), [&](StringRef a, StringRef b) {
-            return std::pair(distance(a), a) < std::pair(distance(b), b);
-          });
-      if (!ops.empty())
-        error << "; the nearest is '" << *nearest << "'";
-      return error;
-    }
-    for (Operation *op : ops[name]) {
-      SetVector<Attribute> marks;
-      if (auto old = op->getAttrOfType<ArrayAttr>(kKeepFloatAttrName))
-        marks.insert_range(old);
-      marks.insert(StringAttr::get(module.getContext(), name));
-      if (isa<ComputeOpInterface>(op) ||
-          isa_and_present<QopsDialect>(op->getDialect()))
-        op->setAttr(kKeepFloatAttrName,
-                    ArrayAttr::get(module.getContext(), marks.getArrayRef()));
-    }
-  }
-  return success();
-}
 
 /// A layer that takes an add as its bias now makes the add's tensor, so it gets
 /// the add's name before its own.

@@ -160,7 +160,8 @@ void Scope::decide(Operation *op) {
   if (isUpstreamFloatOp(op))
     obstacles[op] = "it has no quantized form";
   if (!isArithmetic(op) || !isFloatTensor(op->getOperand(0)) ||
-      op->hasAttr(kKeepFloatAttrName) || isLayerActivation(op) || isBiasAdd(op))
+      hasBlockedWeights(op) || op->hasAttr(kKeepFloatAttrName) ||
+      isLayerActivation(op) || isBiasAdd(op))
     return;
   if (StringRef why = findObstacle(cast<ArithmeticOpInterface>(op));
       why.empty())

@@ -1,0 +1,283 @@
+//===- QuantizeWeights.cpp - Constant weights become blocked --------------===//
+//
+//   %w = arith.constant : [K, N]        %q = qops.quantize %x
+//   %y = qops.matmul %x, %w        =>   %b = qops.wrap %bytes, %scales
+//                                       %y = qops.matmul %q, %b
+//
+// A matmul's blocks have the parts of an FC's or a table's. So an exporter's
+// transposed copy of a tied embedding is found by its values, and shares them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Transforms/PassReport.h"
+#include "Dialect/Transforms/Qdq/Matchers.h"
+#include "Dialect/Transforms/Rewriting.h"
+#include "Names.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Threading.h"
+#include "qops/Dialect/IR/NarrowFloats.h"
+#include "qops/Dialect/Transforms/Passes.h"
+#include "qops/Reference/BlockRows.h"
+
+namespace mlir::qops {
+#define GEN_PASS_DEF_QUANTIZEWEIGHTSPASS
+#include "qops/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::qops
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+/// A constant of floats, seen as the rows that are to be cut into blocks.
+struct Matrix {
+  /// None unless `value` is a constant matrix, or the transpose of one. Its
+  /// rows are its columns if `isTransposed`.
+  static std::optional<Matrix> of(Value value, bool isTransposed);
+
+  ArrayRef<float> getValues() const {
+    return widened.empty() ? data.getElements<float>() : ArrayRef(widened);
+  }
+
+  float at(int64_t row, int64_t k) const {
+    return data
+        .getElements<float>()[isTransposed ? k * rows + row : row * depth + k];
+  }
+
+  bool operator==(const Matrix &other) const;
+
+  /// Whether every row that is not all zero has precise scales in `f16`, for
+  /// codes of `bits`.
+  bool fitsHalfScales(unsigned bits) const;
+
+  ConstantData data;
+  int64_t rows, depth;
+  /// Whether `data` holds the columns one after the other.
+  bool isTransposed;
+  /// In place of `data`, if that has 16-bit floats.
+  std::vector<float> widened;
+};
+
+/// Equal matrices, and the operands that they are.
+struct Group {
+  Matrix matrix;
+  SmallVector<OpOperand *> uses;
+};
+} // namespace
+
+std::optional<Matrix> Matrix::of(Value value, bool isTransposed) {
+  auto type = cast<RankedTensorType>(value.getType());
+  if (type.getRank() != 2 || !type.hasStaticShape())
+    return std::nullopt;
+  if (auto widening = value.getDefiningOp<arith::ExtFOp>())
+    return of(widening.getIn(), isTransposed);
+  if (auto transpose = value.getDefiningOp<TransposeOp>())
+    return of(transpose.getInput(),
+              isTransposed != (transpose.getPermutation()[0] == 1));
+  std::optional<ConstantData> data = getConstantStorage(value);
+  if (!data)
+    return std::nullopt;
+  std::vector<float> widened;
+  auto format =
+      type.getElementType().isF16() ? numerics::kF16 : numerics::kBF16;
+  if (isNarrowFloat(type))
+    for (uint16_t bits : data->getElements<uint16_t>())
+      widened.push_back(format.decode(bits));
+  else if (!type.getElementType().isF32())
+    return std::nullopt;
+  return Matrix{std::move(*data), type.getDimSize(isTransposed ? 1 : 0),
+                type.getDimSize(isTransposed ? 0 : 1), isTransposed,
+                std::move(widened)};
+}
+
+bool Matrix::operator==(const Matrix &other) const {
+  if (rows != other.rows || depth != other.depth)
+    return false;
+  if (isTransposed == other.isTransposed)
+    return getValues() == other.getValues();
+  for (int64_t row : llvm::seq(rows))
+    for (int64_t k : llvm::seq(depth))
+      if (at(row, k) != other.at(row, k))
+        return false;
+  return true;
+}
+
+bool Matrix::fitsHalfScales(unsigned bits) const {
+  // An `f16` has 7 bits left at the one, and room for a search above the other.
+  constexpr float kLeastScale = 0x1p-18F, kLargestScale = 0x1p14F;
+  std::vector<float> largest(rows);
+  const float *value = getValues().data();
+  for (int64_t i = 0; i < (isTransposed ? depth : rows); ++i)
+    for (int64_t j = 0; j < (isTransposed ? rows : depth); ++j, ++value) {
+      float &ofRow = largest.data()[isTransposed ? j : i];
+      ofRow = std::max(ofRow, std::abs(*value));
+    }
+  return llvm::all_of(largest, [&](float magnitude) {
+    float scale = magnitude / static_cast<float>(1 << (bits - 1));
+    return magnitude == 0 || (scale >= kLeastScale && scale <= kLargestScale);
+  });
+}
+
+/// The float weights or table of `op`, if it is an FC, a matmul or a gather.
+static OpOperand *findWeights(Operation *op) {
+  if (!isa<FullyConnectedOp, MatmulOp, GatherOp>(op))
+    return nullptr;
+  OpOperand &weights = op->getOpOperand(isa<GatherOp>(op) ? 0 : 1);
+  return isa<FloatType>(getElementTypeOrSelf(weights.get())) ? &weights
+                                                             : nullptr;
+}
+
+namespace {
+struct QuantizeWeightsPass final
+    : qops::impl::QuantizeWeightsPassBase<QuantizeWeightsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(quantize(getOperation())))
+      signalPassFailure();
+  }
+
+private:
+  LogicalResult quantize(ModuleOp module);
+  LogicalResult checkOptions(ModuleOp module);
+  LogicalResult quantizeGroup(const Group &group, PassReport &report);
+  void useBlocks(OpOperand &use, BlockedType type, ArrayRef<TypedAttr> parts);
+
+  /// The quantize that the layers of a block share, by its input and its type.
+  DenseMap<std::tuple<Value, Type, Block *>, Operation *> activations;
+  SmallVector<Operation *> leftovers;
+};
+} // namespace
+
+LogicalResult QuantizeWeightsPass::checkOptions(ModuleOp module) {
+  if (!llvm::is_contained({8U, 4U, 2U, 0U}, embeddingBits.getValue()))
+    return emitError(module.getLoc())
+           << "embedding-bits is " << embeddingBits.getValue()
+           << ", expected 8, 4 or 2";
+  return BlockedType::verify([&] { return emitError(module.getLoc()); }, bits,
+                             /*isSigned=*/false, blockSize,
+                             Float32Type::get(&getContext()), zeroPoints,
+                             /*isTransposed=*/false);
+}
+
+/// Adds the weights of `op` to their group. Returns why it cannot, or nothing.
+static StringRef addToGroup(OpOperand &use, std::vector<Group> &groups) {
+  Operation *op = use.getOwner();
+  if (auto arithmetic = dyn_cast<ArithmeticOpInterface>(op);
+      arithmetic && !arithmetic.getReasonToStayFloat().empty())
+    return arithmetic.getReasonToStayFloat();
+  std::optional<Matrix> matrix = Matrix::of(use.get(), isa<MatmulOp>(op));
+  if (!matrix)
+    return isMadeFromConstant(use.get()) || isa<FullyConnectedOp>(op)
+               ? "its weights are not one constant matrix of floats"
+               : "";
+  if (!llvm::all_of(matrix->getValues(),
+                    [](float value) { return std::isfinite(value); }))
+    return "a weight is not finite";
+  auto group = llvm::find_if(
+      groups, [&](const Group &other) { return other.matrix == *matrix; });
+  if (group == groups.end())
+    groups.push_back({std::move(*matrix), {&use}});
+  else
+    group->uses.push_back(&use);
+  return "";
+}
+
+void QuantizeWeightsPass::useBlocks(OpOperand &use, BlockedType type,
+                                    ArrayRef<TypedAttr> parts) {
+  Operation *op = use.getOwner();
+  auto retyped = [](Value value, Type element) {
+    return cast<RankedTensorType>(value.getType()).clone(element);
+  };
+  Value input = op->getOperand(0), weights = use.get();
+  ImplicitLocOpBuilder b(weights.getLoc(), op);
+  auto constants = llvm::map_to_vector(parts, [&](TypedAttr part) -> Value {
+    return arith::ConstantOp::create(b, part);
+  });
+  use.set(WrapOp::create(
+      b, retyped(weights, isa<MatmulOp>(op) ? type.transpose() : type),
+      constants));
+  leftovers.push_back(weights.getDefiningOp());
+
+  if (isa<GatherOp>(op)) {
+    Value rows = op->getResult(0);
+    b.setInsertionPointAfter(op);
+    auto dequantize =
+        DequantizeOp::create(b, op->getLoc(), rows.getType(), rows);
+    rows.replaceAllUsesExcept(dequantize, dequantize);
+    SmallVector<int64_t> shape(dequantize.getType().getShape());
+    shape.back() = cast<ShapedType>(weights.getType()).getShape().back();
+    return rows.setType(RankedTensorType::get(shape, type));
+  }
+  if (floatActivations)
+    return;
+  SmallVector<int64_t> shape(cast<ShapedType>(input.getType()).getShape());
+  shape.back() = cast<WeightedOpInterface>(op).getDepth();
+  Type codes = RankedTensorType::get(shape, type.getActivationType());
+  Operation *&quantize = activations[{input, codes, op->getBlock()}];
+  if (!quantize)
+    quantize = QuantizeOp::create(b, op->getLoc(), codes, input,
+                                  /*scale=*/Value(), /*zero_point=*/Value());
+  else if (op->isBeforeInBlock(quantize))
+    quantize->moveBefore(op);
+  op->setOperand(0, quantize->getResult(0));
+}
+
+LogicalResult QuantizeWeightsPass::quantizeGroup(const Group &group,
+                                                 PassReport &report) {
+  auto isLookup = [](OpOperand *use) { return isa<GatherOp>(use->getOwner()); };
+  unsigned width = bits;
+  if (embeddingBits != 0 && llvm::any_of(group.uses, isLookup))
+    width = embeddingBits;
+  else if (llvm::all_of(group.uses, isLookup))
+    width = 8;
+
+  const Matrix &matrix = group.matrix;
+  Builder b(&getContext());
+  auto type = BlockedType::get(
+      &getContext(), width, /*isSigned=*/width == 8, blockSize,
+      matrix.fitsHalfScales(width) ? b.getF16Type() : b.getF32Type(),
+      zeroPoints, /*isTransposed=*/false);
+  llvm::Expected<BlockRows> rows = BlockRows::allocate(
+      matrix.isTransposed
+          ? RankedTensorType::get({matrix.depth, matrix.rows}, type.transpose())
+          : RankedTensorType::get({matrix.rows, matrix.depth}, type));
+  if (!rows)
+    return group.uses.front()->getOwner()->emitOpError()
+           << "has a weight tensor that " << toString(rows.takeError());
+  parallelFor(&getContext(), 0, matrix.rows, [&](int64_t row) {
+    rows->quantize(row, matrix.getValues(), &numerics::BlockCodec::search);
+  });
+
+  auto parts = llvm::map_to_vector(rows->getParts(), [](const Tensor &part) {
+    return getConstantAttr(part.getType(), part.getBytes(), "blocked");
+  });
+  for (OpOperand *use : group.uses)
+    useBlocks(*use, type, parts);
+  report.count("weights quantized in blocks");
+  return success();
+}
+
+LogicalResult QuantizeWeightsPass::quantize(ModuleOp module) {
+  if (failed(checkOptions(module)))
+    return failure();
+  nameTensors(module);
+  if (failed(markExcluded(module, exclude)))
+    return failure();
+
+  PassReport report(*this, remarks);
+  std::vector<Group> groups;
+  for (Operation *op : getOpsInOrder(module)) {
+    OpOperand *weights = findWeights(op);
+    if (!weights || op->hasAttr(kKeepFloatAttrName))
+      continue;
+    if (StringRef why = addToGroup(*weights, groups); !why.empty())
+      report.remark(op, "stays float: " + why);
+  }
+  activations.clear();
+  leftovers.clear();
+  for (const Group &group : groups)
+    if (failed(quantizeGroup(group, report)))
+      return failure();
+  eraseWithDeadProducers(leftovers);
+  return success();
+}
