@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from qops import _native
-from qops._files import read_file
 from qops._module import Module
 from qops._native import Error, Function
+from qops._onnx_file import OnnxFile, read_onnx
 
 _MAX_THREADS = 1024
 
@@ -23,16 +23,20 @@ def _check_threads(threads: int | None) -> int:
     return int(threads)
 
 
-def _digest_onnx(path: Path, contents: bytes, sizes: Mapping[str, int]) -> str:
+def _digest_onnx(path: Path, file: OnnxFile, sizes: Mapping[str, int]) -> str:
     """A digest of all that the import of a model depends on; empty if that is not known."""
     # The key by which a tensor names a file of external data.
-    if b"location" in contents:
+    if b"location" in file.message:
         return ""
     from importlib import metadata
 
     with suppress(OSError, metadata.PackageNotFoundError):
         if importer := sorted(Path(__file__).with_name("onnx").rglob("*.py")):
-            parts = [contents, os.fsencode(path), *(source.read_bytes() for source in importer)]
+            parts = [
+                file.digest(),
+                os.fsencode(path),
+                *(source.read_bytes() for source in importer),
+            ]
             parts.append(ascii(sizes).encode())
             parts += [metadata.version(package).encode() for package in ("numpy", "onnx")]
             return " ".join(hashlib.sha256(part).hexdigest() for part in parts)
@@ -45,18 +49,15 @@ def _compile_onnx(
     build: Callable[[Module | None, str, bytes], Function | None],
 ) -> Function | None:
     # Read once, so that what is imported is what was hashed.
-    contents = read_file(path)
-    origin = _digest_onnx(path, contents, sizes)
+    file = read_onnx(path)
+    origin = _digest_onnx(path, file, sizes)
     if origin and (function := build(None, origin, b"")):
         return function
-    from qops.onnx import _import, _parse
-    from qops.onnx.graph import translate
+    from qops.onnx import _import, _translate
 
-    # Each of these holds all the weights.
-    model = _parse(contents, path)
-    del contents
-    translation = translate(model, path, sizes)
-    del model
+    translation = _translate(file, path, sizes)
+    # Or the weights could not be freed one by one.
+    del file
     module, remarks = _import(translation, remarks=True)
     return build(module, origin, remarks.encode(errors="backslashreplace"))
 

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
-from qops._files import read_file
 from qops._module import Module
 from qops._native import Error
+from qops._onnx_file import OnnxFile, read_onnx
 from qops.onnx.graph import Translation, translate
 
 __all__ = ["import_onnx"]
@@ -33,6 +33,10 @@ def _parse(contents: bytes, path: Path) -> onnx.ModelProto:
         if isinstance(error, MemoryError) or not _has_room_for(len(contents)):
             raise Error(f"out of memory while reading {path}") from error
         raise Error(f"{path} is not an ONNX model: {error}") from error
+
+
+def _translate(file: OnnxFile, path: Path, sizes: Mapping[str, int]) -> Translation:
+    return translate(_parse(file.message, path), path, sizes, file.raw_data)
 
 
 def _import(translation: Translation, remarks: bool) -> tuple[Module, str]:
@@ -63,10 +67,9 @@ def import_onnx(
 
     Raises `qops.Error`, listing every node that cannot be imported.
     """
-    path = None
-    if not isinstance(model, onnx.ModelProto):
+    if isinstance(model, onnx.ModelProto):
+        translation = translate(model, None, sizes or {})
+    else:
         path = Path(os.fsdecode(model))
-        model = _parse(read_file(path), path)
-    translation = translate(model, path, sizes or {})
-    del model
+        translation = _translate(read_onnx(path), path, sizes or {})
     return _import(translation, remarks)[0]

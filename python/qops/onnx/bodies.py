@@ -1,5 +1,6 @@
 """The graphs within a model: branches, the bodies of loops, and those of its own functions."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
@@ -39,6 +40,15 @@ def find_live_tensors(graph: onnx.GraphProto) -> set[str]:
         if not live.isdisjoint(node.output):
             live |= find_reads(node)
     return live
+
+
+def count_reads(graph: onnx.GraphProto, live: set[str]) -> Counter[str]:
+    """How often the `live` nodes and the outputs of `graph` read the elements of each tensor."""
+    reads = Counter(info.name for info in graph.output)
+    for node in graph.node:
+        if node.op_type not in ("Shape", "Size") and not live.isdisjoint(node.output):
+            reads.update([*node.input, *find_reads(node).difference(node.input)])
+    return reads
 
 
 def is_passed_on(graph: onnx.GraphProto, source: int, result: int) -> bool:

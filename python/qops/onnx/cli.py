@@ -10,7 +10,8 @@ from typing import NoReturn
 from onnx import GraphProto
 
 from qops import Error
-from qops._files import read_file, write_file
+from qops._files import write_file
+from qops._onnx_file import read_onnx
 from qops.onnx import _parse, import_onnx
 from qops.onnx.bodies import walk
 from qops.onnx.registry import format_table
@@ -72,7 +73,7 @@ def _check_is_no_input(output: Path, model: Path) -> None:
     if not os.path.isfile(output) or not os.path.isfile(model):
         return
     inputs = [model]
-    proto = _parse(read_file(model), model)
+    proto = _parse(read_onnx(model).message, model)
     roots = proto.graph, *(GraphProto(node=function.node) for function in proto.functions)
     graphs = [graph for root in roots for graph in walk(root)]
     tensors = [tensor for graph in graphs for tensor in graph.initializer]

@@ -15,7 +15,14 @@ from onnx import checker
 import qops.onnx.ops  # noqa: F401
 from qops._native import Error
 from qops._progress import track
-from qops.onnx.bodies import FunctionKey, find_bodies, find_live_tensors, find_reads, instantiate
+from qops.onnx.bodies import (
+    FunctionKey,
+    count_reads,
+    find_bodies,
+    find_live_tensors,
+    find_reads,
+    instantiate,
+)
 from qops.onnx.builder import Builder, flatten
 from qops.onnx.constants import Constant, as_value
 from qops.onnx.glue import require_sizes
@@ -116,8 +123,10 @@ class _Scope:
         self.proto = proto
         self.context = replace(context, depth=context.depth + 1)
         self.builder = context.builder
+        self.live = find_live_tensors(proto)
+        reads = count_reads(proto, self.live)
         self.graph = Graph(
-            context.opset, context.path, self.builder, self.convert_body, context.branches
+            context.opset, context.path, self.builder, self.convert_body, context.branches, reads
         )
         self.schemas = checker.C.CheckerContext()
         self.schemas.ir_version = onnx.IR_VERSION
@@ -128,14 +137,13 @@ class _Scope:
             outer.visible.new_child(self.tensors) if outer else ChainMap(self.tensors)
         )
         self.failures: list[Failure] = []
-        self.live = find_live_tensors(proto)
 
-    def read_initializers(self) -> None:
+    def read_initializers(self, raw_data: Mapping[int, bytes]) -> None:
         used = self.live.union(*map(find_reads, self.proto.node))
-        for tensor in self.proto.initializer:
+        for position, tensor in enumerate(self.proto.initializer):
             with self.defining("initializer", tensor.name, [tensor.name]):
                 if tensor.name in used:
-                    array = read_tensor(tensor, self.graph.path)
+                    array = read_tensor(tensor, self.graph.path, raw_data.get(position))
                     self.tensors[tensor.name] = Constant(tensor.name, array)
 
     def convert_nodes(self, nodes: Iterable[onnx.NodeProto]) -> None:
@@ -218,7 +226,7 @@ class _Scope:
         if len(inputs) != len(self.proto.input):
             raise Refusal(f"its body has {len(self.proto.input)} inputs, expected {len(inputs)}")
         location = self.builder.location
-        self.read_initializers()
+        self.read_initializers({})
         self.tensors.update(zip((info.name for info in self.proto.input), inputs, strict=True))
         self.convert_nodes(self.proto.node)
         results = self.find_outputs()
@@ -277,6 +285,7 @@ class _Translator(_Scope):
         model: onnx.ModelProto,
         path: Path | None,
         sizes: Mapping[str, int],
+        raw_data: Mapping[int, bytes],
         branches: Mapping[str, bool],
     ) -> None:
         functions = {(each.domain, each.name, each.overload): each for each in model.functions}
@@ -284,13 +293,14 @@ class _Translator(_Scope):
             model.graph, _Context(Builder(), path, _read_opset(model), functions, branches)
         )
         self.model = model
+        self.raw_data = raw_data
         _check_fixed_sizes(model.graph, sizes)
         self.fixed_sizes = {name: int(size) for name, size in sizes.items()}
 
     def translate(self) -> Translation | None:
         """`None` if there are `failures`."""
         graph = self.model.graph
-        self.read_initializers()
+        self.read_initializers(self.raw_data)
         for info in graph.input:
             if info.name not in self.tensors:
                 with self.defining("input", info.name, [info.name]):
@@ -361,10 +371,19 @@ def _search(
     return found[0] if len(found) == 1 else None, failures
 
 
-def translate(model: onnx.ModelProto, path: Path | None, sizes: Mapping[str, int]) -> Translation:
-    """`path` is the model's file, and `sizes` fixes symbolic sizes by name."""
+def translate(
+    model: onnx.ModelProto,
+    path: Path | None,
+    sizes: Mapping[str, int],
+    raw_data: Mapping[int, bytes] | None = None,
+) -> Translation:
+    """`path` is the model's file, and `sizes` fixes symbolic sizes by name.
+
+    `raw_data` is that of an `OnnxFile`.
+    """
+    start = partial(_Translator, model, path, sizes, raw_data or {})
     try:
-        translation, failures = _search(partial(_Translator, model, path, sizes), {}, _MOST_FORKS)
+        translation, failures = _search(start, {}, _MOST_FORKS)
     except MemoryError as error:
         raise Error("out of memory while importing the ONNX model") from error
     if not translation:

@@ -1,5 +1,6 @@
 """An ONNX node as its converter sees it."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,8 @@ class Graph:
     convert_body: ConvertBody
     #: For some Ifs, by their first output's name: whether the first branch is the one that may run.
     branches: Mapping[str, bool]
+    #: How often the elements of each tensor are read.
+    reads: Counter[str]
     #: By the name of each output.
     producers: dict[str, "Node"] = field(default_factory=dict)
 

@@ -1,7 +1,9 @@
 """Reads the tensors that a model stores, in itself or in files beside it."""
 
+from math import prod
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import uses_external_data
@@ -54,9 +56,9 @@ def _read_external_data(tensor: onnx.TensorProto, model: Path | None) -> bytes:
         raise Refusal(f"its external data {location!r} cannot be read: {error}") from error
 
 
-def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> Array:
-    """`model` is the file that the tensor came from, if any."""
-    read_dtype(tensor.data_type)
+def read_tensor(tensor: onnx.TensorProto, model: Path | None, data: bytes | None = None) -> Array:
+    """`model` is the file that the tensor came from, and `data` what was cut out of it, if any."""
+    dtype = read_dtype(tensor.data_type)
     if any(size < 0 for size in tensor.dims):
         raise Refusal(f"its shape {list(tensor.dims)} has a negative size")
     subject = "its data"
@@ -64,6 +66,11 @@ def read_tensor(tensor: onnx.TensorProto, model: Path | None) -> Array:
         data = _read_external_data(tensor, model)
         location = next(entry.value for entry in tensor.external_data if entry.key == "location")
         subject = f"its external data {location!r}, of {len(data)} bytes,"
+    if data is not None:
+        # Types narrower than a byte must be unpacked. The others need no copy.
+        is_plain = dtype.kind in "fiu" or tensor.data_type == onnx.TensorProto.BFLOAT16
+        if is_plain and len(data) == prod(tensor.dims) * dtype.itemsize > 0:
+            return np.frombuffer(data, dtype).reshape(tensor.dims)
         tensor = onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
     try:
         return numpy_helper.to_array(tensor)

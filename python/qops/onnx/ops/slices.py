@@ -25,6 +25,7 @@ from qops.onnx.ir import INDICES, NARROW, Quantization, Refusal, Value
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
 from qops.onnx.registry import GENERIC, converts
+from qops.onnx.rows import pick_rows
 from qops.onnx.sizes import ENDLESS, Size, as_static, total
 from qops.onnx.upstream import require_shape
 
@@ -118,7 +119,7 @@ def slice_(node: Node) -> Tensor:
         check_axes(dims, len(x.shape)), starts, ends, strides, strict=True
     ):
         first, count = _measure_slice(builder, x.shape[axis], start, end, step)
-        x = emit_range(builder, x, axis, first, count, step)
+        x = pick_rows(node, x, axis, first, count, step)
     return x
 
 
@@ -160,7 +161,7 @@ def gather(node: Node) -> Tensor:
     if not isinstance(x, Value) and isinstance(indices, Constant) and is_worth_folding(shape, x):
         return emit_reshape(builder, x.taken(indices.array.ravel(), axis), shape)
     if not isinstance(indices, Value) and indices.array.size == 1:
-        return emit_reshape(builder, emit_range(builder, x, axis, indices.array.item(), 1), shape)
+        return emit_reshape(builder, pick_rows(node, x, axis, indices.array.item(), 1), shape)
     storage, after = as_storage(builder, x), range(axis + len(indices.shape), len(shape))
 
     def read(index: Formula) -> Formula:
