@@ -1,4 +1,6 @@
 add_qops_library(QopsDialect
+  Attention.cpp
+  AttentionOps.cpp
   AttributeNames.cpp
   Bytecode.cpp
   Checks.cpp

@@ -135,3 +135,7 @@ LogicalResult GroupWeightsOp::bufferize(RewriterBase &rewriter,
                        std::mem_fn(&GroupWeightsOp::getOutputsMutable),
                        rewriter, options, state);
 }
+
+void AttentionOp::getEffects(Effects &effects) {
+  getBufferEffects(*this, getOutputMutable(), effects);
+}

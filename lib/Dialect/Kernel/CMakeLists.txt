@@ -1,7 +1,11 @@
 add_qops_library(QopsKernelDialect
+  AttentionOps.cpp
   Attributes.cpp
   Bufferization.cpp
   Dialect.cpp
   Syntax.cpp
   Verifiers.cpp
+
+  LINK_LIBS
+  QopsDialect
   )

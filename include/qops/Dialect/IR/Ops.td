@@ -9,6 +9,7 @@ include "qops/Dialect/IR/ElementwiseOps.td"
 include "qops/Dialect/IR/PoolOps.td"
 include "qops/Dialect/IR/ShapeOps.td"
 include "qops/Dialect/IR/EmbeddingOps.td"
+include "qops/Dialect/IR/AttentionOps.td"
 include "qops/Dialect/IR/CheckOps.td"
 
 #endif // QOPS_DIALECT_IR_OPS_TD

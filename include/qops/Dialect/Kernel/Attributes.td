@@ -173,4 +173,17 @@ def QKernel_SimtAttr : QKernel_Schedule<"Simt", "simt", (ins
   }];
 }
 
+def QKernel_AttentionTileAttr : QKernel_Attr<"AttentionTile", "attention_tile"> {
+  let summary = "A CPU or GPU kernel for `qkernel.attention`";
+  let description = [{
+    A *row* is one query of one head, and the heads that share their keys are neighbours. `rows` of
+    them meet each block of keys together. On a CPU they lie across the lanes, and the sums of
+    `columns` keys, or features of the values, are in registers at once. Up to `few` rows for each
+    head of keys go to a second kernel instead, whose threads share the keys.
+  }];
+  let parameters = (ins StringRefParameter<>:$target, "int64_t":$rows, QKernel_One:$columns,
+                        "int64_t":$few);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 #endif // QOPS_DIALECT_KERNEL_ATTRIBUTES_TD

@@ -194,4 +194,6 @@ def QKernel_YieldOp : QKernel_Op<"yield", [
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
+include "qops/Dialect/Kernel/AttentionOps.td"
+
 #endif // QOPS_DIALECT_KERNEL_OPS_TD
