@@ -12,6 +12,7 @@ add_qops_library(QopsConversion
   QopsToLinalg/Assertions.cpp
   QopsToLinalg/BlockProducts.cpp
   QopsToLinalg/Blocks.cpp
+  QopsToLinalg/CacheOps.cpp
   QopsToLinalg/ElementwiseOps.cpp
   QopsToLinalg/EmbeddingOps.cpp
   QopsToLinalg/OpLowering.cpp

@@ -1,6 +1,7 @@
 add_qops_library(QopsReference HOT
   BlockOps.cpp
   BlockRows.cpp
+  CacheOps.cpp
   ControlFlowOps.cpp
   ElementwiseOps.cpp
   EmbeddingOps.cpp

@@ -216,7 +216,7 @@ LogicalResult Evaluator::dispatch(Operation *op) {
   for (auto family :
        {evaluateControlFlowOp, evaluateBlockOp, evaluateQuantizeOp,
         evaluateWeightedOp, evaluateElementwiseOp, evaluatePoolOp,
-        evaluateShapeOp, evaluateEmbeddingOp})
+        evaluateShapeOp, evaluateEmbeddingOp, evaluateCacheOp})
     if (Outcome outcome = family(*this, op))
       return *outcome;
 

@@ -121,6 +121,7 @@ Outcome evaluateElementwiseOp(Evaluator &evaluator, Operation *op);
 Outcome evaluatePoolOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateShapeOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateEmbeddingOp(Evaluator &evaluator, Operation *op);
+Outcome evaluateCacheOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateControlFlowOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateTensorOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateLinalgOp(Evaluator &evaluator, Operation *op);

@@ -60,6 +60,7 @@ void qops::buildQopsFromUpstreamPipeline(OpPassManager &pm) {
 
 static void addGraphPasses(OpPassManager &pm) {
   pm.addPass(createCheckSizesPass());
+  pm.addPass(createLowerCachesPass());
   pm.addPass(createInlineCallsPass());
   buildQopsFromUpstreamPipeline(pm);
   pm.addPass(createCheckCastsPass());

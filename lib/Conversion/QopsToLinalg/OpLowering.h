@@ -145,6 +145,7 @@ void addElementwiseLowerings(LoweringPatterns &patterns);
 void addEmbeddingLowerings(LoweringPatterns &patterns);
 void addPoolLowerings(LoweringPatterns &patterns);
 void addQuantizeLowerings(LoweringPatterns &patterns);
+void addCacheLowerings(LoweringPatterns &patterns);
 void addShapeLowerings(LoweringPatterns &patterns);
 void addWeightedLowerings(LoweringPatterns &patterns);
 

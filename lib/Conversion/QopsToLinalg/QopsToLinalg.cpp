@@ -244,6 +244,7 @@ void qops::populateQopsToLinalgPatterns(const TypeConverter &converter,
   addEmbeddingLowerings(lowerings);
   addPoolLowerings(lowerings);
   addQuantizeLowerings(lowerings);
+  addCacheLowerings(lowerings);
   addShapeLowerings(lowerings);
   addWeightedLowerings(lowerings);
   patterns.add<MoveStorage, SpreadSignature>(converter, patterns.getContext());

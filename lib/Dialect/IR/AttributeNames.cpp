@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 constexpr StringLiteral kUserAttrNames[] = {
-    kConstantAttrName, kCpuScheduleAttrName, kGpuScheduleAttrName,
-    kKeepFloatAttrName, kNameAttrName};
+    kCacheAttrName,       kConstantAttrName,  kCpuScheduleAttrName,
+    kGpuScheduleAttrName, kKeepFloatAttrName, kNameAttrName};
 
 /// What the pipelines leave on a module for the runtime.
 constexpr StringLiteral kModuleAttrNames[] = {
@@ -59,7 +59,7 @@ LogicalResult QopsDialect::verifyOperationAttribute(Operation *op,
                    : op->emitError() << name << " is " << value << ", expected "
                                      << expected;
   };
-  if (name == kConstantAttrName)
+  if (name == kConstantAttrName || name == kCacheAttrName)
     return requirePlace(false, "a function's argument");
   if (name == kNameAttrName)
     return requirePlace(false, "a function's argument or result");
@@ -89,19 +89,21 @@ LogicalResult QopsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     NamedAttribute attribute) {
   if (isName(attribute))
     return success();
-  if (attribute.getName() != kConstantAttrName)
-    return op->emitError() << "argument " << index << " has "
-                           << attribute.getName().getValue() << ", expected "
-                           << kConstantAttrName << ", or " << kNameAttrName
+  StringRef name = attribute.getName();
+  if (name != kConstantAttrName && name != kCacheAttrName)
+    return op->emitError() << "argument " << index << " has " << name
+                           << ", expected " << kConstantAttrName << ", "
+                           << kCacheAttrName << ", or " << kNameAttrName
                            << " with a string";
   // `true` says what the bare name does.
   auto flag = dyn_cast<BoolAttr>(attribute.getValue());
   if (isa<UnitAttr>(attribute.getValue()) || (flag && flag.getValue()))
     return success();
-  return op->emitError() << "argument " << index << " has " << kConstantAttrName
-                         << " = " << attribute.getValue()
-                         << ", expected no value; leave it out for an argument "
-                            "that changes";
+  return op->emitError()
+         << "argument " << index << " has " << name << " = "
+         << attribute.getValue()
+         << ", expected no value; leave it out for an argument that "
+         << (name == kCacheAttrName ? "is no cache" : "changes");
 }
 
 LogicalResult QopsDialect::verifyRegionResultAttribute(

@@ -3,6 +3,7 @@ add_qops_library(QopsDialect
   AttentionOps.cpp
   AttributeNames.cpp
   Bytecode.cpp
+  CacheOps.cpp
   Checks.cpp
   Constants.cpp
   Dialect.cpp

@@ -1,4 +1,6 @@
 add_qops_library(QopsTransforms
+  Cache/FindCaches.cpp
+  Cache/LowerCaches.cpp
   ConstantValues.cpp
   Fold/Biases.cpp
   Fold/ConstantFolding.cpp

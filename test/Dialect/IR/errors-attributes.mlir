@@ -23,7 +23,7 @@ module attributes {qops.schedule = ""} {}
 
 // -----
 
-// expected-error @+1 {{argument 1 has qops.const, expected qops.constant, or qops.name with a string}}
+// expected-error @+1 {{argument 1 has qops.const, expected qops.constant, qops.cache, or qops.name with a string}}
 func.func private @misspelt(f32, f32 {qops.const})
 
 // -----

@@ -10,6 +10,9 @@ namespace mlir::qops {
 /// The unit attribute of an argument that is the same on many calls.
 constexpr llvm::StringLiteral kConstantAttrName = "qops.constant";
 
+/// The unit attribute of an argument that is appended to in place.
+constexpr llvm::StringLiteral kCacheAttrName = "qops.cache";
+
 /// On an argument or a result: the name by which callers know it.
 constexpr llvm::StringLiteral kNameAttrName = "qops.name";
 

@@ -11,5 +11,6 @@ include "qops/Dialect/IR/ShapeOps.td"
 include "qops/Dialect/IR/EmbeddingOps.td"
 include "qops/Dialect/IR/AttentionOps.td"
 include "qops/Dialect/IR/CheckOps.td"
+include "qops/Dialect/IR/CacheOps.td"
 
 #endif // QOPS_DIALECT_IR_OPS_TD

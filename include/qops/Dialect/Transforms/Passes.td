@@ -486,6 +486,50 @@ def QuantizeWeightsPass : Qops_GraphPass<"qops-quantize-weights", [
   }];
 }
 
+def FindCachesPass : Pass<"qops-find-caches", "::mlir::ModuleOp"> {
+  let summary = "Mark the arguments that are caches";
+  let description = [{
+    Gives `qops.cache` to each argument of a public function that is returned
+    with rows appended along a `?` dimension: by `qops.append`, or by a concat
+    in a function that has a `qops.attention`. The JIT runs it on its own, and
+    `qops-compile` with `--caches`.
+
+    ```mlir
+    // qops-opt --qops-find-caches
+    func.func @main(%past: tensor<?x4xf32>, %new: tensor<1x4xf32>) -> tensor<?x4xf32> {
+      %y = qops.append %past, %new axis = 0 : (tensor<?x4xf32>, tensor<1x4xf32>) -> tensor<?x4xf32>
+      return %y : tensor<?x4xf32>
+    }
+    ```
+
+    ```mlir
+    func.func @main(%past: tensor<?x4xf32> {qops.cache}, %new: tensor<1x4xf32>) -> tensor<?x4xf32> {
+      %y = qops.append %past, %new axis = 0 : (tensor<?x4xf32>, tensor<1x4xf32>) -> tensor<?x4xf32>
+      return %y : tensor<?x4xf32>
+    }
+    ```
+  }];
+}
+
+def LowerCachesPass : Pass<"qops-lower-caches", "::mlir::ModuleOp"> {
+  let summary = "Make each cache a buffer and a length";
+  let description = [{
+    Each argument that is marked `qops.cache` becomes a dense memref, whose size
+    along the cache's axis is its capacity. The function takes the caches'
+    lengths after its other arguments, appends with `qops.append_in_place`, and
+    returns each new length where it returned the tensor. Unlike the other
+    graph passes, it changes the signature. The pipelines start with it.
+  }];
+  let options = [
+    Option<"shared", "shared", "bool", "false",
+           "Also take a last `i1`, which forbids overwriting the past's rows">
+  ];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::qops::QopsDialect"
+  ];
+}
+
 def ProbeTensorsPass : Pass<"qops-probe-tensors", "::mlir::ModuleOp"> {
   let summary = "Also return each tensor that a calibration table names";
   let description = [{
