@@ -28,5 +28,6 @@ add_qops_library(QopsConversion
   LINK_LIBS
   QopsBuilders
   QopsDialect
+  QopsKernelDialect
   QopsNumerics
   )

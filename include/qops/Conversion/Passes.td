@@ -17,6 +17,10 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
     tensors, those that only move elements (slices, reshapes, `arith.select`)
     move the storage.
 
+    A product with blocked weights and an attention become linalg ops that hold
+    their intermediate sums in memory. `keep-kernel-ops`, which our pipelines
+    set, gives [one op](kernel-dialect.md) for each instead.
+
     [Bad data](arithmetic.md#run-time-errors) fails a `cf.assert`, whose message
     has a `?` for each run-time value. `values` keeps those in a `qops.assert`,
     the one qops op that it leaves. `status` runs `--qops-assert-to-status`, and
@@ -37,12 +41,14 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
              clEnumValN(::mlir::qops::ErrorMode::Status, "status",
                         "with an i32 result, as --qops-assert-to-status"),
              clEnumValN(::mlir::qops::ErrorMode::None, "none",
-                        "not at all: the inputs are trusted"))}]>
+                        "not at all: the inputs are trusted"))}]>,
+    Option<"keepKernelOps", "keep-kernel-ops", "bool", "false",
+           "Give blocked products and attention as ops of the kernel dialect">
   ];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
     "math::MathDialect", "scf::SCFDialect", "tensor::TensorDialect",
-    "ub::UBDialect", "QopsDialect"
+    "ub::UBDialect", "qkernel::QKernelDialect", "QopsDialect"
   ];
 }
 

@@ -34,6 +34,9 @@ struct QopsToLinalgOptions {
   /// Whether a check with run-time values in its message is a `qops.assert`,
   /// which the conversion's target must then allow.
   bool keepCheckValues = false;
+  /// Whether blocked products and attention become `qkernel` ops, which only
+  /// our code generation takes further.
+  bool keepKernelOps = false;
 };
 
 /// Adds patterns for qops and `quant` ops, and for the `func`, `scf` and

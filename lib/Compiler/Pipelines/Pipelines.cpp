@@ -73,7 +73,8 @@ static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues,
   // Checks stay assertions until the end, so that they do not split the
   // function into regions that fusion and planning cannot see across.
   pm.addPass(createLowerToLinalgPass(
-      {keepCheckValues ? ErrorMode::Values : ErrorMode::Assert}));
+      {keepCheckValues ? ErrorMode::Values : ErrorMode::Assert,
+       /*keepKernelOps=*/true}));
   pm.addNestedPass<func::FuncOp>(createGeneralizePass());
   pm.addNestedPass<func::FuncOp>(createExpandMathPass());
   addCleanUp(pm);

@@ -229,7 +229,8 @@ public:
       return failure();
     bool *sawFailingCheck = options.sawFailingCheck;
     LoweringState state{options.emitChecks, options.keepCheckValues,
-                        sawFailingCheck && *sawFailingCheck};
+                        sawFailingCheck && *sawFailingCheck,
+                        options.keepKernelOps};
     OpLowering b(op, operands, rewriter, state);
     Parts parts = lower(b);
     SmallVector<SmallVector<Value>> results;

@@ -33,11 +33,12 @@ struct Operand {
 /// Reports a quantized type that we cannot lower, or cannot lower in `op`.
 LogicalResult checkQuantizedTypes(Operation *op);
 
-/// What becomes of the checks of one op.
+/// How one op is lowered, and what became of its checks.
 struct LoweringState {
   bool emitsChecks = true;
   bool keepsCheckValues = false;
   bool sawFailingCheck = false;
+  bool keepsKernelOps = false;
 };
 
 class OpLowering : public TensorBuilder {
@@ -48,6 +49,9 @@ public:
         state(state) {}
 
   Operation *getOp() const { return op; }
+
+  /// Whether an op that has a `qkernel` form should be lowered to that.
+  bool keepsKernelOps() const { return state.keepsKernelOps; }
 
   /// The parts of `value`, an operand of the op, unchecked.
   Parts getParts(Value value);

@@ -26,6 +26,7 @@
 #include "qops/Dialect/IR/Locations.h"
 #include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/IR/SubChannel.h"
+#include "qops/Dialect/Kernel/Ops.h"
 #include "llvm/Support/Regex.h"
 
 namespace mlir::qops {
@@ -276,7 +277,7 @@ LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
   bool sawFailingCheck = false;
   populateQopsToLinalgPatterns(converter, patterns,
                                {errors != ErrorMode::None, &sawFailingCheck,
-                                errors == ErrorMode::Values});
+                                errors == ErrorMode::Values, keepKernelOps});
 
   // Upstream's folders would erase a `quant.qcast` and `quant.dcast` pair.
   ConversionConfig config;

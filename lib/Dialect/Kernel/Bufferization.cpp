@@ -64,32 +64,32 @@ moveToBuffers(Op op, ValueRange dynamicSizes, GetOutputs getOutputs,
   return success();
 }
 
+/// The methods that say of `Op` that it reads its operands and allocates its
+/// results.
+#define QKERNEL_ALLOCATES_RESULTS(Op)                                          \
+  bool Op::bufferizesToAllocation(Value) { return true; }                      \
+  bool Op::bufferizesToMemoryRead(OpOperand &, const AnalysisState &) {        \
+    return true;                                                               \
+  }                                                                            \
+  bool Op::bufferizesToMemoryWrite(OpOperand &, const AnalysisState &) {       \
+    return false;                                                              \
+  }                                                                            \
+  AliasingValueList Op::getAliasingValues(OpOperand &,                         \
+                                          const AnalysisState &) {             \
+    return {};                                                                 \
+  }                                                                            \
+  FailureOr<BufferLikeType> Op::getBufferType(                                 \
+      Value value, const BufferizationOptions &, const BufferizationState &,   \
+      SmallVector<Value> &) {                                                  \
+    return cast<BufferLikeType>(getDenseType(value));                          \
+  }
+
+QKERNEL_ALLOCATES_RESULTS(BlockContractOp)
+QKERNEL_ALLOCATES_RESULTS(GroupWeightsOp)
+QKERNEL_ALLOCATES_RESULTS(PackedContractOp)
+
 void PackedContractOp::getEffects(Effects &effects) {
   getBufferEffects(*this, getOutputMutable(), effects);
-}
-
-bool PackedContractOp::bufferizesToAllocation(Value) { return true; }
-
-bool PackedContractOp::bufferizesToMemoryRead(OpOperand &,
-                                              const AnalysisState &) {
-  return true;
-}
-
-bool PackedContractOp::bufferizesToMemoryWrite(OpOperand &,
-                                               const AnalysisState &) {
-  return false;
-}
-
-AliasingValueList PackedContractOp::getAliasingValues(OpOperand &,
-                                                      const AnalysisState &) {
-  return {};
-}
-
-FailureOr<BufferLikeType>
-PackedContractOp::getBufferType(Value value, const BufferizationOptions &,
-                                const BufferizationState &,
-                                SmallVector<Value> &) {
-  return cast<BufferLikeType>(getDenseType(value));
 }
 
 LogicalResult PackedContractOp::bufferize(RewriterBase &rewriter,
@@ -100,32 +100,20 @@ LogicalResult PackedContractOp::bufferize(RewriterBase &rewriter,
                        rewriter, options, state);
 }
 
+void BlockContractOp::getEffects(Effects &effects) {
+  getBufferEffects(*this, getOutputMutable(), effects);
+}
+
+LogicalResult BlockContractOp::bufferize(RewriterBase &rewriter,
+                                         const BufferizationOptions &options,
+                                         BufferizationState &state) {
+  return moveToBuffers(*this, getDynamicParallelSizes(),
+                       std::mem_fn(&BlockContractOp::getOutputMutable),
+                       rewriter, options, state);
+}
+
 void GroupWeightsOp::getEffects(Effects &effects) {
   getBufferEffects(*this, getOutputsMutable(), effects);
-}
-
-bool GroupWeightsOp::bufferizesToAllocation(Value) { return true; }
-
-bool GroupWeightsOp::bufferizesToMemoryRead(OpOperand &,
-                                            const AnalysisState &) {
-  return true;
-}
-
-bool GroupWeightsOp::bufferizesToMemoryWrite(OpOperand &,
-                                             const AnalysisState &) {
-  return false;
-}
-
-AliasingValueList GroupWeightsOp::getAliasingValues(OpOperand &,
-                                                    const AnalysisState &) {
-  return {};
-}
-
-FailureOr<BufferLikeType>
-GroupWeightsOp::getBufferType(Value value, const BufferizationOptions &,
-                              const BufferizationState &,
-                              SmallVector<Value> &) {
-  return cast<BufferLikeType>(getDenseType(value));
 }
 
 LogicalResult GroupWeightsOp::bufferize(RewriterBase &rewriter,

@@ -1,6 +1,7 @@
 add_qops_library(QopsKernelDialect
   AttentionOps.cpp
   Attributes.cpp
+  BlockOps.cpp
   Bufferization.cpp
   Dialect.cpp
   Syntax.cpp

@@ -38,5 +38,6 @@ static LogicalResult foldResultSize(tensor::DimOp op,
 void QKernelDialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   patterns.add(foldResultSize<ContractOp>)
-      .add(foldResultSize<PackedContractOp>);
+      .add(foldResultSize<PackedContractOp>)
+      .add(foldResultSize<BlockContractOp>);
 }

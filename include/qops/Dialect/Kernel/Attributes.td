@@ -50,7 +50,8 @@ def QKernel_LayoutKind : I32Enum<"LayoutKind", "an order of packed weights", [
     I32EnumCase<"Winograd", 2, "winograd">,
     I32EnumCase<"ChannelBlocks", 3, "channel_blocks">,
     I32EnumCase<"Columns", 4, "columns">,
-    I32EnumCase<"Interleaved", 5, "interleaved">]> {
+    I32EnumCase<"Interleaved", 5, "interleaved">,
+    I32EnumCase<"Words", 6, "words">]> {
   let cppNamespace = "::mlir::qkernel";
 }
 
@@ -68,6 +69,7 @@ def QKernel_LayoutAttr : QKernel_Attr<"Layout", "layout"> {
     | `<channel_blocks [lanes, pixels, depth]>` | block of channels, step, lane, and the `depth` taps of a step |
     | `<columns [chunk]>` | column, then `k`, with each contiguous part padded to a multiple of `chunk` |
     | `<interleaved [columns, chunk]>` | chunk of `k`, column, and the values of a chunk |
+    | `<words [columns, depth]>` | panel, block, 32-bit word, column. A word is `depth` elements, and field `f` of element `j` is its code `depth * f + j`, so that a shift and a mask leave one step. Scales and zero points are by panel, block and column |
   }];
   let parameters = (ins EnumParameter<QKernel_LayoutKind>:$kind,
                         ArrayRefParameter<"int64_t">:$sizes);
@@ -153,6 +155,17 @@ def QKernel_DepthwiseAttr : QKernel_Schedule<"Depthwise", "depthwise", (ins
   let description = [{
     Each lane sums one channel. The channels of `pixels` neighbouring pixels share a register.
   }];
+}
+
+def QKernel_BlockwiseAttr : QKernel_Attr<"Blockwise", "blockwise"> {
+  let summary = "A CPU or GPU kernel for `qkernel.block_contract`";
+  let description = [{
+    It unpacks weights in registers, for a tile of `rows` by `columns` results; fewer rows than that
+    get smaller tiles. On a CPU, `task` rows meet one panel of weights before the next.
+  }];
+  let parameters = (ins StringRefParameter<>:$target, StringRefParameter<>:$instruction,
+      "int64_t":$rows, "int64_t":$columns, DefaultValuedParameter<"int64_t", "0">:$task);
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def QKernel_MmaAttr : QKernel_Schedule<"Mma", "mma", (ins

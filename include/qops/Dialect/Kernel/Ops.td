@@ -186,6 +186,8 @@ def QKernel_GroupWeightsOp
   }];
 }
 
+include "qops/Dialect/Kernel/BlockOps.td"
+
 def QKernel_YieldOp : QKernel_Op<"yield", [
     Pure, Terminator, ParentOneOf<["ContractOp", "PackedContractOp"]>]> {
   let summary = "Gives an epilogue's value";
