@@ -56,6 +56,24 @@ uint16_t HalfFloat::encode(double value) const {
          std::min(((exponent - minExponent) << fractionBits) + steps, infinity);
 }
 
+std::optional<uint16_t> HalfFloat::encodeExactly(float value) const {
+  constexpr int kFloatFractionBits = 23, kFloatBias = 127;
+  uint32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(bits));
+  int sign = std::signbit(value) ? kSign : 0;
+  int field = static_cast<int>(bits >> kFloatFractionBits & UINT8_MAX);
+  uint32_t steps = (bits & ((1 << kFloatFractionBits) - 1)) |
+                   (field != 0 ? 1 << kFloatFractionBits : 0);
+  int binades = std::max(field, 1) - kFloatBias - getMinExponent(*this);
+  int shift =
+      std::min(kFloatFractionBits - fractionBits - std::min(binades, 0), 31);
+  int magnitude =
+      (std::max(binades, 0) << fractionBits) + static_cast<int>(steps >> shift);
+  if (steps >> shift << shift != steps || magnitude >= getInfinity(*this))
+    return std::nullopt;
+  return sign | magnitude;
+}
+
 float HalfFloat::decode(uint16_t bits) const {
   float sign = bits & kSign ? -1 : 1;
   int magnitude = bits & ~kSign;

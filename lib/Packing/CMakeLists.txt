@@ -1,4 +1,5 @@
 add_library(QopsPacking STATIC
+  BlockPanels.cpp
   GroupPanel.c
   SafeGroups.cpp
   )

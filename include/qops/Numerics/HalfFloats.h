@@ -9,6 +9,7 @@
 #define QOPS_NUMERICS_HALFFLOATS_H
 
 #include <cstdint>
+#include <optional>
 
 namespace mlir::qops::numerics {
 
@@ -16,6 +17,9 @@ namespace mlir::qops::numerics {
 /// fraction.
 struct HalfFloat {
   uint16_t encode(double value) const;
+  /// None if `value` would be rounded, or is not finite. Far quicker than
+  /// `encode`.
+  std::optional<uint16_t> encodeExactly(float value) const;
   float decode(uint16_t bits) const;
   float round(float value) const { return decode(encode(value)); }
 

@@ -16,6 +16,10 @@ add_qops_library(QopsCpuCodegen
   Kernels/Amx/AmxFamily.cpp
   Kernels/Amx/AmxKernel.cpp
   Kernels/Amx/AmxSchedule.cpp
+  Kernels/Blockwise/BlockwiseAmxTile.cpp
+  Kernels/Blockwise/BlockwiseKernel.cpp
+  Kernels/Blockwise/BlockwiseSchedule.cpp
+  Kernels/Blockwise/PanelReader.cpp
   Kernels/Depthwise/Depthwise.cpp
   Kernels/Depthwise/DepthwiseFamily.cpp
   Kernels/Depthwise/DepthwiseKernel.cpp

@@ -39,22 +39,33 @@ static SmallVector<Attribute> liftWeights(func::FuncOp function) {
   SmallVector<Attribute> values;
   DenseMap<Value, Value> arguments;
   // Any other use, such as a gather from the same table, keeps the constant.
-  function.walk([&](qkernel::ContractOp op) {
-    TypedValue<RankedTensorType> weights = op.getWeights();
-    if (!canPackLater(op) || !isWorthLifting(weights))
+  auto lift = [&](OpOperand &operand) {
+    Value weights = operand.get();
+    if (!isWorthLifting(weights))
       return;
     Value &argument = arguments[weights];
     if (!argument) {
+      auto type = cast<RankedTensorType>(weights.getType());
       values.push_back(getConstantAttr(
-          weights.getType(), ConstantData::of(weights)->getBytes(), "lifted"));
-      (void)function.insertArgument(function.getNumArguments(),
-                                    weights.getType(),
+          type, ConstantData::of(weights)->getBytes(), "lifted"));
+      (void)function.insertArgument(function.getNumArguments(), type,
                                     b.getDictionaryAttr(b.getNamedAttr(
                                         kConstantAttrName, b.getUnitAttr())),
                                     weights.getLoc());
       argument = function.getArguments().back();
     }
-    op.getWeightsMutable().set(argument);
+    operand.set(argument);
+  };
+  function.walk([&](qkernel::ContractOp op) {
+    if (canPackLater(op))
+      lift(op.getWeightsMutable());
+  });
+  function.walk([&](qkernel::BlockContractOp op) {
+    if (op.getLayout())
+      return;
+    lift(op.getWeightsMutable());
+    lift(op.getScalesMutable());
+    llvm::for_each(op.getZeroPointsMutable(), lift);
   });
   return values;
 }

@@ -2,6 +2,7 @@
 
 #include "Codegen/Common/KernelStages.h"
 #include "Families.h"
+#include "Kernels/Blockwise/BlockwiseSchedule.h"
 #include "PassDialects.h"
 #include "RuntimeCalls.h"
 
@@ -39,7 +40,8 @@ struct CpuPackOperandsPass
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(packContractions(getOperation(), lookupCpuFamily)))
+    if (failed(packContractions(getOperation(), lookupCpuFamily)) ||
+        failed(packBlockOperands(getOperation(), lookupCpuBlockKernels)))
       signalPassFailure();
   }
 };
@@ -48,7 +50,8 @@ struct CpuEmitKernelsPass
     : qops::impl::CpuEmitKernelsPassBase<CpuEmitKernelsPass> {
   void runOnOperation() override {
     if (getOperation().walk(callGroupWeights).wasInterrupted() ||
-        failed(emitKernels(getOperation(), lookupCpuFamily)))
+        failed(emitKernels(getOperation(), lookupCpuFamily)) ||
+        failed(emitBlockKernels(getOperation(), lookupCpuBlockKernels)))
       signalPassFailure();
   }
 };

@@ -4,6 +4,7 @@
 #include "Codegen/Common/Ranking.h"
 #include "Codegen/Common/TargetOption.h"
 #include "Families.h"
+#include "Kernels/Blockwise/BlockwiseSchedule.h"
 #include "LiftWeights.h"
 #include "PassDialects.h"
 
@@ -83,7 +84,9 @@ struct CpuSelectSchedulesPass
       return signalPassFailure();
     auto ops = findUnscheduled(function, cpu->name, kCpuScheduleAttrName);
     FailureOr<SmallVector<StringRef>> requests = takeRequests(function);
-    if (failed(ops) || failed(requests))
+    if (failed(ops) || failed(requests) ||
+        failed(
+            selectBlockSchedules(function, cpu->name, lookupCpuBlockKernels)))
       return signalPassFailure();
     LoadTimeAnalysis analysis(function);
     for (qkernel::ContractOp op : *ops) {

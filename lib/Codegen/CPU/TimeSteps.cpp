@@ -13,6 +13,7 @@
 
 #include "Codegen/Common/Accesses.h"
 #include "Families.h"
+#include "Kernels/Blockwise/BlockwiseSchedule.h"
 #include "PassDialects.h"
 #include "RuntimeCalls.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -163,13 +164,21 @@ static LogicalResult timeContraction(qkernel::PackedContractOp op) {
   return success();
 }
 
+static void timeBlockProduct(qkernel::BlockContractOp op) {
+  TensorBuilder b(op.getLoc(), op);
+  timeStep(b, op, b.mul(b.product(b.sizes(op.getInput())), 2 * op.getColumns()))
+      ->setDiscardableAttr(kTimedKernelAttrName, b.getStringAttr(getKernelName(
+                                                     op.getScheduleAttr())));
+}
+
 namespace {
 struct TimeStepsPass : qops::impl::TimeStepsPassBase<TimeStepsPass> {
   void runOnOperation() override {
     SmallVector<Operation *> steps;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (!isa<linalg::LinalgOp, memref::CopyOp, scf::ForallOp,
-               qkernel::PackedContractOp, qkernel::GroupWeightsOp>(op))
+               qkernel::PackedContractOp, qkernel::BlockContractOp,
+               qkernel::GroupWeightsOp>(op))
         return WalkResult::advance();
       steps.push_back(op);
       return WalkResult::skip();
@@ -177,7 +186,10 @@ struct TimeStepsPass : qops::impl::TimeStepsPassBase<TimeStepsPass> {
     for (Operation *op : steps) {
       TensorBuilder b(op->getLoc(), op);
       auto contraction = dyn_cast<qkernel::PackedContractOp>(op);
-      if (!contraction)
+      if (auto product = dyn_cast<qkernel::BlockContractOp>(op);
+          product && product.getSchedule())
+        timeBlockProduct(product);
+      else if (!contraction)
         timeStep(b, op, countBytes(b, op));
       else if (failed(timeContraction(contraction)))
         return signalPassFailure();

@@ -1,5 +1,7 @@
 add_qops_library(QopsCodegen
   Accesses.cpp
+  BlockStages.cpp
+  BlockWords.cpp
   Bufferize.cpp
   Contraction.cpp
   ContractionsToLinalg.cpp
@@ -38,4 +40,5 @@ add_qops_library(QopsCodegen
   QopsDialect
   QopsKernelDialect
   QopsNumerics
+  QopsPacking
   )

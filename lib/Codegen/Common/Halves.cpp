@@ -13,7 +13,7 @@ bool qops::holdsOnlyHalves(Value tensor, Type half) {
   if (std::optional<ConstantData> data = ConstantData::of(tensor)) {
     const auto &format = half.isF16() ? numerics::kF16 : numerics::kBF16;
     return llvm::all_of(data->getElements<float>(), [&](float x) {
-      return std::isnan(x) || format.round(x) == x;
+      return !std::isfinite(x) || format.encodeExactly(x);
     });
   }
   auto producer = tensor.getDefiningOp<linalg::GenericOp>();

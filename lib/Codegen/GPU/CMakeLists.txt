@@ -15,6 +15,9 @@ add_qops_library(QopsGpuCodegen
   ScanKernel.cpp
   ScatterKernels.cpp
   SelectInstructions.cpp
+  Kernels/Blockwise.cpp
+  Kernels/BlockwiseMma.cpp
+  Kernels/BlockwiseSimt.cpp
   Kernels/Gemm.cpp
   Kernels/GemmSchedule.cpp
   Kernels/GemmView.cpp

@@ -5,6 +5,7 @@
 #include "Codegen/Common/Ranking.h"
 #include "Codegen/Common/TargetOption.h"
 #include "Families.h"
+#include "Kernels/Blockwise.h"
 #include "PassDialects.h"
 #include "qops/Dialect/IR/AttributeNames.h"
 
@@ -77,7 +78,9 @@ struct GpuSelectSchedulesPass
     if (failed(target))
       return signalPassFailure();
     auto ops = findUnscheduled(function, target->name, kGpuScheduleAttrName);
-    if (failed(ops) || function.walk(refuseCpuKernel).wasInterrupted())
+    if (failed(ops) || function.walk(refuseCpuKernel).wasInterrupted() ||
+        failed(selectBlockSchedules(function, target->name,
+                                    lookupGpuBlockKernels)))
       return signalPassFailure();
     Attribute request = function->removeDiscardableAttr(kGpuScheduleAttrName);
     KernelFamilies families = createGpuFamilies(*target);
@@ -97,7 +100,8 @@ struct GpuPackOperandsPass
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(packContractions(getOperation(), lookupGpuFamily)))
+    if (failed(packContractions(getOperation(), lookupGpuFamily)) ||
+        failed(packBlockOperands(getOperation(), lookupGpuBlockKernels)))
       signalPassFailure();
   }
 };
@@ -105,7 +109,8 @@ struct GpuPackOperandsPass
 struct GpuEmitKernelsPass
     : qops::impl::GpuEmitKernelsPassBase<GpuEmitKernelsPass> {
   void runOnOperation() override {
-    if (failed(emitKernels(getOperation(), lookupGpuFamily)))
+    if (failed(emitKernels(getOperation(), lookupGpuFamily)) ||
+        failed(emitBlockKernels(getOperation(), lookupGpuBlockKernels)))
       signalPassFailure();
   }
 };

@@ -88,11 +88,13 @@ LogicalResult BlockContractOp::verify() {
   Builder b(getContext());
   Type f32 = b.getF32Type();
   int64_t rows = sizes[0], blocks = getBlocks();
+  if (failed(verifyColumnParts(*this)))
+    return failure();
+  bool isWidened = getLayout() && getLayoutAttr().getSizes()[1] < 4;
   return success(
-      succeeded(verifyColumnParts(*this)) &&
-      succeeded(verifyPart(*this, "an input", getInput(),
-                           {rows, blocks * block},
-                           hasFloatInput() ? f32 : b.getI8Type())) &&
+      succeeded(verifyPart(
+          *this, "an input", getInput(), {rows, blocks * block},
+          hasFloatInput() ? f32 : b.getIntegerType(isWidened ? 16 : 8))) &&
       succeeded(verifyPart(*this, "input scales", getInputScales(),
                            {rows, blocks}, f32)) &&
       succeeded(verifyPart(*this, "offsets", getOffsets(), {rows, blocks},

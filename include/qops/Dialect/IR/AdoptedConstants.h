@@ -24,6 +24,19 @@ TypedAttr adoptConstantAttr(RankedTensorType type, std::vector<T> values,
           /*dataIsMutable=*/true));
 }
 
+/// `getConstantAttr`, of the bytes that `write` puts in place.
+inline TypedAttr
+buildConstantAttr(RankedTensorType type, StringRef name,
+                  function_ref<void(MutableArrayRef<char>)> write) {
+  constexpr size_t kLargestCopiedBytes = 1 << 12, kAlignment = 64;
+  size_t size = type.getNumElements() * type.getElementTypeBitWidth() / 8;
+  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(size, kAlignment);
+  write(blob.getMutableData());
+  if (size <= kLargestCopiedBytes)
+    return getConstantAttr(type, blob.getData(), name);
+  return DenseResourceElementsAttr::get(type, name, std::move(blob));
+}
+
 } // namespace mlir::qops
 
 #endif // QOPS_DIALECT_IR_ADOPTEDCONSTANTS_H

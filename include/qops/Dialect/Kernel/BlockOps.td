@@ -17,7 +17,8 @@ def QKernel_BlockContractOp : QKernel_Op<"block_contract",
 
     The op stays through every stage. Selection adds the `schedule`. Packing adds the `layout`, and
     for an integer input its `offsets`: what the zero point adds to the sum of each block, for each
-    unit of it if there are `zero_points`. On buffers it writes `into` a buffer, and has no result.
+    unit of it if there are `zero_points`. Where a step is less than four codes, that input becomes
+    `i16`. On buffers the op writes `into` a buffer, and has no result.
 
     ```mlir
     func.func @fc(%x: tensor<3x64xi8>, %sx: tensor<3x2xf32>, %w: tensor<8x32xi8>, %sw: tensor<8x2xf16>) -> tensor<3x8xf32> {

@@ -22,10 +22,9 @@ void qops::markAsMemoryOperand(Value weights) {
       kMemoryOperandAttrName, UnitAttr::get(weights.getContext()));
 }
 
-/// Broadcasts the bits of `piece` to each element of `type`. If `piece` is a
-/// slice, shuffles it out of the whole vector, so that LLVM selects the
-/// lane-indexed form of the instruction.
-static Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
+/// If `piece` is a slice, shuffles it out of the whole vector, so that LLVM
+/// selects the lane-indexed form of the instruction.
+Value qops::broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
   int64_t length = cast<VectorType>(piece.getType()).getNumElements(), lane = 0;
   int64_t words = 1;
   if (auto slice = piece.getDefiningOp<vector::ExtractStridedSliceOp>()) {
@@ -41,6 +40,16 @@ static Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type) {
     return vector::BroadcastOp::create(b, type, all);
   return vector::ShuffleOp::create(
       b, all, all, SmallVector<int64_t>(type.getNumElements(), lane));
+}
+
+/// Only the last step of a group names the instruction.
+static void markStep(vector::ContractionOp step, const DotInstruction &dot,
+                     bool isLast) {
+  Builder b(step);
+  if (isLast)
+    step->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
+  else
+    step->setDiscardableAttr(kPartialAttrName, b.getUnitAttr());
 }
 
 Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
@@ -63,32 +72,32 @@ Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
         ArrayRef<ArrayRef<AffineExpr>>{{k}, {n, k}, {n}},
         ArrayRef{vector::IteratorType::parallel,
                  vector::IteratorType::reduction});
-    if (step + 1 == x.size())
-      contract->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
-    else
-      contract->setDiscardableAttr(kPartialAttrName, b.getUnitAttr());
+    markStep(contract, dot, step + 1 == x.size());
     sums = contract;
   }
   return sums;
 }
 
 Value qops::emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot,
-                            Value x, Value w, Value sums) {
+                            ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
   auto shape = VectorType::get(
       {cast<VectorType>(sums.getType()).getNumElements(), dot.depth},
-      getElementTypeOrSelf(x));
-  Value input = b.convert(vector::ShapeCastOp::create(b, shape, x),
-                          b.getI32Type(), dot.isInputSigned());
-  Value weights =
-      b.convert(vector::ShapeCastOp::create(b, shape, w), b.getI32Type());
+      getElementTypeOrSelf(x.front()));
   AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
-  auto contract = vector::ContractionOp::create(
-      b, input, weights, sums,
-      ArrayRef<ArrayRef<AffineExpr>>{{n, k}, {n, k}, {n}},
-      ArrayRef{vector::IteratorType::parallel,
-               vector::IteratorType::reduction});
-  contract->setDiscardableAttr(kDotAttrName, b.getStringAttr(dot.name));
-  return contract;
+  for (size_t step : llvm::seq(x.size())) {
+    Value input = b.convert(vector::ShapeCastOp::create(b, shape, x[step]),
+                            b.getI32Type(), dot.isInputSigned());
+    Value weights = b.convert(vector::ShapeCastOp::create(b, shape, w[step]),
+                              b.getI32Type());
+    auto contract = vector::ContractionOp::create(
+        b, input, weights, sums,
+        ArrayRef<ArrayRef<AffineExpr>>{{n, k}, {n, k}, {n}},
+        ArrayRef{vector::IteratorType::parallel,
+                 vector::IteratorType::reduction});
+    markStep(contract, dot, step + 1 == x.size());
+    sums = contract;
+  }
+  return sums;
 }
 
 Value qops::emitMatrixDot(ScalarBuilder &b, const DotInstruction &dot, Value x,

@@ -16,15 +16,18 @@ namespace mlir::qops {
 
 Type getElementType(Builder &b, DotOperands operands);
 
+/// The bits of the short vector `piece`, in each element of `type`.
+Value broadcastWord(ScalarBuilder &b, Value piece, VectorType type);
+
 /// `sums[n] + sum(x[i][k] * w[i][n][k])`, from flat vectors. Several steps `i`
 /// are one group of a saturating instruction.
 Value emitDot(ScalarBuilder &b, const DotInstruction &dot, ArrayRef<Value> x,
               ArrayRef<Value> w, Value sums);
 
-/// `sums[n] + sum(x[n][k] * w[n][k])`, in which each lane has inputs of its
-/// own. `dot` takes signed weights.
-Value emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot, Value x,
-                      Value w, Value sums);
+/// `sums[n] + sum(x[i][n][k] * w[i][n][k])`, in which each lane has inputs of
+/// its own. `dot` takes signed weights.
+Value emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot,
+                      ArrayRef<Value> x, ArrayRef<Value> w, Value sums);
 
 /// `sums[m][n] + sum(x[m][k] * w[n][k])`, from flat vectors, for a `dot` that
 /// takes several rows.

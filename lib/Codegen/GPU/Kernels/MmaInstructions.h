@@ -12,18 +12,27 @@
 #ifndef QOPS_LIB_CODEGEN_GPU_KERNELS_MMAINSTRUCTIONS_H
 #define QOPS_LIB_CODEGEN_GPU_KERNELS_MMAINSTRUCTIONS_H
 
-#include "Gemm.h"
+#include "qops/Builders/ScalarBuilder.h"
 #include "qops/Target/CudaChip.h"
 
 namespace mlir::qops {
 
 constexpr int64_t kMmaRows = 16, kMmaColumns = 8, kMmaDepthBytes = 32;
 
+/// Whether the bytes of each operand are signed.
+struct ByteSigns {
+  bool input, weights;
+};
+
 /// Adds the product to the four `sums`, with as many `instruction`s as that
-/// takes. Each word is a vector of elements.
-void emitMma(ScalarBuilder &b, const Gemm &gemm,
-             const GpuInstruction &instruction, ArrayRef<Value> input,
-             ArrayRef<Value> weights, MutableArrayRef<Value> sums);
+/// takes. Each word is an `i32`, or a vector of elements.
+void emitMma(ScalarBuilder &b, const GpuInstruction &instruction,
+             ByteSigns signs, ArrayRef<Value> input, ArrayRef<Value> weights,
+             MutableArrayRef<Value> sums);
+
+/// `sum` plus the products of the four bytes of two `i32`s, in one thread.
+Value emitDp4a(ScalarBuilder &b, ByteSigns signs, Value input, Value weights,
+               Value sum);
 
 } // namespace mlir::qops
 

@@ -133,8 +133,9 @@ void MmaEmitter::multiply(ArrayRef<Value> fragments, Values &sums) {
                   weights = ArrayRef(words).drop_front(4 * down);
   for (int64_t j : llvm::seq<int64_t>(weights.size() / 2))
     for (int64_t i : llvm::seq(down))
-      emitMma(b, view.gemm, *schedule.instruction, input.slice(4 * i, 4),
-              weights.slice(2 * j, 2),
+      emitMma(b, *schedule.instruction,
+              {view.gemm.input.isSigned(), view.gemm.weights.isSigned()},
+              input.slice(4 * i, 4), weights.slice(2 * j, 2),
               MutableArrayRef(sums).slice(getSumsIndex(i, j), kSumsPerMma));
 }
 

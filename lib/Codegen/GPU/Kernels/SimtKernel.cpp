@@ -10,7 +10,7 @@
 
 #include "Codegen/GPU/Launches.h"
 #include "GemmView.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "MmaInstructions.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -76,18 +76,7 @@ Values SimtEmitter::loadWords(Value buffer, Value offset, int64_t count) {
 Value SimtEmitter::multiplyAdd(Value x, Value w, Value sum) {
   if (g.isFloat())
     return math::FmaOp::create(b, x, w, sum);
-  auto getSign = [&](const Factor &factor) {
-    return b.getAttr<NVVM::DotAccumulateTypeAttr>(
-        factor.isSigned() ? NVVM::DotAccumulateType::SIGNED
-                          : NVVM::DotAccumulateType::UNSIGNED);
-  };
-  auto toBytes = [&](Value word) -> Value {
-    return LLVM::BitcastOp::create(b, VectorType::get(chunk, b.getI8Type()),
-                                   word);
-  };
-  return NVVM::DotAccumulate4WayOp::create(b, sum.getType(), toBytes(x),
-                                           getSign(g.input), toBytes(w),
-                                           getSign(g.weights), sum);
+  return emitDp4a(b, {g.input.isSigned(), g.weights.isSigned()}, x, w, sum);
 }
 
 /// For each row, `carried` has its accumulators, and then `sum(x)` if that is
