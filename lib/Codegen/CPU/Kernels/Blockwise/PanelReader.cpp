@@ -12,11 +12,7 @@ using namespace mlir::qops;
 
 /// Decoding reads each weight once, from memory, and a core's own prefetcher
 /// stops at the end of each page.
-static int64_t getEnv(const char *n, int64_t d) {
-  const char *v = std::getenv(n);
-  return v ? std::atoi(v) : d;
-}
-#define kPrefetchBytes getEnv("PF", 4096)
+constexpr int64_t kPrefetchBytes = 4096;
 
 PanelReader::PanelReader(TensorBuilder &b, qkernel::BlockContractOp op,
                          const BlockwiseSchedule &schedule,
@@ -79,10 +75,9 @@ void PanelReader::prefetch(Value block) {
     Value start = b.mul(b.add(b.add(firstBlock, block), blocks), length);
     for (int64_t i = 0; i < std::min(length, kMostLines * line); i += line)
       memref::PrefetchOp::create(b, buffer, b.add(start, i), /*isWrite=*/false,
-                                 getEnv("HINT", 3), /*isDataCache=*/true);
+                                 /*localityHint=*/3, /*isDataCache=*/true);
   };
-  if (!kPrefetchBytes)
-    return;
+
   fetch(weights, wordsPerBlock);
   fetch(scales, 1);
   if (zeroPoints)
