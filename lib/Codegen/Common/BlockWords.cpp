@@ -97,9 +97,10 @@ WordOrder qops::getWordOrder(qkernel::BlockContractOp op) {
 
 Value qops::getZeroCodes(ScalarBuilder &b, qkernel::BlockContractOp op,
                          Value zeroPoints) {
-  bool isSigned = op.getFormat().isSigned();
-  return b.add(b.convert(zeroPoints, b.getI32Type(), isSigned),
-               isSigned ? getMiddleCode(op) : 0);
+  Value codes = b.convert(zeroPoints, b.getI32Type(), /*isSigned=*/false);
+  if (op.getFormat().isSigned())
+    codes = b.add(codes, getMiddleCode(op));
+  return takeField(b, codes, {op.getBits(), /*depth=*/1}, /*field=*/0);
 }
 
 Value qops::takeField(ScalarBuilder &b, Value words, WordOrder order,

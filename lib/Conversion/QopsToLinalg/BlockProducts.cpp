@@ -14,6 +14,7 @@
 #include "Output.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qops/Dialect/Kernel/Ops.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -54,7 +55,29 @@ static Value sumBlock(OpLowering &b, const BlockProduct &product, Value row,
   return b.toF32(b.loop(first, end, 1, zero, step)[0]);
 }
 
-/// The `f32 [M, N]` result.
+/// The `f32 [M, N]` result, from one op of the kernel dialect.
+static Value createKernelOp(OpLowering &b, const BlockProduct &product) {
+  const Blocks &w = product.weights;
+  Value input = product.input, none = b.index(0);
+  int64_t block = w.type.getBlockSize();
+  // Zeros change no sum of floats, since one that starts as 0 is never -0.
+  if (!product.inputScales)
+    input = b.pad(input, {none, none},
+                  {none, b.index(llvm::alignTo(w.depth, block) - w.depth)},
+                  b.f32(0));
+  Sizes sizes = {b.size(input, 0), b.size(w.bytes, 0)};
+  auto [shape, dynamicSizes] = decomposeMixedValues(getAsOpFoldResult(sizes));
+  auto format = qkernel::FormatAttr::get(b.getIntegerType(w.type.getBits()),
+                                         w.type.getIsSigned());
+  return qkernel::BlockContractOp::create(
+             b, RankedTensorType::get(shape, b.getF32Type()), dynamicSizes,
+             shape, block, input, product.inputScales, /*offsets=*/nullptr,
+             w.bytes, format, /*layout=*/nullptr, w.scales, w.zeroPoints,
+             product.bias, /*schedule=*/nullptr, /*output=*/nullptr)
+      .getResult();
+}
+
+/// The same, from linalg.
 static Value multiplyBlocks(OpLowering &b, const BlockProduct &product) {
   const Blocks &w = product.weights;
   Sizes sizes = {b.size(product.input, 0), b.size(w.bytes, 0)};
@@ -144,7 +167,9 @@ Value qops::lowerBlockProduct(OpLowering &b, WeightedOpInterface op,
       product.inputScales = input[1];
     if (product.inputScales && !op.getInput().getDefiningOp<QuantizeOp>())
       product.input = clearPadding(b, product.input, weights.depth);
-    y = restoreRows(b, multiplyBlocks(b, product), sizes);
+    y = b.keepsKernelOps() ? createKernelOp(b, product)
+                           : multiplyBlocks(b, product);
+    y = restoreRows(b, y, sizes);
   }
   if (op.getActivation() == Activation::None)
     return y;
