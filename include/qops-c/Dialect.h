@@ -66,6 +66,21 @@ bool qopsTypeIsARowwise(MlirType type);
 unsigned qopsRowwiseTypeGetBits(MlirType type);
 QopsRowFormat qopsRowwiseTypeGetFormat(MlirType type);
 
+typedef struct QopsBlockFormat {
+  unsigned bits;
+  bool isSigned;
+  int64_t blockSize;
+  MlirType scaleType;
+  bool hasZeroPoints;
+  bool isTransposed;
+} QopsBlockFormat;
+
+/// `!qops.blocked<codes, blockSize, scaleType, ...>`
+MlirType qopsBlockedTypeGet(MlirContext context, QopsBlockFormat format);
+MlirTypeID qopsBlockedTypeGetTypeID(void);
+bool qopsTypeIsABlocked(MlirType type);
+QopsBlockFormat qopsBlockedTypeGetFormat(MlirType type);
+
 //===----------------------------------------------------------------------===//
 // Compiling
 //===----------------------------------------------------------------------===//

@@ -80,3 +80,29 @@ QopsRowFormat qopsRowwiseTypeGetFormat(MlirType type) {
   return static_cast<QopsRowFormat>(
       cast<RowwiseType>(unwrap(type)).getFormat());
 }
+
+MlirType qopsBlockedTypeGet(MlirContext context, QopsBlockFormat format) {
+  Location loc = prepareForType(context);
+  auto scaleType = dyn_cast_if_present<FloatType>(unwrap(format.scaleType));
+  if (!scaleType) {
+    emitError(loc, "a block's scale is no float, expected f32, f16 or bf16");
+    return {nullptr};
+  }
+  return wrap(BlockedType::getChecked(
+      [&] { return emitError(loc); }, loc.getContext(), format.bits,
+      format.isSigned, format.blockSize, scaleType, format.hasZeroPoints,
+      format.isTransposed));
+}
+
+MlirTypeID qopsBlockedTypeGetTypeID() { return wrap(BlockedType::getTypeID()); }
+
+bool qopsTypeIsABlocked(MlirType type) {
+  return isa<BlockedType>(unwrap(type));
+}
+
+QopsBlockFormat qopsBlockedTypeGetFormat(MlirType type) {
+  auto blocked = cast<BlockedType>(unwrap(type));
+  return {blocked.getBits(),          blocked.getIsSigned(),
+          blocked.getBlockSize(),     wrap(Type(blocked.getScaleType())),
+          blocked.getHasZeroPoints(), blocked.getIsTransposed()};
+}

@@ -31,6 +31,9 @@ static void describe(MlirType type) {
     fprintf(stderr, " rowwise %u %d %d", qopsRowwiseTypeGetBits(type),
             (int)qopsRowwiseTypeGetFormat(type),
             mlirTypeIDEqual(id, qopsRowwiseTypeGetTypeID()));
+  if (qopsTypeIsABlocked(type))
+    fprintf(stderr, " blocked %d",
+            mlirTypeIDEqual(id, qopsBlockedTypeGetTypeID()));
   fputs(".\n", stderr);
 }
 
@@ -44,6 +47,11 @@ static void testTypes(void) {
   describe(qopsRowwiseTypeGet(context, 4, QopsRowFormatFused));
   // CHECK-NEXT: !qops.rowwise<8, separate> rowwise 8 0 1.
   describe(mlirTypeParseGet(context, text("!qops.rowwise<8, separate>")));
+  QopsBlockFormat format = qopsBlockedTypeGetFormat(mlirTypeParseGet(
+      context, text("!qops.blocked<i4, 32, f16, zero_points>")));
+  format.isTransposed = true;
+  // CHECK-NEXT: !qops.blocked<i4, 32, f16, zero_points, transposed> blocked 1.
+  describe(qopsBlockedTypeGet(context, format));
   // CHECK-NEXT: i8.
   describe(mlirTypeParseGet(context, text("i8")));
 
@@ -59,6 +67,10 @@ static void testTypes(void) {
   // CHECK-NEXT: unknown row format 2
   // CHECK-NEXT: null
   describe(qopsRowwiseTypeGet(context, 8, QopsRowFormatFused + 1));
+  format.blockSize = 24;
+  // CHECK-NEXT: block size is 24
+  // CHECK-NEXT: null
+  describe(qopsBlockedTypeGet(context, format));
   mlirContextDestroy(context);
 }
 

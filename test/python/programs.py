@@ -15,6 +15,7 @@ import qops
 
 STORAGE = {"i8": np.int8, "u8": np.uint8, "i32": np.int32}
 PLAIN = {"float32": "f32", "int8": "i8", "uint8": "i8", "int32": "i32", "int64": "i64"}
+PLAIN["float16"] = "f16"
 
 #: From NCHW to each layout's order of dimensions, for images and filters alike.
 TO_LAYOUT = {
@@ -82,6 +83,23 @@ ROW_FORMATS = [
 ]
 
 
+@dataclass(frozen=True)
+class Blocked:
+    codes: str
+    block: int
+    scales: str = "f32"
+    zero_points: bool = False
+    transposed: bool = False
+
+    @property
+    def bits(self):
+        return int(self.codes[1:])
+
+    def __str__(self):
+        flags = ", zero_points" * self.zero_points + ", transposed" * self.transposed
+        return f"!qops.blocked<{self.codes}, {self.block}, {self.scales}{flags}>"
+
+
 def is_dynamic(element):
     return isinstance(element, Quantized) and element.known != "static"
 
@@ -89,7 +107,7 @@ def is_dynamic(element):
 @dataclass(frozen=True)
 class Tensor:
     name: str
-    #: A `Quantized`, a `Rowwise` or the name of a plain type.
+    #: A `Quantized`, a `Rowwise`, a `Blocked` or the name of a plain type.
     element: object
     shape: tuple
     #: The dimensions that the type shows as `?`.
@@ -112,10 +130,10 @@ class Program:
         return other
 
     def tensor(self, array, element=None, *, constant=False, hidden=()):
-        """An argument or a constant. A row-wise `array` holds the f32 values to quantize."""
+        """An argument or a constant. A row-wise or blocked `array` holds the f32 values."""
         array = np.array(array, order="C")
         tensor = Tensor("", element or PLAIN[array.dtype.name], array.shape, tuple(hidden))
-        if isinstance(element, Rowwise):
+        if isinstance(element, Rowwise | Blocked):
             parts = quantize_rows(array, element)
         else:
             parts = [array, *element.params] if is_dynamic(element) else [array]
@@ -178,7 +196,7 @@ class Program:
             data = f'"0x{parts[0].tobytes().hex()}"' if parts[0].size else ""
             return self.emit(tensor, f"arith.constant dense<{data}> : {tensor.type}")
         parts = [self.tensor(part, constant=True) for part in parts]
-        if isinstance(tensor.element, Rowwise) or is_dynamic(tensor.element):
+        if isinstance(tensor.element, Rowwise | Blocked) or is_dynamic(tensor.element):
             return self.op("wrap", parts, tensor.element, tensor.shape)
         return self.emit(tensor, f"quant.scast {parts[0].name} : {parts[0].type} to {tensor.type}")
 

@@ -52,11 +52,10 @@ static llvm::Error checkSign(const Tensor &value, Type part, Type whole) {
 
 /// The type of an argument that stands for `part` of one of type `whole`.
 static Type getArgumentType(Type part, Type whole) {
-  std::optional<Quantization> quantization = Quantization::of(whole);
   Type storage = getElementTypeOrSelf(part);
-  if (!quantization || !storage.isInteger(8))
+  if (!(Quantization::of(whole) || isBlocked(whole)) || !storage.isInteger(8))
     return part;
-  bool isSigned = quantization->isSigned();
+  bool isSigned = getByteSignedness(whole) == IntegerType::Signed;
   return cast<TensorType>(part).clone(quant::UniformQuantizedType::get(
       isSigned ? quant::QuantizationFlags::Signed : 0, storage,
       Float32Type::get(part.getContext()), /*scale=*/1, /*zeroPoint=*/0,

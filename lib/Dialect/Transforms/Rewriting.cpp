@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qops/Dialect/IR/SubChannel.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -87,7 +88,13 @@ Value qops::joinParts(ImplicitLocOpBuilder &b, Type type, ValueRange parts) {
     return parts[0];
   if (isWrapped(type))
     return WrapOp::create(b, type, parts);
-  return b.createOrFold<quant::StorageCastOp>(type, parts[0]);
+  // The part of a sub-channel type has a byte for each narrower code.
+  Value storage = parts[0];
+  if (auto element = dyn_cast<SubChannelType>(getElementTypeOrSelf(type));
+      element && element.getStorageTypeIntegralWidth() < 8)
+    storage = arith::TruncIOp::create(
+        b, cast<ShapedType>(type).clone(element.getStorageType()), storage);
+  return b.createOrFold<quant::StorageCastOp>(type, storage);
 }
 
 std::optional<ConstantData> qops::getConstantStorage(Value value) {

@@ -117,7 +117,7 @@ func.func @choose_shape(%x: tensor<4xf32>) {
 
 !u = !quant.uniform<u8:f32, 0.5:128>
 func.func @wrap_static(%x: tensor<4xi8>) {
-  // expected-error @below {{expected !qops.dynamic or !qops.rowwise}}
+  // expected-error @below {{expected !qops.dynamic, !qops.rowwise or !qops.blocked}}
   %y = qops.wrap %x : (tensor<4xi8>) -> tensor<4x!u>
   return
 }

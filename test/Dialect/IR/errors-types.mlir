@@ -49,14 +49,6 @@ func.func @expressed(%x: tensor<4x!quant.uniform<i8:f64, 0.5>>) {
 
 // -----
 
-func.func @blockwise(%x: tensor<2x!quant.uniform<i8:f32:{0:1}, {0.5, 0.25}>>) {
-  // expected-error @below {{per tensor or per axis}}
-  %y = qops.dequantize %x : (tensor<2x!quant.uniform<i8:f32:{0:1}, {0.5, 0.25}>>) -> tensor<2xf32>
-  return
-}
-
-// -----
-
 func.func @axis(%x: tensor<4x!qops.dynamic<i8, axis = 1>>) {
   // expected-error @below {{input is quantized along axis 1, expected an axis below its rank, 1}}
   %y = qops.dequantize %x : (tensor<4x!qops.dynamic<i8, axis = 1>>) -> tensor<4xf32>

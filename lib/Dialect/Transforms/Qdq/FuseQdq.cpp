@@ -244,7 +244,11 @@ void FuseQdqPass::fuseUpstreamQuantize(QuantizeOp op, PassReport &report) {
 
 /// Warns of a conv or matmul of ours that multiplies dequantized weights.
 static void warnOfFloatForm(WeightedOpInterface op, PassReport &report) {
-  if (!getDequantized(op.getWeights()) || !getDequantized(op.getInput()))
+  Value weights = getDequantized(op.getWeights());
+  if (weights && isBlocked(weights.getType()))
+    return report.warn(op, "stays float: it dequantizes blocked weights, which "
+                           "--qops-fuse-qdq keeps packed where it can");
+  if (!weights || !getDequantized(op.getInput()))
     return;
   std::string why =
       cast<ArithmeticOpInterface>(*op).getReasonToStayFloat().str();

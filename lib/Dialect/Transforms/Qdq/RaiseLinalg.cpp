@@ -280,11 +280,35 @@ void ProductRaiser::replace(Value input, Value weights) {
 // Float ops
 //===----------------------------------------------------------------------===//
 
+/// Whether `product` multiplies by one matrix, which is the dequantized
+/// `weights`, and sums along their blocks.
+static bool sumsAlongBlocks(const Product &product, Value weights) {
+  auto type = cast<RankedTensorType>(weights.getType());
+  auto blocked = dyn_cast<BlockedType>(type.getElementType());
+  if (!blocked || !product.obstacle.empty() || product.isConv() ||
+      !product.groups.empty() || !type.hasStaticShape())
+    return false;
+  Dimensions dims = {product.columns, product.depth};
+  if (blocked.getIsTransposed())
+    std::swap(dims[0], dims[1]);
+  return product.columns.size() == 1 && product.depth.size() == 1 &&
+         product.weights.dims == dims;
+}
+
 Raised qops::raiseDequantizedProduct(Product matched) {
   if (!isFloatTensor(matched.init.value))
     return {};
   ProductRaiser raiser(std::move(matched), isZero);
   const Product &product = raiser.product;
+  if (Value blocks = getDequantized(product.weights.value);
+      blocks && isBlocked(blocks.getType())) {
+    if (!sumsAlongBlocks(product, blocks))
+      return {false,
+              "its weights are not one matrix with blocks along the sum"};
+    raiser.replace(product.input.value,
+                   [&](const Dimensions &, StringRef) { return blocks; });
+    return {true, ""};
+  }
   Codes input(product.input), weights(product.weights);
   if (!input.isDequantized() && !weights.isDequantized())
     return {};
