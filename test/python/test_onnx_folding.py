@@ -50,7 +50,7 @@ def test_weights_that_are_folded_to_floats_get_a_remark(m, capfd):
     codes, scales = m.codes(np.int8, 4, 3), m.floats(2, 3)
     weights = m.node("DequantizeLinear", codes, scales, axis=0, block_size=2, name="blocks")
     check(m, m.node("MatMul", m.input(m.floats(2, 4)), weights), atol=1e-4)
-    assert "blocks: remark: these weights are stored as floats: blocked" in capfd.readouterr().err
+    assert "blocks: remark: these weights do not stay packed" in capfd.readouterr().err
 
 
 def test_large_constants_are_folded_too(m):

@@ -138,7 +138,10 @@ def test_narrow_types_are_never_read_as_others(m, type):
     m.initializers.append(onnx.helper.make_tensor("w", code, [2], [1, 2]))
     m.inputs.append(onnx.helper.make_tensor_value_info("x", code, [2]))
     lines = refusals(m.proto(m.node("Add", m.input(m.floats(2)), "w"), "x"))
-    assert [type.lower()[:6] in line.lower() for line in lines] == [True, True]
+    # An input of 4-bit integers is taken, with a byte for each.
+    assert [type.lower()[:6] in line.lower() for line in lines] == [True] * (
+        1 if "INT4" in type else 2
+    )
     del m.inputs[:], m.nodes[:]
     folded = qops.import_onnx(m.proto(m.node("Cast", "w", to=1)))
     assert qops.compile(folded, target="reference")().tolist() == [1, 2]
@@ -195,7 +198,7 @@ W = np.ones((4, 3, 3, 3), f32)
         ("QuantizeLinear", [f32("nan")], {}, "scale nan is not finite"),
         ("QuantizeLinear", [np.ones(2, f32)], {}, "2 scales or zero points, expected 3"),
         ("QuantizeLinear", [f32(1), np.int32(0)], {}, "is int32, expected int8 or uint8"),
-        ("QuantizeLinear", [W], {"block_size": 2}, "blocked"),
+        ("QuantizeLinear", [W], {"block_size": -2}, "block_size is -2"),
         ("QuantizeLinear", ["x0"], {}, "expected scalars or equal vectors"),
         ("Clip", [W], {}, "expected one value"),
         ("Mul", [np.ones(5, int)], {}, "is int64, expected float32"),

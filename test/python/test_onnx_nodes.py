@@ -27,7 +27,6 @@ LIMITS = {
     r"with_argmax|dropout.*mask": "is not supported",
     r"training_dropout": "training is not supported",
     r"training_mode": "only inference",
-    r"quantizelinear_blocked": "blocked",
     r"test_scan_sum": "before opset 9",
     r"attention_local_window_gqa_rank4_mask": "the result is float64",
     r"scatter.*_mean": "'mean' is not supported",

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from qops.onnx.builder import SAME_LOCATION, Builder, Op
 from qops.onnx.constants import Tensor, per_tensor_value, unwrap
 from qops.onnx.formula import load, position, size_of
-from qops.onnx.ir import Dynamic, Mismatch, Value
+from qops.onnx.ir import Blocked, Dynamic, Mismatch, Value
 from qops.onnx.sizes import Shape, Size, Symbol, may_be_equal, product
 from qops.onnx.upstream import format_generic, loop_names, refine
 
@@ -95,6 +95,8 @@ def _find_codes(builder: Builder, x: Value) -> Value | None:
     if op.mnemonic != "dequantize":
         return None
     codes = op.operands[0]
+    if isinstance(codes.type.quantization, Blocked):
+        return None
     if moves and codes.type.quantization and codes.type.quantization.axis is not None:
         return None
     for op, shape in reversed(moves):

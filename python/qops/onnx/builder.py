@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from qops.onnx.ir import BOOL, Array, DType, Quantization, TensorType, Value
 from qops.onnx.size_builder import SizeBuilder
 from qops.onnx.size_facts import SizeFacts
@@ -126,6 +128,8 @@ class Builder(SizeBuilder):
         self._blobs: dict[str, Array] = {}
         #: By the identity of an array, which `_blobs` keeps alive.
         self._blob_keys: dict[int, str] = {}
+        #: By their shape, their type and a few of their elements.
+        self._shared: dict[tuple[object, ...], list[Array]] = {}
 
     def argument(self, name: str, sizes: Sequence[int | str], dtype: DType) -> Value:
         """An argument, with a symbol for each size that is a name, even an empty one."""
@@ -207,6 +211,17 @@ class Builder(SizeBuilder):
                 self._blobs[key], self._blob_keys[id(array)] = array, key
             attribute = f"dense_resource<{self._blob_keys[id(array)]}>"
         return self.tensor(f"arith.constant {attribute} : {type}", type)
+
+    def shared(self, array: Array) -> Array:
+        """An earlier array with the same bytes, or else `array`. `constant` stores it once."""
+        bits = array.view(f"u{array.itemsize}")
+        sample = bits.flat[:: array.size // 64 + 1].tobytes()
+        alike = self._shared.setdefault((array.shape, array.dtype, sample), [])
+        for other in alike:
+            if np.array_equal(other.view(bits.dtype), bits):
+                return other
+        alike.append(array)
+        return array
 
     def empty(self, shape: Shape, type: str) -> str:
         sizes = ", ".join(self.index(size) for size in shape if isinstance(size, Symbol))

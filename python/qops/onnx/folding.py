@@ -15,6 +15,7 @@ from onnx import helper
 from qops._compile import compile
 from qops._module import Module
 from qops._native import Error
+from qops.onnx.blocked import is_dequantized_blocks
 from qops.onnx.builder import Builder
 from qops.onnx.constants import Constant, as_value, is_worth_folding
 from qops.onnx.functions import evaluate_function
@@ -125,6 +126,8 @@ def convert_or_fold(node: Node, op_type: str) -> Results:
     values = [x for x in results if isinstance(x, Value)]
     # Floats in place of quantized weights would keep the op that takes them from being fused.
     if not values or any(x.quantization for x in inputs):
+        return results
+    if any(is_dequantized_blocks(node.builder, x) for x in values):
         return results
     if any(isinstance(x, TensorList) for x in results):
         return results

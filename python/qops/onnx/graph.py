@@ -28,13 +28,14 @@ from qops.onnx.constants import Constant, as_value
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
 from qops.onnx.ir import DTYPES, I16, I64, Array, Mismatch, Refusal, Value, check_dtype
+from qops.onnx.low_bits import as_bytes, is_low_bit, read_initializer, widened
 from qops.onnx.messages import BodyRefusal, Failure, RankRefusal, format_failures, format_remarks
 from qops.onnx.narrow import convert_in_f32
 from qops.onnx.node import Graph, Node
 from qops.onnx.registry import CONVERTERS
 from qops.onnx.remarks import find_float_products
 from qops.onnx.sequences import Item, TensorList
-from qops.onnx.tensors import read_dtype, read_tensor
+from qops.onnx.tensors import read_dtype
 
 # Before this, broadcasting followed other rules than NumPy's.
 _OLDEST_OPSET = 7
@@ -143,8 +144,8 @@ class _Scope:
         for position, tensor in enumerate(self.proto.initializer):
             with self.defining("initializer", tensor.name, [tensor.name]):
                 if tensor.name in used:
-                    array = read_tensor(tensor, self.graph.path, raw_data.get(position))
-                    self.tensors[tensor.name] = Constant(tensor.name, array)
+                    data = raw_data.get(position)
+                    self.tensors[tensor.name] = read_initializer(tensor, self.graph.path, data)
 
     def convert_nodes(self, nodes: Iterable[onnx.NodeProto]) -> None:
         for node in nodes:
@@ -315,6 +316,8 @@ class _Translator(_Scope):
             with self.defining("output", name, []):
                 if isinstance(result, TensorList):
                     raise Refusal("it is a sequence, expected a tensor")
+                if isinstance(result, Constant) and is_low_bit(result.dtype):
+                    result = Constant(result.name, as_bytes(result))
                 check_dtype("it", result.dtype, _PASSED)
                 if self.context.branches and ranks.get(name) not in (None, len(result.shape)):
                     raise Refusal("it does not have the rank that the model declares")
@@ -331,7 +334,7 @@ class _Translator(_Scope):
         if not tensor.HasField("shape"):
             raise Refusal("it is not a tensor of known rank")
         dtype = read_dtype(tensor.elem_type)
-        check_dtype("it", dtype, _PASSED)
+        check_dtype("it", widened(dtype), _PASSED)
         # Some exporters write an unknown size as -1.
         sizes = [
             dim.dim_value
@@ -340,7 +343,8 @@ class _Translator(_Scope):
             for dim in tensor.shape.dim
         ]
         require_sizes(self.builder, tuple(size for size in sizes if isinstance(size, int)))
-        return self.builder.argument(info.name, sizes, dtype)
+        argument = self.builder.argument(info.name, sizes, widened(dtype))
+        return replace(argument, low_bit=dtype) if is_low_bit(dtype) else argument
 
     def stand_in(self, name: str) -> Value | None:
         with suppress(Refusal, KeyError):

@@ -93,10 +93,30 @@ class Dynamic:
 
 
 @dataclass(frozen=True)
+class Blocked:
+    """A `!qops.blocked`, which no ONNX tensor has either."""
+
+    bits: int
+    block: int
+    scales: DType = F32
+    has_zero_points: bool = False
+    is_transposed: bool = False
+
+    @property
+    def axis(self) -> int:
+        return 0 if self.is_transposed else -1
+
+    def format(self, storage: DType) -> str:
+        flags = ", zero_points" * self.has_zero_points + ", transposed" * self.is_transposed
+        codes = f"{'i' if storage.kind == 'i' else 'u'}{self.bits}"
+        return f"!qops.blocked<{codes}, {self.block}, {SIGNLESS_NAMES[self.scales]}{flags}>"
+
+
+@dataclass(frozen=True)
 class TensorType:
     shape: Shape
     dtype: DType = F32
-    quantization: Quantization | Dynamic | None = None
+    quantization: Quantization | Dynamic | Blocked | None = None
 
     @staticmethod
     def of_numbers(shape: Shape, dtype: DType) -> "TensorType":
@@ -137,6 +157,8 @@ class Value:
     with_infinities: "Value | None" = field(default=None, compare=False)
     #: For 16-bit floats that a node has computed, the f32 `Tensor` that later nodes take instead.
     wide: Any = field(default=None, compare=False)
+    #: The 2-bit or 4-bit type of ONNX whose codes these bytes hold.
+    low_bit: DType | None = field(default=None, compare=False)
 
     @property
     def shape(self) -> Shape:

@@ -188,13 +188,13 @@ def _quantize_array(reals: Array, quantization: Quantization, storage: DType) ->
     return np.asarray(np.clip(codes, np.iinfo(storage).min, np.iinfo(storage).max), storage)
 
 
-def _quantize_element(storage: DType, x: Formula, scale: Formula, zero_point: Formula) -> Formula:
+def quantize_element(storage: DType, x: Formula, scale: Formula, zero_point: Formula) -> Formula:
     steps = call("round", x / scale)
     code = where(call("equal", steps, steps), steps, 0) + convert(zero_point, F32)
     return convert(code, storage)
 
 
-def _dequantize_element(code: Formula, scale: Formula, zero_point: Formula) -> Formula:
+def dequantize_element(code: Formula, scale: Formula, zero_point: Formula) -> Formula:
     wide = I64 if code.dtype == I32 else I32
     return convert(convert(code, wide) - convert(zero_point, wide), F32) * scale
 
@@ -210,7 +210,7 @@ def emit_quantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor
     if quantization and isinstance(x, Constant):
         return Constant(x.name, _quantize_array(x.evaluate(), quantization, storage))
     if storage in SHORTS or parameters.find_bad_scale() is not None:
-        return parameters.in_float(builder, partial(_quantize_element, storage), x)
+        return parameters.in_float(builder, partial(quantize_element, storage), x)
     x = as_value(builder, x)
     if quantization and x.with_infinities and _saturates_when_finite(quantization):
         x = x.with_infinities
@@ -227,7 +227,7 @@ def emit_quantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor
 
 def emit_dequantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tensor:
     if x.dtype in SHORTS:
-        return parameters.in_float(builder, _dequantize_element, x)
+        return parameters.in_float(builder, dequantize_element, x)
     repaired = parameters.repair(x)
     parameters, x = repaired or (parameters, x)
     if isinstance(x, Constant) and (quantization := parameters.static()):
@@ -239,7 +239,7 @@ def emit_dequantize(builder: Builder, x: Tensor, parameters: Parameters) -> Tens
         if x.dtype == I32:
             return Constant(x.name, reals.evaluate())
     if not repaired:
-        return parameters.in_float(builder, _dequantize_element, x)
+        return parameters.in_float(builder, dequantize_element, x)
     result = builder.qops("dequantize", [parameters.attach(builder, x)], TensorType(x.shape))
     quantization = parameters.static()
     if not (

@@ -33,7 +33,7 @@ def _find_file(location: str, model: Path) -> Path:
     return path
 
 
-def _read_external_data(tensor: onnx.TensorProto, model: Path | None) -> bytes:
+def read_external_data(tensor: onnx.TensorProto, model: Path | None) -> bytes:
     if model is None:
         raise Refusal("its external data is not loaded; import the model by its path")
     entries = {entry.key: entry.value for entry in tensor.external_data}
@@ -63,7 +63,7 @@ def read_tensor(tensor: onnx.TensorProto, model: Path | None, data: bytes | None
         raise Refusal(f"its shape {list(tensor.dims)} has a negative size")
     subject = "its data"
     if uses_external_data(tensor):
-        data = _read_external_data(tensor, model)
+        data = read_external_data(tensor, model)
         location = next(entry.value for entry in tensor.external_data if entry.key == "location")
         subject = f"its external data {location!r}, of {len(data)} bytes,"
     if data is not None:

@@ -12,6 +12,7 @@ from qops.onnx.ops import (  # noqa: F401
     fused,
     indexing,
     integer,
+    nbits,
     normalization,
     order,
     pad,

@@ -33,6 +33,8 @@ def _find_dequantize(node: Node, index: int) -> Node | None:
 def _split(dequantize: Node) -> list[Tensor] | None:
     """The high and the low term, if the parameters are constant and per tensor."""
     builder, codes = dequantize.builder, dequantize.input(0, *SHORTS)
+    if dequantize.attribute("block_size", 0):
+        return None
     quantization = read_parameters(dequantize, codes.shape, codes.dtype).static()
     if not (isinstance(codes, Value) and quantization and quantization.axis is None):
         return None

@@ -21,9 +21,10 @@ from qops.onnx.formula import Formula, load, position, size_of
 from qops.onnx.geometry import count_steps
 from qops.onnx.glue import apply, emit_map, require_sizes
 from qops.onnx.indices import from_start, require_inside
-from qops.onnx.ir import INDICES, NARROW, Quantization, Refusal, Value
+from qops.onnx.ir import F32, INDICES, NARROW, Quantization, Refusal, Value
 from qops.onnx.moves import emit_range, emit_reshape, replace_at
 from qops.onnx.node import Node, check_axes
+from qops.onnx.ops.block_quantize import read_weights
 from qops.onnx.registry import GENERIC, converts
 from qops.onnx.rows import pick_rows
 from qops.onnx.sizes import ENDLESS, Size, as_static, total
@@ -154,7 +155,7 @@ def gather(node: Node) -> Tensor:
     indices = apply(builder, from_start, node.input(1, *INDICES), size)
     shape = replace_at(x.shape, axis, *indices.shape)
     if isinstance(indices, Value) and axis == 0 and x.dtype not in INDICES:
-        table = per_tensor_value(builder, x)
+        table = per_tensor_value(builder, read_weights(node, 0, axis=1) if x.dtype == F32 else x)
         return builder.qops("gather", [table, indices], table.type.with_shape(shape))
 
     require_inside(builder, node.input(1), axis, x.shape[axis])

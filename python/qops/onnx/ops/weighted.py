@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from qops.onnx.blocked import is_dequantized_blocks
 from qops.onnx.broadcast import broadcast, stretch, stretch_one_way
 from qops.onnx.builder import Builder, Clause
 from qops.onnx.codes import move_codes
@@ -15,6 +16,7 @@ from qops.onnx.glue import apply, emit_add
 from qops.onnx.ir import F32, DType, Mismatch, Refusal, TensorType, Value
 from qops.onnx.moves import emit_reshape, emit_transpose, from_image, replace_at
 from qops.onnx.node import Node
+from qops.onnx.ops.block_quantize import read_weights
 from qops.onnx.ops.halves import in_halves
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize
 from qops.onnx.registry import converts
@@ -183,7 +185,7 @@ def emit_matmul(builder: Builder, a: Tensor, b: Tensor, scaling: Scaling) -> Ten
 @converts("MatMul", "`qops.matmul`", "float32")
 @in_halves
 def matmul(node: Node) -> Tensor:
-    return emit_matmul(node.builder, node.input(0, F32), node.input(1, F32), Scaling())
+    return emit_matmul(node.builder, node.input(0, F32), read_weights(node, 1, axis=0), Scaling())
 
 
 def emit_fully_connected(
@@ -226,7 +228,13 @@ def as_bias(builder: Builder, c: Tensor, columns: Size) -> Tensor | None:
 def gemm(node: Node) -> Tensor:
     builder = node.builder
     x = read_matrix(node, node.input(0, F32), "transA")
-    b = multiplied(builder, node.input(1, F32, rank=2), node.attribute("alpha", 1.0))
+    node.input(1, rank=2)
+    b = read_weights(node, 1, axis=1 if node.attribute("transB", 0) else 0)
+    alpha = node.attribute("alpha", 1.0)
+    if is_dequantized_blocks(builder, b):
+        x = multiplied(builder, x, alpha)
+    else:
+        b = multiplied(builder, b, alpha)
     beta, c = node.attribute("beta", 1.0), None
     if node.has_input(2) and beta != 0:
         c = multiplied(builder, node.input(2, F32, rank=range(len(x.shape) + 1)), beta)
