@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from qops._calibration import Calibration, Method, calibrate
 from qops._module import Module
 from qops._native import Error
 from qops._probe import Batches, Probe, as_batches, copy_module
+
+_USUAL_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,24 @@ def _as_option(text: str) -> str:
     )
 
 
+def _format_block_options(
+    bits: int | None, block_size: int, zero_points: bool, activations: str
+) -> list[str]:
+    """Those of `--qops-quantize-weights`; none if it is not to run."""
+    if activations not in ("int8", "float"):
+        raise Error(f"activations is {activations!r}, expected 'int8' or 'float'")
+    if bits is None:
+        if (block_size, zero_points, activations) != (_USUAL_BLOCK, False, "int8"):
+            raise Error("block_size, zero_points and activations need weight_bits")
+        return []
+    if bits not in (2, 4, 8):
+        raise Error(f"weight_bits is {bits!r}, expected 2, 4 or 8")
+    if not hasattr(block_size, "__index__"):
+        raise Error(f"block_size is {block_size!r}, expected a multiple of 16")
+    flags = f"zero-points={bool(zero_points):d}", f"float-activations={activations == 'float':d}"
+    return [f"bits={int(bits)}", f"block-size={int(block_size)}", *flags]
+
+
 def quantize(
     module: Module,
     calibration: Batches | Calibration | str | os.PathLike[str] | None = None,
@@ -93,7 +114,11 @@ def quantize(
     *,
     method: Method = "minmax",
     percentile: float = 99.999,
-    embedding_bits: int = 8,
+    embedding_bits: int | None = None,
+    weight_bits: int | None = None,
+    block_size: int = _USUAL_BLOCK,
+    zero_points: bool = False,
+    activations: Literal["int8", "float"] = "int8",
     report: bool = False,
     target: str = "host",
     entry: str | None = None,
@@ -105,10 +130,17 @@ def quantize(
             chooses the parameters of its activations from their values.
         exclude: Names of ops that stay float, or kinds such as "qops.add".
         method, percentile, target, entry: How to `calibrate` on sample inputs.
-        embedding_bits: 8, 4 or 2 bits for each value of an embedding table.
+        embedding_bits: 8, 4 or 2 bits for each value of an embedding table. By default it has 8,
+            or `weight_bits` if a layer shares it.
+        weight_bits: 8, 4 or 2 gives the constant weights of FCs and matmuls that many bits, and a
+            scale for each block. Other ops are then quantized only with a `calibration`.
+        block_size: How many of those weights share a scale: a multiple of 16.
+        zero_points: Whether each block also has a zero point.
+        activations: Whether the inputs of those layers are quantized for each block, or stay float.
         report: Whether to print the `layer_errors` on the sample inputs.
     """
     quantized = copy_module(module)
+    in_blocks = _format_block_options(weight_bits, block_size, zero_points, activations)
     batches = None
     if isinstance(calibration, str | os.PathLike):
         calibration = Calibration.load(calibration)
@@ -120,14 +152,17 @@ def quantize(
     if report and batches is None:
         raise Error("a report needs sample inputs: pass them as calibration, or call layer_errors")
 
-    options = [f"embedding-bits={embedding_bits}"]
+    options = [] if embedding_bits is None else [f"embedding-bits={embedding_bits}"]
     if names := [exclude] if isinstance(exclude, str) else list(exclude):
         options.append(f"exclude={','.join(map(_as_option, names))}")
+    passes = [f"qops-quantize-weights{{{' '.join(options + in_blocks)}}}"] if in_blocks else []
     with tempfile.TemporaryDirectory() as folder:
         if calibration is not None:
             calibration.save(table := Path(folder) / "calibration.json")
             options.append(f'calibration="{table}"')
-        quantized.run_passes(f"qops-quantize-graph{{{' '.join(options)}}}")
+        if calibration is not None or not in_blocks:
+            passes.append(f"qops-quantize-graph{{{' '.join(options)}}}")
+        quantized.run_passes(",".join(passes))
 
     if report and batches is not None:
         _print_report(layer_errors(module, quantized, batches, target=target, entry=entry))
