@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+import random_blocks as blocks
 import random_ops as ops
 import random_reductions as reductions
 import random_weighted_ops as weighted
@@ -47,6 +48,11 @@ def start_rows(draw):
     if is_long:
         shape = draw.pick(lambda n: (2, n), lambda n: (n, 2))(draw.pick(4096, 4097, 8229))
     return draw.operand(draw.floats(shape, special=draw.chance(0.1)), constant=0.02)
+
+
+def start_float_rows(draw):
+    shape = (*draw.shape(3)[: draw.pick(1, 1, 0, 2)], draw.size(257))
+    return draw.operand(draw.floats(shape, special=draw.chance(0.15)), constant=0.02)
 
 
 def start_codes(draw):
@@ -104,8 +110,13 @@ REDUCTION_STEPS = [
     Step(add, start_rows, lambda x: x.element == "f32" and x.shape, 2)
     for add in (reductions.add_sum, reductions.add_softmax, reductions.add_norm)
 ]
+BLOCK_STEPS = [
+    Step(add, start_float_rows, lambda x: x.element == "f32" and x.shape, frequency)
+    for add, frequency in ((blocks.add_block_product, 2), (blocks.add_block_round_trip, 1))
+]
 STEPS = [
     *WEIGHTED_STEPS,
+    *BLOCK_STEPS,
     *REDUCTION_STEPS,
     Step(ops.add_add, start_any, is_number, 3),
     Step(ops.add_relu, start_any, is_per_tensor),

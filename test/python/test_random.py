@@ -12,7 +12,14 @@ import numpy as np
 import pytest
 from random_choices import SEEDS
 from random_configurations import CPU_TARGETS, FOLDED, PASSES, TO_LINALG, Configuration, draw_cuda
-from random_programs import GROUPED_STEPS, REDUCTION_STEPS, WEIGHTED_STEPS, WINOGRAD_STEPS, Chain
+from random_programs import (
+    BLOCK_STEPS,
+    GROUPED_STEPS,
+    REDUCTION_STEPS,
+    WEIGHTED_STEPS,
+    WINOGRAD_STEPS,
+    Chain,
+)
 from random_shrinking import shrink
 from random_trials import Trial, draw_calls, draw_trials
 
@@ -47,6 +54,13 @@ def test_random_rare_convs(kind, seed):
     trial = draw_trials(seed, first_steps=RARE_CONVS[kind])[0][-1]
     print(*trial.configuration.flags, trial.text)
     trial.check()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_blocked_ops(seed):
+    for trial in draw_trials(seed, first_steps=BLOCK_STEPS)[0]:
+        print(*trial.configuration.flags, trial.text)
+        trial.check()
 
 
 @pytest.mark.skipif("QOPS_SEEDS" in os.environ, reason="it is about the usual seeds")
