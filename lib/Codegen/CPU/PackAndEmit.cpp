@@ -40,8 +40,10 @@ struct CpuPackOperandsPass
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(packContractions(getOperation(), lookupCpuFamily)) ||
-        failed(packBlockOperands(getOperation(), lookupCpuBlockKernels)))
+    ReplacedWeights replaced(getOperation(), releaseWeights);
+    if (failed(packContractions(getOperation(), lookupCpuFamily, replaced)) ||
+        failed(
+            packBlockOperands(getOperation(), lookupCpuBlockKernels, replaced)))
       signalPassFailure();
   }
 };

@@ -12,15 +12,6 @@ using namespace mlir::qops;
 
 using qkernel::BlockContractOp;
 
-/// Replaces `operand`, and erases a constant that only it used, so that
-/// weights do not stay in memory in both forms.
-static void replacePart(OpOperand &operand, Value part) {
-  Operation *old = operand.get().getDefiningOp();
-  operand.set(part);
-  if (old && isOpTriviallyDead(old) && old->hasTrait<OpTrait::ConstantLike>())
-    old->erase();
-}
-
 /// Files often hold `f16` scales as `f32`, which is a tenth more to read.
 static void narrowScales(BlockContractOp op) {
   TensorBuilder b(op.getLoc(), op);
@@ -35,9 +26,8 @@ static void narrowScales(BlockContractOp op) {
       return;
     halves.push_back(*half);
   }
-  replacePart(op.getScalesMutable(),
-              b.constantTensor(type.getShape(), b.getF16Type(), asBytes(halves),
-                               "scales"));
+  op.getScalesMutable().set(b.constantTensor(type.getShape(), b.getF16Type(),
+                                             asBytes(halves), "scales"));
 }
 
 LogicalResult qops::selectBlockSchedules(Operation *root, StringRef target,
@@ -116,7 +106,13 @@ static std::pair<Value, Value> packInput(qkernel::BlockContractOp op,
 }
 
 LogicalResult qops::packBlockOperands(Operation *root,
-                                      BlockKernelsLookup lookup) {
+                                      BlockKernelsLookup lookup,
+                                      ReplacedWeights &replaced) {
+  auto replacePart = [&](OpOperand &operand, Value part) {
+    Value original = operand.get();
+    operand.set(part);
+    replaced.erase(original);
+  };
   // Queries, keys and values are products of one input.
   DenseMap<std::tuple<Value, int64_t, int64_t, int64_t>,
            std::pair<Value, Value>>

@@ -3,6 +3,7 @@
 #ifndef QOPS_LIB_CODEGEN_COMMON_BLOCKSTAGES_H
 #define QOPS_LIB_CODEGEN_COMMON_BLOCKSTAGES_H
 
+#include "ReplacedWeights.h"
 #include "qops/Builders/TensorBuilder.h"
 #include "qops/Dialect/Kernel/Ops.h"
 
@@ -38,7 +39,8 @@ using BlockKernelsLookup =
 LogicalResult selectBlockSchedules(Operation *root, StringRef target,
                                    BlockKernelsLookup lookup);
 
-LogicalResult packBlockOperands(Operation *root, BlockKernelsLookup lookup);
+LogicalResult packBlockOperands(Operation *root, BlockKernelsLookup lookup,
+                                ReplacedWeights &replaced);
 
 /// Replaces each blocked product under `root` by its loops.
 LogicalResult emitBlockKernels(Operation *root, BlockKernelsLookup lookup);

@@ -31,6 +31,7 @@ add_qops_library(QopsCodegen
   Ranking.cpp
   Regions.cpp
   ReparseModule.cpp
+  ReplacedWeights.cpp
   SplitLongSums.cpp
   SplitPrepare.cpp
   SymbolPasses.cpp

@@ -77,7 +77,9 @@ static void unshare(linalg::GenericOp op) {
       });
   while (isBroadcast && !op->use_empty() && !op->hasOneUse()) {
     OpOperand &use = *op->use_begin();
-    use.set(OpBuilder(op).clone(*op)->getResult(0));
+    // Next to its user, or every layer's copy would be alive from the start.
+    Operation *user = op->getBlock()->findAncestorOpInBlock(*use.getOwner());
+    use.set(OpBuilder(user ? user : op).clone(*op)->getResult(0));
   }
 }
 

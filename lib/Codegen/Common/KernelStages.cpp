@@ -99,9 +99,14 @@ static LogicalResult packContraction(qkernel::ContractOp op,
   return success();
 }
 
-LogicalResult qops::packContractions(Operation *root, FamilyLookup lookup) {
+LogicalResult qops::packContractions(Operation *root, FamilyLookup lookup,
+                                     ReplacedWeights &replaced) {
   WalkResult walk = root->walk([&](qkernel::ContractOp op) {
-    return WalkResult(packContraction(op, lookup));
+    Value weights = op.getWeights();
+    if (failed(packContraction(op, lookup)))
+      return WalkResult::interrupt();
+    replaced.erase(weights);
+    return WalkResult::advance();
   });
   root->walk([](qkernel::PackedContractOp op) { hoistInvariantOperands(op); });
   return failure(walk.wasInterrupted());

@@ -4,12 +4,14 @@
 #define QOPS_LIB_CODEGEN_COMMON_KERNELSTAGES_H
 
 #include "KernelFamily.h"
+#include "ReplacedWeights.h"
 
 namespace mlir::qops {
 
 /// Replaces each `qkernel.contract` under `root`: by a packed one, or by linalg
 /// if it has no schedule.
-LogicalResult packContractions(Operation *root, FamilyLookup lookup);
+LogicalResult packContractions(Operation *root, FamilyLookup lookup,
+                               ReplacedWeights &replaced);
 
 /// Replaces each `qkernel.packed_contract` under `root` by its loops. They must
 /// all be on buffers.

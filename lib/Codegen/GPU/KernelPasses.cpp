@@ -100,8 +100,10 @@ struct GpuPackOperandsPass
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(packContractions(getOperation(), lookupGpuFamily)) ||
-        failed(packBlockOperands(getOperation(), lookupGpuBlockKernels)))
+    ReplacedWeights replaced(getOperation(), releaseWeights);
+    if (failed(packContractions(getOperation(), lookupGpuFamily, replaced)) ||
+        failed(
+            packBlockOperands(getOperation(), lookupGpuBlockKernels, replaced)))
       signalPassFailure();
   }
 };

@@ -82,7 +82,8 @@ Expected<CudaModule> CudaModule::lower(SourceModule source,
   options.dp4a = dp4a;
   options.reorderSums = reorderSums;
   auto buildPipeline = [&](OpPassManager &pm) {
-    buildCudaPipeline(pm, options, /*keepCheckValues=*/true);
+    buildCudaPipeline(pm, options,
+                      {/*keepCheckValues=*/true, /*releaseWeights=*/true});
   };
   CudaModule result{std::move(*host), {}, {}, {}, {}};
   std::unique_ptr<llvm::Module> kernels;

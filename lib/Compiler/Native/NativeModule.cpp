@@ -113,7 +113,7 @@ Expected<NativeModule> NativeModule::lower(SourceModule source,
                                            const CpuTarget &machine,
                                            const CpuPipelineOptions &options,
                                            CpuExtras extras) {
-  extras.keepCheckValues = true;
+  extras.keepCheckValues = extras.releaseWeights = true;
   Expected<NativeModule> native = create(machine);
   if (!native)
     return native;

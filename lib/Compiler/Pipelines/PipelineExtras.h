@@ -18,15 +18,23 @@ struct CpuExtras {
   bool useArena = true;
   /// Pass the values of a failed check to the runtime; see CheckValues.h.
   bool keepCheckValues = false;
+  /// Free weights as they are packed. The module must be its context's only
+  /// one.
+  bool releaseWeights = false;
+};
+
+/// As in `CpuExtras`.
+struct CudaExtras {
+  bool keepCheckValues = false, releaseWeights = false;
 };
 
 /// `buildQopsToLLVMPipeline`, with extras.
 void buildCpuPipeline(OpPassManager &pm, const CpuPipelineOptions &options,
                       const CpuExtras &extras);
 
-/// `buildQopsToNvvmPipeline`, with the one extra that it has.
+/// `buildQopsToNvvmPipeline`, with extras.
 void buildCudaPipeline(OpPassManager &pm, const CudaPipelineOptions &options,
-                       bool keepCheckValues);
+                       const CudaExtras &extras);
 
 } // namespace mlir::qops
 

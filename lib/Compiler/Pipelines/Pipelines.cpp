@@ -156,7 +156,7 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   addCpuSelection(pm, options, extras.liftWeights);
   if (extras.liftWeights)
     pm.addPass(createLiftWeightsPass());
-  pm.addPass(createCpuPackOperandsPass());
+  pm.addPass(createCpuPackOperandsPass({extras.releaseWeights}));
   endStage(pm);
   pm.addNestedPass<func::FuncOp>(createBoundRoundingsPass());
   addReductionNesting(pm, /*keepLong=*/false);
@@ -245,10 +245,10 @@ static void addGpuSelection(OpPassManager &pm,
   endStage(pm);
 }
 
-static void addGpuCodegen(OpPassManager &pm,
-                          const CudaPipelineOptions &options) {
+static void addGpuCodegen(OpPassManager &pm, const CudaPipelineOptions &options,
+                          const CudaExtras &extras) {
   addGpuSelection(pm, options);
-  pm.addPass(createGpuPackOperandsPass());
+  pm.addPass(createGpuPackOperandsPass({extras.releaseWeights}));
   endStage(pm);
   addReductionNesting(pm, /*keepLong=*/true);
   pm.addNestedPass<func::FuncOp>(createInlinePadsPass());
@@ -273,18 +273,18 @@ static void addGpuCodegen(OpPassManager &pm,
 
 static void addGpuLowering(OpPassManager &pm,
                            const CudaPipelineOptions &options,
-                           bool keepCheckValues) {
-  addGpuLinalgLowering(pm, options, keepCheckValues);
+                           const CudaExtras &extras) {
+  addGpuLinalgLowering(pm, options, extras.keepCheckValues);
   pm.addPass(createAroundForeignOpsPass(
-      [&](OpPassManager &steps) { addGpuCodegen(steps, options); }));
+      [&](OpPassManager &steps) { addGpuCodegen(steps, options, extras); }));
   pm.addNestedPass<func::FuncOp>(createGpuAllocateOnDevicePass());
   pm.addPass(createEraseUnusedSymbolsPass());
 }
 
 void qops::buildCudaPipeline(OpPassManager &pm,
                              const CudaPipelineOptions &options,
-                             bool keepCheckValues) {
-  addGpuLowering(pm, options, keepCheckValues);
+                             const CudaExtras &extras) {
+  addGpuLowering(pm, options, extras);
   pm.addNestedPass<gpu::GPUModuleOp>(createGpuSelectInstructionsPass());
   addLoopLowering(pm);
   pm.addPass(createGpuFlattenArgumentsPass());
@@ -313,10 +313,10 @@ void qops::buildQopsToGpuKernelsPipeline(OpPassManager &pm,
 
 void qops::buildQopsToGpuPipeline(OpPassManager &pm,
                                   const CudaPipelineOptions &options) {
-  addGpuLowering(pm, options, /*keepCheckValues=*/false);
+  addGpuLowering(pm, options, {});
 }
 
 void qops::buildQopsToNvvmPipeline(OpPassManager &pm,
                                    const CudaPipelineOptions &options) {
-  buildCudaPipeline(pm, options, /*keepCheckValues=*/false);
+  buildCudaPipeline(pm, options, {});
 }

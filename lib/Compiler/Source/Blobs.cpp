@@ -2,7 +2,6 @@
 
 #include "Blobs.h"
 
-#include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/BuiltinDialect.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "llvm/ADT/StringExtras.h"
@@ -12,21 +11,30 @@
 #include <sys/mman.h>
 
 using namespace mlir;
-using BlobEntry = DialectResourceBlobManager::BlobEntry;
+using namespace mlir::qops;
 
-DialectResourceBlobManager &qops::getBlobManager(MLIRContext *context) {
-  return DenseResourceElementsHandle::getManagerInterface(context)
-      .getBlobManager();
+/// The heap would keep what is freed, often for a thread that allocates no
+/// more.
+static void discardPages(void *data, size_t size) {
+  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+  size_t skipped = std::min(size, llvm::offsetToAlignedAddr(data, page));
+  if (size_t whole = llvm::alignDown(size - skipped, page.value()))
+    madvise(static_cast<char *>(data) + skipped, whole, MADV_DONTNEED);
 }
 
-static SmallVector<BlobEntry *> getBlobEntries(MLIRContext *context) {
-  DialectResourceBlobManager &manager = qops::getBlobManager(context);
-  SmallVector<StringRef> keys;
-  manager.getBlobMap([&](const llvm::StringMap<BlobEntry> &entries) {
-    llvm::append_range(keys, entries.keys());
-  });
-  return llvm::map_to_vector(
-      keys, [&](StringRef key) { return manager.lookup(key); });
+std::optional<AsmResourceBlob> qops::copyToBlob(ArrayRef<char> bytes) {
+  // MLIR's own allocation would end the process if it failed.
+  constexpr size_t kAlignment = 64;
+  auto *copy = static_cast<char *>(
+      std::aligned_alloc(kAlignment, llvm::alignTo(bytes.size(), kAlignment)));
+  if (!copy)
+    return std::nullopt;
+  llvm::copy(bytes, copy);
+  return UnmanagedAsmResourceBlob::allocateWithAlign(
+      {copy, bytes.size()}, kAlignment, [](void *data, size_t size, size_t) {
+        discardPages(data, size);
+        std::free(data);
+      });
 }
 
 static AsmResourceBlob viewOf(const std::shared_ptr<AsmResourceBlob> &owner) {
@@ -52,50 +60,15 @@ void qops::shareBlobs(MLIRContext *from, MLIRContext *to,
   }
 }
 
-static DenseSet<const BlobEntry *> findUsedBlobs(ModuleOp module) {
-  DenseSet<const BlobEntry *> used;
-  AttrTypeWalker walker;
-  walker.addWalk([&](DenseResourceElementsAttr constant) {
-    used.insert(constant.getRawHandle().getResource());
-  });
-  module.walk([&](Operation *op) {
-    NamedAttrList attributes(op->getRawDictionaryAttrs());
-    if (op->getPropertiesStorageSize() != 0)
-      op->getName().populateInherentAttrs(op, attributes);
-    for (NamedAttribute attribute : attributes)
-      walker.walk(attribute.getValue());
-  });
-  return used;
-}
-
-static void releaseBlob(BlobEntry &entry) {
-  entry.setBlob(UnmanagedAsmResourceBlob::allocateWithAlign({}, 1));
-}
-
-static void releaseBlobsExcept(MLIRContext *context,
-                               const DenseSet<const BlobEntry *> &used) {
-  for (BlobEntry *entry : getBlobEntries(context))
-    if (entry->getBlob() && !used.contains(entry))
-      releaseBlob(*entry);
-}
-
-void qops::releaseUnusedBlobs(ModuleOp module) {
-  if (!getBlobEntries(module.getContext()).empty())
-    releaseBlobsExcept(module.getContext(), findUsedBlobs(module));
-}
-
 /// Gives each page of `bytes` back to the system once it has been copied.
 static void copyAndDiscard(MutableArrayRef<char> bytes, char *destination) {
   constexpr size_t kPieceBytes = 4 << 20;
-  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
-  size_t done =
-      std::min(bytes.size(), llvm::offsetToAlignedAddr(bytes.data(), page));
-  llvm::copy(bytes.take_front(done), destination);
-  for (; bytes.size() - done >= kPieceBytes; done += kPieceBytes) {
-    llvm::copy(bytes.slice(done, kPieceBytes), destination + done);
-    madvise(&bytes[done], kPieceBytes, MADV_DONTNEED);
+  for (size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+    MutableArrayRef<char> piece =
+        bytes.drop_front(done).take_front(kPieceBytes);
+    llvm::copy(piece, destination + done);
+    discardPages(piece.data(), piece.size());
   }
-  llvm::copy(bytes.drop_front(done), destination + done);
 }
 
 void qops::moveConstants(ModuleOp module, ArrayRef<ConstantMove> moves) {

@@ -1,30 +1,26 @@
 //===- Blobs.h - The bytes of `dense_resource` constants --------*- C++ -*-===//
 //
 // They are the weights of a model, and so most of the compiler's memory. Left
-// to itself, MLIR copies them with a module, keeps them as long as its context,
-// and makes a string of each to print it.
+// to itself, MLIR copies them with a module, and makes a string of each to
+// print it.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_LIB_COMPILER_SOURCE_BLOBS_H
 #define QOPS_LIB_COMPILER_SOURCE_BLOBS_H
 
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
+#include "qops/Dialect/IR/UnusedBlobs.h"
 
 namespace mlir::qops {
 
-DialectResourceBlobManager &getBlobManager(MLIRContext *context);
+/// None if there is no memory.
+std::optional<AsmResourceBlob> copyToBlob(ArrayRef<char> bytes);
 
 /// Gives each resource of the context `to` the bytes that its namesake has in
 /// `from`. They live as long as either uses them. `shared` lists those of
 /// `from` that have been shared before.
 void shareBlobs(MLIRContext *from, MLIRContext *to,
                 llvm::StringMap<std::weak_ptr<AsmResourceBlob>> &shared);
-
-/// Frees the blobs of its context that `module` does not use. No other op of
-/// that context may be used afterwards.
-void releaseUnusedBlobs(ModuleOp module);
 
 /// A constant that has been taken out of a module, and where its bytes go.
 struct ConstantMove {

@@ -30,9 +30,6 @@ using llvm::Expected;
 /// Bytecode holds resources in place, so its buffer must be as aligned as they.
 constexpr size_t kSourceAlignment = 4096;
 
-/// A cache line.
-constexpr size_t kResourceAlignment = 64;
-
 static void print(raw_ostream &os, const Diagnostic &diagnostic,
                   StringRef severity) {
   os << getLocationPrefix(diagnostic.getLocation()) << severity << diagnostic
@@ -142,16 +139,11 @@ Error SourceModule::defineResource(StringRef key, ArrayRef<char> bytes) {
       getBlobManager(context.get()).lookup(key);
   if (!entry || entry->getBlob())
     return createStringError("'" + key + "' is no resource without bytes");
-  // MLIR's own allocation would end the process if it failed.
-  void *copy = std::aligned_alloc(
-      kResourceAlignment, llvm::alignTo(bytes.size(), kResourceAlignment));
-  if (!copy)
+  std::optional<AsmResourceBlob> blob = copyToBlob(bytes);
+  if (!blob)
     return createStringError("out of memory allocating %zu bytes",
                              bytes.size());
-  llvm::copy(bytes, static_cast<char *>(copy));
-  entry->setBlob(UnmanagedAsmResourceBlob::allocateWithAlign(
-      {static_cast<char *>(copy), bytes.size()}, kResourceAlignment,
-      [](void *data, size_t, size_t) { std::free(data); }));
+  entry->setBlob(std::move(*blob));
   return Error::success();
 }
 

@@ -22,5 +22,6 @@ add_qops_library(QopsDialect
   StepAttributes.cpp
   SubChannel.cpp
   Types.cpp
+  UnusedBlobs.cpp
   WeightedOps.cpp
   )
