@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from programs import ROW_FORMATS, STORAGE, Program, Quantized, as_list
+from programs import ROW_FORMATS, STORAGE, Blocked, Program, Quantized, as_list
 from random_choices import SEEDS
 from random_outcomes import assert_same
 from random_programs import REDUCTION_STEPS, STEPS, WEIGHTED_STEPS, Chain
@@ -87,7 +87,17 @@ def convs(p):
         )
 
 
-@pytest.mark.parametrize("build", [products, run_time_weights, convs])
+def blocked_products(p):
+    """Of floats, of 4-bit codes, and of 8-bit ones, which change their sign."""
+    random = np.random.default_rng(0)
+    x = p.tensor(random.normal(size=(5, 70)).astype(np.float32))
+    x8 = p.op("quantize", [x], Blocked("i8", 32), x.shape)
+    for operand, element in [(x, "i4"), (x8, "u4"), (x8, "u8")]:
+        w = p.tensor(random.normal(size=(19, 70)).astype(np.float32), Blocked(element, 32, "f16"))
+        yield p.op("fully_connected", [operand, w], "f32", (5, 19))
+
+
+@pytest.mark.parametrize("build", [products, run_time_weights, convs, blocked_products])
 @pytest.mark.parametrize("cpu", CPUS)
 def test_contractions(cpu, build, tmp_path):
     program = Program()
