@@ -10,6 +10,7 @@ add_qops_library(QopsConversion
   LowerTosa/Scatter.cpp
   LowerTosa/Sizes.cpp
   QopsToLinalg/Assertions.cpp
+  QopsToLinalg/AttentionOps.cpp
   QopsToLinalg/BlockProducts.cpp
   QopsToLinalg/Blocks.cpp
   QopsToLinalg/CacheOps.cpp
@@ -20,6 +21,7 @@ add_qops_library(QopsConversion
   QopsToLinalg/PoolOps.cpp
   QopsToLinalg/QopsToLinalg.cpp
   QopsToLinalg/QuantizeOps.cpp
+  QopsToLinalg/RotaryOps.cpp
   QopsToLinalg/Rows.cpp
   QopsToLinalg/ShapeOps.cpp
   QopsToLinalg/WeightedOps.cpp

@@ -1,4 +1,5 @@
 add_qops_library(QopsReference HOT
+  AttentionOps.cpp
   BlockOps.cpp
   BlockRows.cpp
   CacheOps.cpp

@@ -216,7 +216,8 @@ LogicalResult Evaluator::dispatch(Operation *op) {
   for (auto family :
        {evaluateControlFlowOp, evaluateBlockOp, evaluateQuantizeOp,
         evaluateWeightedOp, evaluateElementwiseOp, evaluatePoolOp,
-        evaluateShapeOp, evaluateEmbeddingOp, evaluateCacheOp})
+        evaluateShapeOp, evaluateEmbeddingOp, evaluateCacheOp,
+        evaluateAttentionOp})
     if (Outcome outcome = family(*this, op))
       return *outcome;
 

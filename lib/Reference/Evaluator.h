@@ -122,6 +122,7 @@ Outcome evaluatePoolOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateShapeOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateEmbeddingOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateCacheOp(Evaluator &evaluator, Operation *op);
+Outcome evaluateAttentionOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateControlFlowOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateTensorOp(Evaluator &evaluator, Operation *op);
 Outcome evaluateLinalgOp(Evaluator &evaluator, Operation *op);

@@ -145,11 +145,13 @@ private:
   QopsToLinalgOptions options;
 };
 
+void addAttentionLowerings(LoweringPatterns &patterns);
 void addElementwiseLowerings(LoweringPatterns &patterns);
 void addEmbeddingLowerings(LoweringPatterns &patterns);
 void addPoolLowerings(LoweringPatterns &patterns);
 void addQuantizeLowerings(LoweringPatterns &patterns);
 void addCacheLowerings(LoweringPatterns &patterns);
+void addRotaryLowerings(LoweringPatterns &patterns);
 void addShapeLowerings(LoweringPatterns &patterns);
 void addWeightedLowerings(LoweringPatterns &patterns);
 

@@ -241,11 +241,13 @@ void qops::populateQopsToLinalgPatterns(const TypeConverter &converter,
                                         RewritePatternSet &patterns,
                                         const QopsToLinalgOptions &options) {
   LoweringPatterns lowerings(converter, patterns, options);
+  addAttentionLowerings(lowerings);
   addElementwiseLowerings(lowerings);
   addEmbeddingLowerings(lowerings);
   addPoolLowerings(lowerings);
   addQuantizeLowerings(lowerings);
   addCacheLowerings(lowerings);
+  addRotaryLowerings(lowerings);
   addShapeLowerings(lowerings);
   addWeightedLowerings(lowerings);
   patterns.add<MoveStorage, SpreadSignature>(converter, patterns.getContext());

@@ -94,26 +94,3 @@ LogicalResult AttentionOp::bufferize(RewriterBase &rewriter,
   replaceOpWithBufferizedValues(rewriter, *this, output);
   return success();
 }
-
-bool AttentionOp::bufferizesToAllocation(Value) { return true; }
-
-bool AttentionOp::bufferizesToMemoryRead(OpOperand &, const AnalysisState &) {
-  return true;
-}
-
-bool AttentionOp::bufferizesToMemoryWrite(OpOperand &, const AnalysisState &) {
-  return false;
-}
-
-AliasingValueList AttentionOp::getAliasingValues(OpOperand &,
-                                                 const AnalysisState &) {
-  return {};
-}
-
-FailureOr<BufferLikeType>
-AttentionOp::getBufferType(Value value, const BufferizationOptions &,
-                           const BufferizationState &, SmallVector<Value> &) {
-  auto type = cast<ShapedType>(value.getType());
-  return cast<BufferLikeType>(
-      MemRefType::get(type.getShape(), type.getElementType()));
-}

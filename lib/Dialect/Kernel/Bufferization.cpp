@@ -84,6 +84,7 @@ moveToBuffers(Op op, ValueRange dynamicSizes, GetOutputs getOutputs,
     return cast<BufferLikeType>(getDenseType(value));                          \
   }
 
+QKERNEL_ALLOCATES_RESULTS(AttentionOp)
 QKERNEL_ALLOCATES_RESULTS(BlockContractOp)
 QKERNEL_ALLOCATES_RESULTS(GroupWeightsOp)
 QKERNEL_ALLOCATES_RESULTS(PackedContractOp)
