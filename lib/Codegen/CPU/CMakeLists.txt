@@ -16,6 +16,10 @@ add_qops_library(QopsCpuCodegen
   Kernels/Amx/AmxFamily.cpp
   Kernels/Amx/AmxKernel.cpp
   Kernels/Amx/AmxSchedule.cpp
+  Kernels/Attention/AttentionKernels.cpp
+  Kernels/Attention/FewRowsKernel.cpp
+  Kernels/Attention/ManyRowsKernel.cpp
+  Kernels/Attention/TileBuilder.cpp
   Kernels/Blockwise/BlockwiseAmxTile.cpp
   Kernels/Blockwise/BlockwiseKernel.cpp
   Kernels/Blockwise/BlockwiseSchedule.cpp

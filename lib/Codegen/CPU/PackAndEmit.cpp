@@ -2,6 +2,7 @@
 
 #include "Codegen/Common/KernelStages.h"
 #include "Families.h"
+#include "Kernels/Attention/AttentionKernels.h"
 #include "Kernels/Blockwise/BlockwiseSchedule.h"
 #include "PassDialects.h"
 #include "RuntimeCalls.h"
@@ -52,6 +53,7 @@ struct CpuEmitKernelsPass
     : qops::impl::CpuEmitKernelsPassBase<CpuEmitKernelsPass> {
   void runOnOperation() override {
     if (getOperation().walk(callGroupWeights).wasInterrupted() ||
+        failed(emitCpuAttentions(getOperation())) ||
         failed(emitKernels(getOperation(), lookupCpuFamily)) ||
         failed(emitBlockKernels(getOperation(), lookupCpuBlockKernels)))
       signalPassFailure();

@@ -4,6 +4,7 @@
 #include "Codegen/Common/Ranking.h"
 #include "Codegen/Common/TargetOption.h"
 #include "Families.h"
+#include "Kernels/Attention/AttentionKernels.h"
 #include "Kernels/Blockwise/BlockwiseSchedule.h"
 #include "LiftWeights.h"
 #include "PassDialects.h"
@@ -85,6 +86,7 @@ struct CpuSelectSchedulesPass
     auto ops = findUnscheduled(function, cpu->name, kCpuScheduleAttrName);
     FailureOr<SmallVector<StringRef>> requests = takeRequests(function);
     if (failed(ops) || failed(requests) ||
+        failed(scheduleCpuAttentions(function, *cpu)) ||
         failed(
             selectBlockSchedules(function, cpu->name, lookupCpuBlockKernels)))
       return signalPassFailure();

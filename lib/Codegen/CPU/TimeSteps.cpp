@@ -177,8 +177,8 @@ struct TimeStepsPass : qops::impl::TimeStepsPassBase<TimeStepsPass> {
     SmallVector<Operation *> steps;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (!isa<linalg::LinalgOp, memref::CopyOp, scf::ForallOp,
-               qkernel::PackedContractOp, qkernel::BlockContractOp,
-               qkernel::GroupWeightsOp>(op))
+               qkernel::AttentionOp, qkernel::PackedContractOp,
+               qkernel::BlockContractOp, qkernel::GroupWeightsOp>(op))
         return WalkResult::advance();
       steps.push_back(op);
       return WalkResult::skip();

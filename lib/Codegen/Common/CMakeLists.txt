@@ -1,5 +1,6 @@
 add_qops_library(QopsCodegen
   Accesses.cpp
+  AttentionView.cpp
   BlockStages.cpp
   BlockWords.cpp
   Bufferize.cpp

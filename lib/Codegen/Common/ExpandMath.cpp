@@ -6,8 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ExpandMath.h"
+
 #include "Codegen/PassDialects.h"
-#include "qops/Builders/ScalarBuilder.h"
 #include "qops/Numerics/Math.h"
 
 namespace mlir::qops {
@@ -102,6 +103,10 @@ static Value emitFormula(ScalarBuilder &b, const Formula &formula,
     }
   }
   return values[formula.result];
+}
+
+Value qops::emitFunction(ScalarBuilder &b, StringRef name, Value x) {
+  return emitFormula(b, *numerics::findFormula(name, /*isF64=*/false), x);
 }
 
 /// Shows an exponent that is a splat input as a constant, with which most of

@@ -68,21 +68,32 @@ int ZeroBits::find(Value value) {
       .Default(0);
 }
 
+/// How many low bits of the stride of `dim` are known to be zero.
+static int getStrideBits(Value buffer, int64_t dim) {
+  auto type = cast<MemRefType>(buffer.getType());
+  if (int64_t stride = type.getStridesAndOffset().first[dim];
+      ShapedType::isStatic(stride))
+    return ZeroBits::of(stride);
+  if (auto view = buffer.getDefiningOp<memref::SubViewOp>();
+      view && view.getSourceType().getRank() == type.getRank())
+    return getStrideBits(view.getSource(), dim);
+  if (!type.getLayout().isIdentity())
+    return 0;
+  // A dense stride is a multiple of the static sizes inside it.
+  int bits = 0;
+  for (int64_t size : type.getShape().drop_front(dim + 1))
+    bits += ShapedType::isDynamic(size) ? 0 : ZeroBits::of(size);
+  return bits;
+}
+
 template <typename AccessOp>
 static void align(AccessOp op, ZeroBits &zeros) {
   MemRefType type = op.getMemRefType();
-  auto [strides, offset] = type.getStridesAndOffset();
-  int bits = ShapedType::isStatic(offset) ? ZeroBits::of(offset) : 0,
-      innerBits = 0;
-  for (int64_t dim : llvm::reverse(llvm::seq(type.getRank()))) {
-    // A dense stride is a multiple of the static sizes inside it.
-    int strideBits = type.getLayout().isIdentity() ? innerBits : 0;
-    if (ShapedType::isStatic(strides[dim]))
-      strideBits = ZeroBits::of(strides[dim]);
-    bits = std::min(bits, zeros.of(op.getIndices()[dim]) + strideBits);
-    innerBits +=
-        type.isDynamicDim(dim) ? 0 : ZeroBits::of(type.getDimSize(dim));
-  }
+  int64_t offset = type.getStridesAndOffset().second;
+  int bits = ShapedType::isStatic(offset) ? ZeroBits::of(offset) : 0;
+  for (int64_t dim : llvm::seq(type.getRank()))
+    bits = std::min(bits, zeros.of(op.getIndices()[dim]) +
+                              getStrideBits(op.getBase(), dim));
   bits = std::min(bits + ZeroBits::of(getElementBytes(op.getBase())),
                   ZeroBits::of(kAccessBytes));
   if (!op.getAlignment())

@@ -15,6 +15,7 @@ add_qops_library(QopsGpuCodegen
   ScanKernel.cpp
   ScatterKernels.cpp
   SelectInstructions.cpp
+  Kernels/AttentionKernels.cpp
   Kernels/Blockwise.cpp
   Kernels/BlockwiseMma.cpp
   Kernels/BlockwiseSimt.cpp

@@ -5,6 +5,7 @@
 #include "Codegen/Common/Ranking.h"
 #include "Codegen/Common/TargetOption.h"
 #include "Families.h"
+#include "Kernels/AttentionKernels.h"
 #include "Kernels/Blockwise.h"
 #include "PassDialects.h"
 #include "qops/Dialect/IR/AttributeNames.h"
@@ -78,7 +79,8 @@ struct GpuSelectSchedulesPass
     if (failed(target))
       return signalPassFailure();
     auto ops = findUnscheduled(function, target->name, kGpuScheduleAttrName);
-    if (failed(ops) || function.walk(refuseCpuKernel).wasInterrupted() ||
+    if (failed(ops) || failed(scheduleGpuAttentions(function, *target)) ||
+        function.walk(refuseCpuKernel).wasInterrupted() ||
         failed(selectBlockSchedules(function, target->name,
                                     lookupGpuBlockKernels)))
       return signalPassFailure();
@@ -111,7 +113,8 @@ struct GpuPackOperandsPass
 struct GpuEmitKernelsPass
     : qops::impl::GpuEmitKernelsPassBase<GpuEmitKernelsPass> {
   void runOnOperation() override {
-    if (failed(emitKernels(getOperation(), lookupGpuFamily)) ||
+    if (failed(emitGpuAttentions(getOperation())) ||
+        failed(emitKernels(getOperation(), lookupGpuFamily)) ||
         failed(emitBlockKernels(getOperation(), lookupGpuBlockKernels)))
       signalPassFailure();
   }

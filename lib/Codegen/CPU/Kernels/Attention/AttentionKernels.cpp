@@ -1,0 +1,79 @@
+//===- AttentionKernels.cpp - Choosing a CPU's tile for attention ---------===//
+
+#include "AttentionKernels.h"
+
+#include "Codegen/Common/TargetOption.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+int64_t qops::getMostSums(const CpuTarget &target) {
+  // An emulated multiply-add takes many registers, and much code.
+  constexpr int64_t kMostEmulated = 4;
+  if (target.isX86() && !target.has("fma"))
+    return kMostEmulated;
+  return target.vectorRegisters * 3 / 4;
+}
+
+/// The vectors of rows in a tile: three need the fewest loads for each product,
+/// unless they would leave many lanes idle.
+static int64_t chooseVectors(const Attention &a, const CpuTarget &target) {
+  // Wider heads have so many features that their tile should be short, or else
+  // it would not stay in cache.
+  constexpr int64_t kWidestForFullTile = 256;
+  if (a.keys.getWidth() + a.values.getWidth() > 2 * kWidestForFullTile)
+    return 1;
+  if (getMostSums(target) < 12)
+    return 2;
+  if (ShapedType::isDynamic(a.queries.getLength()))
+    return 3;
+  uint64_t rows = a.queries.getLength() * a.getGroupSize();
+  auto getPadded = [&](int64_t vectors) {
+    return llvm::alignTo(rows, vectors * target.getLanes());
+  };
+  return getPadded(3) * 15 <= getPadded(2) * 16 ? 3 : 2;
+}
+
+LogicalResult qops::scheduleCpuAttentions(Operation *root,
+                                          const CpuTarget &target) {
+  return scheduleAttentions(root, target.name, [&](const Attention &a) {
+    constexpr int64_t kMostColumns = 8;
+    int64_t vectors = chooseVectors(a, target);
+    int64_t rows = vectors * target.getLanes();
+    int64_t columns = std::min<int64_t>(
+        llvm::bit_floor<uint64_t>(getMostSums(target) / vectors), kMostColumns);
+    // A step of decoding always shares its keys among the threads.
+    return qkernel::AttentionTileAttr::get(
+        root->getContext(), target.name, rows, columns,
+        std::max(a.getGroupSize(), rows / 2));
+  });
+}
+
+static LogicalResult emitAttention(TensorBuilder &b, qkernel::AttentionOp op) {
+  qkernel::AttentionTileAttr schedule = op.getScheduleAttr();
+  FailureOr<CpuTarget> target =
+      lookupTarget<CpuTarget>(schedule.getTarget(), op);
+  if (failed(target))
+    return failure();
+  int64_t lanes = target->getLanes(), columns = schedule.getColumns();
+  int64_t vectors = schedule.getRows() / lanes;
+  if (vectors < 1 || schedule.getRows() % lanes != 0 || columns < 1 ||
+      kKeyBlock % columns != 0 || vectors > target->vectorRegisters / columns)
+    return op.emitOpError()
+           << "cannot take its schedule: expected rows in vectors of " << lanes
+           << ", columns that divide " << kKeyBlock
+           << ", and a tile of at most " << target->vectorRegisters
+           << " vectors";
+  AttentionView view(b, op);
+  view.chooseByRows(
+      schedule.getFew(),
+      static_cast<int64_t>(llvm::alignTo(view.values.getWidth(), lanes)) +
+          lanes,
+      [&](Value partials) { emitFewRowsKernels(view, *target, partials); },
+      [&] { emitManyRowsKernel(view, *target, schedule); });
+  return success();
+}
+
+LogicalResult qops::emitCpuAttentions(Operation *root) {
+  return replaceAttentions(root, emitAttention);
+}

@@ -1,0 +1,321 @@
+//===- FewRowsKernel.cpp - Attention for a step of decoding ---------------===//
+//
+// The time goes into reading the keys and the values, so each is read once for
+// all rows of its group, and each task takes one block of them:
+//
+//   keys[d][key]           = the block's keys, transposed
+//   for each few rows
+//     weights[row][key]    = exp(sum of query[row][d] * keys[d][key] - largest)
+//     partial[row][feature] = sum of weights[row][key] * value[key][feature]
+//
+// The loops prefetch the next block, so that memory is never idle.
+//
+//===----------------------------------------------------------------------===//
+
+#include "AttentionKernels.h"
+#include "Codegen/CPU/Tasks.h"
+#include "Codegen/PassDialects.h"
+#include "TileBuilder.h"
+
+#include <cfloat>
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+/// The sums in registers: `rows` by `vectors` of keys, or of features.
+struct FewRowsTile {
+  static FewRowsTile choose(const Attention &a, const CpuTarget &target);
+
+  int64_t rows, vectors;
+};
+
+class FewRowsTask {
+public:
+  FewRowsTask(AttentionView &view, int64_t lanes, FewRowsTile tile,
+              const AttentionGroup &group, Value block, Value partials)
+      : view(view), b(view.b), tiles(b, lanes), tile(tile),
+        depth(view.keys.getWidth()), group(group), block(block),
+        start(b.mul(block, kKeyBlock)), partials(partials), zero(b.index(0)),
+        keys(tiles.allocate(tiles.pad(depth), kKeyBlock)),
+        queries(tiles.allocate(tile.rows, tiles.pad(depth))),
+        weights(tiles.allocate(tile.rows, kKeyBlock)),
+        largest(tiles.allocate(tile.rows, 1)) {}
+
+  void emit();
+
+private:
+  /// Emits `body` in a loop over the rows of the tile, with their place in it.
+  void forEachRow(function_ref<void(const AttentionRow &, Value)> body);
+  void prefetchNext(const Heads &heads, Value key, Value feature,
+                    int64_t length);
+
+  void transposeKeys();
+  void multiplyKeys();
+  Value loadPenalties(const AttentionRow &row);
+  void weighScores(const AttentionRow &row, Value place);
+  void storeStates();
+  void multiplyValues(Value first, int64_t length);
+  void multiplyValuesWithCare(Value first, int64_t length);
+  void storePartial(const AttentionRow &row, Value feature, Value sums);
+
+  AttentionView &view;
+  TensorBuilder &b;
+  TileBuilder tiles;
+  FewRowsTile tile;
+  int64_t depth;
+  AttentionGroup group;
+  Value block, start, partials, zero;
+  /// Matrices on the stack.
+  Value keys, queries, weights, largest;
+  /// The tile: its first row, and how many keys of the block any may see.
+  Value firstRow, count;
+};
+} // namespace
+
+/// A tile holds the rows of one query, or an equal share of them.
+FewRowsTile FewRowsTile::choose(const Attention &a, const CpuTarget &target) {
+  constexpr int64_t kMostVectors = 4;
+  int64_t sums = getMostSums(target), group = a.getGroupSize();
+  int64_t mostRows = std::min<int64_t>(sums / 2, 8);
+  int64_t rows =
+      llvm::divideCeilSigned(group, llvm::divideCeilSigned(group, mostRows));
+  return {rows, std::min<int64_t>(llvm::bit_floor<uint64_t>(sums / rows),
+                                  kMostVectors)};
+}
+
+void FewRowsTask::forEachRow(
+    function_ref<void(const AttentionRow &, Value)> body) {
+  b.loop(zero, b.index(tile.rows), 1, [&](Value place) {
+    body(view.getRow(group, b.add(firstRow, place)), place);
+  });
+}
+
+/// Prefetches `length` features, a block after `key`.
+void FewRowsTask::prefetchNext(const Heads &heads, Value key, Value feature,
+                               int64_t length) {
+  key = view.clampKey(group, b.add(b.add(start, key), kKeyBlock));
+  int64_t step = kCacheLineBytes / getElementBytes(heads.value);
+  for (int64_t i = 0; i < length; i += step)
+    memref::PrefetchOp::create(
+        b, heads.value,
+        heads.arrange(group.sample, group.head, key, b.add(feature, i)),
+        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+}
+
+void FewRowsTask::transposeKeys() {
+  b.loop(zero, b.index(kKeyBlock), tiles.lanes, [&](Value first) {
+    tiles.forEachRun(depth, tiles.lanes, [&](Value feature, int64_t length) {
+      tiles.transpose(
+          [&](int64_t i) {
+            Value key = b.add(first, i);
+            prefetchNext(view.keys, key, feature, length);
+            return tiles.fill(view.loadKeyed(
+                view.keys, group, view.clampKey(group, b.add(start, key)),
+                feature, length));
+          },
+          [&](int64_t i, Value column) {
+            tiles.store(column, keys, b.add(feature, i), first);
+          });
+    });
+  });
+}
+
+void FewRowsTask::multiplyKeys() {
+  forEachRow([&](const AttentionRow &row, Value place) {
+    tiles.forEachRun(depth, tiles.lanes, [&](Value feature, int64_t length) {
+      tiles.store(view.loadQuery(group, row, feature, length), queries, place,
+                  feature);
+    });
+  });
+  b.loop(zero, b.index(kKeyBlock), tile.vectors * tiles.lanes,
+         [&](Value first) {
+           auto getKey = [&](int64_t vector) {
+             return b.add(first, vector * tiles.lanes);
+           };
+           SmallVector<Value> dots = tiles.multiply(
+               b.index(depth),
+               {tile.rows, tile.vectors,
+                [&](Value feature, int64_t row) {
+                  return tiles.loadScalar(queries, b.index(row), feature);
+                },
+                [&](Value feature, int64_t vector) {
+                  return tiles.load(keys, feature, getKey(vector));
+                }});
+           for (int64_t i : llvm::seq(tile.rows * tile.vectors))
+             tiles.store(dots[i], weights, b.index(i / tile.vectors),
+                         getKey(i % tile.vectors));
+         });
+}
+
+/// The block's part of the mask, as a matrix of one row.
+Value FewRowsTask::loadPenalties(const AttentionRow &row) {
+  Value penalties = tiles.allocate(1, kKeyBlock);
+  Value whole = b.mul(b.div(count, tiles.lanes), tiles.lanes);
+  b.loop(zero, whole, tiles.lanes, [&](Value key) {
+    tiles.store(view.loadMask(group, row, b.add(start, key), tiles.lanes),
+                penalties, zero, key);
+  });
+  b.loop(whole, b.index(kKeyBlock), 1, [&](Value key) {
+    Value clamped = view.clampKey(group, b.add(start, key));
+    tiles.store(view.loadMask(group, row, clamped, 0), penalties, zero, key);
+  });
+  return penalties;
+}
+
+void FewRowsTask::weighScores(const AttentionRow &row, Value place) {
+  auto getPlaceOf = [&](Value key) {
+    Value clamped = b.min(b.max(b.sub(key, start), zero), b.index(kKeyBlock));
+    return tiles.fill(b.convert(clamped, b.getI32Type()));
+  };
+  KeyRange range = view.getRange(group, row);
+  Value first = getPlaceOf(range.first), end = getPlaceOf(range.end);
+  Value penalties = view.mask ? loadPenalties(row) : Value();
+  Value lanesLargest =
+      b.loop(zero, b.index(kKeyBlock), tiles.lanes, tiles.constant(-FLT_MAX),
+             [&](Value key, ValueRange carried) -> SmallVector<Value> {
+               Value places = tiles.countFrom(key);
+               Value score = view.getScore(
+                   tiles.load(weights, place, key),
+                   penalties ? tiles.load(penalties, zero, key) : Value());
+               score = view.hideUnless(b.less(places, end), score);
+               if (view.window)
+                 score = view.hideUnless(b.lessEqual(first, places), score);
+               tiles.store(score, weights, place, key);
+               return {view.getLarger(carried[0], score)};
+             })[0];
+  Value top =
+      vector::ReductionOp::create(b, vector::CombiningKind::MAXNUMF,
+                                  lanesLargest, arith::FastMathFlags::nnan);
+  tiles.store(top, largest, place, zero);
+  b.loop(zero, b.index(kKeyBlock), tiles.lanes, [&](Value key) {
+    tiles.store(
+        view.getWeight(tiles.load(weights, place, key), tiles.fill(top)),
+        weights, place, key);
+  });
+}
+
+void FewRowsTask::storeStates() {
+  SmallVector<Value> zeros(tile.rows, b.f32(0));
+  SmallVector<Value> totals =
+      b.loop(zero, count, 1, zeros, [&](Value key, ValueRange sums) {
+        return llvm::map_to_vector(llvm::seq(tile.rows), [&](int64_t row) {
+          return b.add(sums[row], tiles.loadScalar(weights, b.index(row), key));
+        });
+      });
+  for (int64_t row : llvm::seq(tile.rows))
+    view.storePartialState(
+        partials, group, view.getRow(group, b.add(firstRow, row)), block,
+        {tiles.loadScalar(largest, b.index(row), zero), totals[row]});
+}
+
+void FewRowsTask::storePartial(const AttentionRow &row, Value feature,
+                               Value sums) {
+  vector::StoreOp::create(b, sums, partials,
+                          view.getPartialIndex(group, row, block, feature));
+}
+
+/// For `length` features from `first`.
+void FewRowsTask::multiplyValues(Value first, int64_t length) {
+  int64_t vectors = tiles.pad(length) / tiles.lanes;
+  auto getFeature = [&](int64_t vector) {
+    return b.add(first, vector * tiles.lanes);
+  };
+  SmallVector<Value> sums = tiles.multiply(
+      count, {tile.rows, vectors,
+              [&](Value key, int64_t row) {
+                return tiles.loadScalar(weights, b.index(row), key);
+              },
+              [&](Value key, int64_t vector) {
+                if (vector == 0)
+                  prefetchNext(view.values, key, first, length);
+                return tiles.fill(view.loadKeyed(
+                    view.values, group, b.add(start, key), getFeature(vector),
+                    std::min(tiles.lanes, length - vector * tiles.lanes)));
+              }});
+  for (int64_t i : llvm::seq(tile.rows * vectors))
+    storePartial(view.getRow(group, b.add(firstRow, i / vectors)),
+                 getFeature(i % vectors), sums[i]);
+  // A value that is not finite spoils every row, even those that must ignore
+  // it.
+  Value all = sums.front();
+  for (Value sum : llvm::drop_begin(sums))
+    all = b.add(all, sum);
+  b.when(tiles.any(tiles.isNaN(all)),
+         [&] { multiplyValuesWithCare(first, length); });
+}
+
+void FewRowsTask::multiplyValuesWithCare(Value first, int64_t length) {
+  forEachRow([&](const AttentionRow &row, Value place) {
+    tiles.forEachRun(length, tiles.lanes, [&](Value offset, int64_t lanes) {
+      Value feature = b.add(first, offset);
+      SmallVector<Value> sums = tiles.multiply(
+          count,
+          {1, 1,
+           [&](Value key, int64_t) {
+             return tiles.loadScalar(weights, place, key);
+           },
+           [&](Value key, int64_t) {
+             return tiles.fill(view.loadKeyed(
+                 view.values, group, b.add(start, key), feature, lanes));
+           }},
+          [&](Value weight, Value x, Value sum) {
+            return view.addWeighted(weight, x, sum);
+          });
+      storePartial(row, feature, sums.front());
+    });
+  });
+}
+
+void FewRowsTask::emit() {
+  KeyRange all{view.getRange(group, zero, 1).first,
+               view.getRange(group, view.rowCount, 1).end};
+  b.when(view.meetsBlock(all, start), [&] {
+    transposeKeys();
+    b.loop(zero, view.rowCount, tile.rows, [&](Value first) {
+      firstRow = first;
+      Value end = view.getRange(group, firstRow, tile.rows).end;
+      count = b.min(b.max(b.sub(end, start), zero), b.index(kKeyBlock));
+      multiplyKeys();
+      forEachRow([&](const AttentionRow &row, Value place) {
+        weighScores(row, place);
+      });
+      storeStates();
+      tiles.forEachRun(view.values.getWidth(), tile.vectors * tiles.lanes,
+                       [&](Value feature, int64_t length) {
+                         multiplyValues(feature, length);
+                       });
+    });
+  });
+}
+
+void qops::emitFewRowsKernels(AttentionView &view, const CpuTarget &target,
+                              Value partials) {
+  // About what one core reads from memory, and what a row's merge takes.
+  constexpr int64_t kBytesInCycle = 8, kMergeCycles = 300;
+  constexpr int64_t kMergedVectors = 4;
+  TensorBuilder &b = view.b;
+  TileBuilder tiles(b, target.getLanes());
+  FewRowsTile tile = FewRowsTile::choose(view, target);
+  int64_t width = view.values.getWidth();
+  int64_t bytes = kKeyBlock * (view.keys.getWidth() + width) * sizeof(float);
+  emitTasks(b, {view.batch, view.keyHeads, view.blockCount},
+            ("attention_blocks_" + Twine(tile.rows) + "x" +
+             Twine(tile.vectors * tiles.lanes))
+                .str(),
+            bytes / kBytesInCycle, [&](ArrayRef<Value> task) {
+              FewRowsTask(view, tiles.lanes, tile,
+                          view.readGroup(task[0], task[1]), task[2], partials)
+                  .emit();
+            });
+  emitTasks(b, {view.batch, view.keyHeads, view.rowCount}, "attention_merge",
+            kMergeCycles, [&](ArrayRef<Value> task) {
+              AttentionGroup group = view.readGroup(task[0], task[1]);
+              AttentionRow row = view.getRow(group, task[2]);
+              tiles.forEachRun(width, kMergedVectors * tiles.lanes,
+                               [&](Value feature, int64_t length) {
+                                 view.mergePartials(partials, group, row,
+                                                    feature, length);
+                               });
+            });
+}
