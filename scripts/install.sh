@@ -59,6 +59,14 @@ find_mlir() {
   done
 }
 
+# The folder of the headers that a plugin for clang-tidy-22 needs, if they are there.
+find_clang_headers() {
+  local folder
+  has clang-tidy-22 && has clang++-22 || return 0
+  folder=$(dirname "$(realpath "$(command -v clang-tidy-22)")")/../include
+  [[ ! -f $folder/clang/AST/ASTConsumer.h ]] || realpath "$folder"
+}
+
 # conda's MLIR goes with conda's compiler, which an environment may not export.
 if [[ -z ${CXX:-} && -x ${CONDA_PREFIX:-/none}/bin/c++ && $(find_mlir) == "$CONDA_PREFIX"/* ]]; then
   export CC=$CONDA_PREFIX/bin/cc CXX=$CONDA_PREFIX/bin/c++
@@ -108,6 +116,7 @@ install_python_packages() {
   fi
   cmp -s "scripts/$1" "$venv/$1" && return
   say "installing into build/venv: $(grep -v '^#' "scripts/$1" | tr '\n' ' ')"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "scripts/$1" "${@:2}"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    -r "scripts/$1" "${@:2}"
   cp "scripts/$1" "$venv/$1"
 }
