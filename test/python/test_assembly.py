@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from programs import ROW_FORMATS, STORAGE, Program, Quantized, with_schedule
+from programs import ROW_FORMATS, STORAGE, Program, Quantized
 
 import qops
 
@@ -267,16 +267,22 @@ def test_a_table_that_may_be_large_is_prefetched_to_the_second_cache(tmp_path):
     check(program.text(bag(ROW_FORMATS[0], hidden=[0])(program)), "avx2", "prefetcht1", tmp_path)
 
 
-@pytest.mark.parametrize(("columns", "is_kernel"), [(1, False), (4, True)])
-def test_one_float_column_sums_across_lanes(columns, is_kernel, tmp_path):
+@pytest.mark.parametrize(
+    ("cpu", "columns", "kernel", "instruction"),
+    [
+        ("avx2", 1, "narrow_", r"vfmadd\d+ps.*ymm"),
+        ("avx2", 8, "contract_", r"vfmadd\d+ps.*ymm"),
+        ("avx512-vnni", 1, "narrow_", r"vfmadd\d+ps.*zmm"),
+        ("avx512-vnni", 4, "narrow_", r"vfmadd\d+ps.*zmm"),
+        ("aarch64", 1, "narrow_", r"fmla v\d+\.4s"),
+    ],
+)
+def test_few_float_columns_fill_the_lanes(cpu, columns, kernel, instruction, tmp_path):
     p = Program()
-    operands = [reals(p, (256, 300)), reals(p, (columns, 300), constant=True)]
+    operands = [reals(p, (256, 304)), reals(p, (columns, 304), constant=True)]
     text = p.text(p.op("fully_connected", operands, "f32", (256, columns)))
-    assert ("contract_" in assemble(text, "avx2", tmp_path)) == is_kernel
-    assert "contract_" in assemble(with_schedule(text, "/8"), "avx2", tmp_path)
-    check(text, "avx2", r"(vfmadd\d+|vmul)ps.*ymm", tmp_path)
-    expected = qops.compile(text, target="reference")(*p.inputs)
-    np.testing.assert_allclose(qops.compile(text)(*p.inputs), expected, atol=1e-4)
+    assert kernel in assemble(text, cpu, tmp_path)
+    check(text, cpu, instruction, tmp_path)
 
 
 @pytest.mark.parametrize(

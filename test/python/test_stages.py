@@ -43,12 +43,12 @@ def fc(depth=70, **options):
     return layer("fully_connected", (19, depth), (40, depth), (19, 40), **options)
 
 
-def float_product():
+def float_product(rows=5, columns=20):
     """Of any depth, so its sum is compiled twice. Small whole numbers add up exactly."""
     draw, p = np.random.default_rng(0), Program()
-    x = p.tensor(draw.integers(-4, 4, (5, 33)).astype(np.float32), hidden=(1,))
-    w = p.tensor(draw.integers(-4, 4, (33, 20)).astype(np.float32), hidden=(0,))
-    return p.text(p.op("matmul", [x, w], "f32", (5, 20))), p.inputs
+    x = p.tensor(draw.integers(-4, 4, (rows, 33)).astype(np.float32), hidden=(1,))
+    w = p.tensor(draw.integers(-4, 4, (33, columns)).astype(np.float32), hidden=(0,))
+    return p.text(p.op("matmul", [x, w], "f32", (rows, columns))), p.inputs
 
 
 LAYERS = {
@@ -61,6 +61,7 @@ LAYERS = {
     "depthwise": lambda: conv(16, 16, 16, weights="prepared"),
     "grouped": lambda: conv(16, 16, 4),
     "float": float_product,
+    "narrow": lambda: float_product(rows=43, columns=2),
 }
 
 

@@ -27,7 +27,7 @@ def assert_same_bits(got, wanted):
 
 def fma(x, w, total):
     """Rounds to odd in f64, which f32 then rounds as it would the exact sum."""
-    product = np.float64(x) * np.float64(w)
+    product = np.multiply(x, w, dtype=np.float64)
     rounded = product + total
     added = rounded - product
     lost = (product - (rounded - added)) + (total - added)
@@ -49,7 +49,7 @@ def chain(x, w, initial, block=BLOCK):
 
 
 def plain_chain(x, initial=0, block=PLAIN_BLOCK):
-    total = np.float64(chain(x[..., :block], 1, initial))
+    total = chain(x[..., :block], 1, initial).astype(np.float64)
     for first in range(block, x.shape[-1], block):
         total += x[..., first : first + block].cumsum(axis=-1, dtype=np.float64)[..., -1]
     return total.astype(np.float32)
@@ -134,6 +134,66 @@ def test_fully_connected(columns, depth, machine):
     operands = [p.tensor(x), p.tensor(w, constant=True)]
     y = p.op("fully_connected", operands, "f32", (2, columns), bias=p.tensor(bias))
     assert_same_bits(p.run(y, machine)[0], chain(x[:, None], w, bias))
+
+
+@pytest.mark.parametrize(("columns", "depth"), [(1, 70), (3, 32)])
+def test_few_columns_in_any_batch(columns, depth, target):
+    """These have a row in each lane: whole tiles, and what is left of the rows and the depth."""
+    p, x, w, bias = Program(), normal(150, depth), normal(columns, depth), normal(columns)
+    operands = [p.tensor(x, hidden=[0]), p.tensor(w, constant=True)]
+    bias_operand = p.tensor(bias, constant=True)
+    y = p.op("fully_connected", operands, "f32", (150, columns), [0], bias=bias_operand)
+    function, wanted = qops.compile(p.text(y), target=target), chain(x[:, None], w, bias)
+    for rows in 0, 1, 17, 64, 150:
+        assert_same_bits(function(x[:rows]), wanted[:rows])
+
+
+@pytest.mark.parametrize(("columns", "hidden"), [(1, [0]), (20, [0, 1])])
+def test_blocks_are_read_in_place(columns, hidden):
+    p, x, w = Program(), normal(3, 11, BLOCK + 50), normal(BLOCK + 50, columns)
+    operands = [p.tensor(x, hidden=hidden), p.tensor(w, constant=True)]
+    text = p.text(p.op("matmul", operands, "f32", (3, 11, columns), hidden))
+    passes = "qops-to-cpu-kernels,qops-cpu-pack-operands,canonicalize"
+    assert f"+ {BLOCK}]" in str(qops.Module(text).run_passes(passes))
+    assert_same_bits(qops.compile(text)(x), chain(x[..., None, :], w.T, 0))
+
+
+def test_one_column_for_each_sample_with_an_epilogue():
+    text = """
+    !x = tensor<?x?x?x?xf32>
+    !w = tensor<?x1x?xf32>
+    !f = tensor<?x?xf32>
+    !y = tensor<?x?x?x1xf32>
+    #each = affine_map<(n, h, w, c) -> (n, h, w, c)>
+    func.func @main(%x: !x, %w: !w, %start: !y, %factors: !f) -> !y {
+      %sums = linalg.generic {
+          indexing_maps = [affine_map<(n, h, w, c, k) -> (n, h, w, k)>,
+                           affine_map<(n, h, w, c, k) -> (n, c, k)>,
+                           affine_map<(n, h, w, c, k) -> (n, h, w, c)>],
+          iterator_types = ["parallel", "parallel", "parallel", "parallel", "reduction"]}
+          ins(%x, %w : !x, !w) outs(%start : !y) {
+      ^bb0(%a: f32, %b: f32, %sum: f32):
+        %next = math.fma %a, %b, %sum : f32
+        linalg.yield %next : f32
+      } -> !y
+      %y = linalg.generic {
+          indexing_maps = [#each, affine_map<(n, h, w, c) -> (w, h)>, #each],
+          iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+          ins(%sums, %factors : !y, !f) outs(%start : !y) {
+      ^bb0(%sum: f32, %factor: f32, %unused: f32):
+        %product = arith.mulf %sum, %factor : f32
+        linalg.yield %product : f32
+      } -> !y
+      return %y : !y
+    }"""
+    x, w, start, factors = (
+        normal(2, 7, 11, 37),
+        normal(2, 1, 37),
+        normal(2, 7, 11, 1),
+        normal(11, 7),
+    )
+    wanted = chain(x[..., None, :], w[:, None, None], start) * factors.T[..., None]
+    assert_same_bits(qops.compile(text)(x, w, start, factors), wanted)
 
 
 @pytest.mark.parametrize("half", ["f16", "bf16"])

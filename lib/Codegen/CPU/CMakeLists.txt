@@ -31,6 +31,8 @@ add_qops_library(QopsCpuCodegen
   Kernels/Direct/DirectKernel.cpp
   Kernels/Direct/DirectSchedule.cpp
   Kernels/Direct/IndexedSteps.cpp
+  Kernels/Narrow/NarrowFamily.cpp
+  Kernels/Narrow/NarrowKernel.cpp
   Kernels/Winograd/WinogradFamily.cpp
   Kernels/Winograd/WinogradForms.cpp
   Kernels/Winograd/WinogradKernel.cpp

@@ -10,6 +10,7 @@ using namespace mlir::qops;
 constexpr FamilyRow<CpuTarget> kCpuFamilies[] = {
     {isScheduleOf<qkernel::DepthwiseAttr>, createDepthwiseFamily},
     {isScheduleOf<qkernel::DirectAttr>, createDirectFamily},
+    {isScheduleOf<qkernel::NarrowAttr>, createNarrowFamily},
     {isScheduleOf<qkernel::WinogradAttr>, createWinogradFamily},
     {isScheduleOf<qkernel::AmxAttr>, createAmxFamily}};
 

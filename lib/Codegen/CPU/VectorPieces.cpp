@@ -44,6 +44,27 @@ Value qops::takeLanes(ScalarBuilder &b, ArrayRef<Value> pieces, int64_t width) {
                     : joinVectors(b, pieces, width);
 }
 
+SmallVector<Value> qops::transposeTiles(ScalarBuilder &b,
+                                        SmallVector<Value> rows,
+                                        int64_t cellSize) {
+  int64_t n = rows.size(), length = n * cellSize;
+  int64_t width = cast<VectorType>(rows.front().getType()).getNumElements();
+  for (int64_t stage = 1; stage < n; stage *= 2) {
+    SmallVector<Value> next;
+    for (int64_t row : llvm::seq(n)) {
+      auto picks = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
+        int64_t cell = i % length / cellSize;
+        return cell % 2 * width + i / length * length +
+               (row % 2 * n / 2 + cell / 2) * cellSize + i % cellSize;
+      });
+      next.push_back(vector::ShuffleOp::create(b, rows[row / 2],
+                                               rows[row / 2 + n / 2], picks));
+    }
+    rows = std::move(next);
+  }
+  return rows;
+}
+
 Value qops::getRepeated(ScalarBuilder &b, Value vector) {
   if (SplatElementsAttr splat; matchPattern(vector, m_Constant(&splat)))
     return arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());

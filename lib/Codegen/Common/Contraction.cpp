@@ -38,9 +38,23 @@ static void readCommonParts(Contraction &c, Op op) {
   llvm::append_range(c.dynamicSizes, op.getDynamicReductionSizes());
 }
 
+/// Removes the positive constant that `index` adds, and returns it; or 0.
+static int64_t takeOffset(AffineExpr &index) {
+  auto sum = dyn_cast<AffineBinaryOpExpr>(index);
+  if (!sum || sum.getKind() != AffineExprKind::Add)
+    return 0;
+  auto offset = dyn_cast<AffineConstantExpr>(sum.getRHS());
+  if (!offset || offset.getValue() < 0)
+    return 0;
+  index = sum.getLHS();
+  return offset.getValue();
+}
+
 Contraction::Contraction(Operation *op) : op(op) {
   if (auto packed = dyn_cast<qkernel::PackedContractOp>(op)) {
     readCommonParts(*this, packed);
+    if (!input.data.indices.empty())
+      inputOffset = takeOffset(input.data.indices.back());
     for (int64_t dim : packed.getWeightsLoops())
       weights.data.indices.push_back(getAffineDimExpr(dim, op->getContext()));
     return;

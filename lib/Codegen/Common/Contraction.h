@@ -68,6 +68,8 @@ struct Contraction {
   unsigned columnDim = 0;
   SmallVector<int64_t> loopSizes;
   SmallVector<Value> dynamicSizes;
+  /// What a packed op adds to the last index of its input, which `input` omits.
+  int64_t inputOffset = 0;
 
   // Set by schedule selection; these are not stored in the op.
 

@@ -87,6 +87,8 @@ static LogicalResult verifyPackedForm(const Contraction &c,
   if ((c.input.zeroPoint.value || c.weights.zeroPoint.value) &&
       !form.takesZeroPoints)
     return refuseSchedule(c) << "its kernel takes no zero point once packed";
+  if (c.inputOffset != 0 && !form.takesOffset)
+    return refuseSchedule(c) << "its kernel takes no offset into the input";
   if (op.getInitial().size() > 1 && !form.takesTerms)
     return refuseSchedule(c) << "its kernel starts from a single factor";
   return success();

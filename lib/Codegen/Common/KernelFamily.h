@@ -26,6 +26,8 @@ struct PackedForm {
   /// Whether the kernel checks for a halo, corrects for zero points itself, and
   /// accepts an initial value of more than one factor.
   bool takesHalo = false, takesZeroPoints = false, takesTerms = false;
+  /// Whether it adds `Contraction::inputOffset`.
+  bool takesOffset = false;
 };
 
 /// An instance is made for one target, and may cache its analysis of the last

@@ -132,6 +132,30 @@ func.func @nibbles(%x: tensor<8x32xi8>, %w: tensor<16x32xi4>, %z: i32) {
 
 // -----
 
+func.func @narrow_columns(%x: tensor<8x32xf32>, %w: tensor<5x32xf32>, %z: f32) {
+  // expected-error @+1 {{it needs floats, 1 to 4 columns, and evenly spaced rows without a window}}
+  %y = qkernel.contract parallel [8, 5] reduction [32]
+      input <f32> %x[d0, d2] : tensor<8x32xf32>
+      weights <f32> %w[d1, d2] : tensor<5x32xf32>
+      initial %z : f32
+      schedule #qkernel.narrow<target = "avx2", rows = 8, task = 32> -> tensor<8x5xf32>
+  return
+}
+
+// -----
+
+func.func @narrow_rows(%x: tensor<8x32xf32>, %w: tensor<1x32xf32>, %z: f32) {
+  // expected-error @+1 {{rows is 12, expected a multiple of 8 up to 32}}
+  %y = qkernel.contract parallel [8, 1] reduction [32]
+      input <f32> %x[d0, d2] : tensor<8x32xf32>
+      weights <f32> %w[d1, d2] : tensor<1x32xf32>
+      initial %z : f32
+      schedule #qkernel.narrow<target = "avx2", rows = 12, task = 32> -> tensor<8x1xf32>
+  return
+}
+
+// -----
+
 func.func @amx(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) {
   // expected-error @+1 {{tiles need the target amx}}
   %y = qkernel.contract parallel [8, 16] reduction [32]

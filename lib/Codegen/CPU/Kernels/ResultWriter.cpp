@@ -105,3 +105,35 @@ void ResultWriter::finishRows(const Columns &columns, ArrayRef<Value> rows,
                    sums.slice(row * vectors, count * vectors));
   }
 }
+
+SmallVector<Lanes> ResultWriter::getPosition(const ColumnOfRows &place) {
+  SmallVector<Lanes> position(c.columnDim);
+  for (auto [dim, index] : llvm::zip(c.outerDims, place.outer))
+    position[dim] = index;
+  LaneEmitter emitter(b, place.width);
+  Lanes rest = place.rows;
+  for (unsigned dim : llvm::reverse(ArrayRef(c.rowDims).drop_front())) {
+    Value flat = emitter.materialize(rest);
+    Value size = emitter.materialize(sizes[dim]);
+    position[dim] = b.rem(flat, size);
+    rest = b.div(flat, size);
+  }
+  position[c.rowDims.front()] = rest;
+  position.push_back(b.index(place.column));
+  position.push_back(place.rows);
+  return position;
+}
+
+Value ResultWriter::sumTerms(const ColumnOfRows &place) {
+  LaneEmitter emitter(b, place.width);
+  SmallVector<Lanes> position = getPosition(place);
+  return addTerms(b, emitter, addTerms(b, emitter, {}, columnTerms, position),
+                  rowTerms, position);
+}
+
+void ResultWriter::finishColumn(const ColumnOfRows &place, Value sums) {
+  LaneEmitter emitter(b, place.width);
+  SmallVector<Lanes> position = getPosition(place);
+  emitter.store(emitEpilogue(emitter, epilogue, sums, position), output,
+                position);
+}

@@ -17,6 +17,13 @@ struct Columns {
   Value mask;
 };
 
+/// One column of the result, with a row in each of `width` lanes.
+struct ColumnOfRows {
+  ArrayRef<Value> outer;
+  Lanes rows;
+  int64_t width = 0, column = 0;
+};
+
 /// Initializes a kernel's accumulators, and runs its epilogue. Rows are
 /// numbered by one flat index over all the row loops.
 class ResultWriter {
@@ -35,9 +42,14 @@ public:
   void finishRows(const Columns &columns, ArrayRef<Value> rows,
                   ArrayRef<Value> sums);
 
+  /// The sum of all terms, and the epilogue, for a kernel with rows in lanes.
+  Value sumTerms(const ColumnOfRows &place);
+  void finishColumn(const ColumnOfRows &place, Value sums);
+
 private:
   Access byFlatRow(Access access);
   SmallVector<Lanes> getPosition(const Columns &columns, Value row);
+  SmallVector<Lanes> getPosition(const ColumnOfRows &place);
   void finishTogether(const Columns &columns, ArrayRef<Value> rows,
                       ArrayRef<Value> sums);
 

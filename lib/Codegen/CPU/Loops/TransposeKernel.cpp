@@ -1,13 +1,7 @@
 //===- TransposeKernel.cpp - Transposes, a square tile at a time ----------===//
 //
 // A tile is `n` vectors of `n` cells. A cell is an element, or the few that
-// stay together, such as an NCHW4 block. Interleaving vector `i` with
-// `i + n / 2`, log2(n) times over, transposes it:
-//
-//   a0 a1 a2 a3      a0 c0 a1 c1      a0 b0 c0 d0
-//   b0 b1 b2 b3  =>  a2 c2 a3 c3  =>  a1 b1 c1 d1
-//   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
-//   d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
+// stay together, such as an NCHW4 block.
 //
 // A wider register holds several tiles, side by side along the longer of the
 // two dimensions. They share their shuffles, and fill whole cache lines there.
@@ -29,26 +23,6 @@ using namespace mlir::qops;
 
 /// The widest vector that every target interleaves in one instruction.
 constexpr int64_t kVectorBits = 128;
-
-static SmallVector<Value>
-transposeTiles(ScalarBuilder &b, SmallVector<Value> rows, int64_t cellSize) {
-  int64_t n = rows.size(), length = n * cellSize;
-  int64_t width = cast<VectorType>(rows.front().getType()).getNumElements();
-  for (int64_t stage = 1; stage < n; stage *= 2) {
-    SmallVector<Value> next;
-    for (int64_t row : llvm::seq(n)) {
-      auto picks = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
-        int64_t cell = i % length / cellSize;
-        return cell % 2 * width + i / length * length +
-               (row % 2 * n / 2 + cell / 2) * cellSize + i % cellSize;
-      });
-      next.push_back(vector::ShuffleOp::create(b, rows[row / 2],
-                                               rows[row / 2 + n / 2], picks));
-    }
-    rows = std::move(next);
-  }
-  return rows;
-}
 
 /// The groups that merge the last two dimensions of `buffer`.
 static SmallVector<ReassociationIndices> getCellGroups(Value buffer) {

@@ -15,6 +15,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/PassDialects.h"
+#include "Codegen/CPU/VectorPieces.h"
 #include "qops/Builders/ScalarBuilder.h"
 
 namespace mlir::qops {
@@ -134,22 +135,37 @@ static scf::ForOp unpack(CodeSum sum) {
   unsigned lower = sum.lower.result.getResultNumber();
   loop.getBody()->getTerminator()->setOperand(lower,
                                               loop.getRegionIterArg(lower));
-  auto type = cast<VectorType>(packed.getType()).clone(b.getF32Type());
-  SmallVector<Value> zeros(8 / sum.bits, b.constant(type, 0));
+  // A piece is finished before the next is widened. With all the bytes in
+  // registers at once, AVX2 would spill.
+  constexpr int64_t kPieceBytes = 16;
+  int64_t width = cast<VectorType>(packed.getType()).getNumElements();
+  int64_t lanes = width % kPieceBytes == 0 ? kPieceBytes : width;
+  int64_t codesPerByte = 8 / sum.bits;
+  auto type = VectorType::get(lanes, b.getF32Type());
+  SmallVector<Value> zeros(width / lanes * codesPerByte, b.constant(type, 0));
   loop = replaceCarried(b, loop, upper, zeros, [&](ValueRange sums) {
-    Value bytes = b.convert(packed, b.getI32Type(), /*isSigned=*/false);
     Value scale = vector::BroadcastOp::create(b, type, sum.upper.scale);
     SmallVector<Value> next;
-    for (auto [slot, partial] : llvm::enumerate(sums)) {
-      int64_t mask = (1 << (slot + 1) * sum.bits) - 1;
-      Value upToSlot =
-          mask == UINT8_MAX ? bytes : b.both(bytes, b.like(bytes, mask));
-      next.push_back(math::FmaOp::create(b, b.toF32(upToSlot), scale, partial));
+    for (Value piece : splitVector(b, packed, lanes)) {
+      Value bytes = b.convert(piece, b.getI32Type(), /*isSigned=*/false);
+      for (int64_t slot : llvm::seq(codesPerByte)) {
+        int64_t mask = (1 << (slot + 1) * sum.bits) - 1;
+        Value upToSlot =
+            mask == UINT8_MAX ? bytes : b.both(bytes, b.like(bytes, mask));
+        next.push_back(math::FmaOp::create(b, b.toF32(upToSlot), scale,
+                                           sums[next.size()]));
+      }
     }
     return next;
   });
 
-  SmallVector<Value> slots(loop.getResults().take_back(zeros.size()));
+  SmallVector<SmallVector<Value>> pieces(codesPerByte);
+  for (auto [i, piece] :
+       llvm::enumerate(loop.getResults().take_back(zeros.size())))
+    pieces[i % codesPerByte].push_back(piece);
+  auto slots = llvm::map_to_vector(pieces, [&](ArrayRef<Value> slot) {
+    return joinVectors(b, slot, width);
+  });
   for (size_t slot = slots.size() - 1; slot > 0; --slot)
     slots[slot] =
         b.div(b.sub(slots[slot], slots[slot - 1]), 1 << slot * sum.bits);

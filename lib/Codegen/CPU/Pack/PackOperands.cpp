@@ -210,9 +210,36 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
   }
 }
 
+/// If `input` is a part of each row of a tensor, as a block of a long sum is,
+/// makes it read that tensor, which saves a copy.
+static void readSliceInPlace(Access &input) {
+  auto slice = input.value.getDefiningOp<tensor::ExtractSliceOp>();
+  if (!slice || !slice.hasUnitStride() ||
+      slice.getType().getRank() != slice.getSourceType().getRank() ||
+      ShapedType::isDynamicShape(slice.getStaticOffsets()))
+    return;
+  ArrayRef<int64_t> offsets = slice.getStaticOffsets();
+  for (auto [dim, size] : llvm::enumerate(slice.getMixedSizes())) {
+    auto known = dyn_cast<Value>(size);
+    auto whole = known ? known.getDefiningOp<tensor::DimOp>() : nullptr;
+    bool isWhole =
+        whole ? whole.getSource() == slice.getSource() &&
+                    whole.getConstantIndex() == static_cast<int64_t>(dim)
+              : isConstantIntValue(size, slice.getSourceType().getDimSize(dim));
+    // No stride depends on the size of the first dimension.
+    if (dim + 1 < offsets.size() &&
+        (offsets[dim] != 0 || (dim > 0 && !isWhole)))
+      return;
+  }
+  input.value = slice.getSource();
+  input.indices.back() = input.indices.back() + offsets.back();
+}
+
 PackedOperands OperandPacker::pack() {
   PackedOperands packed;
   packed.input = {stageInput(), c.input.data.indices};
+  if (operands == DotOperands::F32 && c.getReductionDims().size() == 1)
+    readSliceInPlace(packed.input);
   packed.contiguousDims = c.contiguousDims;
   PackedWeights weights = packWeights(b, c, panels, sizes, packed.input,
                                       constant ? &*constant : nullptr);
@@ -252,6 +279,7 @@ PackedForm qops::getPanelForm(const MatrixProduct &c, const Panels &panels) {
   form.weights = qkernel::FormatAttr::get(
       panels.hasHalfWeights ? half : element, dot.areWeightsSigned());
   form.takesTerms = true;
+  form.takesOffset = dot.operands == DotOperands::F32;
   int64_t width = panels.getColumns();
   if (dot.saturates) {
     form.layout = getLayout(c, qkernel::LayoutKind::SafeGroups,
@@ -276,7 +304,7 @@ LogicalResult qops::verifyInputRoom(const MatrixProduct &c,
   if (!c.isPacked() || !input.hasStaticShape() ||
       ShapedType::isDynamicShape(c.loopSizes))
     return success();
-  int64_t end = getStaticReadLength(c, panels);
+  int64_t end = c.inputOffset + getStaticReadLength(c, panels);
   for (unsigned dim :
        llvm::concat<const unsigned>(c.outerDims, c.rowDims, c.tapDims))
     end += (c.loopSizes[dim] - 1) * getStaticStride(c.input.data, dim);

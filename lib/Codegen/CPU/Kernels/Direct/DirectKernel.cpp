@@ -105,7 +105,7 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
 
 /// Evenly spaced rows share one address register.
 SmallVector<InputRow> KernelEmitter::getRows(Value firstRow, int64_t height) {
-  Value origin = b.dot(outer, pick(strides, c.outerDims));
+  Value origin = b.add(b.dot(outer, pick(strides, c.outerDims)), c.inputOffset);
   auto getView = [&](Value offset) {
     offset = b.add(origin, offset);
     return getFlatView(b, input, offset, b.sub(inputSize, offset));
