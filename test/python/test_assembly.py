@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from programs import ROW_FORMATS, STORAGE, Program, Quantized
 
-import qops
-
 X, W = Quantized("u8", 0.05, 120), Quantized("i8", 0.01)
 FORBIDDEN = re.compile(r"^ (call|blr? )|(%[xyz]mm| [qd]\d).* (Spill|Reload)", re.M)
 JUMP = r"\t(?:j\w+|b|b\.\w+|[ct]bn?z)\t.*?(\.LBB\w+)"
