@@ -10,12 +10,16 @@ from programs import Blocked, Program
 import qops
 
 
-def decoder(m):
+def decoder(m, dtype=np.float32):
     """A table, two layers of one input, and a transposed copy of the table, as torch writes it."""
-    table = m.floats(300, 72)
+
+    def weights(*shape):
+        return (m.floats(*shape) / 8).astype(dtype)
+
+    table = weights(300, 72)
     x = m.node("Gather", table, m.input(m.rng.integers(0, 300, (2, 9)), symbolic=(0, 1)))
-    gate, up = (m.node("MatMul", x, m.floats(72, 72) / 8, name=name) for name in ("gate", "up"))
-    hidden = m.node("Add", m.node("Add", gate, m.floats(72)), up)
+    gate, up = (m.node("MatMul", x, weights(72, 72), name=name) for name in ("gate", "up"))
+    hidden = m.node("Add", m.node("Add", gate, weights(72)), up)
     return qops.import_onnx(m.proto(m.node("MatMul", hidden, table.T.copy(), name="head")))
 
 
@@ -42,8 +46,9 @@ def test_a_decoder(m, options, element, limit):
     assert "x72xf32>" not in "".join(re.findall(r"arith.constant.*", str(quantized)))
 
 
-def test_a_tied_table_is_stored_once(m):
-    quantized = qops.quantize(decoder(m), weight_bits=4)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_tied_table_is_stored_once(m, dtype):
+    quantized = qops.quantize(decoder(m, dtype), weight_bits=4)
     assert len(quantized.to_bytecode()) < (300 + 2 * 72) * 3 * 18 + 3000
     results = [qops.compile(quantized, t)(*m.feeds.values()) for t in ("reference", "host")]
     np.testing.assert_array_equal(*results)

@@ -158,9 +158,11 @@ static Value findBlockedWeights(Operation *op) {
   return weights && isBlocked(weights.getType()) ? weights : Value();
 }
 
+/// Rows of a blocked table do not count: they are meant to be used as floats.
 static bool hasDequantizedOperand(ArithmeticOpInterface op) {
   return llvm::any_of(op.getDataOperands(), [](OpOperand &operand) {
-    return operand.get().getDefiningOp<DequantizeOp>() != nullptr;
+    auto dequantize = operand.get().getDefiningOp<DequantizeOp>();
+    return dequantize && !isBlocked(dequantize.getInput().getType());
   });
 }
 

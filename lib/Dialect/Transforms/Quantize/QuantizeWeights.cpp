@@ -39,8 +39,7 @@ struct Matrix {
   }
 
   float at(int64_t row, int64_t k) const {
-    return data
-        .getElements<float>()[isTransposed ? k * rows + row : row * depth + k];
+    return getValues()[isTransposed ? k * rows + row : row * depth + k];
   }
 
   bool operator==(const Matrix &other) const;
