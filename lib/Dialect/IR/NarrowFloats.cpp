@@ -16,8 +16,10 @@ bool qops::isNarrowFloat(Type type) {
 static bool computesInF32(Operation *op) {
   if (isa<quant::QuantizeCastOp, quant::DequantizeCastOp>(op))
     return isa<RankedTensorType>(op->getResult(0).getType());
-  return isa<ComputeOpInterface>(op) &&
-         !isa<ConvertLayoutOp, GatherOp, ReshapeOp, TransposeOp>(op);
+  bool onlyMoves = isa<ConvertLayoutOp, GatherOp, ReshapeOp, TransposeOp>(op);
+  // These convert each element as they read it, so that no cache is copied.
+  bool convertsItself = isa<AttentionOp, RotaryOp>(op);
+  return isa<ComputeOpInterface>(op) && !onlyMoves && !convertsItself;
 }
 
 bool qops::isWidened(OpOperand &operand) {

@@ -10,6 +10,7 @@ from qops.onnx.ops import (  # noqa: F401
     defined,
     einsum,
     fused,
+    group_query,
     indexing,
     integer,
     nbits,
@@ -30,6 +31,7 @@ from qops.onnx.ops import (  # noqa: F401
     shape,
     slices,
     sources,
+    standard_attention,
     transposed,
     weighted,
 )

@@ -1,25 +1,24 @@
-"""ONNX Runtime's Attention and QAttention: a projection, two products and a softmax."""
+"""ONNX Runtime's MultiHeadAttention, and its Attention and QAttention, which also project."""
 
-import math
 from collections.abc import Callable
-
-import numpy as np
 
 from qops.onnx.broadcast import stretch_one_way
 from qops.onnx.constants import Tensor, of_sizes
 from qops.onnx.formula import Formula, convert, literal, position, where
 from qops.onnx.glue import apply, emit_add, emit_map
+from qops.onnx.heads import Heads, emit_attention, fit_mask, for_each_sample
 from qops.onnx.ir import BYTES, F32, I32, I64, Refusal
-from qops.onnx.moves import emit_range, emit_reshape, emit_transpose
+from qops.onnx.moves import emit_range, emit_reshape
 from qops.onnx.node import Node
+from qops.onnx.ops.fused import read_vector
+from qops.onnx.ops.standard_attention import append_to_past
 from qops.onnx.ops.weighted import Scaling, emit_matmul
 from qops.onnx.parameters import Parameters
 from qops.onnx.registry import converts, emit_op
 from qops.onnx.sizes import Shape, Size
 
-_BECOMES = "`qops.matmul` and `linalg.softmax`"
+_BECOMES = "`qops.matmul` and `qops.attention`"
 _LIMITS = "weights of a static shape; no rotary embedding or shared past buffer"
-_LOWEST = float(np.finfo(F32).min)
 
 
 def _read_widths(node: Node) -> tuple[int, list[int]]:
@@ -61,22 +60,36 @@ def _read_mask(node: Node, index: int, shape: Shape) -> Tensor:
     return emit_map(builder, (batch, 1, 1, keys), penalize, *operands, first_dims=[0, 0, 0])
 
 
-def _hide_future(node: Node, mask: Tensor | None, queries: Size, keys: Size) -> Tensor:
-    """`mask`, for attention in which no query sees a later key."""
-    shape = (mask.shape[0] if mask else 1), 1, queries, keys
+def _mix(
+    node: Node, heads: list[Heads], past: Size, mask_index: int, bias: Tensor | None
+) -> Tensor:
+    """Attention of queries, keys and values. The first `past` keys come before the queries."""
+    builder, (queries, keys, values) = node.builder, heads
+    mask = bias and fit_mask(builder, bias, queries, keys, "attention_bias")
+    node.attribute("mask_filter_value", 0.0)
+    if node.has_input(mask_index):
+        shape = queries.batch, queries.count, queries.length, keys.length
+        padding = _read_mask(node, mask_index, shape)
+        mask = apply(builder, Formula.__add__, padding, mask) if mask else padding
+    is_causal = bool(node.attribute("unidirectional", 0))
+    return emit_attention(
+        builder,
+        queries,
+        keys,
+        values,
+        node.attribute("scale", 0.0) or None,
+        causal=is_causal,
+        mask=mask,
+        offsets=for_each_sample(builder, past, queries.batch) if is_causal else None,
+    ).merged(builder)
 
-    def hide(past: Formula, penalty: Formula | float = 0) -> Formula:
-        return where(position(3) > position(2) + past, literal(_LOWEST, F32), penalty)
 
-    return emit_map(node.builder, shape, hide, of_sizes(keys - queries), *([mask] if mask else []))
-
-
-def _prepend_past(node: Node, index: int, part: int, x: Tensor) -> Tensor:
+def _prepend_past(node: Node, index: int, part: int, x: Heads) -> Heads:
     """`x` is the new keys, as `part` 0, or the new values."""
     builder, past = node.builder, node.input(index, F32, rank=5)
     builder.require("eq", past.shape[0], 2, "dimension 0 of the past is {0}, expected 2")
     earlier = emit_reshape(builder, emit_range(builder, past, 0, part, 1), past.shape[1:])
-    return emit_op(node, "Concat", earlier, x, axis=2)
+    return Heads(emit_op(node, "Concat", earlier, x.heads_first(builder), axis=2))
 
 
 def _attend(
@@ -92,43 +105,27 @@ def _attend(
         if node.attribute(name, 0):
             raise Refusal(f"{name} is not supported")
     node.attribute("rotary_embedding_dim", 0)
-    batch, length, _ = node.input(0, rank=3).shape
+    length = node.input(0, rank=3).shape[1]
     offsets = node.input(2, F32, rank=1) if node.has_input(2) else None
     if offsets:
         message = "the bias has a dimension of {0}, expected {1}"
         builder.require("eq", offsets.shape[0], sum(widths), message)
 
-    # Three products of their own leave each result dense, for the transposes.
+    # Three products of their own leave each result dense.
     parts = []
     for start, width in zip((0, widths[0], 2 * widths[0]), widths, strict=True):
         x = project(start, width)
         if offsets:
             x = emit_add(builder, x, emit_range(builder, offsets, 0, start, width))
-        parts.append(emit_reshape(builder, x, (batch, length, heads, width // heads)))
-    queries, keys, values = (emit_transpose(builder, x, [0, 2, 1, 3]) for x in parts)
-    columns = emit_transpose(builder, parts[1], [0, 2, 3, 1])
+        parts.append(Heads.split(builder, x, heads, "its projections"))
     if node.has_input(past_index):
-        keys, values = (
-            _prepend_past(node, past_index, *each) for each in enumerate((keys, values))
-        )
-        columns = emit_transpose(builder, keys, [0, 1, 3, 2])
-
-    scale = node.attribute("scale", 0.0) or 1 / math.sqrt(widths[0] // heads)
-    scores = apply(builder, lambda x: x * scale, emit_matmul(builder, queries, columns, Scaling()))
-    node.attribute("mask_filter_value", 0.0)
-    mask = _read_mask(node, mask_index, scores.shape) if node.has_input(mask_index) else None
-    if node.attribute("unidirectional", 0):
-        mask = _hide_future(node, mask, length, keys.shape[2])
-    for addend in (mask, bias and stretch_one_way(builder, bias, scores.shape, "attention_bias")):
-        if addend:
-            scores = apply(builder, Formula.__add__, scores, addend)
-    mixed = emit_matmul(builder, emit_op(node, "Softmax", scores, axis=-1), values, Scaling())
-    y = emit_reshape(
-        builder, emit_transpose(builder, mixed, [0, 2, 1, 3]), (batch, length, widths[2])
-    )
+        parts[1:] = (_prepend_past(node, past_index, *each) for each in enumerate(parts[1:]))
+    y = _mix(node, parts, parts[1].length - length, mask_index, bias)
     if widths[1] != widths[2]:
         return [y]
-    present = (emit_reshape(builder, x, (1, *x.shape)) for x in (keys, values))
+    present = (
+        emit_reshape(builder, x, (1, *x.shape)) for x in (p.heads_first(builder) for p in parts[1:])
+    )
     return [y, emit_op(node, "Concat", *present, axis=0)]
 
 
@@ -158,3 +155,56 @@ def quantized_attention(node: Node) -> list[Tensor]:
         return emit_matmul(builder, x, columns, Scaling((of_input, own)))
 
     return _attend(node, project, mask_index=5, past_index=8)
+
+
+def _unpack(node: Node, index: int, count: int, heads: int) -> list[Tensor]:
+    """The `count` tensors in an input of shape `[batch, length, heads, count, size]`."""
+    builder, packed = node.builder, node.input(index, F32, rank=5)
+    for dim, size in ((2, heads), (3, count)):
+        message = f"dimension {dim} of its packed input is {{0}}, expected {{1}}"
+        builder.require("eq", packed.shape[dim], size, message)
+    shape = (*packed.shape[:2], heads * packed.shape[4])
+    return [
+        emit_reshape(builder, emit_range(builder, packed, 3, part, 1), shape)
+        for part in range(count)
+    ]
+
+
+def _read_projections(node: Node) -> list[Heads]:
+    """The queries, keys and values of a MultiHeadAttention, with its bias."""
+    builder, heads = node.builder, node.attribute("num_heads", 0)
+    if not node.has_input(1):
+        parts = _unpack(node, 0, 3, heads)
+    elif not node.has_input(2):
+        parts = [node.input(0, F32, rank=3), *_unpack(node, 1, 2, heads)]
+    else:
+        keys = node.input(1, F32, rank=range(3, 5))
+        parts = [node.input(0, F32, rank=3), keys, node.input(2, F32, rank=len(keys.shape))]
+    widths = [x.shape[2] if len(x.shape) == 3 else x.shape[1] * x.shape[3] for x in parts]
+    bias = read_vector(node, 3, "the bias", sum(widths)) if node.has_input(3) else None
+
+    def split(part: int, name: str) -> Heads:
+        # Keys and values that come in heads are an earlier step's, and have their bias.
+        if len((x := parts[part]).shape) == 4:
+            builder.require("eq", x.shape[1], heads, f"{name} have {{0}} heads, expected {{1}}")
+            return Heads(x)
+        if bias:
+            x = emit_add(builder, x, emit_range(builder, bias, 0, sum(widths[:part]), widths[part]))
+        return Heads.split(builder, x, heads, name)
+
+    return [split(*each) for each in enumerate(("the queries", "the keys", "the values"))]
+
+
+@converts(
+    "com.microsoft.MultiHeadAttention",
+    "`qops.attention`",
+    "static head sizes; no shared past buffer or `qk` output",
+)
+def multi_head_attention(node: Node) -> list[Tensor]:
+    if node.has_input(8) or node.has_input(9):
+        raise Refusal("past_sequence_length and cache_indirection are not supported")
+    queries, *news = _read_projections(node)
+    keys, values = (append_to_past(node, 6 + part, x) for part, x in enumerate(news))
+    bias = node.input(5, F32, rank=4) if node.has_input(5) else None
+    y = _mix(node, [queries, keys, values], keys.length - news[0].length, 4, bias)
+    return [y, *(x.heads_first(node.builder) for x in (keys, values))]

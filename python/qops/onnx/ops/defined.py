@@ -14,14 +14,12 @@ from qops.onnx.registry import converts
 from qops.onnx.sequences import Item
 
 _OPS = (
-    "Attention",
     "BlackmanWindow",
     "HammingWindow",
     "HannWindow",
     "MeanVarianceNormalization",
     "NegativeLogLikelihoodLoss",
     "RMSNormalization",
-    "RotaryEmbedding",
     "SoftmaxCrossEntropyLoss",
 )
 

@@ -37,7 +37,7 @@ _ACTIVATIONS = {
 }
 
 
-def _read_vector(node: Node, index: int, name: str, size: Size) -> Tensor:
+def read_vector(node: Node, index: int, name: str, size: Size) -> Tensor:
     vector = node.input(index, F32, rank=1)
     message = f"{name} has a dimension of {{0}}, expected {{1}}"
     node.builder.require("eq", vector.shape[0], size, message)
@@ -51,7 +51,7 @@ def _read_biased(node: Node, index: int) -> Tensor:
         return x
     if not x.shape:
         raise Refusal("its input has rank 0, expected at least 1")
-    return emit_add(node.builder, x, _read_vector(node, index, "the bias", x.shape[-1]))
+    return emit_add(node.builder, x, read_vector(node, index, "the bias", x.shape[-1]))
 
 
 @converts("com.microsoft.BiasGelu", _PARTS)
@@ -131,7 +131,7 @@ def fused_conv(node: Node) -> Tensor:
     return _activate(node, name, y, dict(zip(keys, values, strict=False)))
 
 
-def _emit_rms_norm(node: Node, x: Tensor, scale: Tensor, axis: int, epsilon: float) -> list[Tensor]:
+def emit_rms_norm(node: Node, x: Tensor, scale: Tensor, axis: int, epsilon: float) -> list[Tensor]:
     """The result, and the inverse of the root mean square."""
     builder, axes = node.builder, known(np.arange(axis, len(x.shape)), I32)
     mean = emit_op(node, "ReduceMean", apply(builder, lambda x: x * x, x), axes)
@@ -145,7 +145,7 @@ def simplified_layer_normalization(node: Node) -> list[Tensor]:
     x = node.input(0, F32)
     check_dtype("stash_type", read_dtype(node.attribute("stash_type", 1)), [F32])
     axis, epsilon = node.axis(-1, len(x.shape)), node.attribute("epsilon", 1e-5)
-    return _emit_rms_norm(node, x, node.input(1, F32), axis, epsilon)
+    return emit_rms_norm(node, x, node.input(1, F32), axis, epsilon)
 
 
 def _read_skip_sum(node: Node, bias_index: int) -> Tensor:
@@ -158,9 +158,9 @@ def _read_skip_sum(node: Node, bias_index: int) -> Tensor:
 @converts("com.microsoft.SkipLayerNormalization", _PARTS, "no `mean` or `inv_std_var` output")
 def skip_layer_normalization(node: Node) -> list[Tensor | None]:
     total = _read_skip_sum(node, 4)
-    vectors = [_read_vector(node, 2, "gamma", total.shape[-1])]
+    vectors = [read_vector(node, 2, "gamma", total.shape[-1])]
     if node.has_input(3):
-        vectors.append(_read_vector(node, 3, "beta", total.shape[-1]))
+        vectors.append(read_vector(node, 3, "beta", total.shape[-1]))
     epsilon = node.attribute("epsilon", 1e-12)
     return [
         emit_op(node, "LayerNormalization", total, *vectors, epsilon=epsilon),
@@ -176,10 +176,10 @@ def skip_layer_normalization(node: Node) -> list[Tensor | None]:
 def skip_simplified_layer_normalization(node: Node) -> list[Tensor | None]:
     total = _read_skip_sum(node, 3)
     scale, epsilon = (
-        _read_vector(node, 2, "gamma", total.shape[-1]),
+        read_vector(node, 2, "gamma", total.shape[-1]),
         node.attribute("epsilon", 1e-12),
     )
-    return [_emit_rms_norm(node, total, scale, len(total.shape) - 1, epsilon)[0], None, None, total]
+    return [emit_rms_norm(node, total, scale, len(total.shape) - 1, epsilon)[0], None, None, total]
 
 
 def _read_ids(node: Node, index: int, name: str, shape: Shape) -> Tensor:

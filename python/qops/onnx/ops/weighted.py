@@ -19,6 +19,7 @@ from qops.onnx.node import Node
 from qops.onnx.ops.block_quantize import read_weights
 from qops.onnx.ops.halves import in_halves
 from qops.onnx.parameters import Parameters, emit_dequantize, emit_quantize
+from qops.onnx.recognition import recognize_attention
 from qops.onnx.registry import converts
 from qops.onnx.remap import emit_pad, emit_remap, to_channels_first, to_channels_last
 from qops.onnx.sizes import Shape, Size, as_static, may_be_equal
@@ -182,10 +183,12 @@ def emit_matmul(builder: Builder, a: Tensor, b: Tensor, scaling: Scaling) -> Ten
     return scaling.emit(builder, "matmul", (a, b), (*batch, *a.shape[-2:-1], *columns))
 
 
-@converts("MatMul", "`qops.matmul`", "float32")
+@converts("MatMul", "`qops.matmul`; after a Softmax, perhaps `qops.attention`", "float32")
 @in_halves
 def matmul(node: Node) -> Tensor:
-    return emit_matmul(node.builder, node.input(0, F32), read_weights(node, 1, axis=0), Scaling())
+    a, b = node.input(0, F32), read_weights(node, 1, axis=0)
+    product = emit_matmul(node.builder, a, b, Scaling())
+    return recognize_attention(node, product.shape) or product
 
 
 def emit_fully_connected(
