@@ -73,14 +73,40 @@ static MemRefType getRecordType(Builder &b) {
   return MemRefType::get({1 + kQopsMostCheckValues}, b.getI64Type());
 }
 
-/// What `cell` holds after `kernel`, on the host.
-static Value download(Value cell, gpu::LaunchOp kernel) {
+/// What `cell` holds after `op`, on the host.
+static Value download(Value cell, Operation *op) {
   auto b = ScalarBuilder::atBlockBegin(
-      kernel.getLoc(), &kernel->getParentOfType<func::FuncOp>().front());
+      op->getLoc(), &op->getParentOfType<func::FuncOp>().front());
   Value copy = memref::AllocaOp::create(b, cast<MemRefType>(cell.getType()));
-  b.setInsertionPointAfter(kernel);
+  b.setInsertionPointAfter(op);
   gpu::MemcpyOp::create(b, /*asyncToken=*/Type(), ValueRange(), copy, cell);
   return memref::LoadOp::create(b, copy, ValueRange());
+}
+
+/// The loads of the scalars that say which rows of a cache are written. All
+/// layers share them, so the host fetches them once, and not each cache's
+/// sizes.
+static DenseSet<Operation *> findCacheBounds(func::FuncOp function) {
+  SetVector<Value> needed;
+  for (BlockArgument argument : function.getArguments())
+    for (Operation *user : argument.getUsers())
+      if (auto view = dyn_cast<memref::SubViewOp>(user);
+          view && llvm::any_of(view->getUsers(), [&](Operation *reader) {
+            return hasEffect<MemoryEffects::Write>(reader, view);
+          }))
+        needed.insert_range(view.getOffsets());
+  DenseSet<Operation *> loads;
+  for (size_t index = 0; index < needed.size(); ++index) {
+    Operation *op = needed[index].getDefiningOp();
+    if (auto load = dyn_cast_if_present<memref::LoadOp>(op)) {
+      if (load.getIndices().empty() && load->getParentOp() == function &&
+          load.getMemRef().getDefiningOp<memref::AllocOp>())
+        loads.insert(op);
+    } else if (op && isMemoryEffectFree(op)) {
+      needed.insert_range(op->getOperands());
+    }
+  }
+  return loads;
 }
 
 /// Whether `op` is the last step of a long float sum, which adds in `f64` one
@@ -109,6 +135,8 @@ public:
   llvm::MapVector<Attribute, int64_t> statuses;
   /// Whether any message prints run-time values.
   bool keepsValues = false;
+  /// The loads that the host does, so that what depends on them stays there.
+  DenseSet<Operation *> hostLoads;
 
 private:
   using Stretch = llvm::SetVector<Operation *>;
@@ -234,6 +262,12 @@ void ScalarPlacer::readCells() {
 void ScalarPlacer::place(Block &block) {
   Stretch stretch;
   for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (hostLoads.erase(&op)) {
+      launch(stretch, &op);
+      op.getResult(0).replaceAllUsesWith(download(op.getOperand(0), &op));
+      op.erase();
+      continue;
+    }
     SetVector<Value> used = getValuesUsedBy(&op);
     bool continues = llvm::any_of(used, [&](Value value) {
       return stretch.contains(value.getDefiningOp());
@@ -303,6 +337,7 @@ struct GpuPlaceScalarsPass
     for (auto function : module.getOps<func::FuncOp>()) {
       function.walk([&](func::CallOp) { isFlat = false; });
       isFlat &= function.isExternal() || function.getBody().hasOneBlock();
+      placer.hostLoads = findCacheBounds(function);
       for (Block &block : function.getBody())
         placer.place(block);
       placer.readCells();

@@ -98,9 +98,10 @@ void Appending::checkStarts(Value length) {
   Value least = b.add(latest, added);
   b.require(b.lessEqual(least, length),
             "has the length {0}, expected at least {1}", {length, least});
-  // A GPU's host goes on after a check of device data, and so needs sane sizes.
+  // A GPU's host may go on after a check of device data, and needs sane sizes.
   sizes[axis] = b.max(length, b.index(0));
-  first = b.max(b.min(earliest, b.min(kept, length)), b.index(0));
+  first =
+      b.max(b.min(b.min(earliest, latest), b.min(kept, length)), b.index(0));
 }
 
 Box Appending::getRows(Value begin, Value count) const {
