@@ -253,6 +253,40 @@ QopsError *qopsArrayShare(const QopsArray *output, void *stream);
 /// Waits until an output on a device is written, and copies it to `host`.
 QopsError *qopsArrayDownload(const QopsArray *output, void *host);
 
+//===----------------------------------------------------------------------===//
+// Caches in place
+//===----------------------------------------------------------------------===//
+
+/// An input that a function returns with rows appended, such as the keys of a
+/// decoder's layer. The functions above copy it on each call.
+typedef struct QopsCache {
+  /// As `qopsFunctionGetInput` and `qopsFunctionGetOutput` count them.
+  size_t input, output;
+  /// The dimension that grows.
+  int32_t axis;
+} QopsCache;
+
+size_t qopsFunctionGetNumCaches(const QopsFunction *function);
+
+/// The cache at `index`, which is in range. They are in the inputs' order.
+QopsCache qopsFunctionGetCache(const QopsFunction *function, size_t index);
+
+/// `qopsFunctionRunOn`, but each cache's input is a buffer that the call
+/// writes. Its size along the axis is its capacity, and `lengths` has the rows
+/// in use, for each cache. Its output describes that buffer, with no owner.
+///
+/// A call that succeeds sets `lengths`. One that fails, as when a cache is
+/// full, leaves them as they were, and the rows of each sequence too.
+///
+/// A buffer may overlap no other input. On CUDA it is on the device, and
+/// aligned to 16 bytes. `placement` and `prepared` may be null.
+QopsError *qopsFunctionRunInPlace(const QopsFunction *function,
+                                  const QopsPlacement *placement,
+                                  const QopsPrepared *prepared,
+                                  const QopsArray *inputs, size_t numInputs,
+                                  int64_t *lengths, size_t numLengths,
+                                  QopsArray *outputs, size_t numOutputs);
+
 #ifdef __cplusplus
 }
 #endif

@@ -12,6 +12,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 namespace mlir::qops {
 
@@ -43,6 +44,31 @@ bool usesDevice(const QopsFunction *function);
 /// Waits for the work that is queued on the stream of `placement`.
 QopsError *waitForStream(const QopsFunction *function,
                          const QopsPlacement *placement);
+
+/// `qopsFunctionRunOn`, but the output of a cache is a view; see CacheBuffer.h.
+/// Every input's `owner` is set: for a cache, to a view's if its data is the
+/// first rows of that view.
+QopsError *runWithCacheViews(const QopsFunction *function,
+                             const QopsPlacement *placement,
+                             const QopsPrepared *prepared,
+                             const QopsArray *inputs, size_t numInputs,
+                             QopsArray *outputs, size_t numOutputs);
+
+/// A view is the first `length` rows along `axis` of a dense buffer.
+struct ViewLayout {
+  QopsDType dtype;
+  int32_t rank, axis;
+  /// The buffer's.
+  const int64_t *shape;
+  const void *data;
+  int64_t length;
+};
+
+/// None unless `owner` is that of a view.
+std::optional<ViewLayout> getViewLayout(void *owner);
+
+/// Makes an ordinary output of a view on a device.
+QopsError *copyDeviceView(const QopsArray *view, QopsArray *copy);
 
 } // namespace mlir::qops
 

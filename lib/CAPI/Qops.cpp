@@ -5,6 +5,7 @@
 #include "Internal.h"
 #include "mlir/CAPI/IR.h"
 #include "qops-c/Dialect.h"
+#include "qops/Compiler/CacheBuffer.h"
 #include "qops/Compiler/Executable.h"
 #include "qops/Compiler/StopRequest.h"
 #include "qops/Dialect/Transforms/Freeze.h"
@@ -103,19 +104,37 @@ static LLVM_ATTRIBUTE_ALWAYS_INLINE Error fromC(const QopsArray &array,
   return Error::success();
 }
 
-/// An `owner` is a host block, or a device buffer with its lowest bit set.
-static cuda::Buffer *getBuffer(void *owner) {
-  if ((reinterpret_cast<uintptr_t>(owner) & 1) == 0)
+/// An `owner` is a host block, or one of these with a tag in its lowest bits.
+constexpr uintptr_t kBufferTag = 1, kViewTag = 2;
+
+template <typename T>
+static T *untag(void *owner, uintptr_t tag) {
+  if ((reinterpret_cast<uintptr_t>(owner) & tag) == 0)
     return nullptr;
-  return reinterpret_cast<cuda::Buffer *>(static_cast<char *>(owner) - 1);
+  return reinterpret_cast<T *>(static_cast<char *>(owner) - tag);
+}
+
+static CacheView *getView(void *owner) {
+  return untag<CacheView>(owner, kViewTag);
+}
+
+/// What holds an output on a device; null for one on the host.
+static cuda::Buffer *getBuffer(void *owner) {
+  if (CacheView *view = getView(owner))
+    return view->buffer->getArray().buffer.get();
+  return untag<cuda::Buffer>(owner, kBufferTag);
 }
 
 static void handOver(OwnedArray &array, QopsArray &output) {
   describe(array.dtype, array.shape, output);
   output.data = array.data;
-  output.owner = array.buffer
-                     ? reinterpret_cast<char *>(array.buffer.release()) + 1
-                     : array.owner.release();
+  if (array.cache)
+    output.owner = reinterpret_cast<char *>(array.cache.release()) + kViewTag;
+  else if (array.buffer)
+    output.owner =
+        reinterpret_cast<char *>(array.buffer.release()) + kBufferTag;
+  else
+    output.owner = array.owner.release();
 }
 
 static LLVM_ATTRIBUTE_ALWAYS_INLINE Error
@@ -151,6 +170,8 @@ const char *qopsErrorGetMessage(const QopsError *error) {
 void qopsErrorDestroy(QopsError *error) { delete error; }
 
 void qopsArrayRelease(void *owner) {
+  if (CacheView *view = getView(owner))
+    return delete view;
   if (cuda::Buffer *buffer = getBuffer(owner))
     return cuda::release(buffer);
   runtime::OwnedBlock released(owner);
@@ -297,11 +318,11 @@ const char *qopsFunctionGetOutputName(const QopsFunction *function,
   return function->executable->getSignature().outputs[index].name.c_str();
 }
 
-QopsError *qopsFunctionRunOn(const QopsFunction *function,
-                             const QopsPlacement *placement,
-                             const QopsPrepared *prepared,
-                             const QopsArray *inputs, size_t numInputs,
-                             QopsArray *outputs, size_t numOutputs) {
+static QopsError *run(const QopsFunction *function,
+                      const QopsPlacement *placement,
+                      const QopsPrepared *prepared, const QopsArray *inputs,
+                      size_t numInputs, QopsArray *outputs, size_t numOutputs,
+                      const CacheUse &caches) {
   Placement where = fromC(*placement);
   const Signature &signature = function->executable->getSignature();
   if (numOutputs != signature.outputs.size())
@@ -312,14 +333,50 @@ QopsError *qopsFunctionRunOn(const QopsFunction *function,
   if (Error error =
           fromC({inputs, numInputs}, placement->inputsOnDevice, views))
     return toC(std::move(error));
+  if (caches.kind == CacheUse::Kind::Views)
+    for (auto [index, view] : llvm::enumerate(views))
+      view.cache = getView(inputs[index].owner);
   SmallVector<OwnedArray, 8> results;
-  if (Error error = prepared ? function->executable->run(prepared->prepared,
-                                                         views, results, where)
-                             : function->executable->run(views, results, where))
+  if (Error error =
+          prepared ? function->executable->run(prepared->prepared, views,
+                                               results, where, caches)
+                   : function->executable->run(views, results, where, caches))
     return toC(std::move(error));
   for (auto [index, result] : llvm::enumerate(results))
     handOver(result, outputs[index]);
   return nullptr;
+}
+
+QopsError *qopsFunctionRunOn(const QopsFunction *function,
+                             const QopsPlacement *placement,
+                             const QopsPrepared *prepared,
+                             const QopsArray *inputs, size_t numInputs,
+                             QopsArray *outputs, size_t numOutputs) {
+  return run(function, placement, prepared, inputs, numInputs, outputs,
+             numOutputs, {});
+}
+
+size_t qopsFunctionGetNumCaches(const QopsFunction *function) {
+  return function->executable->getSignature().countCaches();
+}
+
+QopsCache qopsFunctionGetCache(const QopsFunction *function, size_t index) {
+  for (auto [input, spec] :
+       llvm::enumerate(function->executable->getSignature().inputs))
+    if (spec.isCache() && index-- == 0)
+      return {input, static_cast<size_t>(spec.cacheOutput), spec.cacheAxis};
+  llvm_unreachable("the index is out of range");
+}
+
+QopsError *qopsFunctionRunInPlace(const QopsFunction *function,
+                                  const QopsPlacement *placement,
+                                  const QopsPrepared *prepared,
+                                  const QopsArray *inputs, size_t numInputs,
+                                  int64_t *lengths, size_t numLengths,
+                                  QopsArray *outputs, size_t numOutputs) {
+  return run(function, placement ? placement : &kOnHost, prepared, inputs,
+             numInputs, outputs, numOutputs,
+             {CacheUse::Kind::CallersBuffers, {lengths, numLengths}});
 }
 
 QopsError *qopsFunctionRun(const QopsFunction *function,
@@ -475,4 +532,44 @@ QopsError *qops::waitForStream(const QopsFunction *function,
                                const QopsPlacement *placement) {
   return toC(
       function->executable->wait({placement->device, placement->stream}));
+}
+
+QopsError *qops::runWithCacheViews(const QopsFunction *function,
+                                   const QopsPlacement *placement,
+                                   const QopsPrepared *prepared,
+                                   const QopsArray *inputs, size_t numInputs,
+                                   QopsArray *outputs, size_t numOutputs) {
+  return run(function, placement, prepared, inputs, numInputs, outputs,
+             numOutputs, {CacheUse::Kind::Views});
+}
+
+std::optional<ViewLayout> qops::getViewLayout(void *owner) {
+  const CacheView *view = getView(owner);
+  if (!view)
+    return std::nullopt;
+  const OwnedArray &whole = view->buffer->getArray();
+  return ViewLayout{static_cast<QopsDType>(whole.dtype),
+                    static_cast<int32_t>(whole.shape.size()),
+                    static_cast<int32_t>(view->buffer->axis),
+                    whole.shape.data(),
+                    whole.data,
+                    view->getLength()};
+}
+
+QopsError *qops::copyDeviceView(const QopsArray *view, QopsArray *copy) {
+  const CacheBuffer &buffer = *getView(view->owner)->buffer;
+  const OwnedArray &whole = buffer.getArray();
+  ArrayRef<int64_t> shape(view->shape, view->rank);
+  size_t rowBytes = llvm::product_of(shape.drop_front(buffer.axis + 1)) *
+                    getSize(whole.dtype);
+  OwnedArray dense{whole.dtype, llvm::to_vector(shape), nullptr, nullptr};
+  cuda::Failure failure;
+  dense.buffer.reset(cuda::gather(
+      *whole.buffer, llvm::product_of(shape.take_front(buffer.axis)),
+      buffer.getCapacity() * rowBytes, shape[buffer.axis] * rowBytes,
+      dense.data, failure));
+  if (failure)
+    return new QopsError{failure.getMessage()};
+  handOver(dense, *copy);
+  return nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include "Call.h"
 
+#include "CAPI/Internal.h"
 #include "DeviceArray.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
@@ -11,6 +12,7 @@
 #include <array>
 #include <cstdarg>
 #include <string_view>
+#include <utility>
 
 namespace nb = nanobind;
 using namespace qops;
@@ -183,7 +185,60 @@ nb::object python::viewAsArray(nb::handle value, QopsDType preferred,
   std::copy_n(PyArray_DIMS(source), std::min(array.rank, QOPS_MAX_RANK),
               array.shape);
   array.data = PyArray_DATA(source);
+  array.owner = nullptr;
   return holder;
+}
+
+/// The name of the capsules that own outputs.
+constexpr const char *kOwnerName = "qops.owner";
+
+static std::array<npy_intp, QOPS_MAX_RANK>
+getStrides(const mlir::qops::ViewLayout &layout, npy_intp elementBytes) {
+  std::array<npy_intp, QOPS_MAX_RANK> strides{};
+  // Unsigned, since the other sizes of an empty array may overflow.
+  npy_uintp stride = elementBytes;
+  for (int dim = layout.rank; dim-- > 0; stride *= layout.shape[dim])
+    strides[dim] = static_cast<npy_intp>(stride);
+  return strides;
+}
+
+/// The `owner` of the output that `array` is, or is a view of; or null.
+static void *findOwner(PyArrayObject *array) {
+  PyObject *base = PyArray_BASE(array);
+  while (base && PyArray_Check(base))
+    base = PyArray_BASE(reinterpret_cast<PyArrayObject *>(base));
+  return PyCapsule_IsValid(base, kOwnerName)
+             ? PyCapsule_GetPointer(base, kOwnerName)
+             : nullptr;
+}
+
+/// Describes `value` in `array` if it is the first rows, along `axis`, of a
+/// cache that a call has returned. Even that call's own array is checked, since
+/// its shape, strides and dtype can be assigned.
+static bool viewAsCache(PyObject *value, int axis, QopsArray &array) {
+  if (axis < 0 || !PyArray_Check(value))
+    return false;
+  auto *source = reinterpret_cast<PyArrayObject *>(value);
+  void *owner = findOwner(source);
+  std::optional<mlir::qops::ViewLayout> layout =
+      mlir::qops::getViewLayout(owner);
+  if (!layout || layout->axis != axis || layout->data != PyArray_DATA(source) ||
+      layout->rank != PyArray_NDIM(source) ||
+      kTypeNumbers[layout->dtype] != PyArray_TYPE(source) ||
+      !PyArray_ISNOTSWAPPED(source))
+    return false;
+  auto strides = getStrides(*layout, PyArray_ITEMSIZE(source));
+  for (int dim = 0; dim < layout->rank; ++dim) {
+    int64_t size = array.shape[dim] = PyArray_DIM(source, dim);
+    if ((dim == axis ? size > layout->length : size != layout->shape[dim]) ||
+        (size > 1 && PyArray_STRIDE(source, dim) != strides[dim]))
+      return false;
+  }
+  array.dtype = layout->dtype;
+  array.rank = layout->rank;
+  array.data = PyArray_DATA(source);
+  array.owner = owner;
+  return true;
 }
 
 /// An array that takes over the data of `output`.
@@ -191,13 +246,17 @@ static nb::object adopt(QopsArray &output) {
   if (qopsArrayGetDevice(&output) >= 0)
     return python::DeviceArray::adopt(output);
   nb::object owner =
-      take(PyCapsule_New(output.owner, nullptr, [](PyObject *capsule) {
-        qopsArrayRelease(PyCapsule_GetPointer(capsule, nullptr));
+      take(PyCapsule_New(output.owner, kOwnerName, [](PyObject *capsule) {
+        qopsArrayRelease(PyCapsule_GetPointer(capsule, kOwnerName));
       }));
-  output.owner = nullptr;
+  std::optional<mlir::qops::ViewLayout> layout =
+      mlir::qops::getViewLayout(std::exchange(output.owner, nullptr));
+  PyArray_Descr *dtype = release(python::getNumpyDType(output.dtype));
+  // A cache is read-only, since earlier and later outputs share its rows.
   nb::object array = take(PyArray_NewFromDescr(
-      &PyArray_Type, release(python::getNumpyDType(output.dtype)), output.rank,
-      output.shape, nullptr, output.data, NPY_ARRAY_CARRAY, nullptr));
+      &PyArray_Type, dtype, output.rank, output.shape,
+      layout ? getStrides(*layout, PyDataType_ELSIZE(dtype)).data() : nullptr,
+      output.data, layout ? NPY_ARRAY_ALIGNED : NPY_ARRAY_CARRAY, nullptr));
   if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()),
                             owner.release().ptr()) < 0)
     throw nb::python_error();
@@ -253,10 +312,16 @@ python::Function::Function(QopsFunction *function, bool isCuda)
     : handle(function, qopsFunctionDestroy), isCuda(isCuda) {
   for (size_t index = 0; index < qopsFunctionGetNumInputs(function); ++index) {
     inputs.push_back(qopsFunctionGetInput(function, index));
+    allInputs.push_back({inputs.back().dtype});
+  }
+  for (size_t index = 0; index < qopsFunctionGetNumCaches(function); ++index) {
+    caches.push_back(qopsFunctionGetCache(function, index));
+    allInputs[caches.back().input].cacheAxis = caches.back().axis;
+  }
+  for (size_t index = 0; index < inputs.size(); ++index)
     (qopsFunctionIsInputConstant(function, index) ? constantInputs
                                                   : varyingInputs)
-        .push_back(inputs.back());
-  }
+        .push_back(allInputs[index]);
   for (size_t index = 0; index < qopsFunctionGetNumOutputs(function); ++index)
     outputs.push_back(qopsFunctionGetOutput(function, index));
   readNames();
@@ -271,18 +336,21 @@ namespace {
 /// The arguments of a call from `first` on, as arrays. Without a `placement`,
 /// all are taken to be on the host.
 struct Inputs {
-  Inputs(PyObject *arguments, size_t first, const std::vector<QopsArray> &specs,
+  Inputs(PyObject *arguments, size_t first,
+         const std::vector<python::Input> &specs,
          std::optional<python::Placement> &placement)
       : count(PyTuple_GET_SIZE(arguments) - first), arrays(count) {
     for (size_t index = 0; index < count; ++index) {
       PyObject *value = PyTuple_GET_ITEM(arguments, first + index);
       if (!PyArray_Check(value) && nb::isinstance<python::Prepared>(value))
         fail("what prepare made must be the first argument of a call");
-      if (placement && placement->addInput(value, arrays[index]))
+      python::Input spec =
+          index < specs.size() ? specs[index] : python::Input{QopsDTypeF64};
+      if ((placement &&
+           placement->addInput(value, spec.cacheAxis, arrays[index])) ||
+          viewAsCache(value, spec.cacheAxis, arrays[index]))
         continue;
-      nb::object holder = python::viewAsArray(
-          value, index < specs.size() ? specs[index].dtype : QopsDTypeF64,
-          arrays[index]);
+      nb::object holder = python::viewAsArray(value, spec.dtype, arrays[index]);
       if (holder.ptr() != value)
         copies.push_back(std::move(holder));
     }
@@ -410,7 +478,8 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
           1) < 0)
     throw nb::python_error();
   Inputs inputs(all.ptr(), prepared != nullptr,
-                prepared ? function.varyingInputs : function.inputs, placement);
+                prepared ? function.varyingInputs : function.allInputs,
+                placement);
   size_t numOutputs = function.outputs.size();
   Scratch<QopsArray> outputs(numOutputs);
   const QopsPlacement *where = handOver(placement);
@@ -418,9 +487,9 @@ PyObject *python::Function::call(PyObject *self, PyObject *arguments,
   // Not a guard: at exit Python ends a daemon thread as it takes the lock back,
   // by unwinding, which no destructor may start.
   PyThreadState *state = PyEval_SaveThread();
-  QopsError *error = qopsFunctionRunOn(function.handle.get(), where, prepared,
-                                       inputs.arrays.data(), inputs.count,
-                                       outputs.data(), numOutputs);
+  QopsError *error = mlir::qops::runWithCacheViews(
+      function.handle.get(), where, prepared, inputs.arrays.data(),
+      inputs.count, outputs.data(), numOutputs);
   if (placement) {
     bool hasOutputs = !error;
     error = placement->finish(function.handle.get(), error);

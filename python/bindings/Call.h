@@ -41,6 +41,13 @@ nanobind::object getNumpyDType(QopsDType dtype);
 nanobind::object viewAsArray(nanobind::handle value, QopsDType preferred,
                              QopsArray &array);
 
+/// What a function expects of one input.
+struct Input {
+  QopsDType dtype;
+  /// The dimension that grows if it is a cache, and otherwise -1.
+  int cacheAxis = -1;
+};
+
 struct Prepared {
   std::unique_ptr<QopsPrepared, decltype(&qopsPreparedDestroy)> handle;
 };
@@ -71,8 +78,9 @@ struct Function {
   std::unique_ptr<QopsFunction, decltype(&qopsFunctionDestroy)> handle;
   bool isCuda;
   std::vector<QopsArray> inputs, outputs;
-  /// `inputs`, split into what `prepare` takes and the rest.
-  std::vector<QopsArray> constantInputs, varyingInputs;
+  std::vector<QopsCache> caches;
+  /// `inputs`, and the same split into what `prepare` takes and the rest.
+  std::vector<Input> allInputs, constantInputs, varyingInputs;
   /// Strings, and None for an array that has no name.
   nanobind::tuple inputNames, varyingNames, outputNames;
   /// The subclass of `tuple` that knows `outputNames`; null if there are none.

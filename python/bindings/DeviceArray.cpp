@@ -129,7 +129,7 @@ Placement::Placement(nb::handle stream) : isStreamChosen(!stream.is_none()) {
   placement.stream = getStream(stream);
 }
 
-bool Placement::addInput(nb::handle value, QopsArray &array) {
+bool Placement::addInput(nb::handle value, int cacheAxis, QopsArray &array) {
   size_t index = onDevice.size();
   onDevice.push_back(isOnCuda(value));
   if (!onDevice.back())
@@ -139,6 +139,9 @@ bool Placement::addInput(nb::handle value, QopsArray &array) {
     // The runtime orders and keeps its own outputs, and at less cost.
     const DeviceArray &own = *nb::inst_ptr<DeviceArray>(value);
     array = *own.array;
+    if (auto view = mlir::qops::getViewLayout(array.owner);
+        view && view->axis != cacheAxis)
+      array = *copies.emplace_back(own.getDense());
     readsForeignMemory |= own.isExported;
     device = qopsArrayGetDevice(&array);
   } else {
@@ -199,13 +202,29 @@ void Placement::dropReadInputs() {
 // Out
 //===----------------------------------------------------------------------===//
 
-nb::object DeviceArray::adopt(QopsArray &output) {
+static std::shared_ptr<const QopsArray> takeOver(QopsArray &output) {
   auto *copy = new QopsArray(output);
   output.owner = nullptr;
-  return nb::cast(DeviceArray{{copy, [](QopsArray *array) {
-                                 qopsArrayRelease(array->owner);
-                                 delete array;
-                               }}});
+  return {copy, [](QopsArray *array) {
+            qopsArrayRelease(array->owner);
+            delete array;
+          }};
+}
+
+nb::object DeviceArray::adopt(QopsArray &output) {
+  return nb::cast(DeviceArray{takeOver(output)});
+}
+
+static bool isCacheView(const DeviceArray &self) {
+  return mlir::qops::getViewLayout(self.array->owner).has_value();
+}
+
+std::shared_ptr<const QopsArray> DeviceArray::getDense() const {
+  if (!isCacheView(*this))
+    return array;
+  QopsArray copy;
+  callUnlocked(mlir::qops::copyDeviceView, array.get(), &copy);
+  return takeOver(copy);
 }
 
 static nb::tuple getShape(const DeviceArray &self) {
@@ -226,7 +245,7 @@ static nb::object toNumpy(const DeviceArray &self) {
       getShape(self), getNumpyDType(self.array->dtype));
   QopsArray host;
   viewAsArray(copy, self.array->dtype, host);
-  callUnlocked(qopsArrayDownload, self.array.get(), host.data);
+  callUnlocked(qopsArrayDownload, self.getDense().get(), host.data);
   Placement::dropReadInputs();
   return copy;
 }
@@ -260,6 +279,13 @@ static nb::object toDLPack(DeviceArray &self, nb::handle stream,
                            std::optional<bool> copy) {
   if (device == Device{nb::device::cpu::value, 0} && copy != false)
     return exportCapsule(toNumpy(self), maxVersion);
+  // The consumer may write, and other outputs share a cache's rows.
+  if (isCacheView(self)) {
+    if (copy == false)
+      throw nb::buffer_error("a cache is exported only as a copy");
+    DeviceArray dense{self.getDense()};
+    return toDLPack(dense, stream, maxVersion, device, std::nullopt);
+  }
   if ((device && device != getDevice(self)) || copy == true)
     throw nb::buffer_error(
         "a DeviceArray is exported in place, or as a copy on the CPU");

@@ -20,6 +20,9 @@ struct DeviceArray {
   /// Takes over the data of `output`.
   static nanobind::object adopt(QopsArray &output);
 
+  /// Its `array`, or a dense copy of it if that is the view of a cache.
+  std::shared_ptr<const QopsArray> getDense() const;
+
   std::shared_ptr<const QopsArray> array;
   /// Whether another library has taken it, and so may write to it.
   bool isExported = false;
@@ -34,7 +37,8 @@ public:
   explicit Placement(nanobind::handle stream);
 
   /// Whether the next input is on a device. If so, describes it in `array`.
-  bool addInput(nanobind::handle value, QopsArray &array);
+  /// `cacheAxis` is as in `Input`.
+  bool addInput(nanobind::handle value, int cacheAxis, QopsArray &array);
 
   /// For exactly one call of the C API. The inputs then live until its work is
   /// done and `dropReadInputs` is next called.
@@ -59,6 +63,8 @@ private:
   bool isStreamChosen, readsForeignMemory = false;
   std::vector<unsigned char> onDevice;
   HeldInputs held;
+  /// Of the caches that are given as other inputs.
+  std::vector<std::shared_ptr<const QopsArray>> copies;
 };
 
 } // namespace qops::python

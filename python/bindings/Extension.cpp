@@ -243,6 +243,17 @@ static void bindFunction(nb::module_ &extension) {
            "device"_a = nb::none(), "stream"_a = nb::none(),
            "Copies an array to a CUDA device of this function's target.")
       .def_prop_ro(
+          "caches",
+          [](const Function &function) {
+            nb::list caches;
+            for (const QopsCache &cache : function.caches)
+              caches.append(
+                  nb::make_tuple(cache.input, cache.output, cache.axis));
+            return caches;
+          },
+          "The (input, output, axis) of each cache that is appended to in "
+          "place.")
+      .def_prop_ro(
           "inputs",
           [](const Function &function) { return describe(function.inputs); },
           "The (dtype, shape) of each input, with None for a dynamic size.")

@@ -65,6 +65,9 @@ class Function:
     def output_names(self) -> tuple[str | None, ...]:
         """The name of each output, or None."""
     @property
+    def caches(self) -> list[tuple[int, int, int]]:
+        """The (input, output, axis) of each cache that is appended to in place."""
+    @property
     def inputs(self) -> tuple[_Spec, ...]:
         """The (dtype, shape) of each input, with None for a dynamic size."""
     @property

@@ -7,6 +7,7 @@
 #include "qops/Compiler/CpuLibrary.h"
 #include "qops/Compiler/CudaLibrary.h"
 #include "qops/Compiler/Import.h"
+#include "qops/Dialect/Transforms/Caches.h"
 #include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
 #include "qops/Files/Text.h"
@@ -42,6 +43,10 @@ struct Options {
       cl::desc(
           "Never leave packing the weights for when a CPU library is loaded"),
       category};
+  cl::opt<bool> caches{
+      "caches", category,
+      cl::desc(
+          "Append to a decoder's caches in place, in the caller's buffers")};
   cl::opt<std::string> chip{
       "chip", cl::init(CudaChip::kDefaultName.str()),
       cl::desc("The oldest GPU that the code runs on (default: sm_80)"),
@@ -151,9 +156,23 @@ static Error writeLibrary(StringRef path, Expected<Library> library) {
   return files.commit();
 }
 
+/// A cache changes a library's parameters, so the user has to ask for it.
+static Error findCaches(const Options &options, SourceModule &source) {
+  if (options.caches)
+    return source.runPasses("qops-find-caches");
+  for (auto function : source.get().getOps<mlir::func::FuncOp>())
+    if (isLibrary(options.output) && !findUnmarkedCaches(function).empty())
+      errs() << "note: @" << function.getName()
+             << " copies its caches on each call; --caches keeps them in "
+                "place\n";
+  return Error::success();
+}
+
 /// `text` is what `source` was parsed from, if anything.
 static Error write(const Options &options, SourceModule source, StringRef text,
                    const CudaChip &chip) {
+  if (Error error = findCaches(options, source))
+    return error;
   StringRef path = options.output;
   StringRef name = sys::path::filename(path).rsplit('.').first;
   if (options.target == kCudaTarget)

@@ -4,13 +4,13 @@
 #define QOPS_COMPILER_EXECUTABLE_H
 
 #include "qops/Compiler/CompileOptions.h"
-#include "qops/Compiler/Signature.h"
+#include "qops/Compiler/OwnedArray.h"
 #include "qops/Compiler/SourceModule.h"
-#include "qops/Runtime/Cpu/BlockCache.h"
 #include "qops/Runtime/Cpu/Profile.h"
-#include "qops/Runtime/Cuda/Buffer.h"
 
 namespace mlir::qops {
+
+struct RowCopy;
 
 /// Where a call on a CUDA target runs. Other targets take only the default.
 struct Placement {
@@ -25,29 +25,21 @@ struct Placement {
   std::shared_ptr<void> inputsOwner{};
 };
 
-struct ReleaseBuffer {
-  void operator()(cuda::Buffer *buffer) const { cuda::release(buffer); }
-};
-using OwnedBuffer = std::unique_ptr<cuda::Buffer, ReleaseBuffer>;
+/// What a call does with the function's caches.
+struct CacheUse {
+  enum class Kind {
+    /// They come and go as dense arrays, like any other.
+    Copies,
+    /// Each output is a `CacheView`, which a later call can append to.
+    Views,
+    /// Each input is a buffer, whose size along the axis is its capacity. The
+    /// call writes it, and its output only describes it.
+    CallersBuffers
+  };
 
-/// An output, which belongs to the caller.
-struct OwnedArray {
-  /// Host memory, not initialized.
-  static llvm::Expected<OwnedArray> allocate(DType dtype,
-                                             ArrayRef<int64_t> shape);
-  /// `array` is on the host.
-  static llvm::Expected<OwnedArray> copyOf(ArrayView array);
-
-  ArrayView view() const {
-    return {dtype, shape, data, buffer != nullptr, buffer.get()};
-  }
-
-  DType dtype;
-  SmallVector<int64_t> shape;
-  void *data;
-  /// One of these holds the data: on the host, or on a device.
-  runtime::OwnedBlock owner;
-  OwnedBuffer buffer{};
+  Kind kind = Kind::Copies;
+  /// The rows in each of the caller's buffers. A call that succeeds sets them.
+  MutableArrayRef<int64_t> lengths{};
 };
 
 /// A function's constant inputs, packed. It does not refer to them.
@@ -92,7 +84,8 @@ public:
   /// inputs are among them, and are prepared anew.
   llvm::Error run(ArrayRef<ArrayView> inputs,
                   SmallVectorImpl<OwnedArray> &outputs,
-                  const Placement &placement = {}) const;
+                  const Placement &placement = {},
+                  const CacheUse &caches = {}) const;
 
   /// Packs the inputs that are constant. A CUDA target keeps them on the
   /// device.
@@ -102,7 +95,8 @@ public:
   /// Runs on the inputs that are not constant.
   llvm::Error run(const Prepared &prepared, ArrayRef<ArrayView> inputs,
                   SmallVectorImpl<OwnedArray> &outputs,
-                  const Placement &placement = {}) const;
+                  const Placement &placement = {},
+                  const CacheUse &caches = {}) const;
 
   /// Those of `inputs`, which fit the signature, that are or are not constant.
   SmallVector<ArrayView> select(ArrayRef<ArrayView> inputs,
@@ -126,9 +120,14 @@ protected:
   Executable(Signature signature, std::string key, bool usesDevice = false);
 
 private:
+  friend class CachedCall;
+
   llvm::Error check(const Signature &expected, ArrayRef<ArrayView> inputs,
                     const Placement &placement) const;
   llvm::Error refuseDevice() const;
+  llvm::Error call(ArrayRef<ArrayView> inputs,
+                   SmallVectorImpl<OwnedArray> &outputs,
+                   const Placement &placement, const CacheUse &caches) const;
 
   /// Appends the arrays of a `Prepared`. Only called if there are `constants`.
   virtual llvm::Error pack(ArrayRef<ArrayView> constants,
@@ -136,11 +135,21 @@ private:
                            const Placement &placement) const = 0;
 
   /// Appends the outputs. `inputs` are what `pack` made, then the other inputs.
+  /// Both are as in `Signature::withCacheBuffers`.
   virtual llvm::Error invoke(ArrayRef<ArrayView> inputs,
                              SmallVectorImpl<OwnedArray> &outputs,
                              const Placement &placement) const = 0;
 
+  // For the buffers of caches. A CUDA target overrides these.
+  virtual const void *getDriver() const { return nullptr; }
+  virtual llvm::Expected<OwnedArray>
+  allocateOnDevice(DType dtype, ArrayRef<int64_t> shape,
+                   const Placement &placement) const;
+  virtual llvm::Error copyRows(ArrayRef<RowCopy> copies,
+                               const Placement &placement) const;
+
   Signature signature, constantSignature, varyingSignature;
+  size_t numCaches;
   std::string key;
   bool isOnDevice;
 };

@@ -12,6 +12,8 @@
 
 namespace mlir::qops {
 
+class CacheView;
+
 namespace cuda {
 struct Buffer;
 } // namespace cuda
@@ -58,12 +60,17 @@ struct ArrayView {
   bool isOnDevice = false;
   /// What holds `data` there, if it is an output of ours.
   cuda::Buffer *buffer = nullptr;
+  /// Only for a cache: the view whose first rows these are. They then have the
+  /// strides of its buffer.
+  const CacheView *cache = nullptr;
 };
 
 /// What one input or output must look like.
 struct ArraySpec {
   /// Such as `uint8[?, 64]`.
   std::string str() const;
+
+  bool isCache() const { return cacheAxis >= 0; }
 
   DType dtype;
   /// With `ShapedType::kDynamic` for `?`.
@@ -77,6 +84,10 @@ struct ArraySpec {
   /// Empty if it has none. The later parts of a quantized tensor add `_scale`
   /// and `_zero_point`, or `_params`.
   std::string name{};
+  /// Of a cache's input and output: the dimension that grows.
+  int32_t cacheAxis = -1;
+  /// Of a cache's input: the number of its output.
+  int32_t cacheOutput = -1;
 };
 
 /// The name in the `attributes` of an argument or a result, which may be null:
@@ -97,6 +108,11 @@ struct Signature {
 
   /// This signature with only the inputs that are, or are not, constant.
   Signature select(bool isConstant) const;
+
+  size_t countCaches() const;
+
+  /// What `--qops-lower-caches` makes of it, with or without its `shared`.
+  Signature withCacheBuffers(bool takesShared) const;
 
   std::string name;
   SmallVector<ArraySpec> inputs, outputs;

@@ -16,12 +16,17 @@
 extern "C" {
 #endif
 
+/// CUDA kernels access this many bytes at a time.
+enum { kQopsDeviceAlignment = 16 };
+
 /// The type of an input or output. Every field takes eight bytes.
 typedef struct {
   /// Its number in error messages.
   int64_t position;
   int64_t elementBytes;
   int64_t isScalar;
+  /// Whether it is an input that the function writes.
+  int64_t isCache;
   int64_t rank;
   /// A negative size stands for `?`.
   const int64_t *shape;
@@ -45,6 +50,13 @@ const char *qopsReadInput(const QopsArrayDescription *array,
 const char *qopsCountBytes(const QopsArrayDescription *array,
                            const int64_t *descriptor, const char *role,
                            size_t *bytes);
+
+static inline int qopsOverlap(const void *lhs, size_t lhsBytes, const void *rhs,
+                              size_t rhsBytes) {
+  uintptr_t left = (uintptr_t)lhs, right = (uintptr_t)rhs;
+  return lhsBytes && rhsBytes &&
+         (left < right ? right - left < lhsBytes : left - right < rhsBytes);
+}
 
 /// These write this thread's error message, and return it.
 __attribute__((format(printf, 1, 2))) const char *

@@ -33,8 +33,9 @@ static void printParts(raw_ostream &os, const CInterface &interface,
        << (isInput ? "  input " : "  output ") << index << ": "
        << getName(spec.dtype);
     if (spec.isScalar) {
-      os << (interface.device == CInterface::Device::Cuda ? ", on the host\n"
-                                                          : "\n");
+      os << (interface.device == CInterface::Device::Cuda ? ", on the host"
+                                                          : "")
+         << (part.meaning.empty() ? "" : ", ") << part.meaning << '\n';
       return;
     }
     os << '[';
@@ -61,6 +62,10 @@ static void printComment(raw_ostream &os, const CInterface &interface,
   switch (kind) {
   case Kind::Run:
     os << "/// Runs " << name << ".\n";
+    if (interface.signature.countCaches() != 0)
+      os << "/// It appends to each cache in place. A failure, as when a cache "
+            "is full, sets no\n/// length. A cache may overlap nothing"
+         << (isCuda ? ", and is aligned to 16 bytes.\n" : ".\n");
     return printParts(os, interface, kind);
   case Kind::Shapes:
     os << "/// Gives the shapes of the outputs of " << name

@@ -94,6 +94,20 @@ std::string qops::getTargetSymbol(StringRef library) {
   return getSymbolPrefix(library) + "_target";
 }
 
+/// Names the lengths that a function takes and gives for its caches.
+static void addCacheLengths(CInterface &interface) {
+  for (auto [index, spec] : llvm::enumerate(interface.signature.inputs)) {
+    if (!spec.isCache())
+      continue;
+    std::string name = interface.inputs[index].name;
+    std::string &meaning = interface.inputs[index].meaning;
+    meaning += meaning.empty() ? "a cache" : ", a cache";
+    interface.inputs.push_back({name + "_length", "the rows in " + name});
+    CInterface::Part &output = interface.outputs[spec.cacheOutput];
+    output = {output.name + "_length", "the rows now in " + name};
+  }
+}
+
 /// Reports a type that cannot cross a boundary, and fails.
 static FailureOr<CInterface> getInterface(func::FuncOp function,
                                           StringRef library, StringRef text) {
@@ -101,7 +115,7 @@ static FailureOr<CInterface> getInterface(func::FuncOp function,
   if (failed(signature))
     return failure();
   CInterface interface;
-  interface.signature = *signature;
+  interface.signature = signature->withCacheBuffers(/*takesShared=*/false);
   interface.symbol =
       getSymbolPrefix(library) + "_" + toIdentifier(function.getName());
 
@@ -114,7 +128,11 @@ static FailureOr<CInterface> getInterface(func::FuncOp function,
       SmallVector<CInterface::Part, 3> parts = getParts(type, name);
       SmallVector<std::string> names;
       for (auto [part, spec] : llvm::zip(parts, specs.drop_front(all.size()))) {
+        part.cacheAxis = spec.cacheAxis;
         names.push_back(part.name);
+        if (spec.isCache())
+          names.append(
+              {part.name + "_length", part.getSizeName(spec.cacheAxis)});
         if (&all == &interface.outputs)
           names.push_back(part.name + "_shape");
         for (auto [dim, size] : llvm::enumerate(spec.shape))
@@ -143,6 +161,7 @@ static FailureOr<CInterface> getInterface(func::FuncOp function,
     add(type, own.empty() ? "out" + number : "out_" + toIdentifier(own), number,
         signature->outputs, interface.outputs);
   }
+  addCacheLengths(interface);
   return interface;
 }
 
@@ -193,7 +212,8 @@ static CFunction getFunction(const CInterface &interface, Kind kind,
     if (spec.isScalar)
       add(getCType(spec.dtype) + " " + part.name, spec.dtype);
     else
-      add("const " + getCType(spec.dtype) + " *" + part.name);
+      add((spec.isCache() ? "" : "const ") + getCType(spec.dtype) + " *" +
+          part.name);
     for (auto [dim, size] : llvm::enumerate(spec.shape))
       if (ShapedType::isDynamic(size))
         add("int64_t " + part.getSizeName(dim), DType::I64);

@@ -40,13 +40,16 @@ struct CInterface {
   /// An input or output.
   struct Part {
     std::string getSizeName(size_t dim) const {
-      return name + "_dim" + std::to_string(dim);
+      return static_cast<int64_t>(dim) == cacheAxis
+                 ? name + "_capacity"
+                 : name + "_dim" + std::to_string(dim);
     }
 
     std::string name;
     /// What the header says of it besides its shape, such as its quantization.
     /// It may be empty.
     std::string meaning;
+    int64_t cacheAxis = -1;
   };
 
   enum class Device { Cpu, Cuda };
@@ -61,6 +64,7 @@ struct CInterface {
   std::string getPreparedType() const { return symbol + "_prepared"; }
   SmallVector<CFunction> getFunctions() const;
 
+  /// With a buffer and a length for each cache.
   Signature signature;
   std::string symbol;
   SmallVector<Part> inputs, outputs;

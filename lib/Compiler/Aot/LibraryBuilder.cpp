@@ -33,7 +33,7 @@ LibraryBuilder::describeArrays(const Entry &entry, const CInterface &interface,
   auto add = [&](const ArraySpec &spec, size_t position) {
     arrays.append(
         {number(position), number(getSize(spec.dtype)), number(spec.isScalar),
-         number(spec.shape.size()),
+         number(spec.isCache()), number(spec.shape.size()),
          place(llvm::ConstantDataArray::get(ir.getContext(), spec.shape))});
   };
   for (auto [index, spec] : llvm::enumerate(signature.inputs))

@@ -1,7 +1,9 @@
 # Functions that run in this process: compiled, cached, saved or interpreted.
 add_qops_library(QopsJit HOT
   BuildId.cpp
+  CacheBuffer.cpp
   CacheFolder.cpp
+  CachedCall.cpp
   Compile.cpp
   CpuCompiled.cpp
   CudaCompiled.cpp

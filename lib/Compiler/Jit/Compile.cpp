@@ -42,7 +42,8 @@ static Error checkOptions(const CompileOptions &options) {
   return Error::success();
 }
 
-/// Erases every symbol that the function called `entry` does not reach.
+/// Erases every symbol that the function called `entry` does not reach, and
+/// marks its caches.
 static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
   for (auto symbol : module.getOps<SymbolOpInterface>())
     symbol.setVisibility(symbol.getName() == entry
@@ -50,6 +51,14 @@ static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
                              : SymbolTable::Visibility::Private);
   auto passes = PassManager::on<ModuleOp>(module.getContext());
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createFindCachesPass());
+  return passes.run(module);
+}
+
+/// Ahead of the pipelines, whose own pass would not protect shared rows.
+static LogicalResult lowerCaches(ModuleOp module) {
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  passes.addPass(createLowerCachesPass({/*shared=*/true}));
   return passes.run(module);
 }
 
@@ -96,9 +105,11 @@ static Expected<SourceModule> extract(const SourceModule &source,
   if (!copy)
     return copy;
   if (Error error = copy->transform([&](ModuleOp module) {
+        if (failed(keepOnly(entry, module)))
+          return failure();
         auto found = Signature::of(module.lookupSymbol<func::FuncOp>(entry));
         signature = found.value_or(Signature());
-        return failed(found) ? failure() : keepOnly(entry, module);
+        return LogicalResult(found);
       }))
     return error;
   return copy;
@@ -222,6 +233,9 @@ Executable::compile(const SourceModule &source, const CompileOptions &options,
       return error;
     return createInterpreted(std::move(*copy), signature);
   }
+  if (signature.countCaches() != 0)
+    if (Error error = copy->transform(lowerCaches))
+      return error;
   std::shared_ptr<const std::string> remarks = copy->getRemarks();
   Expected<Image> image = backend->compile(std::move(*copy), signature);
   if (!image)

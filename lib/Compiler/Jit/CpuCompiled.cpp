@@ -82,12 +82,23 @@ Error CpuCompiled::callGuarded(const Entry &entry, ArrayRef<ArrayView> inputs,
     // Only prepared arrays are aligned for vectors.
     bool isPrepared = index < code->countPrepared(entry);
     size_t size = input.getNumBytes();
-    input.data =
-        heap.copy(input.data, size, isPrepared ? runtime::kAlignment : 1);
+    if (!entry.signature.inputs[index].isCache())
+      input.data =
+          heap.copy(input.data, size, isPrepared ? runtime::kAlignment : 1);
+    else if (void *copy = heap.allocate(size, 1))
+      input.data = size ? std::memcpy(copy, input.data, size) : copy;
+    else
+      input.data = nullptr;
     if (!input.data)
       return createStringError("out of memory allocating %zu bytes", size);
   }
-  return callOn(&heap, entry, copies, outputs);
+  Error error = callOn(&heap, entry, copies, outputs);
+  for (auto [spec, input, copy] :
+       llvm::zip_equal(entry.signature.inputs, inputs, copies))
+    if (spec.isCache() && input.getNumBytes() != 0)
+      std::memcpy(const_cast<void *>(input.data), copy.data,
+                  input.getNumBytes());
+  return error;
 }
 
 Error CpuCompiled::callOn(runtime::GuardedHeap *heap, const Entry &entry,

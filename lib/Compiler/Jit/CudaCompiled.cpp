@@ -3,6 +3,7 @@
 #include "Backends.h"
 #include "Compiler/Native/CudaModule.h"
 #include "LinkedCode.h"
+#include "qops/Compiler/CacheBuffer.h"
 #include "qops/CudaSim/Driver.h"
 #include "qops/Runtime/Cuda/Call.h"
 
@@ -55,7 +56,7 @@ public:
                     image.device.constants.size(),
                     messages.get(),
                     deviceMessages.get()},
-        module(description, &getDriver(target)) {}
+        module(description, &::getDriver(target)) {}
 
   ~CudaCompiled() override { module.unload(); }
 
@@ -77,6 +78,12 @@ private:
                const Placement &placement) const override {
     return call(code->getFunction(), inputs, outputs, placement);
   }
+  const void *getDriver() const override { return &::getDriver(target); }
+  Expected<OwnedArray>
+  allocateOnDevice(DType dtype, ArrayRef<int64_t> shape,
+                   const Placement &placement) const override;
+  Error copyRows(ArrayRef<RowCopy> copies,
+                 const Placement &placement) const override;
   Error call(const Entry &entry, ArrayRef<ArrayView> inputs,
              SmallVectorImpl<OwnedArray> &outputs,
              const Placement &placement) const;
@@ -196,6 +203,53 @@ Expected<OwnedArray> CudaCompiled::upload(ArrayView array,
   if (failure)
     return toError(failure);
   return copy;
+}
+
+Expected<OwnedArray>
+CudaCompiled::allocateOnDevice(DType dtype, ArrayRef<int64_t> shape,
+                               const Placement &placement) const {
+  cuda::Failure failure;
+  OwnedArray array;
+  {
+    cuda::Call call(module, placement.stream, placement.device, failure);
+    void *data = call.allocate(ArrayView{dtype, shape, nullptr}.getNumBytes());
+    array = keep(call, {dtype, shape, data}, data);
+  }
+  if (failure)
+    return toError(failure);
+  return array;
+}
+
+static void queueCopy(cuda::Call &call, const RowCopy &copy) {
+  auto locate = [&](const ArrayView &array) {
+    return static_cast<char *>(array.isOnDevice
+                                   ? place(call, array, copy.input, "input")
+                                   : const_cast<void *>(array.data));
+  };
+  char *to = locate(copy.to), *from = locate(copy.from);
+  if (!to || !from)
+    return;
+  copy.forEachRun([&](size_t toOffset, size_t fromOffset, size_t bytes) {
+    if (!copy.to.isOnDevice)
+      call.download(to + toOffset, from + fromOffset, bytes);
+    else if (copy.from.isOnDevice)
+      call.copy(to + toOffset, from + fromOffset, bytes);
+    else
+      call.upload(to + toOffset, from + fromOffset, bytes);
+  });
+}
+
+Error CudaCompiled::copyRows(ArrayRef<RowCopy> copies,
+                             const Placement &placement) const {
+  cuda::Failure failure;
+  {
+    cuda::Call call(module, placement.stream, placement.device, failure);
+    for (const RowCopy &copy : copies)
+      queueCopy(call, copy);
+    // A `cuda::Buffer` tracks only the work of the call that allocated it.
+    call.wait();
+  }
+  return toError(failure);
 }
 
 Error CudaCompiled::wait(const Placement &placement) const {

@@ -2,6 +2,7 @@
 
 #include "qops/Compiler/Executable.h"
 
+#include "CachedCall.h"
 #include "qops/Codegen/Prepared.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -55,7 +56,8 @@ Executable::Executable(Signature whole, std::string key, bool usesDevice)
     : signature(std::move(whole)),
       constantSignature(signature.select(/*isConstant=*/true)),
       varyingSignature(signature.select(/*isConstant=*/false)),
-      key(std::move(key)), isOnDevice(usesDevice) {
+      numCaches(signature.countCaches()), key(std::move(key)),
+      isOnDevice(usesDevice) {
   constantSignature.name = PreparedInterface::getPrepareName(signature.name);
 }
 
@@ -80,20 +82,46 @@ Expected<OwnedArray> Executable::upload(ArrayView, const Placement &) const {
 
 Error Executable::wait(const Placement &) const { return refuseDevice(); }
 
+Expected<OwnedArray> Executable::allocateOnDevice(DType, ArrayRef<int64_t>,
+                                                  const Placement &) const {
+  return refuseDevice();
+}
+
+Error Executable::copyRows(ArrayRef<RowCopy> copies, const Placement &) const {
+  for (const RowCopy &copy : copies)
+    copy.runOnHost();
+  return Error::success();
+}
+
+Error Executable::call(ArrayRef<ArrayView> inputs,
+                       SmallVectorImpl<OwnedArray> &outputs,
+                       const Placement &placement,
+                       const CacheUse &caches) const {
+  if (caches.kind == CacheUse::Kind::CallersBuffers &&
+      caches.lengths.size() != numCaches)
+    return createStringError("@%s has %zu caches, but got %zu lengths",
+                             signature.name.c_str(), numCaches,
+                             caches.lengths.size());
+  if (numCaches == 0)
+    return invoke(inputs, outputs, placement);
+  return CachedCall(*this, inputs, outputs, placement).run(caches);
+}
+
 Error Executable::run(ArrayRef<ArrayView> inputs,
                       SmallVectorImpl<OwnedArray> &outputs,
-                      const Placement &placement) const {
+                      const Placement &placement,
+                      const CacheUse &caches) const {
   outputs.clear();
   if (Error error = check(signature, inputs, placement))
     return error;
   if (constantSignature.inputs.empty())
-    return invoke(inputs, outputs, placement);
+    return call(inputs, outputs, placement, caches);
   Expected<Prepared> prepared =
       prepare(select(inputs, /*isConstant=*/true), placement);
   if (!prepared)
     return prepared.takeError();
   return run(*prepared, select(inputs, /*isConstant=*/false), outputs,
-             placement);
+             placement, caches);
 }
 
 SmallVector<ArrayView> Executable::select(ArrayRef<ArrayView> inputs,
@@ -118,7 +146,8 @@ Expected<Prepared> Executable::prepare(ArrayRef<ArrayView> constants,
 
 Error Executable::run(const Prepared &prepared, ArrayRef<ArrayView> inputs,
                       SmallVectorImpl<OwnedArray> &outputs,
-                      const Placement &placement) const {
+                      const Placement &placement,
+                      const CacheUse &caches) const {
   outputs.clear();
   if (prepared.key != key)
     return createStringError("the prepared inputs come from a function that "
@@ -130,5 +159,5 @@ Error Executable::run(const Prepared &prepared, ArrayRef<ArrayView> inputs,
   for (const OwnedArray &array : prepared.arrays)
     all.push_back(array.view());
   llvm::append_range(all, inputs);
-  return invoke(all, outputs, placement);
+  return call(all, outputs, placement, caches);
 }

@@ -16,14 +16,15 @@ using llvm::Expected;
 
 /// Raise `kFormat` when a file needs something new: a field below, or a runtime
 /// symbol. Earlier formats must keep loading, so `Slots`, the existing runtime
-/// symbols and the CPU features behind a target's name may never change.
-/// test/Compatibility runs saved files to check that.
-constexpr unsigned kFormat = 2, kOldestFormat = 1;
+/// symbols, CacheChecks.h and the CPU features behind a target's name may never
+/// change. test/Compatibility runs saved files to check that.
+constexpr unsigned kFormat = 3, kOldestFormat = 1;
 
 Expected<Image> Image::compile(NativeModule native,
                                const Signature &signature) {
   Image image;
-  std::vector<Entry> entries = getEntries(signature, native);
+  std::vector<Entry> entries =
+      getEntries(signature.withCacheBuffers(/*takesShared=*/true), native);
   if (Error error = exportEntries(*native.ir, entries))
     return error;
   if (Error error = emitObjects(native).moveInto(image.objects))
@@ -58,6 +59,8 @@ static void transfer(Archive &archive, T &value) {
       fields(value.takesEitherSign, value.name);
     else if constexpr (!std::is_const_v<T>)
       value.takesEitherSign = value.dtype == DType::I8;
+    if (archive.format > 2)
+      fields(value.cacheAxis, value.cacheOutput);
   } else if constexpr (std::is_same_v<Plain, Signature>) {
     fields(value.name, value.inputs, value.outputs);
   } else if constexpr (std::is_same_v<Plain, runtime::Step>) {

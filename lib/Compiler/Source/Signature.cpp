@@ -6,6 +6,7 @@
 #include "qops/Codegen/Prepared.h"
 #include "qops/Dialect/IR/AttributeNames.h"
 #include "qops/Dialect/IR/Signedness.h"
+#include "qops/Dialect/Transforms/Caches.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -144,6 +145,26 @@ static LogicalResult appendSpecs(func::FuncOp function, Type type,
   return success();
 }
 
+static size_t countParts(ArrayRef<Type> types) {
+  return llvm::sum_of(llvm::map_range(
+      types, [](Type type) { return getPartTypes(type).size(); }));
+}
+
+static LogicalResult markCaches(func::FuncOp function, Signature &signature) {
+  FailureOr<SmallVector<Cache>> caches = getMarkedCaches(function);
+  if (failed(caches))
+    return failure();
+  for (const Cache &cache : *caches) {
+    ArraySpec &input = signature.inputs[countParts(
+        function.getArgumentTypes().take_front(cache.argument))];
+    input.cacheOutput = static_cast<int32_t>(
+        countParts(function.getResultTypes().take_front(cache.result)));
+    input.cacheAxis = signature.outputs[input.cacheOutput].cacheAxis =
+        static_cast<int32_t>(cache.axis);
+  }
+  return success();
+}
+
 FailureOr<Signature> Signature::of(func::FuncOp function) {
   Signature signature;
   signature.name = function.getName();
@@ -160,7 +181,28 @@ FailureOr<Signature> Signature::of(func::FuncOp function) {
     if (failed(appendSpecs(function, type, function.getResultAttrDict(index),
                            signature.outputs)))
       return failure();
+  if (failed(markCaches(function, signature)))
+    return failure();
   return signature;
+}
+
+size_t Signature::countCaches() const {
+  return llvm::count_if(inputs, std::mem_fn(&ArraySpec::isCache));
+}
+
+Signature Signature::withCacheBuffers(bool takesShared) const {
+  Signature lowered = *this;
+  ArraySpec length{DType::I64, {}, /*isScalar=*/true};
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    if (!input.isCache())
+      continue;
+    lowered.inputs[index].shape[input.cacheAxis] = ShapedType::kDynamic;
+    lowered.inputs.push_back(length);
+    lowered.outputs[input.cacheOutput] = length;
+  }
+  if (takesShared && countCaches() != 0)
+    lowered.inputs.push_back({DType::Bool, {}, /*isScalar=*/true});
+  return lowered;
 }
 
 Signature Signature::select(bool isConstant) const {
@@ -182,8 +224,11 @@ static const char *findMismatch(const ArraySpec &spec, const ArrayView &array) {
   auto elementSize = static_cast<int64_t>(getSize(spec.dtype));
   int64_t bytes = elementSize;
   bool overflows = false;
-  for (auto [size, expected] : llvm::zip_equal(array.shape, spec.shape)) {
-    if (size < 0 || (size != expected && ShapedType::isStatic(expected)))
+  for (auto [dim, size, expected] : llvm::enumerate(array.shape, spec.shape)) {
+    // A cache's size may be its capacity. The function checks its length.
+    bool isFixed = ShapedType::isStatic(expected) &&
+                   static_cast<int32_t>(dim) != spec.cacheAxis;
+    if (size < 0 || (isFixed && size != expected))
       return "a wrong dimension";
     overflows |= static_cast<bool>(llvm::MulOverflow(bytes, size, bytes));
   }

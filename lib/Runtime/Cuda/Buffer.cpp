@@ -43,3 +43,27 @@ bool cuda::download(Buffer &buffer, const void *data, void *host, size_t bytes,
   }
   return !failure;
 }
+
+cuda::Buffer *cuda::gather(Buffer &buffer, size_t count, size_t pitch,
+                           size_t bytes, void *&data, Failure &failure) {
+  Buffer *copy = nullptr;
+  {
+    StreamScope scope(*buffer.context, nullptr, failure);
+    if (failure)
+      return nullptr;
+    bool isOwn = false;
+    data =
+        scope.waitFor(buffer, isOwn) ? scope.allocate(count * bytes) : nullptr;
+    for (size_t run = 0; !failure && bytes != 0 && run < count; ++run)
+      scope.driver.cuMemcpyDtoDAsync(toAddress(data) + run * bytes,
+                                     buffer.address + run * pitch, bytes,
+                                     scope.queue());
+    if (!failure && scope.wait())
+      scope.keep(*(copy = scope.find(data)));
+    scope.finish();
+  }
+  if (!failure)
+    return copy;
+  release(copy);
+  return nullptr;
+}

@@ -3,13 +3,11 @@
 #include "qops/Runtime/Cuda/Call.h"
 
 #include "LoadedModule.h"
+#include "qops/Runtime/Parameters.h"
 
 #include <iterator>
 
 using namespace mlir::qops::cuda;
-
-/// Kernels read sixteen bytes at a time.
-constexpr Address kInputAlignment = 16;
 
 Call::Call(Module &module, void *stream, int device, Failure &failure)
     : failure(failure) {
@@ -93,7 +91,7 @@ bool Call::checkPointer(const void *data, size_t bytes, const char *what,
 
 /// `data`, or a copy if kernels cannot read it where it is.
 static void *align(Call &call, const void *data, size_t bytes) {
-  if (bytes != 0 && toAddress(data) % kInputAlignment == 0)
+  if (bytes != 0 && toAddress(data) % kQopsDeviceAlignment == 0)
     return toPointer(toAddress(data));
   void *copy = call.allocate(bytes);
   return call.copy(copy, data, bytes) ? copy : nullptr;
@@ -132,6 +130,10 @@ bool Call::copy(void *to, const void *from, size_t bytes) {
                                         scope->queue()));
 }
 
+bool Call::upload(void *to, const void *host, size_t bytes) {
+  return !failure && scope->upload(to, host, bytes);
+}
+
 bool Call::download(void *host, const void *from, size_t bytes) {
   return !failure && scope->download(host, from, bytes);
 }
@@ -146,9 +148,7 @@ Buffer *Call::keep(void *allocation) {
     failure.report("a result does not have an allocation of its own");
     return nullptr;
   }
-  buffer->isResult = true;
-  scope->context.retain();
-  scope->context.pool.retain(*buffer);
+  scope->keep(*buffer);
   return buffer;
 }
 

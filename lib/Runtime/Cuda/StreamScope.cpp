@@ -96,6 +96,12 @@ Buffer *StreamScope::find(void *pointer) {
   return block;
 }
 
+void StreamScope::keep(Buffer &block) {
+  block.isResult = true;
+  context.retain();
+  context.pool.retain(block);
+}
+
 bool StreamScope::upload(void *to, const void *host, size_t bytes) {
   if (bytes == 0)
     return true;

@@ -23,6 +23,9 @@ public:
   /// The block of an allocation; null if `pointer` is not one.
   Buffer *find(void *pointer);
 
+  /// Makes a block a result, which outlives the call.
+  void keep(Buffer &block);
+
   /// These do nothing for no bytes. The host's memory is in use until `wait`.
   bool upload(void *to, const void *host, size_t bytes);
   bool download(void *host, const void *from, size_t bytes);

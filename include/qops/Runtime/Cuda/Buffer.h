@@ -27,6 +27,12 @@ bool share(Buffer &buffer, void *stream, Failure &failure);
 bool download(Buffer &buffer, const void *data, void *host, size_t bytes,
               Failure &failure);
 
+/// A new buffer with the first `bytes` of each of `count` runs of `buffer`,
+/// which start `pitch` bytes apart. Waits for the copy, and sets `data` to it.
+/// Null on failure.
+Buffer *gather(Buffer &buffer, size_t count, size_t pitch, size_t bytes,
+               void *&data, Failure &failure);
+
 } // namespace mlir::qops::cuda
 
 #endif // QOPS_RUNTIME_CUDA_BUFFER_H

@@ -64,6 +64,9 @@ public:
   /// Queues a copy within the device.
   bool copy(void *to, const void *from, size_t bytes);
 
+  /// Queues a copy from the host.
+  bool upload(void *to, const void *host, size_t bytes);
+
   /// Queues a copy to the host, which is done after `wait` or the call's end.
   bool download(void *host, const void *from, size_t bytes);
 

@@ -189,6 +189,8 @@ static const char *dispatch(const QopsTargetDescription *target, int64_t number,
     error =
         readInput(&values[index], index < numGiven ? &words : &own, needsData);
   }
+  if (!error && needsData)
+    error = checkCaches(&call);
   return error ? error : action(&call, function, words);
 }
 

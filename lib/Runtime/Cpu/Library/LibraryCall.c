@@ -166,9 +166,17 @@ size_t getWorkspaceSize(const LibraryCall *call) {
 }
 
 static bool overlaps(const Value *value, const void *start, size_t size) {
-  uintptr_t own = (uintptr_t)value->data, other = (uintptr_t)start;
-  return value->data && value->bytes && size &&
-         (own < other ? other - own < value->bytes : own - other < size);
+  return value->data && qopsOverlap(value->data, value->bytes, start, size);
+}
+
+const char *checkCaches(const LibraryCall *call) {
+  for (const Value *cache = call->inputs; cache != call->outputs; ++cache)
+    for (const Value *other = call->inputs;
+         cache->array->isCache && other != call->outputs; ++other)
+      if (other != cache && overlaps(other, cache->data, cache->bytes))
+        return qopsFormatError("input %ld is a cache, and overlaps input %ld",
+                               cache->array->position, other->array->position);
+  return NULL;
 }
 
 /// Outputs and the workspace may overlap nothing, since one kernel may read any

@@ -71,6 +71,9 @@ static inline int64_t *getSizes(const Value *value) {
   return value->slot + kQopsSizesWord;
 }
 
+/// Refuses a cache that overlaps another input.
+const char *checkCaches(const LibraryCall *call);
+
 /// Finds the shapes of the outputs, and plans the workspace.
 const char *measureCall(LibraryCall *call);
 

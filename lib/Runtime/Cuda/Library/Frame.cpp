@@ -3,6 +3,7 @@
 #include "Frame.h"
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdlib>
 #include <new>
 
@@ -71,6 +72,26 @@ bool Frame::readInputs(const Word *&words, Failure &failure) const {
     if (const char *error =
             qopsReadInput(&input.array, &words, input.slot.words, &input.bytes))
       return failure.report("%s", error);
+  return true;
+}
+
+bool Frame::checkCaches(Failure &failure) const {
+  for (const Value &cache : inputs) {
+    if (!cache.array.isCache || cache.bytes == 0)
+      continue;
+    // The call would write to an aligned copy.
+    if (reinterpret_cast<uintptr_t>(cache.getData()) % kQopsDeviceAlignment)
+      return failure.report("input %" PRId64
+                            " is a cache, so it must be aligned to %d bytes",
+                            cache.array.position, kQopsDeviceAlignment);
+    for (const Value &other : inputs)
+      if (&other != &cache && !other.array.isScalar &&
+          qopsOverlap(cache.getData(), cache.bytes, other.getData(),
+                      other.bytes))
+        return failure.report("input %" PRId64
+                              " is a cache, and overlaps input %" PRId64,
+                              cache.array.position, other.array.position);
+  }
   return true;
 }
 

@@ -41,6 +41,9 @@ public:
                        Failure &failure);
   static void destroy(Frame *frame);
 
+  /// Refuses a cache that kernels cannot write where it is.
+  bool checkCaches(Failure &failure) const;
+
   /// Checks and aligns the inputs, and runs the host code.
   bool run(Call &call);
 

@@ -55,6 +55,8 @@ static void run(Frame *frame, const Word *words, Failure &failure) {
     if (output.array.isScalar && !output.destination)
       failure.report("output %" PRId64 " is null", output.array.position);
   }
+  if (!frame->checkCaches(failure))
+    return;
   // If the dry run fails, the real run reports why: a check on the device may
   // fail even earlier.
   bool knowsShapes = !frame->function.readsDevice && runDry(*frame) == 0 &&
@@ -84,6 +86,8 @@ static void getShapes(Frame *frame, const Word *words, Failure &failure) {
   if (frame->function.readsDevice) {
     void *stream =
         words[std::count_if(outputs.begin(), outputs.end(), hasShape)].pointer;
+    if (!frame->checkCaches(failure))
+      return;
     LibraryCall call(stream, failure);
     runPlaced(*frame, call);
   } else {

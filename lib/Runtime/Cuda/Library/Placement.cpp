@@ -9,8 +9,6 @@
 
 using namespace mlir::qops::cuda;
 
-/// Kernels write sixteen bytes at a time.
-constexpr uintptr_t kOutputAlignment = 16;
 /// A dry run's pointers encode the numbers of their allocations, above any real
 /// address.
 constexpr uintptr_t kDryStep = 256, kDryBase = uintptr_t{1} << 62;
@@ -43,7 +41,8 @@ int32_t mlir::qops::cuda::runDry(Frame &frame) {
 void mlir::qops::cuda::placeOutputs(Frame &frame) {
   for (Value &output : frame.outputs) {
     uintptr_t start = toNumber(output.destination);
-    if (output.array.isScalar || output.bytes == 0 || start % kOutputAlignment)
+    if (output.array.isScalar || output.bytes == 0 ||
+        start % kQopsDeviceAlignment)
       continue;
     // A kernel may read any part of an input after another has written.
     auto overlaps = [&](const Value &input) {

@@ -1,0 +1,284 @@
+//===- CachedCall.cpp - A call of a function that has caches --------------===//
+
+#include "CachedCall.h"
+
+#include "qops/Dialect/IR/CacheChecks.h"
+#include "qops/Dialect/IR/Limits.h"
+#include "qops/Runtime/Parameters.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// A new buffer has room for at least this many more rows.
+constexpr int64_t kSpareRows = 32;
+/// A guess may come from a size that is no number of tokens, so it is limited.
+constexpr int64_t kMostGuessedRows = 2048;
+/// No machine has this many bytes, and sums of smaller sizes cannot overflow.
+constexpr int64_t kTooManyBytes = int64_t(1) << 56;
+
+CachedCall::CachedCall(const Executable &function, ArrayRef<ArrayView> inputs,
+                       SmallVectorImpl<OwnedArray> &outputs,
+                       Placement placement)
+    : function(function), inputs(inputs),
+      numPrepared(inputs.size() - function.varyingSignature.inputs.size()),
+      outputs(outputs), placement(std::move(placement)) {
+  caches.reserve(function.numCaches);
+  for (auto [number, spec] : llvm::enumerate(function.varyingSignature.inputs))
+    if (spec.isCache()) {
+      const ArrayView &past = inputs[numPrepared + number];
+      caches.push_back(
+          {spec, numPrepared + number, past, past.shape[spec.cacheAxis]});
+    }
+}
+
+Error CachedCall::run(const CacheUse &use) {
+  givesViews = use.kind == CacheUse::Kind::Views;
+  Error error = use.kind == CacheUse::Kind::CallersBuffers
+                    ? runInCallersBuffers(use.lengths)
+                    : runInOwnBuffers();
+  if (error)
+    outputs.clear();
+  return error;
+}
+
+Error CachedCall::invoke() {
+  SmallVector<ArrayView, 0> all;
+  all.reserve(inputs.size() + caches.size() + 1);
+  llvm::append_range(all, inputs);
+  bool isShared = false;
+  for (const Cache &cache : caches) {
+    if (cache.view) {
+      const CacheBuffer &buffer = *cache.view->buffer;
+      all[cache.index] = (buffer.device ? buffer.device : buffer.host)->view();
+    }
+    all.push_back({DType::I64, {}, &cache.length});
+    isShared |= cache.isShared;
+  }
+  all.push_back({DType::Bool, {}, &isShared});
+  outputs.clear();
+  outputs.reserve(function.signature.outputs.size());
+  return function.invoke(all, outputs, placement);
+}
+
+DType CachedCall::getDType(const Cache &cache) const {
+  return function.signature.outputs[cache.spec.cacheOutput].dtype;
+}
+
+int64_t CachedCall::getNewLength(const Cache &cache) const {
+  return *static_cast<const int64_t *>(outputs[cache.spec.cacheOutput].data);
+}
+
+//===----------------------------------------------------------------------===//
+// The caller's buffers
+//===----------------------------------------------------------------------===//
+
+Error CachedCall::checkCallersBuffer(const Cache &cache) const {
+  const ArrayView &buffer = cache.past;
+  size_t bytes = buffer.getNumBytes();
+  // The call would write to a copy.
+  if (function.usesDevice() && bytes != 0 &&
+      (!buffer.isOnDevice ||
+       reinterpret_cast<uintptr_t>(buffer.data) % kQopsDeviceAlignment))
+    return createStringError("input %zu is a cache, so it must be on the "
+                             "device, and aligned to %d bytes",
+                             getNumber(cache.index), kQopsDeviceAlignment);
+  for (size_t index : llvm::seq(numPrepared, inputs.size()))
+    if (const ArrayView &other = inputs[index];
+        index != cache.index && other.isOnDevice == buffer.isOnDevice &&
+        qopsOverlap(buffer.data, bytes, other.data, other.getNumBytes()))
+      return createStringError("input %zu is a cache, and overlaps input %zu",
+                               getNumber(cache.index), getNumber(index));
+  return Error::success();
+}
+
+Error CachedCall::runInCallersBuffers(MutableArrayRef<int64_t> lengths) {
+  bool writesOurBuffer = false;
+  for (auto [cache, length] : llvm::zip_equal(caches, lengths)) {
+    if (Error error = checkCallersBuffer(cache))
+      return error;
+    cache.length = length;
+    writesOurBuffer |= cache.past.buffer != nullptr;
+  }
+  if (Error error = invoke())
+    return error;
+  // A `cuda::Buffer` tracks only the work that first wrote it.
+  if (writesOurBuffer && placement.stream)
+    if (Error error = function.wait(placement))
+      return error;
+  for (auto [cache, length] : llvm::zip_equal(caches, lengths)) {
+    length = getNewLength(cache);
+    outputs[cache.spec.cacheOutput] = {
+        cache.past.dtype, llvm::to_vector(cache.past.shape),
+        const_cast<void *>(cache.past.data), nullptr};
+  }
+  return Error::success();
+}
+
+//===----------------------------------------------------------------------===//
+// Our own buffers
+//===----------------------------------------------------------------------===//
+
+Expected<OwnedArray> CachedCall::allocate(DType dtype, ArrayRef<int64_t> shape,
+                                          bool onDevice) const {
+  if (multiplyKnownSizes(shape, getSize(dtype)) >= kTooManyBytes)
+    return createStringError("out of memory allocating a cache of " +
+                             ArraySpec{dtype, llvm::to_vector(shape)}.str());
+  return onDevice ? function.allocateOnDevice(dtype, shape, placement)
+                  : OwnedArray::allocate(dtype, shape);
+}
+
+Error CachedCall::flushCopies() {
+  SmallVector<RowCopy, 0> due = std::exchange(copies, {});
+  return due.empty() ? Error::success() : function.copyRows(due, placement);
+}
+
+void CachedCall::tryToClaim(Cache &cache) {
+  if (!cache.past.cache)
+    return;
+  const std::shared_ptr<CacheBuffer> &buffer = cache.past.cache->buffer;
+  if (buffer->driver != function.getDriver() ||
+      buffer->host.has_value() == placement.outputsOnDevice ||
+      buffer->getArray().dtype != getDType(cache) ||
+      buffer->getCapacity() == cache.length)
+    return;
+  cache.view = CacheView::claim(buffer, cache.length);
+  cache.isShared = cache.view != nullptr;
+  if (cache.isShared && buffer->device && placement.device < 0)
+    placement.device = cuda::getDevice(*buffer->device->buffer);
+}
+
+/// The new tokens are usually a `?` of another input. A guess that is too low
+/// costs the part of a call that comes before the first append.
+int64_t CachedCall::guessAddedRows() const {
+  int64_t largest = 0;
+  for (auto [spec, input] : llvm::zip_equal(function.varyingSignature.inputs,
+                                            inputs.drop_front(numPrepared)))
+    for (auto [declared, size] : llvm::zip_equal(spec.shape, input.shape))
+      if (!spec.isCache() && ShapedType::isDynamic(declared))
+        largest = std::max(largest, size);
+  return std::min(largest, kMostGuessedRows);
+}
+
+Error CachedCall::moveToNewBuffer(Cache &cache, int64_t added) {
+  auto buffer = std::make_shared<CacheBuffer>();
+  buffer->axis = cache.spec.cacheAxis;
+  buffer->driver = function.getDriver();
+  // Growing by half copies each row three times at most, on average.
+  SmallVector<int64_t> shape(cache.past.shape);
+  int64_t length = std::min(cache.length, kTooManyBytes);
+  shape[buffer->axis] =
+      length + kSpareRows + std::clamp(added, length / 2, kTooManyBytes);
+  DType dtype = getDType(cache);
+  if (function.usesDevice())
+    if (Error error =
+            allocate(dtype, shape, /*onDevice=*/true).moveInto(buffer->device))
+      return error;
+  if (!function.usesDevice() || (givesViews && !placement.outputsOnDevice))
+    if (Error error =
+            allocate(dtype, shape, /*onDevice=*/false).moveInto(buffer->host))
+      return error;
+
+  const CacheView *source = cache.past.cache;
+  copies.push_back({(buffer->device ? buffer->device : buffer->host)->view(),
+                    source ? source->buffer->getArray().view() : cache.past,
+                    buffer->axis, 0, cache.length, getNumber(cache.index)});
+  cache.view = CacheView::claim(std::move(buffer), 0);
+  cache.isShared = false;
+  return Error::success();
+}
+
+/// Reads the two sizes at the end of a full cache's `message`.
+static bool parseFullCache(StringRef message, int64_t &needed,
+                           int64_t &capacity) {
+  auto [length, room] =
+      message.rsplit(kFullCacheMessage).second.split(kCapacityMessage);
+  return !length.getAsInteger(10, needed) && !room.getAsInteger(10, capacity);
+}
+
+/// Gives other buffers to the caches that `error` may be about; see
+/// CacheChecks.h. If there are none, the error stands.
+Error CachedCall::recoverFrom(Error error) {
+  std::string message = toString(std::move(error));
+  // Queued work must end while the rows that it writes are still claimed.
+  if (function.usesDevice())
+    consumeError(function.wait(placement));
+  int64_t needed = 0, capacity = 0;
+  bool isFull = parseFullCache(message, needed, capacity) && needed > capacity;
+  bool overwrites = StringRef(message).ends_with(kSharedRowsMessage);
+  for (Cache &cache : caches)
+    if (isFull ? cache.getCapacity() == capacity : overwrites && cache.isShared)
+      if (Error failure = moveToNewBuffer(cache, isFull ? needed - cache.length
+                                                        : guessAddedRows()))
+        return failure;
+  return copies.empty() ? createStringError(Twine(message)) : Error::success();
+}
+
+/// Replaces the new length among the outputs by the cache's rows.
+Error CachedCall::publish(Cache &cache) {
+  const CacheBuffer &buffer = *cache.view->buffer;
+  const OwnedArray &whole = buffer.getArray();
+  int64_t length = getNewLength(cache);
+  OwnedArray &output = outputs[cache.spec.cacheOutput];
+  output.dtype = whole.dtype;
+  output.shape = whole.shape;
+  output.shape[buffer.axis] = length;
+  if (!givesViews) {
+    if (Error error = allocate(whole.dtype, SmallVector<int64_t>(output.shape),
+                               placement.outputsOnDevice)
+                          .moveInto(output))
+      return error;
+    copies.push_back({output.view(), whole.view(), buffer.axis, 0, length});
+    return Error::success();
+  }
+  output.data = whole.data;
+  output.owner.reset();
+  if (buffer.host && buffer.device) {
+    int64_t first = cache.isShared ? cache.length : 0;
+    copies.push_back({buffer.host->view(), buffer.device->view(), buffer.axis,
+                      first, length - first});
+  }
+  return Error::success();
+}
+
+Error CachedCall::runInOwnBuffers() {
+  for (const ArrayView &input : inputs)
+    if (placement.device < 0 && input.buffer)
+      placement.device = cuda::getDevice(*input.buffer);
+  for (Cache &cache : caches)
+    tryToClaim(cache);
+  int64_t added = guessAddedRows();
+  for (Cache &cache : caches)
+    if (!cache.view)
+      if (Error error = moveToNewBuffer(cache, added))
+        return error;
+  while (true) {
+    if (Error error = flushCopies())
+      return error;
+    Error error = invoke();
+    if (!error)
+      break;
+    if (Error lasting = recoverFrom(std::move(error)))
+      return lasting;
+  }
+
+  for (Cache &cache : caches)
+    if (Error error = publish(cache))
+      return error;
+  if (Error error = flushCopies())
+    return error;
+  if (!givesViews)
+    return Error::success();
+  // A view may go to any stream, and its rows are reused as soon as it ends.
+  if (function.usesDevice())
+    if (Error error = function.wait(placement))
+      return error;
+  for (Cache &cache : caches) {
+    OwnedArray &output = outputs[cache.spec.cacheOutput];
+    cache.view->finish(output.shape[cache.spec.cacheAxis]);
+    output.cache.reset(cache.view.release());
+  }
+  return Error::success();
+}
