@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,7 +13,7 @@ from random_outcomes import assert_same
 import qops
 
 slow = pytest.mark.slow
-#: `linalg` is the reference, on what `--qops-lower-to-linalg` gives.
+#: `linalg` is the host, on what `--qops-lower-to-linalg` gives.
 MACHINES = ["host", "cuda-sim", "linalg", "avx2", "x86-64"]
 CASES = {"decoder": DECODER, "everything": EVERYTHING, "encoder": ENCODER, **OTHERS}
 
@@ -35,7 +34,7 @@ def compile_for(a, machine):
         command = ["qops-opt", "--qops-lower-to-linalg"]
         text = subprocess.check_output(command, input=text, text=True)
         assert not re.search(r"= (qops|qkernel)\.", text)
-        machine = "reference"
+        machine = "host"
     try:
         return qops.compile(text, target=machine, threads=2)
     except qops.Error as error:
@@ -67,13 +66,9 @@ def test_the_reference_is_near_the_textbook(name):
     np.testing.assert_allclose(run(a, "reference", arrays), exact, rtol=error, atol=2e-6)
 
 
-@pytest.mark.parametrize("machine", quick_on("host", "cuda-sim"))
+@pytest.mark.parametrize("machine", quick_on("host", "cuda-sim", "linalg"))
 def test_every_option(machine):
     check_both_kernels(EVERYTHING, machine)
-
-
-def test_the_plain_lowering():
-    check(EVERYTHING, "linalg", EVERYTHING.draw(queries=2, batch=1, lengths=(140,), offsets=(90,)))
 
 
 @pytest.mark.parametrize("machine", quick_on("host"))
@@ -85,10 +80,7 @@ def test_an_encoder(machine):
 @pytest.mark.parametrize("machine", ["host", "cuda-sim", "linalg"])
 @pytest.mark.parametrize("name", OTHERS)
 def test_other_shapes(name, machine):
-    a = OTHERS[name]
-    check_both_kernels(
-        replace(a, batch=2, queries=min(a.queries, 3)) if machine == "linalg" else a, machine
-    )
+    check_both_kernels(OTHERS[name], machine)
 
 
 @pytest.mark.parametrize("machine", ["host", "cuda-sim", "avx2"])

@@ -21,7 +21,7 @@ using namespace mlir::qops;
 namespace {
 /// The part that one feature plays in its pair.
 struct PairMember {
-  Value partner, pair, isSecond;
+  Value pair, isSecond;
 };
 } // namespace
 
@@ -35,14 +35,10 @@ static PairMember findPair(OpLowering &b, RotaryOp op, int64_t runLength,
     if (runLength % 2 != 0)
       place = b.add(place, run);
     pair = b.add(pair, b.div(place, two));
-    Value parity = b.rem(place, two);
-    return {b.add(b.mul(pair, two), b.add(b.mul(parity, -1), 1)), pair,
-            b.equal(parity, b.index(1))};
+    return {pair, b.equal(b.rem(place, two), b.index(1))};
   }
   Value half = b.index(pairs / runLength);
-  Value opposite = b.rem(b.add(run, half), b.mul(half, 2));
-  return {b.add(b.mul(opposite, runLength), place),
-          b.add(b.mul(b.rem(run, half), runLength), place),
+  return {b.add(b.mul(b.rem(run, half), runLength), place),
           b.lessEqual(half, run)};
 }
 
@@ -93,7 +89,11 @@ static Parts lowerRotary(OpLowering &b, RotaryOp op) {
         findPair(b, op, runLength, isPartial ? b.min(run, last) : run, place);
     Value x = getFeature(b.add(b.mul(run, runLength), place));
     Value along = b.mul(x, lookUp(cos, member.pair));
-    Value across = b.mul(getFeature(member.partner), lookUp(sin, member.pair));
+    Value first = b.mul(member.pair, op.getInterleaved() ? 2 : 1);
+    Value second = b.add(first, op.getInterleaved() ? 1 : pairs);
+    Value ofFirst = getFeature(first), ofSecond = getFeature(second);
+    Value across = b.mul(b.select(member.isSecond, ofFirst, ofSecond),
+                         lookUp(sin, member.pair));
     Value y =
         b.select(member.isSecond, b.add(along, across), b.sub(along, across));
     return b.convert(isPartial ? b.select(b.lessEqual(run, last), y, x) : y,
