@@ -3,9 +3,13 @@
 #include "AttentionKernels.h"
 
 #include "Codegen/Common/TargetOption.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::qops;
+
+/// Each column of a tile of keys takes a register for its address.
+constexpr int64_t kMostColumns = 8;
 
 int64_t qops::getMostSums(const CpuTarget &target) {
   // An emulated multiply-add takes many registers, and much code.
@@ -13,6 +17,25 @@ int64_t qops::getMostSums(const CpuTarget &target) {
   if (target.isX86() && !target.has("fma"))
     return kMostEmulated;
   return target.vectorRegisters * 3 / 4;
+}
+
+bool qops::doesTileFit(int64_t scalars, int64_t vectors,
+                       const CpuTarget &target) {
+  // LLVM broadcasts a scalar while the one before is still in use.
+  constexpr int64_t kBroadcasts = 2;
+  return scalars * vectors <= getMostSums(target) &&
+         (scalars + 1) * vectors + kBroadcasts <= target.vectorRegisters;
+}
+
+void qops::prefetchFeatures(ScalarBuilder &b, const Heads &heads, Value sample,
+                            Value head, Value position, Value first,
+                            int64_t count) {
+  int64_t inLine = kCacheLineBytes / getElementBytes(heads.value);
+  for (int64_t feature = 0; feature < count; feature += inLine)
+    memref::PrefetchOp::create(
+        b, heads.value,
+        heads.arrange(sample, head, position, b.add(first, feature)),
+        /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
 }
 
 /// The vectors of rows in a tile: three need the fewest loads for each product,
@@ -23,7 +46,7 @@ static int64_t chooseVectors(const Attention &a, const CpuTarget &target) {
   constexpr int64_t kWidestForFullTile = 256;
   if (a.keys.getWidth() + a.values.getWidth() > 2 * kWidestForFullTile)
     return 1;
-  if (getMostSums(target) < 12)
+  if (!doesTileFit(kMostColumns, 3, target))
     return 2;
   if (ShapedType::isDynamic(a.queries.getLength()))
     return 3;
@@ -37,15 +60,18 @@ static int64_t chooseVectors(const Attention &a, const CpuTarget &target) {
 LogicalResult qops::scheduleCpuAttentions(Operation *root,
                                           const CpuTarget &target) {
   return scheduleAttentions(root, target.name, [&](const Attention &a) {
-    constexpr int64_t kMostColumns = 8;
     int64_t vectors = chooseVectors(a, target);
     int64_t rows = vectors * target.getLanes();
-    int64_t columns = std::min<int64_t>(
-        llvm::bit_floor<uint64_t>(getMostSums(target) / vectors), kMostColumns);
-    // A step of decoding always shares its keys among the threads.
+    int64_t columns = kMostColumns;
+    while (!doesTileFit(columns, vectors, target))
+      --columns;
+    // The other kernel goes through the keys once for each query. A step of
+    // decoding always takes it, so that threads share the keys.
+    constexpr int64_t kMostFewQueries = 6;
+    int64_t group = a.getGroupSize();
     return qkernel::AttentionTileAttr::get(
         root->getContext(), target.name, rows, columns,
-        std::max(a.getGroupSize(), rows / 2));
+        std::clamp(rows / 2, group, kMostFewQueries * group));
   });
 }
 
@@ -58,10 +84,9 @@ static LogicalResult emitAttention(TensorBuilder &b, qkernel::AttentionOp op) {
   int64_t lanes = target->getLanes(), columns = schedule.getColumns();
   int64_t vectors = schedule.getRows() / lanes;
   if (vectors < 1 || schedule.getRows() % lanes != 0 || columns < 1 ||
-      kKeyBlock % columns != 0 || vectors > target->vectorRegisters / columns)
+      vectors > target->vectorRegisters / columns)
     return op.emitOpError()
            << "cannot take its schedule: expected rows in vectors of " << lanes
-           << ", columns that divide " << kKeyBlock
            << ", and a tile of at most " << target->vectorRegisters
            << " vectors";
   AttentionView view(b, op);

@@ -1,14 +1,14 @@
 //===- FewRowsKernel.cpp - Attention for a step of decoding ---------------===//
 //
 // The time goes into reading the keys and the values, so each is read once for
-// all rows of its group, and each task takes one block of them:
+// all heads of its group, and each task takes one block of them:
 //
-//   keys[d][key]           = the block's keys, transposed
-//   for each few rows
-//     weights[row][key]    = exp(sum of query[row][d] * keys[d][key] - largest)
-//     partial[row][feature] = sum of weights[row][key] * value[key][feature]
+//   weights[row][key]     = exp(sum of query[row][d] * key[d] - largest[row])
+//   partial[row][feature] = sum of weights[row][key] * value[key][feature]
 //
-// The loops prefetch the next block, so that memory is never idle.
+// The first has the keys across the lanes, and transposes them in registers.
+// Each of the two prefetches half of the next block, keys and values side by
+// side and a little in each step. Any burst or pause would cost bandwidth.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +23,7 @@ using namespace mlir;
 using namespace mlir::qops;
 
 namespace {
-/// The sums in registers: `rows` by `vectors` of keys, or of features.
+/// The sums in registers: `rows` by `vectors` of features.
 struct FewRowsTile {
   static FewRowsTile choose(const Attention &a, const CpuTarget &target);
 
@@ -37,7 +37,6 @@ public:
       : view(view), b(view.b), tiles(b, lanes), tile(tile),
         depth(view.keys.getWidth()), group(group), block(block),
         start(b.mul(block, kKeyBlock)), partials(partials), zero(b.index(0)),
-        keys(tiles.allocate(tiles.pad(depth), kKeyBlock)),
         queries(tiles.allocate(tile.rows, tiles.pad(depth))),
         weights(tiles.allocate(tile.rows, kKeyBlock)),
         largest(tiles.allocate(tile.rows, 1)) {}
@@ -47,10 +46,11 @@ public:
 private:
   /// Emits `body` in a loop over the rows of the tile, with their place in it.
   void forEachRow(function_ref<void(const AttentionRow &, Value)> body);
-  void prefetchNext(const Heads &heads, Value key, Value feature,
-                    int64_t length);
+  void startPrefetching(const KeyRange &all);
+  void prefetchShare(int64_t half, Value step, int64_t steps);
 
-  void transposeKeys();
+  SmallVector<Value> addKeyProducts(ValueRange dots, Value firstKey,
+                                    Value feature, int64_t length);
   void multiplyKeys();
   Value loadPenalties(const AttentionRow &row);
   void weighScores(const AttentionRow &row, Value place);
@@ -67,7 +67,9 @@ private:
   AttentionGroup group;
   Value block, start, partials, zero;
   /// Matrices on the stack.
-  Value keys, queries, weights, largest;
+  Value queries, weights, largest;
+  /// The block to prefetch.
+  Value nextHead, nextStart;
   /// The tile: its first row, and how many keys of the block any may see.
   Value firstRow, count;
 };
@@ -80,8 +82,10 @@ FewRowsTile FewRowsTile::choose(const Attention &a, const CpuTarget &target) {
   int64_t mostRows = std::min<int64_t>(sums / 2, 8);
   int64_t rows =
       llvm::divideCeilSigned(group, llvm::divideCeilSigned(group, mostRows));
-  return {rows, std::min<int64_t>(llvm::bit_floor<uint64_t>(sums / rows),
-                                  kMostVectors)};
+  int64_t vectors = kMostVectors;
+  while (!doesTileFit(rows, vectors, target))
+    vectors /= 2;
+  return {rows, vectors};
 }
 
 void FewRowsTask::forEachRow(
@@ -91,34 +95,70 @@ void FewRowsTask::forEachRow(
   });
 }
 
-/// Prefetches `length` features, a block after `key`.
-void FewRowsTask::prefetchNext(const Heads &heads, Value key, Value feature,
-                               int64_t length) {
-  key = view.clampKey(group, b.add(b.add(start, key), kKeyBlock));
-  int64_t step = kCacheLineBytes / getElementBytes(heads.value);
-  for (int64_t i = 0; i < length; i += step)
-    memref::PrefetchOp::create(
-        b, heads.value,
-        heads.arrange(group.sample, group.head, key, b.add(feature, i)),
-        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+/// Finds the block that the next task reads: the next of this head, or the
+/// first of the next. Nothing comes before a sample's first, so that is
+/// prefetched at once.
+void FewRowsTask::startPrefetching(const KeyRange &all) {
+  Value end = b.add(start, kKeyBlock);
+  Value isFirst =
+      b.both(b.equal(group.head, zero), b.lessEqual(start, all.first));
+  b.loop(start, b.select(isFirst, b.min(all.end, end), start), 1,
+         [&](Value key) {
+           for (const Heads &heads : {view.keys, view.values})
+             prefetchFeatures(b, heads, group.sample, group.head, key, zero,
+                              heads.getWidth());
+         });
+  Value following = b.add(group.head, 1);
+  Value movesOn =
+      b.both(b.lessEqual(all.end, end), b.less(following, view.keyHeads));
+  nextHead = b.select(movesOn, following, group.head);
+  // A short last block is moved back, so as not to fetch what nobody reads.
+  nextStart = b.select(movesOn, view.getFirstBlock(all),
+                       b.min(end, b.max(b.add(all.end, -kKeyBlock), zero)));
 }
 
-void FewRowsTask::transposeKeys() {
-  b.loop(zero, b.index(kKeyBlock), tiles.lanes, [&](Value first) {
-    tiles.forEachRun(depth, tiles.lanes, [&](Value feature, int64_t length) {
-      tiles.transpose(
-          [&](int64_t i) {
-            Value key = b.add(first, i);
-            prefetchNext(view.keys, key, feature, length);
-            return tiles.fill(view.loadKeyed(
-                view.keys, group, view.clampKey(group, b.add(start, key)),
-                feature, length));
-          },
-          [&](int64_t i, Value column) {
-            tiles.store(column, keys, b.add(feature, i), first);
-          });
-    });
-  });
+/// Prefetches the share of `half` of the next block that falls to one of
+/// `steps`.
+void FewRowsTask::prefetchShare(int64_t half, Value step, int64_t steps) {
+  constexpr int64_t kHalf = kKeyBlock / 2;
+  Value first = b.add(nextStart, half * kHalf);
+  for (const Heads &heads : {view.keys, view.values}) {
+    int64_t width = heads.getWidth();
+    auto strides =
+        cast<MemRefType>(heads.getType()).getStridesAndOffset().first;
+    if (strides[heads.getPositionAxis()] == width) {
+      int64_t share = llvm::divideCeilSigned(kHalf * width, steps);
+      prefetchFeatures(b, heads, group.sample, nextHead, first,
+                       b.mul(step, share), share);
+      continue;
+    }
+    Value key = b.add(first, b.div(b.mul(step, kHalf), steps));
+    for (int64_t i : llvm::seq(llvm::divideCeilSigned(kHalf, steps)))
+      prefetchFeatures(b, heads, group.sample, nextHead, b.add(key, i), zero,
+                       width);
+  }
+}
+
+/// Adds the products of `length` features of a vector of keys to each row's.
+SmallVector<Value> FewRowsTask::addKeyProducts(ValueRange dots, Value firstKey,
+                                               Value feature, int64_t length) {
+  int64_t runs = tiles.pad(depth) / tiles.lanes;
+  prefetchShare(0, b.div(b.add(b.mul(firstKey, runs), feature), tiles.lanes),
+                kKeyBlock / tiles.lanes * runs);
+  SmallVector<Value> columns(tiles.lanes), sums(dots);
+  tiles.transpose(
+      [&](int64_t i) {
+        Value key = view.clampKey(group, b.add(b.add(start, firstKey), i));
+        return tiles.fill(
+            view.loadKeyed(view.keys, group, key, feature, length));
+      },
+      [&](int64_t i, Value column) { columns[i] = column; });
+  for (int64_t i : llvm::seq(length))
+    for (int64_t row : llvm::seq(tile.rows)) {
+      Value x = tiles.loadScalar(queries, b.index(row), b.add(feature, i));
+      sums[row] = math::FmaOp::create(b, tiles.fill(x), columns[i], sums[row]);
+    }
+  return sums;
 }
 
 void FewRowsTask::multiplyKeys() {
@@ -128,24 +168,19 @@ void FewRowsTask::multiplyKeys() {
                   feature);
     });
   });
-  b.loop(zero, b.index(kKeyBlock), tile.vectors * tiles.lanes,
-         [&](Value first) {
-           auto getKey = [&](int64_t vector) {
-             return b.add(first, vector * tiles.lanes);
-           };
-           SmallVector<Value> dots = tiles.multiply(
-               b.index(depth),
-               {tile.rows, tile.vectors,
-                [&](Value feature, int64_t row) {
-                  return tiles.loadScalar(queries, b.index(row), feature);
-                },
-                [&](Value feature, int64_t vector) {
-                  return tiles.load(keys, feature, getKey(vector));
-                }});
-           for (int64_t i : llvm::seq(tile.rows * tile.vectors))
-             tiles.store(dots[i], weights, b.index(i / tile.vectors),
-                         getKey(i % tile.vectors));
-         });
+  b.loop(zero, count, tiles.lanes, [&](Value first) {
+    int64_t rest = depth % tiles.lanes;
+    Value whole = b.index(depth - rest);
+    SmallVector<Value> dots(tile.rows, tiles.constant(0));
+    dots = b.loop(zero, whole, tiles.lanes, dots,
+                  [&](Value feature, ValueRange sums) {
+                    return addKeyProducts(sums, first, feature, tiles.lanes);
+                  });
+    if (rest != 0)
+      dots = addKeyProducts(dots, first, whole, rest);
+    for (int64_t row : llvm::seq(tile.rows))
+      tiles.store(dots[row], weights, b.index(row), first);
+  });
 }
 
 /// The block's part of the mask, as a matrix of one row.
@@ -156,10 +191,12 @@ Value FewRowsTask::loadPenalties(const AttentionRow &row) {
     tiles.store(view.loadMask(group, row, b.add(start, key), tiles.lanes),
                 penalties, zero, key);
   });
-  b.loop(whole, b.index(kKeyBlock), 1, [&](Value key) {
-    Value clamped = view.clampKey(group, b.add(start, key));
-    tiles.store(view.loadMask(group, row, clamped, 0), penalties, zero, key);
-  });
+  b.loop(whole, b.mul(b.ceilDiv(count, tiles.lanes), tiles.lanes), 1,
+         [&](Value key) {
+           Value clamped = view.clampKey(group, b.add(start, key));
+           tiles.store(view.loadMask(group, row, clamped, 0), penalties, zero,
+                       key);
+         });
   return penalties;
 }
 
@@ -172,7 +209,7 @@ void FewRowsTask::weighScores(const AttentionRow &row, Value place) {
   Value first = getPlaceOf(range.first), end = getPlaceOf(range.end);
   Value penalties = view.mask ? loadPenalties(row) : Value();
   Value lanesLargest =
-      b.loop(zero, b.index(kKeyBlock), tiles.lanes, tiles.constant(-FLT_MAX),
+      b.loop(zero, count, tiles.lanes, tiles.constant(-FLT_MAX),
              [&](Value key, ValueRange carried) -> SmallVector<Value> {
                Value places = tiles.countFrom(key);
                Value score = view.getScore(
@@ -188,7 +225,7 @@ void FewRowsTask::weighScores(const AttentionRow &row, Value place) {
       vector::ReductionOp::create(b, vector::CombiningKind::MAXNUMF,
                                   lanesLargest, arith::FastMathFlags::nnan);
   tiles.store(top, largest, place, zero);
-  b.loop(zero, b.index(kKeyBlock), tiles.lanes, [&](Value key) {
+  b.loop(zero, count, tiles.lanes, [&](Value key) {
     tiles.store(
         view.getWeight(tiles.load(weights, place, key), tiles.fill(top)),
         weights, place, key);
@@ -218,21 +255,25 @@ void FewRowsTask::storePartial(const AttentionRow &row, Value feature,
 /// For `length` features from `first`.
 void FewRowsTask::multiplyValues(Value first, int64_t length) {
   int64_t vectors = tiles.pad(length) / tiles.lanes;
+  int64_t span = tile.vectors * tiles.lanes;
+  int64_t passes = llvm::divideCeilSigned(view.values.getWidth(), span);
   auto getFeature = [&](int64_t vector) {
     return b.add(first, vector * tiles.lanes);
   };
   SmallVector<Value> sums = tiles.multiply(
-      count, {tile.rows, vectors,
-              [&](Value key, int64_t row) {
-                return tiles.loadScalar(weights, b.index(row), key);
-              },
-              [&](Value key, int64_t vector) {
-                if (vector == 0)
-                  prefetchNext(view.values, key, first, length);
-                return tiles.fill(view.loadKeyed(
-                    view.values, group, b.add(start, key), getFeature(vector),
-                    std::min(tiles.lanes, length - vector * tiles.lanes)));
-              }});
+      count,
+      {tile.rows, vectors,
+       [&](Value key, int64_t row) {
+         return tiles.loadScalar(weights, b.index(row), key);
+       },
+       [&](Value key, int64_t vector) {
+         if (vector == 0)
+           prefetchShare(1, b.add(b.mul(b.div(first, span), kKeyBlock), key),
+                         passes * kKeyBlock);
+         return tiles.fill(view.loadKeyed(
+             view.values, group, b.add(start, key), getFeature(vector),
+             std::min(tiles.lanes, length - vector * tiles.lanes)));
+       }});
   for (int64_t i : llvm::seq(tile.rows * vectors))
     storePartial(view.getRow(group, b.add(firstRow, i / vectors)),
                  getFeature(i % vectors), sums[i]);
@@ -271,7 +312,7 @@ void FewRowsTask::emit() {
   KeyRange all{view.getRange(group, zero, 1).first,
                view.getRange(group, view.rowCount, 1).end};
   b.when(view.meetsBlock(all, start), [&] {
-    transposeKeys();
+    startPrefetching(all);
     b.loop(zero, view.rowCount, tile.rows, [&](Value first) {
       firstRow = first;
       Value end = view.getRange(group, firstRow, tile.rows).end;

@@ -100,10 +100,8 @@ ManyRowsTask::ManyRowsTask(AttentionView &view, int64_t lanes,
       depth(view.keys.getWidth()), width(view.values.getWidth()), group(group),
       firstRow(firstRow), zero(b.index(0)),
       queries(tiles.allocate(tiles.pad(depth), rows)),
-      scores(tiles.allocate(kKeyBlock, rows)),
-      weighted(tiles.allocate(
-          tiles.pad(static_cast<int64_t>(llvm::alignTo(width, columns))),
-          rows)),
+      scores(tiles.allocate(kKeyBlock + columns, rows)),
+      weighted(tiles.allocate(tiles.pad(width), rows)),
       states(tiles.allocate(llvm::to_underlying(RowState::Count), rows)),
       staged(tiles.allocate(lanes,
                             tiles.pad(std::max({depth, width, kKeyBlock})))) {
@@ -300,6 +298,9 @@ void ManyRowsTask::weighScores(ArrayRef<Value> largest) {
   SmallVector<Value> zeros(vectors, tiles.constant(0));
   SmallVector<Value> totals =
       b.loop(zero, count, 1, zeros, [&](Value key, ValueRange sums) {
+        // The next product walks down columns, which no hardware foresees.
+        prefetchFeatures(b, view.values, group.sample, group.head,
+                         b.add(start, key), zero, width);
         return llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
           Value lane = getLane(vector);
           Value weight =
@@ -333,36 +334,33 @@ Value ManyRowsTask::mergeStates() {
 }
 
 void ManyRowsTask::multiplyValues(bool isCareful) {
-  int64_t features = isCareful ? 1 : columns;
   auto add = [&](Value x, Value weight, Value sum) -> Value {
     return isCareful ? view.addWeighted(weight, x, sum)
                      : math::FmaOp::create(b, weight, x, sum);
   };
-  b.loop(zero, b.index(width), features, [&](Value first) {
-    SmallVector<Value> sums =
-        tiles.multiply(count,
-                       {features, vectors,
-                        [&](Value key, int64_t column) {
-                          Value feature = b.add(first, column);
-                          if (width % features != 0)
-                            feature = b.min(feature, b.index(width - 1));
-                          return loadElement(view.values, key, feature);
-                        },
-                        [&](Value key, int64_t vector) {
-                          return tiles.load(scores, key, getLane(vector));
-                        }},
-                       add);
-    for (int64_t vector : llvm::seq(vectors)) {
-      Value lane = getLane(vector), kept = loadState(RowState::Kept, lane);
-      Value added = loadState(RowState::Added, lane);
-      for (int64_t column : llvm::seq(features)) {
-        Value feature = b.add(first, column);
-        Value old = b.mul(kept, tiles.load(weighted, feature, lane));
-        tiles.store(add(sums[column * vectors + vector], added, old), weighted,
-                    feature, lane);
-      }
-    }
-  });
+  tiles.forEachRun(
+      width, isCareful ? 1 : columns, [&](Value first, int64_t features) {
+        SmallVector<Value> sums = tiles.multiply(
+            count,
+            {features, vectors,
+             [&](Value key, int64_t column) {
+               return loadElement(view.values, key, b.add(first, column));
+             },
+             [&](Value key, int64_t vector) {
+               return tiles.load(scores, key, getLane(vector));
+             }},
+            add);
+        for (int64_t vector : llvm::seq(vectors)) {
+          Value lane = getLane(vector), kept = loadState(RowState::Kept, lane);
+          Value added = loadState(RowState::Added, lane);
+          for (int64_t column : llvm::seq(features)) {
+            Value feature = b.add(first, column);
+            Value old = b.mul(kept, tiles.load(weighted, feature, lane));
+            tiles.store(add(sums[column * vectors + vector], added, old),
+                        weighted, feature, lane);
+          }
+        }
+      });
 }
 
 void ManyRowsTask::addBlock(Value isCareful) {
