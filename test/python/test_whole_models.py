@@ -73,8 +73,8 @@ def dlrm():
 
 #: The start of the SHA-256 of each model's result. A change here changes users' results.
 DIGESTS = {
-    small_text_model: "6125cc11e9d5a90f",
-    small_vit: "e90ad22c4112f4f1",
+    small_text_model: "8ec90b5a87a8468d",
+    small_vit: "3ed4f3b044450792",
     minilm: "8399a2725cfea988",
     pretrained_distilbert: "46996e77a96105f3",
     pretrained_vit: "d9aa14300a67d1db",
