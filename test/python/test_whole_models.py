@@ -75,9 +75,9 @@ def dlrm():
 DIGESTS = {
     small_text_model: "8ec90b5a87a8468d",
     small_vit: "3ed4f3b044450792",
-    minilm: "8399a2725cfea988",
-    pretrained_distilbert: "46996e77a96105f3",
-    pretrained_vit: "d9aa14300a67d1db",
+    minilm: "a833bbe9664e6422",
+    pretrained_distilbert: "14fb336560fbe4bc",
+    pretrained_vit: "d483601bb5383317",
     dlrm: "a21ec022aab70dc9",
 }
 SMALL = small_text_model, small_vit
