@@ -44,7 +44,7 @@ def QKernel_AttentionOp : QKernel_Op<"attention",
            `sinks` `(` $sinks `)` | `key_scales` `(` $key_scales `)` |
            `value_scales` `(` $value_scales `)` | `causal` $causal | `window` `=` $window |
            `softcap` `=` $softcap | `head_axes` `=` $head_axes |
-           `schedule` qualified($schedule) | `into` $output)
+           `schedule` `(` qualified($schedule) `)` | `into` $output)
     attr-dict `:` functional-type(operands, results)
   }];
   let hasVerifier = 1;
