@@ -38,23 +38,13 @@ void qops::prefetchFeatures(ScalarBuilder &b, const Heads &heads, Value sample,
         /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
 }
 
-/// The vectors of rows in a tile: three need the fewest loads for each product,
-/// unless they would leave many lanes idle.
+/// The vectors of rows in a tile. Three need the fewest loads for each product.
 static int64_t chooseVectors(const Attention &a, const CpuTarget &target) {
-  // Wider heads have so many features that their tile should be short, or else
-  // it would not stay in cache.
-  constexpr int64_t kWidestForFullTile = 256;
-  if (a.keys.getWidth() + a.values.getWidth() > 2 * kWidestForFullTile)
+  // With more features, a tall tile's queries and sums would not stay in cache.
+  constexpr int64_t kMostFeaturesForTallTile = 512;
+  if (a.keys.getWidth() + a.values.getWidth() > kMostFeaturesForTallTile)
     return 1;
-  if (!doesTileFit(kMostColumns, 3, target))
-    return 2;
-  if (ShapedType::isDynamic(a.queries.getLength()))
-    return 3;
-  uint64_t rows = a.queries.getLength() * a.getGroupSize();
-  auto getPadded = [&](int64_t vectors) {
-    return llvm::alignTo(rows, vectors * target.getLanes());
-  };
-  return getPadded(3) * 15 <= getPadded(2) * 16 ? 3 : 2;
+  return doesTileFit(kMostColumns, 3, target) ? 3 : 2;
 }
 
 LogicalResult qops::scheduleCpuAttentions(Operation *root,
@@ -71,7 +61,7 @@ LogicalResult qops::scheduleCpuAttentions(Operation *root,
     int64_t group = a.getGroupSize();
     return qkernel::AttentionTileAttr::get(
         root->getContext(), target.name, rows, columns,
-        std::clamp(rows / 2, group, kMostFewQueries * group));
+        std::clamp(target.getLanes(), group, kMostFewQueries * group));
   });
 }
 

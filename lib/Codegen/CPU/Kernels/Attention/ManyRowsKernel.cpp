@@ -39,9 +39,8 @@ enum class RowState : int64_t {
 
 class ManyRowsTask {
 public:
-  ManyRowsTask(AttentionView &view, int64_t lanes,
-               qkernel::AttentionTileAttr schedule, const AttentionGroup &group,
-               Value firstRow);
+  ManyRowsTask(AttentionView &view, int64_t lanes, int64_t rows,
+               int64_t columns, const AttentionGroup &group, Value firstRow);
 
   void emit();
 
@@ -92,14 +91,13 @@ static bool needsWidening(const Heads &heads) {
   return !heads.getType().getElementType().isF32();
 }
 
-ManyRowsTask::ManyRowsTask(AttentionView &view, int64_t lanes,
-                           qkernel::AttentionTileAttr schedule,
-                           const AttentionGroup &group, Value firstRow)
-    : view(view), b(view.b), tiles(b, lanes), rows(schedule.getRows()),
-      vectors(rows / lanes), columns(schedule.getColumns()),
-      depth(view.keys.getWidth()), width(view.values.getWidth()), group(group),
-      firstRow(firstRow), zero(b.index(0)),
-      queries(tiles.allocate(tiles.pad(depth), rows)),
+ManyRowsTask::ManyRowsTask(AttentionView &view, int64_t lanes, int64_t rows,
+                           int64_t columns, const AttentionGroup &group,
+                           Value firstRow)
+    : view(view), b(view.b), tiles(b, lanes), rows(rows), vectors(rows / lanes),
+      columns(columns), depth(view.keys.getWidth()),
+      width(view.values.getWidth()), group(group), firstRow(firstRow),
+      zero(b.index(0)), queries(tiles.allocate(tiles.pad(depth), rows)),
       scores(tiles.allocate(kKeyBlock + columns, rows)),
       weighted(tiles.allocate(tiles.pad(width), rows)),
       states(tiles.allocate(llvm::to_underlying(RowState::Count), rows)),
@@ -443,21 +441,46 @@ void ManyRowsTask::emit() {
   storeResults();
 }
 
+static int64_t estimateTileCycles(const Attention &a, int64_t vectors) {
+  constexpr int64_t kUsualKeys = 256, kProductsInCycle = 2;
+  int64_t keys = ShapedType::isDynamic(a.keys.getLength())
+                     ? kUsualKeys
+                     : std::min<int64_t>(a.keys.getLength(), INT32_MAX);
+  return vectors * keys * (a.keys.getWidth() + a.values.getWidth()) /
+         kProductsInCycle;
+}
+
 void qops::emitManyRowsKernel(AttentionView &view, const CpuTarget &target,
                               qkernel::AttentionTileAttr schedule) {
-  constexpr int64_t kUsualKeys = 256, kProductsInCycle = 2;
-  int64_t rows = schedule.getRows(), keys = view.keys.getLength();
-  keys = ShapedType::isDynamic(keys) ? kUsualKeys
-                                     : std::min<int64_t>(keys, INT32_MAX);
-  int64_t products = rows / target.getLanes() * keys *
-                     (view.keys.getWidth() + view.values.getWidth());
   TensorBuilder &b = view.b;
+  int64_t rows = schedule.getRows(), lanes = target.getLanes();
+  // A short sentence would leave most of a tall tile idle. So where the last
+  // tile would have a whole vector to spare, tiles of one vector replace it.
+  constexpr int64_t kTallestAlone = 32;
+  Value tall = b.ceilDiv(view.rowCount, rows), low = b.index(0);
+  if (rows > kTallestAlone) {
+    Value vectors = b.ceilDiv(view.rowCount, lanes);
+    tall = b.div(vectors, rows / lanes);
+    low = b.rem(vectors, b.index(rows / lanes));
+  }
   emitTasks(
-      b, {view.batch, view.keyHeads, b.ceilDiv(view.rowCount, rows)},
+      b, {view.batch, view.keyHeads, b.add(tall, low)},
       ("attention_" + Twine(rows) + "x" + Twine(schedule.getColumns())).str(),
-      products / kProductsInCycle, [&](ArrayRef<Value> task) {
-        ManyRowsTask(view, target.getLanes(), schedule,
-                     view.readGroup(task[0], task[1]), b.mul(task[2], rows))
-            .emit();
+      estimateTileCycles(view, rows / lanes), [&](ArrayRef<Value> task) {
+        AttentionGroup group = view.readGroup(task[0], task[1]);
+        auto emitTile = [&](int64_t height, Value firstRow) {
+          ManyRowsTask(view, lanes, height, schedule.getColumns(), group,
+                       firstRow)
+              .emit();
+        };
+        bool hasLow = !isZeroInteger(low);
+        if (!isZeroInteger(tall))
+          b.when(hasLow ? b.less(task[2], tall) : b.boolean(true),
+                 [&] { emitTile(rows, b.mul(task[2], rows)); });
+        if (hasLow)
+          b.when(b.lessEqual(tall, task[2]), [&] {
+            emitTile(lanes, b.add(b.mul(tall, rows),
+                                  b.mul(b.sub(task[2], tall), lanes)));
+          });
       });
 }
