@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from attentions import EVERYTHING
 from programs import ROW_FORMATS, STORAGE, Blocked, Program, Quantized, as_list
 from random_choices import SEEDS
 from random_outcomes import assert_same
@@ -142,6 +143,12 @@ def test_random_program(seed, tmp_path):
     chain = Chain(seed, [STEPS, WEIGHTED_STEPS, REDUCTION_STEPS, WEIGHTED_STEPS][seed % 4])
     cpu = list(CPUS)[seed % len(CPUS)]
     check(cpu, chain.program, chain.chain[-1:], tmp_path)
+
+
+@pytest.mark.parametrize("queries", [1, pytest.param(21, marks=pytest.mark.slow)])
+def test_attention(queries, tmp_path):
+    program, y = EVERYTHING.build(EVERYTHING.draw(queries=queries))
+    check("aarch64", program, [y], tmp_path)
 
 
 def test_a_table_of_bytes(m, tmp_path):

@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from attentions import Attention
 from programs import ROW_FORMATS, STORAGE, Program, Quantized
 
 X, W = Quantized("u8", 0.05, 120), Quantized("i8", 0.01)
@@ -307,3 +308,22 @@ def test_few_rows_read_rounded_weights_as_f16(rows, is_halved, tmp_path):
     operands = [reals(p, (rows, 256)), reals(p, (512, 256), constant=True)]
     y = p.op("fully_connected", operands, "f32", (rows, 512), round_operands="f16")
     assert ("_fma_f16" in assemble(p.text(y), "avx2", tmp_path)) == is_halved
+
+
+@pytest.mark.parametrize(
+    ("cpu", "product", "sums"),
+    [
+        ("avx2", r"vfmadd\d+ps.*ymm", 12),
+        ("avx512", r"vfmadd\d+ps.*zmm", 24),
+        ("aarch64", "fmla", 24),
+    ],
+)
+def test_attention_keeps_its_tiles_in_registers(cpu, product, sums, tmp_path):
+    a = Attention(queries=16, depth=64, width=64, causal=True, symbolic=False)
+    program, y = a.build(a.draw())
+    loops = find_innermost_loops(assemble(program.text(y), cpu, tmp_path))
+    tiles = [loop for loop in loops if len(re.findall(product, loop)) == sums]
+    # The loop of `exp` may have as many products. It alone prefetches.
+    tiles = [loop for loop in tiles if not re.search("prefetch|prfm", loop)]
+    assert len(tiles) >= 2
+    assert not any(FORBIDDEN.search(loop) for loop in tiles)

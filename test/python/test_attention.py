@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from attentions import DECODER, ENCODER, EVERYTHING, LOWEST, OTHERS, Attention
 from programs import lower_to_vector
+from random_configurations import Configuration
 from random_outcomes import assert_same
 
 import qops
@@ -187,3 +188,34 @@ def test_slices(machine):
     for queries in (1, 30):
         inputs = arrays["queries"][:, :, :queries], arrays["values"], 99
         assert_same([compiled(*inputs)], [reference(*inputs)])
+
+
+@pytest.mark.parametrize(
+    "target", ["avx2", pytest.param("avx512", marks=slow), pytest.param("cuda-sim", marks=slow)]
+)
+def test_every_stage_can_be_resumed_and_no_access_strays(target, monkeypatch):
+    monkeypatch.setenv("QOPS_CHECK_STAGES", "1")
+    configuration = Configuration(target, threads=3, guard="" if target == "cuda-sim" else "end")
+    draws = [EVERYTHING.draw(queries=queries, offsets=(149, 60)) for queries in (1, 21)]
+    calls = configuration.run(get_text(EVERYTHING), map(EVERYTHING.arrange, draws))
+    for arrays, outcomes in zip(draws, calls, strict=True):
+        for outcome in outcomes:
+            assert_same(outcome, [run(EVERYTHING, "reference", arrays)])
+
+
+@pytest.mark.parametrize(
+    ("target", "pipeline"),
+    [("avx2", "qops-to-cpu-kernels{target=avx2}"), ("cuda-sim", "qops-to-gpu-kernels")],
+)
+def test_an_edited_schedule_is_refused_or_right(target, pipeline):
+    kernels, arrays = str(qops.Module(get_text(DECODER)).run_passes(pipeline)), DECODER.draw()
+
+    def run_with(fields):
+        edited, count = re.subn(r"rows = [^>]*few = \d+", fields, kernels)
+        assert count == 1
+        return Configuration(target).run(edited, [DECODER.arrange(arrays)])[0][0]
+
+    assert_same(run_with("rows = 8, few = 1000"), [run(DECODER, "reference", arrays)])
+    for fields in "rows = 7, few = 1", "rows = 8, few = -1", "rows = 8, columns = 99, few = 1":
+        with pytest.raises(qops.Error, match=r":\d+:\d+: .*cannot take its schedule"):
+            run_with(fields)

@@ -7,6 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from attentions import Attention
 from cuda_kernels import (
     CHIPS,
     RESNET50,
@@ -263,7 +264,21 @@ def test_resnet50_uses_its_memory_well(layer, profile):
             assert counters["store-used"] >= 90, name
 
 
+def attention(queries):
+    a = Attention(batch=1, queries=queries, keys=128, depth=64, width=64, causal=True)
+    return a.build(a.draw())
+
+
+@pytest.mark.parametrize(("queries", "kernel"), [(1, "attention_blocks"), (32, "attention_32")])
+def test_attention_uses_its_memory_well(queries, kernel, profile):
+    _, launches = profile(*attention(queries))
+    assert len(launches) <= 2
+    assert launches[kernel]["loop-conflicts"] == 0
+    assert launches[kernel]["load-used"] == 100
+
+
 LAYERS = {
+    "attention": lambda: attention(1),
     "large": lambda: conv(28, 128, 128, 3, 1, batch=64),
     "hard": lambda: conv(14, 256, 256, 3, 1, batch=64, hard=True, hidden=[0]),
     "split": lambda: conv(7, 512, 512, 3, 1),
