@@ -35,8 +35,17 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+/// Simplifying regions takes half of the pass's time, and finds work only among
+/// the branches between blocks that a user wrote.
+static void addCanonicalizer(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig()
+          .setUseTopDownTraversal(true)
+          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
+}
+
 static void addCleanUp(OpPassManager &pm) {
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
   pm.addPass(createCSEPass());
 }
 
@@ -77,9 +86,10 @@ static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues,
        /*keepKernelOps=*/true}));
   pm.addNestedPass<func::FuncOp>(createGeneralizePass());
   pm.addNestedPass<func::FuncOp>(createExpandMathPass());
-  addCleanUp(pm);
-  pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+  pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
+  addCanonicalizer(pm);
   pm.addNestedPass<func::FuncOp>(createSplitLongSumsPass({reorderSums}));
   endStage(pm);
 }
@@ -87,23 +97,23 @@ static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues,
 /// For the linalg ops that are left once contractions are packed.
 static void addReductionNesting(OpPassManager &pm, bool keepLong) {
   pm.addPass(createLinalgGeneralizeNamedOpsPass());
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
   pm.addNestedPass<func::FuncOp>(createNestReductionsPass({keepLong}));
 }
 
 static void addBufferization(OpPassManager &pm) {
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
   pm.addNestedPass<func::FuncOp>(createFuseElementwisePass());
   pm.addPass(createSplitPreparePass());
   endStage(pm);
   pm.addNestedPass<func::FuncOp>(createDecomposePadsPass());
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
   endStage(pm);
   pm.addPass(createBufferizePass());
   endStage(pm);
   // A slice written in place is copied onto itself, which shows only after CSE.
   addCleanUp(pm);
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
 }
 
 static void addMemoryPlanning(OpPassManager &pm, bool useArena = true) {
@@ -201,7 +211,7 @@ void qops::buildCpuPipeline(OpPassManager &pm,
   addVectorLowering(pm, options, extras);
   pm.addNestedPass<func::FuncOp>(
       createSelectInstructionsPass({options.target, options.emulate}));
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
   pm.addPass(createOutlineKernelsPass());
   pm.addPass(createConvertMathToFuncs());
   addLoopLowering(pm);
@@ -215,7 +225,7 @@ void qops::buildQopsToCpuKernelsPipeline(OpPassManager &pm,
   pm.addPass(createAroundForeignOpsPass([&](OpPassManager &steps) {
     addCpuSelection(steps, options, /*liftWeights=*/false);
   }));
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
 }
 
 void qops::buildQopsToVectorPipeline(OpPassManager &pm,
@@ -308,7 +318,7 @@ void qops::buildQopsToGpuKernelsPipeline(OpPassManager &pm,
   addGpuLinalgLowering(pm, options, /*keepCheckValues=*/false);
   pm.addPass(createAroundForeignOpsPass(
       [&](OpPassManager &steps) { addGpuSelection(steps, options); }));
-  pm.addPass(createCanonicalizerPass());
+  addCanonicalizer(pm);
 }
 
 void qops::buildQopsToGpuPipeline(OpPassManager &pm,

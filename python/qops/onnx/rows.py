@@ -12,7 +12,9 @@ since they are fused only with the very nodes around them.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
+from qops.onnx.builder import Builder
 from qops.onnx.constants import Constant, Tensor
 from qops.onnx.ir import Value
 from qops.onnx.moves import emit_range
@@ -121,16 +123,18 @@ def _convert_again(
     picked.update({name: x for name, x in zip(node.proto.output, results, strict=False) if x})
 
 
+def _take(builder: Builder, axis: int, start: Size, count: Size, step: int, x: Value) -> Value:
+    rows = emit_range(builder, x, len(x.shape) + axis, start, count, step)
+    assert isinstance(rows, Value), "a part of a value is one"
+    if isinstance(x.wide, Value):
+        return replace(rows, wide=_take(builder, axis, start, count, step, x.wide))
+    return rows
+
+
 def pick_rows(node: Node, x: Tensor, axis: int, start: Size, count: Size, step: int = 1) -> Tensor:
     """`emit_range`, as early as it saves work if `x` is the first input of `node`."""
     size, from_end = x.shape[axis], axis - len(x.shape)
-
-    def take(rows: Value) -> Tensor:
-        dim = len(rows.shape) + from_end
-        some = emit_range(node.builder, rows, dim, start, count, step)
-        assert isinstance(some, Value), "a part of a value is one"
-        return replace(some, wide=take(rows.wide)) if isinstance(rows.wide, Value) else some
-
+    take = partial(_take, node.builder, from_end, start, count, step)
     picked: dict[str, Item] = {}
     if x is node.inputs[0] and isinstance(x, Value) and size not in (1, count):
         for each, positions in _find_way(node, from_end, size):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Literal
 
 from qops.onnx.ir import Mismatch
@@ -17,6 +17,7 @@ _MOST_FACTORS = 32
 _LARGEST_COEFFICIENT = {32: 2**16, 64: 2**32}
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _decide(predicate: Predicate, lhs: Size, rhs: Size) -> bool | None:
     if predicate == "eq":
         differ = _decide("slt", lhs, rhs) or _decide("slt", rhs, lhs)

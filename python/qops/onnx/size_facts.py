@@ -6,6 +6,7 @@ other is. A fact only ever replaces the branch with a check that the sizes are e
 """
 
 from copy import copy
+from functools import lru_cache
 from math import gcd
 
 from qops.onnx.sizes import Size, Symbol, Unknown, is_nonnegative, product, terms_of, total
@@ -19,6 +20,8 @@ class Assumption:
 
     def __init__(self) -> None:
         self._values: dict[Unknown, Size] = {}
+        #: Every layer of a model asks about the same few sizes.
+        self._applied: dict[Size, Size] = {}
 
     def __copy__(self) -> "Assumption":
         other = Assumption()
@@ -27,8 +30,16 @@ class Assumption:
 
     def add(self, unknown: Symbol, value: Size) -> None:
         self._values[unknown.terms[0][1][0]] = self.apply(value)
+        self._applied.clear()
 
     def apply(self, size: Size) -> Size:
+        if not isinstance(size, Symbol):
+            return size
+        if size not in self._applied:
+            self._applied[size] = self._substitute(size)
+        return self._applied[size]
+
+    def _substitute(self, size: Size) -> Size:
         terms = terms_of(size)
         if not any(unknown in self._values for _, unknowns in terms for unknown in unknowns):
             return size
@@ -38,6 +49,7 @@ class Assumption:
         )
 
 
+@lru_cache(maxsize=1024)
 def _is_never_one(size: Size) -> bool:
     if isinstance(size, int):
         return size != 1
@@ -74,6 +86,8 @@ class SizeFacts:
 
     def may_stretch(self, size: Size, target: Size) -> bool:
         """Whether `size` could be 1 while `target` is not."""
+        if size == target:
+            return False
         if (self.declared.apply(size), self.declared.apply(target)) in self._broadcasts:
             return False
         return self._find(size) not in (_NEVER_ONE, self._find(target))

@@ -4,7 +4,7 @@ With a batch `b` and a sequence `s`, reshaping `[b, s, 384]` to `[b, s, -1, 32]`
 by `32 b s`, so the third size is a static 12. Two sizes that compare equal need no check.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,9 +36,11 @@ class Symbol:
         return [(coefficient, len(unknowns)) for coefficient, unknowns in self.terms] == [(1, 1)]
 
     def __add__(self, other: "Size") -> "Size":
-        return _sum([*self.terms, *terms_of(other)])
+        return self if other == 0 else _sum([*self.terms, *terms_of(other)])
 
     def __mul__(self, other: "Size") -> "Size":
+        if other == 1:
+            return self
         return _sum((a * b, x + y) for a, x in self.terms for b, y in terms_of(other))
 
     def __neg__(self) -> "Size":
@@ -71,7 +73,7 @@ def terms_of(size: Size) -> tuple[Term, ...]:
 
 
 def _sum(terms: Iterable[Term]) -> Size:
-    totals: Counter[tuple[Unknown, ...]] = Counter()
+    totals = defaultdict[tuple[Unknown, ...], int](int)
     for coefficient, unknowns in terms:
         totals[tuple(sorted(unknowns))] += coefficient
     kept = sorted((key for key in totals if totals[key]), key=lambda key: (-len(key), key))
