@@ -18,7 +18,7 @@ func.func private @matrix() -> !matrix {
 // Three temporaries take the room of two, and none of them is packed weights.
 // CHECK-LABEL: @chain(
 // CHECK: %[[ARENA:.+]] = memref.alloc() {{.*}} : memref<1024xi8>
-// CHECK-COUNT-2: memref.view %[[ARENA]]{{.*}} to memref<8x64xi8>
+// CHECK-COUNT-3: memref.view %[[ARENA]]{{.*}} to memref<8x64xi8>
 // CHECK: memref.alloc() {{.*}}: memref<8x64xi8>
 // CHECK: memref.dealloc %[[ARENA]]
 func.func @chain(%x: !m) -> !m {
