@@ -11,6 +11,7 @@
 
 #include "qops/Runtime/Cpu/Memory.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -60,7 +61,13 @@ private:
   template <typename Predicate>
   void freeIf(Predicate shouldFree);
 
+  Header *&getClass(size_t capacity);
+  void unlink(Header *&link);
+
   Header *blocks = nullptr;
+  /// The blocks of each size class. A model's step takes thousands of small
+  /// ones, and each block that a search passes is a cache miss.
+  std::array<Header *, 4 * 48> classes = {};
   uint64_t calls = 0;
 };
 

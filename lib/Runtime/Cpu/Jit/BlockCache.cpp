@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 using namespace mlir::qops::runtime;
 
@@ -15,7 +16,8 @@ struct BlockCache::Header {
 
   void *allocation;
   size_t capacity;
-  Header *next = nullptr;
+  /// In the list of all blocks, and in that of its size class.
+  Header *next = nullptr, *nextAlike = nullptr;
   uint64_t lastCall = 0;
   bool inUse = true;
 };
@@ -59,11 +61,25 @@ OwnedBlock mlir::qops::runtime::allocateBlock(size_t size) {
   return OwnedBlock(block ? block->getData() : nullptr);
 }
 
+BlockCache::Header *&BlockCache::getClass(size_t capacity) {
+  int exponent = 63 - __builtin_clzll(capacity);
+  return classes[4 * exponent + (capacity >> (exponent - 2) & 3)];
+}
+
+/// Takes the block that `link` points to out of both of its lists.
+void BlockCache::unlink(Header *&link) {
+  Header *block = link, **alike = &getClass(block->capacity);
+  while (*alike != block)
+    alike = &(*alike)->nextAlike;
+  *alike = block->nextAlike;
+  link = block->next;
+}
+
 template <typename Predicate>
 void BlockCache::freeIf(Predicate shouldFree) {
   for (Header **link = &blocks; Header *block = *link;) {
     if (shouldFree(*block)) {
-      *link = block->next;
+      unlink(*link);
       std::free(block->allocation);
     } else {
       link = &block->next;
@@ -81,11 +97,11 @@ void *BlockCache::allocate(size_t size, size_t alignment) {
   size_t capacity = getSizeClass(size);
   alignment = std::max(alignment, kAlignment);
 
-  Header *block = blocks;
+  Header *&alike = getClass(capacity), *block = alike;
   while (block &&
-         (block->inUse || block->capacity != capacity ||
+         (block->inUse ||
           (reinterpret_cast<uintptr_t>(block->getData()) & (alignment - 1))))
-    block = block->next;
+    block = block->nextAlike;
   if (!block) {
     block = createBlock(capacity, alignment);
     if (!block) {
@@ -94,8 +110,8 @@ void *BlockCache::allocate(size_t size, size_t alignment) {
     }
     if (!block)
       return nullptr;
-    block->next = blocks;
-    blocks = block;
+    block->next = std::exchange(blocks, block);
+    block->nextAlike = std::exchange(alike, block);
   }
   block->inUse = true;
   block->lastCall = calls;
@@ -107,7 +123,7 @@ void BlockCache::release(void *pointer) { Header::of(pointer)->inUse = false; }
 OwnedBlock BlockCache::detach(void *pointer) {
   for (Header **link = &blocks; *link; link = &(*link)->next) {
     if ((*link)->getData() == pointer && (*link)->inUse) {
-      *link = (*link)->next;
+      unlink(*link);
       return OwnedBlock(pointer);
     }
   }
