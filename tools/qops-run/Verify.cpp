@@ -20,6 +20,7 @@
 #include "qops/Dialect/IR/Ops.h"
 #include "qops/Dialect/IR/Quantization.h"
 #include "qops/Dialect/Kernel/Ops.h"
+#include "qops/Dialect/Transforms/Caches.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -178,6 +179,7 @@ static void cutAfter(size_t numOps, func::FuncOp function) {
   while (&body.back() != terminator)
     body.back().erase();
   function.removeResAttrsAttr();
+  unmarkCaches(function);
   function.setType(builder.getFunctionType(function.getArgumentTypes(),
                                            ValueRange(live).getTypes()));
 }

@@ -14,3 +14,12 @@ func.func @wide_lookup(%table: !table, %ids: tensor<2xi32>) -> !rows {
   %rows = qops.gather %table, %ids : (!table, tensor<2xi32>) -> !rows
   return %rows : !rows
 }
+
+// A probed present is returned twice, so the past is no longer a cache.
+// CHECK-LABEL: @cached(
+// CHECK-NOT: qops.cache
+// CHECK: return
+func.func @cached(%past: tensor<?xf32> {qops.cache}, %new: tensor<1xf32>) -> tensor<?xf32> {
+  %y = qops.concat %past, %new axis = 0 : (tensor<?xf32>, tensor<1xf32>) -> tensor<?xf32> loc("y")
+  return %y : tensor<?xf32>
+}

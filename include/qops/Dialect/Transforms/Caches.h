@@ -22,6 +22,9 @@ FailureOr<SmallVector<Cache>> getMarkedCaches(func::FuncOp function);
 /// The arguments without a mark that `--qops-find-caches` would give one.
 SmallVector<Cache> findUnmarkedCaches(func::FuncOp function);
 
+/// For a pass that changes what `function` returns.
+void unmarkCaches(func::FuncOp function);
+
 } // namespace mlir::qops
 
 #endif // QOPS_DIALECT_TRANSFORMS_CACHES_H

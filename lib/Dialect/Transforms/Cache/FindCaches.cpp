@@ -148,6 +148,11 @@ SmallVector<Cache> qops::findUnmarkedCaches(func::FuncOp function) {
   return caches;
 }
 
+void qops::unmarkCaches(func::FuncOp function) {
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    function.removeArgAttr(index, kCacheAttrName);
+}
+
 namespace {
 struct FindCachesPass : qops::impl::FindCachesPassBase<FindCachesPass> {
   void runOnOperation() override {

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "qops/Dialect/IR/NarrowFloats.h"
+#include "qops/Dialect/Transforms/Caches.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -88,6 +89,7 @@ static ArrayAttr padAttributes(ArrayAttr attributes, size_t size) {
 static void probe(func::FuncOp function,
                   const llvm::MapVector<Value, StringAttr> &tensors,
                   bool isolate) {
+  unmarkCaches(function);
   Operation *terminator = function.front().getTerminator();
   ImplicitLocOpBuilder b(function.getLoc(), terminator);
   SmallVector<Value> results;
