@@ -18,6 +18,7 @@ from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import load_model_tests
 
 import qops
+from qops.onnx.low_bits import widened
 
 VERDICTS = ("right", "refused", "disputed", "wrong")
 
@@ -33,7 +34,9 @@ def read_data(case: TestCase) -> tuple[list[Any], list[Any]]:
     """The inputs and the expected outputs, for a model that takes and gives only tensors."""
 
     def as_array(data: Any) -> Any:
-        return numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else data
+        array = numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else data
+        # Integers of 2 and 4 bits are passed as bytes.
+        return array.astype(widened(array.dtype))
 
     def read(kind: str) -> list[Any]:
         paths = Path(case.model_dir or "").glob(f"test_data_set_0/{kind}_*.pb")

@@ -165,6 +165,15 @@ def code(dtype):
     return helper.np_dtype_to_tensor_dtype(dtype)
 
 
+def test_a_shape_is_no_float():
+    m = Model()
+    x = m.input(np.float16(m.floats(2, 3)), [0])
+    y = m.node("Reshape", m.node("Neg", x), m.node("Shape", x))
+    assert_same_bits(
+        qops.compile(qops.import_onnx(m.proto(y)), "reference")(m.feeds[x]), -m.feeds[x]
+    )
+
+
 def test_a_quantized_float16_model_runs_in_integers():
     m, scale = Model(), np.float16(0.03)
     x = m.node("QuantizeLinear", m.input(np.float16(m.floats(3, 8))), scale, np.uint8(128))

@@ -99,7 +99,7 @@ def read_code_type(node: Node, index: int) -> DType:
     x = node.item(index)
     if isinstance(x, Constant):
         return x.dtype
-    return x.low_bit if isinstance(x, Value) and x.low_bit else node.input(index).dtype
+    return (x.low_bit or x.dtype) if isinstance(x, Value) else node.input(index).dtype
 
 
 def as_bytes(x: Constant) -> Array:

@@ -73,7 +73,7 @@ def _get_type_name(formals: Sequence[onnx.defs.OpSchema.FormalParameter], index:
 
 def _find_output_types(node: Node, op_type: str, usual: DType) -> list[DType]:
     """The type of each output, should it hold floats."""
-    dtypes = [x.dtype if isinstance(x, Value | Constant) else F32 for x in node.inputs]
+    dtypes = [x.dtype if isinstance(x, Tensor) else F32 for x in node.inputs]
     count = len(node.proto.output)
     if op_type.endswith("DequantizeLinear"):
         code = next((each.i for each in node.proto.attribute if each.name == "output_dtype"), 0)
