@@ -7,8 +7,12 @@
 //   partial[row][feature] = sum of weights[row][key] * value[key][feature]
 //
 // The first has the keys across the lanes, and transposes them in registers.
-// Each of the two prefetches half of the next block, keys and values side by
-// side and a little in each step. Any burst or pause would cost bandwidth.
+// Prefetching runs half a block ahead, through keys and values side by side.
+// Every step takes a share, since any burst or pause would cost bandwidth:
+//
+//   the products with keys     this block's second half
+//   the softmax                the next block's first quarter
+//   the products with values   its second quarter
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,6 +25,8 @@
 
 using namespace mlir;
 using namespace mlir::qops;
+
+constexpr int64_t kKeysAhead = kKeyBlock / 2, kQuarterKeys = kKeyBlock / 4;
 
 namespace {
 /// The sums in registers: `rows` by `vectors` of features.
@@ -47,7 +53,8 @@ private:
   /// Emits `body` in a loop over the rows of the tile, with their place in it.
   void forEachRow(function_ref<void(const AttentionRow &, Value)> body);
   void startPrefetching(const KeyRange &all);
-  void prefetchShare(int64_t half, Value step, int64_t steps);
+  void prefetchShare(Value head, Value first, int64_t keys, Value step,
+                     int64_t steps);
 
   SmallVector<Value> addKeyProducts(ValueRange dots, Value firstKey,
                                     Value feature, int64_t length);
@@ -102,7 +109,8 @@ void FewRowsTask::startPrefetching(const KeyRange &all) {
   Value end = b.add(start, kKeyBlock);
   Value isFirst =
       b.both(b.equal(group.head, zero), b.lessEqual(start, all.first));
-  b.loop(start, b.select(isFirst, b.min(all.end, end), start), 1,
+  b.loop(start,
+         b.select(isFirst, b.min(all.end, b.add(start, kKeysAhead)), start), 1,
          [&](Value key) {
            for (const Heads &heads : {view.keys, view.values})
              prefetchFeatures(b, heads, group.sample, group.head, key, zero,
@@ -114,27 +122,26 @@ void FewRowsTask::startPrefetching(const KeyRange &all) {
   nextHead = b.select(movesOn, following, group.head);
   // A short last block is moved back, so as not to fetch what nobody reads.
   nextStart = b.select(movesOn, view.getFirstBlock(all),
-                       b.min(end, b.max(b.add(all.end, -kKeyBlock), zero)));
+                       b.min(end, b.max(b.add(all.end, -kKeysAhead), zero)));
 }
 
-/// Prefetches the share of `half` of the next block that falls to one of
-/// `steps`.
-void FewRowsTask::prefetchShare(int64_t half, Value step, int64_t steps) {
-  constexpr int64_t kHalf = kKeyBlock / 2;
-  Value first = b.add(nextStart, half * kHalf);
+/// Prefetches the share of `keys` keys from `first`, and of their values, that
+/// falls to one of `steps`.
+void FewRowsTask::prefetchShare(Value head, Value first, int64_t keys,
+                                Value step, int64_t steps) {
   for (const Heads &heads : {view.keys, view.values}) {
     int64_t width = heads.getWidth();
     auto strides =
         cast<MemRefType>(heads.getType()).getStridesAndOffset().first;
     if (strides[heads.getPositionAxis()] == width) {
-      int64_t share = llvm::divideCeilSigned(kHalf * width, steps);
-      prefetchFeatures(b, heads, group.sample, nextHead, first,
-                       b.mul(step, share), share);
+      int64_t share = llvm::divideCeilSigned(keys * width, steps);
+      prefetchFeatures(b, heads, group.sample, head, first, b.mul(step, share),
+                       share);
       continue;
     }
-    Value key = b.add(first, b.div(b.mul(step, kHalf), steps));
-    for (int64_t i : llvm::seq(llvm::divideCeilSigned(kHalf, steps)))
-      prefetchFeatures(b, heads, group.sample, nextHead, b.add(key, i), zero,
+    Value key = b.add(first, b.div(b.mul(step, keys), steps));
+    for (int64_t i : llvm::seq(llvm::divideCeilSigned(keys, steps)))
+      prefetchFeatures(b, heads, group.sample, head, b.add(key, i), zero,
                        width);
   }
 }
@@ -143,7 +150,8 @@ void FewRowsTask::prefetchShare(int64_t half, Value step, int64_t steps) {
 SmallVector<Value> FewRowsTask::addKeyProducts(ValueRange dots, Value firstKey,
                                                Value feature, int64_t length) {
   int64_t runs = tiles.pad(depth) / tiles.lanes;
-  prefetchShare(0, b.div(b.add(b.mul(firstKey, runs), feature), tiles.lanes),
+  prefetchShare(group.head, b.add(start, kKeysAhead), kKeysAhead,
+                b.div(b.add(b.mul(firstKey, runs), feature), tiles.lanes),
                 kKeyBlock / tiles.lanes * runs);
   SmallVector<Value> columns(tiles.lanes), sums(dots);
   tiles.transpose(
@@ -226,6 +234,10 @@ void FewRowsTask::weighScores(const AttentionRow &row, Value place) {
                                   lanesLargest, arith::FastMathFlags::nnan);
   tiles.store(top, largest, place, zero);
   b.loop(zero, count, tiles.lanes, [&](Value key) {
+    int64_t vectors = kKeyBlock / tiles.lanes;
+    prefetchShare(nextHead, nextStart, kQuarterKeys,
+                  b.add(b.mul(place, vectors), b.div(key, tiles.lanes)),
+                  tile.rows * vectors);
     tiles.store(
         view.getWeight(tiles.load(weights, place, key), tiles.fill(top)),
         weights, place, key);
@@ -268,7 +280,8 @@ void FewRowsTask::multiplyValues(Value first, int64_t length) {
        },
        [&](Value key, int64_t vector) {
          if (vector == 0)
-           prefetchShare(1, b.add(b.mul(b.div(first, span), kKeyBlock), key),
+           prefetchShare(nextHead, b.add(nextStart, kQuarterKeys), kQuarterKeys,
+                         b.add(b.mul(b.div(first, span), kKeyBlock), key),
                          passes * kKeyBlock);
          return tiles.fill(view.loadKeyed(
              view.values, group, b.add(start, key), getFeature(vector),
@@ -332,8 +345,9 @@ void FewRowsTask::emit() {
 
 void qops::emitFewRowsKernels(AttentionView &view, const CpuTarget &target,
                               Value partials) {
-  // About what one core reads from memory, and what a row's merge takes.
-  constexpr int64_t kBytesInCycle = 8, kMergeCycles = 300;
+  // About what one core reads from memory, and what a row's merge takes in a
+  // long context.
+  constexpr int64_t kBytesInCycle = 8, kMergeCycles = 1000;
   constexpr int64_t kMergedVectors = 4;
   TensorBuilder &b = view.b;
   TileBuilder tiles(b, target.getLanes());
