@@ -10,6 +10,7 @@ from qops.onnx.constants import Constant, Tensor
 from qops.onnx.formula import Formula, call, convert, literal, repeat, where
 from qops.onnx.glue import Function, apply, emit_add, emit_cast, emit_map, find_extreme
 from qops.onnx.ir import BOOL, DTYPES, F32, I8, I64, INDICES, NUMBERS, DType, Refusal, check_dtype
+from qops.onnx.low_bits import read_code_type
 from qops.onnx.node import Node
 from qops.onnx.ops.integer import fuse_scaling
 from qops.onnx.registry import GENERIC, converts
@@ -228,4 +229,4 @@ def cast(node: Node) -> Tensor:
 
 @converts("CastLike", GENERIC)
 def cast_like(node: Node) -> Tensor:
-    return _cast(node, node.input(1).dtype)
+    return _cast(node, read_code_type(node, 1))
