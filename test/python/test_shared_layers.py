@@ -25,10 +25,10 @@ def stack(count, symbolic=(0,)):
     return qops.import_onnx(m.proto(*outputs), remarks=False), list(m.feeds.values())
 
 
-@pytest.mark.parametrize("symbolic", [(), (0,)])
-def test_results_and_errors_are_each_layers_own(symbolic):
+@pytest.mark.parametrize(("symbolic", "target"), [((), "host"), ((0,), "host"), ((0,), "cuda-sim")])
+def test_results_and_errors_are_each_layers_own(symbolic, target):
     module, inputs = stack(LAYERS, symbolic)
-    function, reference = qops.compile(module), qops.compile(module, "reference")
+    function, reference = qops.compile(module, target), qops.compile(module, "reference")
     for got, wanted in zip(function(*inputs), reference(*inputs), strict=True):
         np.testing.assert_array_equal(got, wanted, strict=True)
     for layer in range(LAYERS):

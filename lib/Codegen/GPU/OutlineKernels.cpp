@@ -32,17 +32,21 @@ static bool shouldSink(Operation *op) {
 
 static void sinkViews(gpu::LaunchOp launch) {
   for (bool changed = true; std::exchange(changed, false);) {
-    SetVector<Value> used;
-    getUsedValuesDefinedAbove(launch.getBody(), used);
-    for (Value value : used) {
+    // Not by the lists of uses: that of a constant spans all launches.
+    llvm::MapVector<Value, SmallVector<OpOperand *>> used;
+    visitUsedValuesDefinedAbove(launch->getRegions(), [&](OpOperand *use) {
+      used[use->get()].push_back(use);
+    });
+    for (auto &[value, uses] : used) {
       Operation *op = value.getDefiningOp();
       // Sink a `memref.dim` only if its buffer is passed anyway.
       if (!shouldSink(op) ||
           (isa<memref::DimOp>(op) && !used.contains(op->getOperand(0))))
         continue;
       auto b = OpBuilder::atBlockBegin(&launch.getBody().front());
-      replaceAllUsesInRegionWith(value, b.clone(*op)->getResult(0),
-                                 launch.getBody());
+      Value copy = b.clone(*op)->getResult(0);
+      for (OpOperand *use : uses)
+        use->set(copy);
       changed = true;
     }
   }

@@ -277,6 +277,7 @@ static void addGpuCodegen(OpPassManager &pm, const CudaPipelineOptions &options,
   pm.addNestedPass<func::FuncOp>(createGpuDistributePass());
   pm.addPass(createGpuOutlineKernelsPass({options.chip}));
   pm.addNestedPass<gpu::GPUModuleOp>(createGpuAlignAccessesPass());
+  pm.addPass(createShareLayersPass());
   pm.addPass(createAssertToStatusPass());
   endStage(pm);
 }

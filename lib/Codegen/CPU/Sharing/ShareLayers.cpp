@@ -13,6 +13,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/PassDialects.h"
+#include "Codegen/Common/DeallocHelper.h"
+#include "Codegen/Common/Regions.h"
 #include "OpRun.h"
 
 namespace mlir::qops {
@@ -173,7 +175,10 @@ struct ShareLayersPass : qops::impl::ShareLayersPassBase<ShareLayersPass> {
     SymbolTable symbols(getOperation());
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
       if (function.getBody().hasOneBlock() &&
-          !function->hasAttr(kSharedAttrName))
+          !function->hasAttr(kSharedAttrName) &&
+          // A GPU's host knows that helper's tables only by the calls they
+          // reach.
+          !anyOpIn(function, callsDeallocHelper))
         shareLayers(function.front(), symbols);
   }
 
