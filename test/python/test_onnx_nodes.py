@@ -108,6 +108,8 @@ def check(name, form, target):
         pytest.skip("onnx 1.19 expects NaN for a row of zeros, where 1.21 expects zeros")
     if name.endswith("count_include_pad_is_1_ceil_mode_is_True") and ONNX_VERSION > (1, 21):
         pytest.skip("onnx 1.24 counts a window's overhang, unlike ONNX Runtime, PyTorch and 1.21")
+    if re.search(r"attention_.d_gqa", name) and ONNX_VERSION < (1, 20):
+        pytest.skip("onnx 1.19.0 tiles the keys' heads, where ONNX Runtime and 1.21 repeat each")
     case = CASES[name]
     model, feeds = prepare(name, form)
     results = as_list(qops.compile(qops.import_onnx(model, remarks=False), target=target)(*feeds))
