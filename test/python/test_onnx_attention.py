@@ -237,7 +237,9 @@ def test_what_only_looks_like_attention(style):
     assert "attention" not in check(m, *exported(m, style), atol=1e-5)
 
 
-@pytest.mark.parametrize("target", COMPILED)
+@pytest.mark.parametrize(
+    "target", ["reference", *(pytest.param(x, marks=pytest.mark.slow) for x in COMPILED)]
+)
 def test_an_exported_float16_cache_is_not_widened(target):
     m = Model()
     outputs = exported(m, "sdpa", f16)
@@ -261,6 +263,17 @@ def test_keys_that_all_samples_share_stay_products():
     scores = m.node("MatMul", tensor(m, ("n", 2), 2, 3, 8), tensor(m, ("m", 1), 2, 8, 5))
     y = m.node("MatMul", m.node("Softmax", scores), tensor(m, ("m", 1), 2, 5, 8))
     assert "attention" not in check(m, y, atol=1e-5)
+
+
+@pytest.mark.parametrize("is_quantized", [False, True])
+def test_a_decoders_tied_last_layer_stays_in_bytes(is_quantized):
+    m = Model()
+    table = m.node("Transpose", m.codes(np.uint8, 4096, 256))
+    x = m.input(m.floats(1, 256))
+    x = m.node("Relu", m.qdq(x, 0.03, np.uint8(128)) if is_quantized else x)
+    y = m.node("MatMul", x, m.node("DequantizeLinear", table, f32(2**-8), np.uint8(120)))
+    ops = check(m, y, atol=1e-4)
+    assert "dequantize" not in ops and ("wrap" in ops) != is_quantized
 
 
 def test_layers_share_their_positions():

@@ -1,5 +1,6 @@
 """QuantizeLinear and DequantizeLinear with a `block_size`, and low-bit weights without one."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -12,10 +13,17 @@ from qops.onnx.blocked import (
 )
 from qops.onnx.constants import Constant, Tensor
 from qops.onnx.glue import apply
-from qops.onnx.ir import F32, DType, Mismatch, Refusal
+from qops.onnx.ir import BYTES, F32, DType, Mismatch, Refusal
 from qops.onnx.low_bits import is_low_bit, read_code_type, widened, with_bytes
 from qops.onnx.node import Node
 from qops.onnx.parameters import dequantize_element, quantize_element
+
+# From this many weights on, dequantizing them on each call would take milliseconds.
+_LARGE = 2**20
+_SELECTIONS = (
+    *("Cast", "Dropout", "Flatten", "Gather", "GlobalMaxPool", "Identity", "MaxPool", "Relu"),
+    *("Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"),
+)
 
 
 def _read_blocks(node: Node, x: Tensor, storage: DType) -> tuple[Tensor, Tensor, int, int]:
@@ -67,15 +75,25 @@ def dequantize_in_blocks(node: Node, storage: DType) -> Tensor:
     return apply(builder, dequantize_element, codes, *parameters)
 
 
+def _may_be_quantized(node: Node) -> bool:
+    """Whether `--qops-fuse-qdq` might find a dequantize behind the first input."""
+    while source := node.producer(0, *_SELECTIONS):
+        node = source
+    return node.producer(0, "DequantizeLinear") is not None
+
+
 def read_weights(node: Node, index: int, axis: int) -> Tensor:
     """An input of floats, which is summed or kept whole along `axis`.
 
-    A low-bit matrix with one scale, or one for each slice across `axis`, gets blocks along it.
-    Beside a quantized activation it stays bytes, for the integer op.
+    A low-bit matrix, or a large one of bytes, with one scale or one for each slice across `axis`,
+    gets blocks along it. Beside a quantized activation it stays bytes, for the integer op.
     """
     reals, source = node.input(index, F32), node.producer(index, "DequantizeLinear")
     codes = source and source.inputs[0]
-    if not (isinstance(codes, Constant) and is_low_bit(codes.dtype) and len(codes.shape) == 2):
+    if not (isinstance(codes, Constant) and len(codes.shape) == 2):
+        return reals
+    is_large = index == 1 and codes.dtype in BYTES and math.prod(codes.shape) >= _LARGE
+    if not (is_low_bit(codes.dtype) or (is_large and not _may_be_quantized(node))):
         return reals
     if not (isinstance(reals, Constant) and reals.quantization) or reals.axis == axis:
         return reals
