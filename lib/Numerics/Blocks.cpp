@@ -65,7 +65,7 @@ BlockParams BlockCodec::choose(const float *values, size_t count) const {
 BlockParams BlockCodec::search(const float *values, size_t count) const {
   // The candidates cut the range into up to one step fewer or more than usual.
   constexpr int kCandidates = 16;
-  constexpr float kStepsApart = 0.125F;
+  constexpr float kStepsApart = 0.125F, kClearlyMore = 1 + 1e-5F;
   // Adding this leaves no bits for a fraction, and so rounds in any vector
   // unit.
   constexpr float kRounder = 0x1.8p23F;
@@ -84,26 +84,34 @@ BlockParams BlockCodec::search(const float *values, size_t count) const {
     low[c] = static_cast<float>(getMin() - zeroPoint);
     high[c] = static_cast<float>(getMax() - zeroPoint);
   }
+  float meanSquare = 0, energy = 0;
+  for (size_t i = 0; i < count; ++i)
+    meanSquare += values[i] / span * (values[i] / span);
+  meanSquare /= static_cast<float>(count);
   for (size_t i = 0; i < count; ++i) {
-    float x = values[i] / span;
+    // Large values count more. A plain squared error would clip a language
+    // model's outliers, which costs more accuracy than the search gains.
+    float x = values[i] / span, importance = std::sqrt(meanSquare + x * x);
+    energy += importance * x * x;
     for (int c = 0; c < kCandidates; ++c) {
       float t = std::min(std::max(x * steps[c], low[c]), high[c]);
       float code = (t + kRounder) - kRounder;
-      products[c] += x * code;
-      squares[c] += code * code;
+      products[c] += importance * x * code;
+      squares[c] += importance * code * code;
     }
   }
 
-  // For given codes, the scale `products / squares` is the best, and takes
-  // `products^2 / squares` off the squared error.
+  // Given codes leave an error of `energy - gain` at their best scale.
   auto gain = [&](int c) {
     return squares[c] > 0 ? products[c] * products[c] / squares[c] : 0;
   };
   int best = kCandidates / 2;
   for (int c = 0; c < kCandidates; ++c)
-    if (gain(c) > gain(best))
+    if (gain(c) > gain(best) * kClearlyMore)
       best = c;
-  return {roundScale(*this, products[best] / squares[best] * span),
+  // That scale shrinks the block a little. This one does not, so that no bias
+  // builds up from layer to layer.
+  return {roundScale(*this, energy / products[best] * span),
           getMin() - static_cast<int>(low[best])};
 }
 

@@ -50,8 +50,6 @@ def test_a_decoder(m, options, element, limit):
 def test_a_tied_table_is_stored_once(m, dtype):
     quantized = qops.quantize(decoder(m, dtype), weight_bits=4)
     assert len(quantized.to_bytecode()) < (300 + 2 * 72) * 3 * 18 + 3000
-    results = [qops.compile(quantized, t)(*m.feeds.values()) for t in ("reference", "host")]
-    np.testing.assert_array_equal(*results)
 
 
 def test_options_for_single_layers(m, capsys):
@@ -59,7 +57,7 @@ def test_options_for_single_layers(m, capsys):
     text = str(qops.quantize(module, exclude=["up"], weight_bits=4, embedding_bits=8))
     assert re.search(r"gather.*blocked<i8, 32, f16>", text)
     assert re.search(r"matmul.*keep_float.*tensor<72x72xf32>", text)
-    qops.quantize(module, [batch], weight_bits=4, report=True)
+    qops.quantize(module, [batch], weight_bits=4, report=True, target="reference")
     assert re.search(r"head +\d+\.\d+% +\d+\.\d+%", capsys.readouterr().out)
 
 

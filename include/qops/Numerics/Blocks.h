@@ -30,7 +30,7 @@ struct BlockCodec {
   /// The parameters that `qops.quantize` chooses.
   BlockParams choose(const float *values, size_t count) const;
 
-  /// Of several scales around that one, the one with the least squared error.
+  /// Of several scales around that one, the one with the least error.
   /// The values are finite.
   BlockParams search(const float *values, size_t count) const;
 

@@ -115,6 +115,7 @@ def _stretch(builder: Builder, x: Value, shape: Shape) -> Value:
         storage, *parameters = unwrap(builder, x)
         stretched = _stretch_storage(builder, builder.reinterpret(storage, None), shape)
         return builder.qops("wrap", [stretched, *parameters], type)
+    assert not isinstance(type.quantization, Blocked), "no ONNX tensor is blocked"
     stretched = _stretch_storage(builder, builder.reinterpret(x, None), shape)
     return builder.reinterpret(stretched, type.quantization)
 

@@ -139,6 +139,7 @@ private:
   LogicalResult quantize(ModuleOp module);
   LogicalResult checkOptions(ModuleOp module);
   LogicalResult quantizeGroup(const Group &group, PassReport &report);
+  void quantizeInput(WeightedOpInterface op, BlockedType type);
   void useBlocks(OpOperand &use, BlockedType type, ArrayRef<TypedAttr> parts);
 
   /// The quantize that the layers of a block share, by its input and its type.
@@ -181,44 +182,51 @@ static StringRef addToGroup(OpOperand &use, std::vector<Group> &groups) {
   return "";
 }
 
+void QuantizeWeightsPass::quantizeInput(WeightedOpInterface op,
+                                        BlockedType type) {
+  Value input = op.getInput();
+  SmallVector<int64_t> shape(op.getInput().getType().getShape());
+  shape.back() = op.getDepth();
+  Type codes = RankedTensorType::get(shape, type);
+  Operation *&shared = activations[{input, codes, op->getBlock()}];
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  if (!shared)
+    shared = QuantizeOp::create(b, codes, input, /*scale=*/Value(),
+                                /*zero_point=*/Value());
+  else if (op->isBeforeInBlock(shared))
+    shared->moveBefore(op);
+  op->setOperand(0, shared->getResult(0));
+}
+
+/// Gives `op`, whose table is now blocked, blocked rows and their dequantize.
+static void dequantizeRows(GatherOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op->getNextNode());
+  auto dequantize = DequantizeOp::create(b, op.getType(), op);
+  op.getResult().replaceAllUsesExcept(dequantize, dequantize);
+  RankedTensorType table = op.getTable().getType();
+  SmallVector<int64_t> shape(op.getType().getShape());
+  shape.back() = table.getShape().back();
+  op.getResult().setType(table.clone(shape));
+}
+
 void QuantizeWeightsPass::useBlocks(OpOperand &use, BlockedType type,
                                     ArrayRef<TypedAttr> parts) {
   Operation *op = use.getOwner();
-  auto retyped = [](Value value, Type element) {
-    return cast<RankedTensorType>(value.getType()).clone(element);
-  };
-  Value input = op->getOperand(0), weights = use.get();
+  if (auto layer = dyn_cast<WeightedOpInterface>(op);
+      layer && !floatActivations)
+    quantizeInput(layer, type.getActivationType());
+
+  Value weights = use.get();
   ImplicitLocOpBuilder b(weights.getLoc(), op);
   auto constants = llvm::map_to_vector(parts, [&](TypedAttr part) -> Value {
     return arith::ConstantOp::create(b, part);
   });
+  Type element = isa<MatmulOp>(op) ? type.transpose() : type;
   use.set(WrapOp::create(
-      b, retyped(weights, isa<MatmulOp>(op) ? type.transpose() : type),
-      constants));
+      b, cast<RankedTensorType>(weights.getType()).clone(element), constants));
   leftovers.push_back(weights.getDefiningOp());
-
-  if (isa<GatherOp>(op)) {
-    Value rows = op->getResult(0);
-    b.setInsertionPointAfter(op);
-    auto dequantize =
-        DequantizeOp::create(b, op->getLoc(), rows.getType(), rows);
-    rows.replaceAllUsesExcept(dequantize, dequantize);
-    SmallVector<int64_t> shape(dequantize.getType().getShape());
-    shape.back() = cast<ShapedType>(weights.getType()).getShape().back();
-    return rows.setType(RankedTensorType::get(shape, type));
-  }
-  if (floatActivations)
-    return;
-  SmallVector<int64_t> shape(cast<ShapedType>(input.getType()).getShape());
-  shape.back() = cast<WeightedOpInterface>(op).getDepth();
-  Type codes = RankedTensorType::get(shape, type.getActivationType());
-  Operation *&quantize = activations[{input, codes, op->getBlock()}];
-  if (!quantize)
-    quantize = QuantizeOp::create(b, op->getLoc(), codes, input,
-                                  /*scale=*/Value(), /*zero_point=*/Value());
-  else if (op->isBeforeInBlock(quantize))
-    quantize->moveBefore(op);
-  op->setOperand(0, quantize->getResult(0));
+  if (auto gather = dyn_cast<GatherOp>(op))
+    dequantizeRows(gather);
 }
 
 LogicalResult QuantizeWeightsPass::quantizeGroup(const Group &group,
