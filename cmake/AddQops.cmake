@@ -59,7 +59,7 @@ endfunction()
 # Compiling a model spends its time in MLIR's and LLVM's libraries, so optimizing
 # our passes less costs little, and saves a third of the time to build them.
 function(qops_optimize_less target)
-  if(QOPS_QUICK_BUILD)
+  if(QOPS_QUICK_BUILD AND CMAKE_BUILD_TYPE STREQUAL "Release")
     # Clang would refuse a precompiled header of another level.
     target_compile_options(${target} PRIVATE -O1 -ftree-vectorize
       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-validate-pch>")

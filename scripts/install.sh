@@ -116,7 +116,6 @@ install_python_packages() {
   fi
   cmp -s "scripts/$1" "$venv/$1" && return
   say "installing into build/venv: $(grep -v '^#' "scripts/$1" | tr '\n' ' ')"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    -r "scripts/$1" "${@:2}"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "scripts/$1" "${@:2}"
   cp "scripts/$1" "$venv/$1"
 }

@@ -59,8 +59,13 @@ def profile(tmp_path):
     return profile
 
 
-@pytest.mark.parametrize("chip", ["sm_75", "sm_80"])
-@pytest.mark.parametrize("hard", [False, True])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("chip", "hard"), [("sm_75", False), ("sm_80", True), slow("sm_75", True), slow("sm_80", False)]
+)
 def test_every_tile_gives_the_same_bits(chip, hard, profile):
     # Neither rows, columns nor `k` fill whole tiles.
     program, y = conv(13, 48, 264 if hard else 272, 3, 1, batch=2, hard=hard)
@@ -248,7 +253,9 @@ def test_bag_bounds_are_a_parallel_scan(profile):
         function(*inputs)
 
 
-@pytest.mark.parametrize("layer", RESNET50, ids=str)
+@pytest.mark.parametrize(
+    "layer", [slow(x) if i % 5 else x for i, x in enumerate(RESNET50)], ids=str
+)
 def test_resnet50_uses_its_memory_well(layer, profile):
     """On the tiles of batch 1, and on one image with the tiles of batch 64."""
     program, y = conv(*layer)
@@ -288,7 +295,7 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("chip", [*CHIPS[:2], *map(slow, CHIPS[2:])])
 def test_kernels_assemble_without_spills(chip, tmp_path):
     ptxas = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
     if not ptxas:

@@ -115,7 +115,7 @@ def run_lit_test(text, folder):
     return subprocess.call(command, shell=True, cwd=folder)
 
 
-@pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.parametrize("crashes", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_shrinks_a_failure(crashes, monkeypatch, tmp_path):
     run = Configuration.run
 
