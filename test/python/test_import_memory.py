@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 import onnx
 import pytest
+from onnx_models import Model
 
 import qops
 from qops._onnx_file import read_onnx
@@ -47,6 +48,36 @@ def test_peak_of_a_compile(m, tmp_path, monkeypatch, form):
     large = save_product(m, tmp_path / "large.onnx", form, WEIGHT_BYTES)
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, small, large]))
     assert peak <= 3.5 * WEIGHT_BYTES
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="it keeps freed memory")
+@pytest.mark.parametrize("is_external", [False, True])
+def test_peak_of_a_compile_of_many_layers(tmp_path, monkeypatch, is_external):
+    monkeypatch.setenv("QOPS_CACHE_DIR", str(tmp_path / "cache"))
+
+    def save(name, layers, width=2048, block=32):
+        m = Model()
+        x = m.input(m.floats(1, 3, width), (1,))
+        for _ in range(layers):
+            codes = m.codes(np.uint8, width, width // block, block // 2)
+            sizes = {"K": width, "N": width, "bits": 4, "block_size": block, "accuracy_level": 4}
+            x = m.node(
+                "MatMulNBits",
+                x,
+                codes,
+                m.floats(width, width // block),
+                domain="com.microsoft",
+                **sizes,
+            )
+        model = m.proto(m.node("Gather", x, np.int64(-1), axis=1))
+        onnx.save(model, tmp_path / name, save_as_external_data=is_external)
+        return sum(len(tensor.raw_data) for tensor in m.initializers)
+
+    save("small.onnx", 2)
+    size = save("large.onnx", 48)
+    command = [sys.executable, "-c", MEASURE, tmp_path / "small.onnx", tmp_path / "large.onnx"]
+    assert int(subprocess.check_output(command)) <= 1.5 * size
 
 
 def test_external_data_beyond_4_gb(m, tmp_path):

@@ -10,6 +10,7 @@
 #include "qops/Compiler/CommandLine.h"
 #include "qops/Compiler/Import.h"
 #include "qops/CudaSim/Counters.h"
+#include "qops/Dialect/IR/UnusedBlobs.h"
 #include "qops/Reference/Npy.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -207,7 +208,12 @@ static Error run(const Options &options) {
   compileOptions.useCache = !hasUpstreamFlags();
   CompileOptions timedOptions = compileOptions;
   timedOptions.profile = options.profile && !compileOptions.isCuda();
-  auto executable = Executable::compile(*source, timedOptions);
+  MLIRContext *context = source->get().getContext();
+  auto executable = Executable::compile(*source, timedOptions, [&] {
+    // Then the compiler can free each weight once it has packed it.
+    if (!options.verify && !options.randomInputs && !options.profile)
+      releaseBlobsExcept(context, {});
+  });
   if (!executable)
     return executable.takeError();
 
@@ -224,7 +230,6 @@ static Error run(const Options &options) {
     return createStringError(
         llvm::formatv("@{0} needs {1} --output, but got {2}", signature.name,
                       signature.outputs.size(), outputPaths.size()));
-  MLIRContext *context = source->get().getContext();
   Expected<SmallVector<Tensor>> tensors =
       options.randomInputs ? getRandomInputs(options, signature, source->get())
                            : readInputs(inputTexts, signature, context);

@@ -27,9 +27,10 @@ public:
   explicit PassWatcher(size_t numPasses) : numPasses(numPasses) {}
 
   void runBeforePass(Pass *, Operation *op) override {
-    // Neighbouring passes on functions are merged, so fewer may run.
+    // Neighbouring passes on functions are merged, and some passes run others,
+    // so the total is an estimate.
     if (!op->getParentOp())
-      progress.show(++number, numPasses);
+      progress.show(std::min(++number, numPasses), numPasses);
   }
 
   void runAfterPass(Pass *pass, Operation *op) override {

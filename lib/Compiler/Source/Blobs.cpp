@@ -15,11 +15,12 @@ using namespace mlir::qops;
 
 /// The heap would keep what is freed, often for a thread that allocates no
 /// more.
-static void discardPages(void *data, size_t size) {
+static void discardPages(const void *data, size_t size) {
   llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
   size_t skipped = std::min(size, llvm::offsetToAlignedAddr(data, page));
   if (size_t whole = llvm::alignDown(size - skipped, page.value()))
-    madvise(static_cast<char *>(data) + skipped, whole, MADV_DONTNEED);
+    madvise(const_cast<char *>(static_cast<const char *>(data)) + skipped,
+            whole, MADV_DONTNEED);
 }
 
 std::optional<AsmResourceBlob> qops::copyToBlob(ArrayRef<char> bytes) {
@@ -35,6 +36,21 @@ std::optional<AsmResourceBlob> qops::copyToBlob(ArrayRef<char> bytes) {
         discardPages(data, size);
         std::free(data);
       });
+}
+
+void qops::freeBlobsSeparately(MLIRContext *context, StringRef buffer) {
+  for (BlobEntry *entry : getBlobEntries(context)) {
+    AsmResourceBlob *blob = entry->getBlob();
+    ArrayRef<char> bytes = blob ? blob->getData() : ArrayRef<char>();
+    if (bytes.begin() < buffer.begin() || bytes.end() > buffer.end())
+      continue;
+    size_t alignment = blob->getDataAlignment();
+    entry->setBlob(UnmanagedAsmResourceBlob::allocateWithAlign(
+        bytes, alignment,
+        [owner = std::move(*blob)](void *data, size_t size, size_t) {
+          discardPages(data, size);
+        }));
+  }
 }
 
 static AsmResourceBlob viewOf(const std::shared_ptr<AsmResourceBlob> &owner) {
@@ -60,12 +76,10 @@ void qops::shareBlobs(MLIRContext *from, MLIRContext *to,
   }
 }
 
-/// Gives each page of `bytes` back to the system once it has been copied.
-static void copyAndDiscard(MutableArrayRef<char> bytes, char *destination) {
+void qops::copyAndDiscard(ArrayRef<char> bytes, char *destination) {
   constexpr size_t kPieceBytes = 4 << 20;
   for (size_t done = 0; done < bytes.size(); done += kPieceBytes) {
-    MutableArrayRef<char> piece =
-        bytes.drop_front(done).take_front(kPieceBytes);
+    ArrayRef<char> piece = bytes.drop_front(done).take_front(kPieceBytes);
     llvm::copy(piece, destination + done);
     discardPages(piece.data(), piece.size());
   }

@@ -16,11 +16,19 @@ namespace mlir::qops {
 /// None if there is no memory.
 std::optional<AsmResourceBlob> copyToBlob(ArrayRef<char> bytes);
 
+/// The blobs of bytecode lie in its buffer, which lives as long as any of them.
+/// Makes each give its own part of `buffer` back when it is freed.
+void freeBlobsSeparately(MLIRContext *context, StringRef buffer);
+
 /// Gives each resource of the context `to` the bytes that its namesake has in
 /// `from`. They live as long as either uses them. `shared` lists those of
 /// `from` that have been shared before.
 void shareBlobs(MLIRContext *from, MLIRContext *to,
                 llvm::StringMap<std::weak_ptr<AsmResourceBlob>> &shared);
+
+/// Gives each page of `bytes` back to the system once it has been copied. They
+/// are then lost, unless they are those of a file.
+void copyAndDiscard(ArrayRef<char> bytes, char *destination);
 
 /// A constant that has been taken out of a module, and where its bytes go.
 struct ConstantMove {

@@ -6,6 +6,7 @@
 #include "PipelineText.h"
 #include "RemarkGroups.h"
 #include "SavedMagic.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -77,6 +78,17 @@ SourceModule::SourceModule(const DialectRegistry &dialects) {
   context->printOpOnDiagnostic(false);
 }
 
+/// `buffer` is on the heap, and is aligned to `kSourceAlignment`.
+static OwningOpRef<ModuleOp>
+parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
+  StringRef bytes = buffer->getBuffer();
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, context);
+  freeBlobsSeparately(context, bytes);
+  return module;
+}
+
 Error SourceModule::read(StringRef contents, StringRef name) {
   if (contents.starts_with(kSavedMagic))
     return createStringError(
@@ -93,10 +105,8 @@ Error SourceModule::read(StringRef contents, StringRef name) {
   if (!buffer)
     return createStringError(name + ": out of memory");
   llvm::copy(contents, buffer->getBufferStart());
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
   return collectErrors([&] {
-    module = parseSourceFile<ModuleOp>(sources, context.get());
+    module = parseBuffer(std::move(buffer), context.get());
     return success(static_cast<bool>(module));
   });
 }
@@ -131,7 +141,24 @@ Expected<SourceModule> SourceModule::parseFile(StringRef path, StringRef name) {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
     return createStringError(name + ": " + file.getError().message());
-  return parse((*file)->getBuffer(), name);
+  if (!isBytecode(**file) ||
+      (*file)->getBufferKind() != llvm::MemoryBuffer::MemoryBuffer_MMap)
+    return parse((*file)->getBuffer(), name);
+
+  // Copied a piece at a time, or all of the mapping would be resident too.
+  StringRef bytes = (*file)->getBuffer();
+  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      bytes.size(), name, llvm::Align(kSourceAlignment));
+  if (!buffer)
+    return createStringError(name + ": out of memory");
+  copyAndDiscard({bytes.data(), bytes.size()}, buffer->getBufferStart());
+  SourceModule result{DialectRegistry()};
+  if (Error error = result.collectErrors([&] {
+        result.module = parseBuffer(std::move(buffer), result.context.get());
+        return success(static_cast<bool>(result.module));
+      }))
+    return error;
+  return result;
 }
 
 Error SourceModule::defineResource(StringRef key, ArrayRef<char> bytes) {
