@@ -30,11 +30,18 @@ static float roundScale(const BlockCodec &codec, float scale) {
   return codec.scaleFormat ? codec.scaleFormat->round(scale) : scale;
 }
 
+/// `rne(t)` for a code, with no call of the C library: the sum has no bits left
+/// for a fraction.
+static float roundSmall(float t) {
+  constexpr float kRounder = 0x1.8p23F;
+  return (t + kRounder) - kRounder;
+}
+
 /// `rne(t)` between two integers, with NaN taken as 0.
 static int roundClamped(float t, int low, int high) {
   if (std::isnan(t))
     return 0;
-  return static_cast<int>(std::nearbyint(
+  return static_cast<int>(roundSmall(
       std::clamp(t, static_cast<float>(low), static_cast<float>(high))));
 }
 
@@ -66,9 +73,6 @@ BlockParams BlockCodec::search(const float *values, size_t count) const {
   // The candidates cut the range into up to one step fewer or more than usual.
   constexpr int kCandidates = 16;
   constexpr float kStepsApart = 0.125F, kClearlyMore = 1 + 1e-5F;
-  // Adding this leaves no bits for a fraction, and so rounds in any vector
-  // unit.
-  constexpr float kRounder = 0x1.8p23F;
 
   Range range(values, count);
   float span = hasZeroPoints ? range.high - range.low : -range.getExtreme();
@@ -95,7 +99,7 @@ BlockParams BlockCodec::search(const float *values, size_t count) const {
     energy += importance * x * x;
     for (int c = 0; c < kCandidates; ++c) {
       float t = std::min(std::max(x * steps[c], low[c]), high[c]);
-      float code = (t + kRounder) - kRounder;
+      float code = roundSmall(t);
       products[c] += importance * x * code;
       squares[c] += importance * code * code;
     }

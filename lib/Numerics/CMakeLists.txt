@@ -1,6 +1,7 @@
 add_library(QopsNumerics STATIC
   Affine.cpp
   Blocks.cpp
+  FloatMatrix.cpp
   HalfFloats.cpp
   Math/CommonMath.cpp
   Math/DoubleMath.cpp

@@ -17,6 +17,7 @@
 #include "mlir/IR/Threading.h"
 #include "qops/Dialect/IR/NarrowFloats.h"
 #include "qops/Dialect/Transforms/Passes.h"
+#include "qops/Numerics/FloatMatrix.h"
 #include "qops/Reference/BlockRows.h"
 
 namespace mlir::qops {
@@ -38,11 +39,10 @@ struct Matrix {
     return widened.empty() ? data.getElements<float>() : ArrayRef(widened);
   }
 
-  float at(int64_t row, int64_t k) const {
-    return getValues()[isTransposed ? k * rows + row : row * depth + k];
+  numerics::FloatMatrix view() const {
+    return {getValues().data(), static_cast<size_t>(rows),
+            static_cast<size_t>(depth), isTransposed};
   }
-
-  bool operator==(const Matrix &other) const;
 
   /// Whether every row that is not all zero has precise scales in `f16`, for
   /// codes of `bits`.
@@ -76,41 +76,25 @@ std::optional<Matrix> Matrix::of(Value value, bool isTransposed) {
   if (!data)
     return std::nullopt;
   std::vector<float> widened;
-  auto format =
-      type.getElementType().isF16() ? numerics::kF16 : numerics::kBF16;
-  if (isNarrowFloat(type))
+  if (isNarrowFloat(type)) {
+    widened.resize(type.getNumElements());
+    auto format =
+        type.getElementType().isF16() ? numerics::kF16 : numerics::kBF16;
+    float *next = widened.data();
     for (uint16_t bits : data->getElements<uint16_t>())
-      widened.push_back(format.decode(bits));
-  else if (!type.getElementType().isF32())
+      *next++ = format.decode(bits);
+  } else if (!type.getElementType().isF32()) {
     return std::nullopt;
+  }
   return Matrix{std::move(*data), type.getDimSize(isTransposed ? 1 : 0),
                 type.getDimSize(isTransposed ? 0 : 1), isTransposed,
                 std::move(widened)};
 }
 
-bool Matrix::operator==(const Matrix &other) const {
-  if (rows != other.rows || depth != other.depth)
-    return false;
-  if (isTransposed == other.isTransposed)
-    return getValues() == other.getValues();
-  for (int64_t row : llvm::seq(rows))
-    for (int64_t k : llvm::seq(depth))
-      if (at(row, k) != other.at(row, k))
-        return false;
-  return true;
-}
-
 bool Matrix::fitsHalfScales(unsigned bits) const {
   // An `f16` has 7 bits left at the one, and room for a search above the other.
   constexpr float kLeastScale = 0x1p-18F, kLargestScale = 0x1p14F;
-  std::vector<float> largest(rows);
-  const float *value = getValues().data();
-  for (int64_t i = 0; i < (isTransposed ? depth : rows); ++i)
-    for (int64_t j = 0; j < (isTransposed ? rows : depth); ++j, ++value) {
-      float &ofRow = largest.data()[isTransposed ? j : i];
-      ofRow = std::max(ofRow, std::abs(*value));
-    }
-  return llvm::all_of(largest, [&](float magnitude) {
+  return llvm::all_of(view().findMagnitudes(), [&](float magnitude) {
     float scale = magnitude / static_cast<float>(1 << (bits - 1));
     return magnitude == 0 || (scale >= kLeastScale && scale <= kLargestScale);
   });
@@ -170,11 +154,11 @@ static StringRef addToGroup(OpOperand &use, std::vector<Group> &groups) {
     return isMadeFromConstant(use.get()) || isa<FullyConnectedOp>(op)
                ? "its weights are not one constant matrix of floats"
                : "";
-  if (!llvm::all_of(matrix->getValues(),
-                    [](float value) { return std::isfinite(value); }))
+  if (!matrix->view().isFinite())
     return "a weight is not finite";
-  auto group = llvm::find_if(
-      groups, [&](const Group &other) { return other.matrix == *matrix; });
+  auto group = llvm::find_if(groups, [&](const Group &other) {
+    return other.matrix.view() == matrix->view();
+  });
   if (group == groups.end())
     groups.push_back({std::move(*matrix), {&use}});
   else
