@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from onnx_models import needs_recent_peer, open_session
 
 import qops
@@ -41,11 +42,12 @@ def test_the_float_model():
     np.testing.assert_allclose(logits, open_session(proto).run(None, feeds)[0], atol=1e-4)
 
 
-def test_the_logits_are_the_same_token_by_token():
+@pytest.mark.parametrize("target", ["reference", pytest.param("host", marks=pytest.mark.slow)])
+def test_the_logits_are_the_same_token_by_token(target):
     model = invent()
     module = qops.quantize(qops.import_onnx(llama.to_onnx(model)), weight_bits=4)
     at_once = qops.compile(module, "reference")(TOKENS, *model.empty_caches())[0]
-    step, caches = qops.compile(module), model.empty_caches()
+    step, caches = qops.compile(module, target), model.empty_caches()
     for token in TOKENS.T:
         logits, *caches = step(token[None], *caches)
     np.testing.assert_array_equal(logits, at_once)

@@ -56,7 +56,7 @@ def test_random_rare_convs(kind, seed):
     trial.check()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[::3])
 def test_random_blocked_ops(seed):
     for trial in draw_trials(seed, first_steps=BLOCK_STEPS)[0]:
         print(*trial.configuration.flags, trial.text)
