@@ -252,6 +252,18 @@ func.func @no_room(%x: tensor<8x30xi8>, %w: tensor<16x32xi8>, %z: i32) {
 
 // -----
 
+func.func @packed_offset(%x: tensor<8x40xi8>, %w: tensor<16x32xi8>, %z: i32) {
+  // expected-error @+1 {{its kernel takes no offset into the input}}
+  %y = qkernel.packed_contract parallel [8, 16] reduction [32] contiguous [2]
+      input <ui8> %x[d0, d2 + 8] : tensor<8x40xi8>
+      weights <si8> <panels [16, 4, 1]> %w : tensor<16x32xi8> along [1, 2]
+      initial (%z : i32)
+      schedule #qkernel.direct<target = "avx-vnni", instruction = "vpdpbusd", rows = 4, columns = 16, task = 8> -> tensor<8x16xi32>
+  return
+}
+
+// -----
+
 func.func @packed_zero_point(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) {
   // expected-error @+1 {{its kernel takes no zero point once packed}}
   %y = qkernel.packed_contract parallel [8, 16] reduction [32] contiguous [2]
