@@ -129,9 +129,9 @@ static nb::object viewBFloats(nb::handle value) {
       tensor->dtype() != kBFloat ||
       tensor->device_type() != nb::device::cpu::value)
     return {};
-  std::vector<npy_intp> strides;
-  for (size_t dim = 0; dim < tensor->ndim(); ++dim)
-    strides.push_back(2 * tensor->stride(dim));
+  std::vector<npy_intp> strides(tensor->ndim());
+  for (size_t dim = 0; dim < strides.size(); ++dim)
+    strides[dim] = 2 * tensor->stride(dim);
   nb::object array = take(PyArray_NewFromDescr(
       &PyArray_Type, release(python::getNumpyDType(QopsDTypeBF16)),
       static_cast<int>(tensor->ndim()), tensor->shape_ptr(), strides.data(),
