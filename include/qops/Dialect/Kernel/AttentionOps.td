@@ -21,7 +21,7 @@ def QKernel_AttentionOp : QKernel_Op<"attention",
     ```mlir
     func.func @attend(%q: tensor<1x4x?x32xf32>, %k: tensor<1x2x?x32xf32>) -> tensor<1x4x?x32xf32> {
       %y = qkernel.attention %q, %k, %k scale = 0.25 causal
-          schedule #qkernel.attention_tile<target = "avx2", rows = 24, columns = 4, few = 16>
+          schedule(#qkernel.attention_tile<target = "avx2", rows = 24, columns = 4, few = 16>)
           : (tensor<1x4x?x32xf32>, tensor<1x2x?x32xf32>, tensor<1x2x?x32xf32>) -> tensor<1x4x?x32xf32>
       return %y : tensor<1x4x?x32xf32>
     }
