@@ -62,6 +62,7 @@ static Handler decodeMove(Statement &s) {
   s.addSource(type);
   if (s.instruction.offsets[0])
     return executeMoveAddress;
+  s.instruction.isMove = true;
   return forWords(type, [](auto word) {
     return lanewise<decltype(word), decltype(word)>([](auto a) { return a; });
   });

@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 
 add_library(QopsCudaSim STATIC
   BitOps.cpp
+  Block.cpp
   CompareOps.cpp
   ContextCalls.cpp
   ControlFlow.cpp
@@ -19,6 +20,7 @@ add_library(QopsCudaSim STATIC
   Launch.cpp
   Lexer.cpp
   MatrixOps.cpp
+  MemoryBarriers.cpp
   MemoryCalls.cpp
   MemoryOps.cpp
   Parser.cpp
@@ -28,7 +30,10 @@ add_library(QopsCudaSim STATIC
   Statement.cpp
   StreamCalls.cpp
   Symbols.cpp
+  TensorCopies.cpp
+  TensorMapCalls.cpp
   Warp.cpp
+  WarpgroupOps.cpp
   )
 qops_group_sources(QopsCudaSim)
 target_link_libraries(QopsCudaSim PUBLIC QopsNumerics Threads::Threads)

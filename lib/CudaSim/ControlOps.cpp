@@ -52,11 +52,24 @@ static Mask readVotes(const Warp &warp, const Instruction &instruction) {
 
 enum class Tally { None, Count, All, Any };
 
+/// The operands are a result, the barrier, its threads, and a vote that `flag`
+/// negates.
+static void arriveAtBarrier(Warp &warp, const Instruction &instruction) {
+  unsigned lane = getFirstLane(warp.mask);
+  Mask votes = warp.readPredicate(instruction.operands[3]);
+  warp.block.arrive(
+      warp, warp.getRow(instruction.operands[1])[lane],
+      warp.getRow(instruction.operands[2])[lane],
+      __builtin_popcount((instruction.flag ? ~votes : votes) & warp.mask));
+}
+
 /// Runs once to enter the barrier, and once to leave it.
 static void executeBarrier(Warp &warp, const Instruction &instruction) {
   if (!warp.barrier) {
-    if (warp.gatherAll())
-      warp.enterBarrier(__builtin_popcount(readVotes(warp, instruction)));
+    if (warp.gatherAll()) {
+      warp.enterBarrier();
+      arriveAtBarrier(warp, instruction);
+    }
     return;
   }
   auto tally = Tally(instruction.mode);
@@ -77,22 +90,53 @@ static Handler decodeBarrier(Statement &s) {
     };
   }
   s.take("cta");
-  s.take("aligned");
-  bool reduces = s.expectOneOf("sync red");
-  if (reduces) {
+  s.instruction.isAligned = s.take("aligned") || s.is("bar");
+  enum Operation { Sync, Reduce, Arrive };
+  unsigned operation = s.expectOneOf("sync red arrive");
+  if (operation == Reduce) {
     s.instruction.mode = 1 + s.expectOneOf("popc and or");
     s.addResult(
         s.takeType(Tally(s.instruction.mode) == Tally::Count ? "u32" : "pred"));
   } else {
     s.addImplicit({SinkRow, false});
   }
-  if (s.takeCount() > 15)
+  if (s.peekRegister())
+    s.addSource(kU32);
+  else if (uint32_t number = s.takeCount(); number < kNamedBarriers)
+    s.addConstant(number, kU32);
+  else
     s.reject("needs a barrier from 0 to 15");
-  if (reduces)
+  if (operation == Arrive || (operation == Sync && !s.isAt(";")))
+    s.addSource(kU32);
+  else
+    s.addConstant(0, kU32);
+  if (operation == Reduce)
     s.instruction.flag = s.addCondition();
-  if (!s.isAt(";"))
-    s.reject("is supported for the whole block only");
-  return executeBarrier;
+  if (operation != Arrive)
+    return executeBarrier;
+  return [](Warp &warp, const Instruction &instruction) {
+    if (warp.gatherAll())
+      arriveAtBarrier(warp, instruction);
+  };
+}
+
+/// PTX leaves open which member is the leader, but it is always the same.
+static void executeElect(Warp &warp, const Instruction &instruction) {
+  if (!warp.gather(warp.getRow(instruction.operands[2])))
+    return;
+  Row leader;
+  leader.fill(getFirstLane(warp.mask));
+  warp.write(instruction.operands[0], leader);
+  warp.writePredicate(instruction.operands[1], 1u << leader[0]);
+}
+
+static Handler decodeElect(Statement &s) {
+  s.require(90, 80);
+  s.expectOneOf("sync");
+  s.addResult(kU32);
+  s.addSecondResult();
+  s.addSource(kU32);
+  return executeElect;
 }
 
 enum class Shuffle { Up, Down, Butterfly, Index };
@@ -220,11 +264,13 @@ Handler mlir::qops::sim::decodeControl(Statement &s) {
     s.addResult(s.takeType("b32"));
     return executeActiveMask;
   }
-  if (!s.is("bar barrier shfl vote redux"))
+  if (!s.is("bar barrier elect shfl vote redux"))
     return nullptr;
   s.instruction.isConvergent = true;
   if (s.is("bar barrier"))
     return decodeBarrier(s);
+  if (s.is("elect"))
+    return decodeElect(s);
   if (s.is("shfl"))
     return decodeShuffle(s);
   return s.is("vote") ? decodeVote(s) : decodeReduction(s);

@@ -32,6 +32,8 @@ static void executeStore(Warp &warp, const Instruction &instruction) {
   unsigned count = instruction.count;
   Request request(warp, Access::Write, instruction.space, count * sizeof(T),
                   instruction.operands[0], instruction.offsets[0]);
+  request.elements = &instruction.operands[1];
+  request.elementBytes = sizeof(T);
   request.resolve();
   for (unsigned element = 0; element < count; ++element) {
     const Row *rows = &warp.getRow(instruction.operands[1 + element]);
@@ -102,8 +104,10 @@ static void executeConvertAddress(Warp &warp, const Instruction &instruction) {
 static Handler decodeConvertAddress(Statement &s) {
   s.instruction.flag = s.take("to");
   s.instruction.space = s.takeSpace();
-  if (s.instruction.space > Space::Const)
-    s.reject("needs a modifier out of: global shared local const");
+  if (s.instruction.space == Space::Generic)
+    s.reject("needs a modifier out of: global shared local const param");
+  if (s.instruction.space == Space::Param)
+    s.require(70, 77);
   s.addOperands(s.takeType("u64"), 1);
   return executeConvertAddress;
 }
@@ -233,13 +237,13 @@ static void executeCommit(Warp &warp, const Instruction &) {
 /// The first offset is how many of the latest groups may stay pending.
 static void executeWait(Warp &warp, const Instruction &instruction) {
   std::vector<AsyncCopy> &copies = warp.copies;
+  Use use = warp.getUse(Access::CompletedWrite);
   for (AsyncCopy &copy : copies)
     forEachLane(copy.lanes & warp.mask, [&](unsigned lane) {
       if (warp.committedGroups[lane] - copy.groups[lane] <=
           instruction.offsets[0])
         return;
-      warp.block.shared.completeCopy(copy.offsets[lane], copy.bytes,
-                                     warp.index);
+      warp.block.shared.record(use, warp.clock, copy.offsets[lane], copy.bytes);
       copy.lanes &= ~(1u << lane);
     });
   copies.erase(
@@ -286,6 +290,24 @@ static Handler decodeAsyncCopy(Statement &s) {
   return executeCopy;
 }
 
+static Handler decodeFence(Statement &s) {
+  if (s.is("fence") && s.take("proxy")) {
+    s.require(90, 80);
+    s.expectOneOf("async");
+    s.takeOneOf("shared::cta shared::cluster");
+    return [](Warp &warp, const Instruction &) { warp.fenceAsyncProxy(); };
+  }
+  if (s.is("fence") && s.take("mbarrier_init")) {
+    s.require(90, 80);
+    s.expectOneOf("release");
+    s.expectOneOf("cluster");
+  } else {
+    s.takeOneOf(s.is("fence") ? "sc acq_rel" : "");
+    s.expectOneOf(s.is("fence") ? "cta gpu sys" : "cta gl sys");
+  }
+  return [](Warp &, const Instruction &) {};
+}
+
 Handler mlir::qops::sim::decodeMemory(Statement &s) {
   if (s.is("ld ldu st"))
     return decodeLoadOrStore(s);
@@ -295,10 +317,5 @@ Handler mlir::qops::sim::decodeMemory(Statement &s) {
     return decodeAtomic(s);
   if (s.is("cp"))
     return decodeAsyncCopy(s);
-  if (s.is("fence membar")) {
-    s.takeOneOf(s.is("fence") ? "sc acq_rel" : "");
-    s.expectOneOf(s.is("fence") ? "cta gpu sys" : "cta gl sys");
-    return [](Warp &, const Instruction &) {};
-  }
-  return nullptr;
+  return s.is("fence membar") ? decodeFence(s) : nullptr;
 }

@@ -66,6 +66,8 @@ void Parser::parseHeader() {
     if (chip == concat("sm_", known.capability) &&
         known.ptxVersion <= target.ptxVersion)
       target.capability = known.capability;
+  if (chip == "sm_90a" && target.ptxVersion >= 80)
+    target = {90, target.ptxVersion, /*isHopperOnly=*/true};
   if (!target.capability)
     lexer.reject("'", chip, "' is not a supported target of PTX ", version);
   lexer.expect(".address_size");
@@ -204,8 +206,9 @@ void Parser::parseStatement(Kernel &kernel, Symbols &symbols) {
 
   Statement statement(word, instruction, lexer, symbols, program.target);
   for (auto decode :
-       {decodeBits, decodeMemory, decodeFloat, decodeInteger, decodeComparison,
-        decodeConversion, decodeControl, decodeMatrix})
+       {decodeBits, decodeTensorCopy, decodeMemory, decodeFloat, decodeInteger,
+        decodeComparison, decodeConversion, decodeControl, decodeMatrix,
+        decodeMemoryBarrier, decodeWarpgroup})
     if (!instruction.execute)
       instruction.execute = decode(statement);
   if (!instruction.execute)

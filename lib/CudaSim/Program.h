@@ -58,6 +58,9 @@ struct Instruction {
   Handler execute = nullptr;
   /// In the order written, with vectors flattened.
   std::array<Operand, 14> operands = {};
+  uint8_t operandCount = 0;
+  /// The accumulators of a `wgmma`, which are not among the operands.
+  std::vector<Operand> sums;
   std::optional<Operand> guard;
   bool isGuardNegated = false;
 
@@ -75,6 +78,9 @@ struct Instruction {
   bool isTerminator = false;
   /// Whether it waits for other lanes.
   bool isConvergent = false;
+  /// Whether it is a barrier that all its threads must reach at one place, and
+  /// whether it only copies a register.
+  bool isAligned = false, isMove = false;
 
   /// Of lanes that have parted, those with the lowest rank run first, and may
   /// meet the others at the start of a basic block.
@@ -132,6 +138,8 @@ struct Kernel {
 /// Versions are ten times the major number, plus the minor.
 struct Target {
   int capability = 0, ptxVersion = 0;
+  /// Whether it is `sm_90a`, which no other chip runs.
+  bool isHopperOnly = false;
 };
 
 struct Program {

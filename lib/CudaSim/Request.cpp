@@ -16,7 +16,7 @@ uint64_t mlir::qops::sim::getWindow(Space space) {
 }
 
 static Space findSpace(uint64_t address) {
-  for (Space space : {Space::Shared, Space::Local, Space::Const})
+  for (Space space : {Space::Shared, Space::Local, Space::Const, Space::Param})
     if (address >> kWindowBits == getWindow(space) >> kWindowBits)
       return space;
   return Space::Global;
@@ -31,24 +31,56 @@ Request::Request(Warp &warp, Access access, Space space, unsigned bytes,
     value = (value + offset) & width;
 }
 
-std::string Request::describe(Space actual) const {
+static std::string describeAccess(Space space, Access access, unsigned bytes) {
   constexpr const char *kSpaces[] = {"global", "shared", "local", "constant",
                                      "parameter"};
-  constexpr const char *kAccesses[] = {"read", "write", "atomic", "cp.async"};
-  return concat(kSpaces[int(actual)], " ", kAccesses[int(access)], " of ",
-                bytes, bytes == 1 ? " byte at " : " bytes at ");
+  constexpr const char *kAccesses[] = {
+      "read",     "write",        "atomic",      "write",        "cp.async",
+      "cp.async", "write by TMA", "read by TMA", "read by wgmma"};
+  return concat(kSpaces[int(space)], " ", kAccesses[int(access)], " of ", bytes,
+                bytes == 1 ? " byte at " : " bytes at ");
 }
 
-uint64_t Request::checkOffset(Space actual, unsigned lane, uint64_t size) {
-  uint64_t offset =
-      addresses[lane] - (actual == Space::Shared ? kSharedBase : 0);
+/// `size` is that of all the memory of `space`.
+static void checkOffset(const Warp &warp, unsigned lane, Space space,
+                        Access access, uint64_t offset, unsigned bytes,
+                        uint64_t size) {
   bool isInBounds = offset < size && bytes <= size - offset;
   if (!isInBounds || offset & (bytes - 1))
     warp.fault(isInBounds ? Result::MisalignedAddress : Result::IllegalAddress,
                lane, isInBounds ? "misaligned " : "out-of-bounds ",
-               describe(actual), "offset ", int64_t(offset), " of ", size,
-               " bytes");
-  return offset;
+               describeAccess(space, access, bytes), "offset ", int64_t(offset),
+               " of ", size, " bytes");
+}
+
+/// Triton has several warps store one value in one place.
+static bool storesAgain(const Request &request, unsigned lane,
+                        const uint8_t *old) {
+  if (!request.elements)
+    return false;
+  for (unsigned byte = 0; byte < request.bytes; ++byte) {
+    uint64_t element =
+        request.warp.read(request.elements[byte / request.elementBytes])[lane];
+    if (old[byte] != uint8_t(element >> byte % request.elementBytes * 8))
+      return false;
+  }
+  return true;
+}
+
+uint8_t *mlir::qops::sim::accessShared(Warp &warp, unsigned lane,
+                                       const Use &use, uint64_t address,
+                                       unsigned bytes, const Request *request) {
+  SharedMemory &shared = warp.block.shared;
+  uint64_t offset = address - kSharedBase;
+  checkOffset(warp, lane, Space::Shared, use.access, offset, bytes,
+              shared.getBytes());
+  if (!shared.record(use, warp.clock, offset, bytes) &&
+      !(request && storesAgain(*request, lane, shared.at(offset)) &&
+        shared.record(warp.getUse(Access::Rewrite), warp.clock, offset, bytes)))
+    warp.fault(Result::LaunchFailed, lane,
+               describeAccess(Space::Shared, use.access, bytes), "offset ",
+               offset, ": ", shared.describeHazard(use, warp.clock, offset));
+  return shared.at(offset);
 }
 
 void Request::resolveGlobal(Mask part) {
@@ -63,7 +95,8 @@ void Request::resolveGlobal(Mask part) {
     uint64_t address = addresses[lane];
     unsigned size = globalBytes ? (*globalBytes)[lane] : bytes;
     auto fault = [&](Result result, const char *what, const char *why) {
-      warp.fault(result, lane, what, describe(Space::Global),
+      warp.fault(result, lane, what,
+                 describeAccess(Space::Global, access, bytes),
                  launch.memory.describe(address), why);
     };
     if (!allocation.contains(address, size)) {
@@ -119,15 +152,10 @@ static unsigned countWavefronts(const Lanes<uint64_t> &offsets, Mask phase,
 }
 
 void Request::resolveShared(Mask part) {
-  SharedMemory &shared = warp.block.shared;
+  Use use = warp.getUse(access);
   forEachLane(part, [&](unsigned lane) {
-    uint64_t offset = checkOffset(Space::Shared, lane, shared.getBytes());
-    if (!shared.record(access, offset, bytes, warp.index))
-      warp.fault(Result::LaunchFailed, lane, describe(Space::Shared), "offset ",
-                 offset, ": ",
-                 shared.describeHazard(access, offset, warp.index));
-    addresses[lane] = offset;
-    data[lane] = shared.at(offset);
+    data[lane] = accessShared(warp, lane, use, addresses[lane], bytes, this);
+    addresses[lane] -= kSharedBase;
   });
 
   // A phase is as many lanes as the banks could serve at once.
@@ -150,8 +178,8 @@ void Request::resolve(Space actual, Mask part) {
   if (actual == Space::Local) {
     uint64_t size = launch.kernel.localBytes;
     return forEachLane(part, [&](unsigned lane) {
-      data[lane] =
-          &warp.localMemory[lane * size + checkOffset(actual, lane, size)];
+      checkOffset(warp, lane, actual, access, addresses[lane], bytes, size);
+      data[lane] = &warp.localMemory[lane * size + addresses[lane]];
     });
   }
   if (access != Access::Read)
@@ -160,8 +188,9 @@ void Request::resolve(Space actual, Mask part) {
   const std::vector<uint8_t> &memory =
       actual == Space::Const ? launch.program.constMemory : launch.parameters;
   forEachLane(part, [&](unsigned lane) {
-    data[lane] = const_cast<uint8_t *>(
-        &memory[checkOffset(actual, lane, memory.size())]);
+    checkOffset(warp, lane, actual, access, addresses[lane], bytes,
+                memory.size());
+    data[lane] = const_cast<uint8_t *>(&memory[addresses[lane]]);
   });
 }
 
@@ -181,6 +210,8 @@ void Request::resolve() {
 
 void Request::checkSharedBounds(Mask others) {
   forEachLane(others, [&](unsigned lane) {
-    checkOffset(Space::Shared, lane, warp.block.shared.getBytes());
+    checkOffset(warp, lane, Space::Shared, access,
+                addresses[lane] - kSharedBase, bytes,
+                warp.block.shared.getBytes());
   });
 }

@@ -29,15 +29,22 @@ struct Request {
   Lanes<uint64_t> addresses;
   /// How many of its `bytes` each lane really reads, if not all.
   const Row *globalBytes = nullptr;
+  /// The elements that a store writes.
+  const Operand *elements = nullptr;
+  unsigned elementBytes = 0;
   Lanes<uint8_t *> data;
 
 private:
   void resolve(Space actual, Mask part);
   void resolveGlobal(Mask part);
   void resolveShared(Mask part);
-  uint64_t checkOffset(Space actual, unsigned lane, uint64_t size);
-  std::string describe(Space actual) const;
 };
+
+/// Checks one aligned access of a lane to shared memory, and returns its bytes.
+/// `request` is the one that it is part of, if any.
+uint8_t *accessShared(Warp &warp, unsigned lane, const Use &use,
+                      uint64_t address, unsigned bytes,
+                      const Request *request = nullptr);
 
 } // namespace mlir::qops::sim
 

@@ -87,6 +87,11 @@ void Statement::require(int capability, int ptxVersion) const {
            target.ptxVersion % 10);
 }
 
+void Statement::requireHopper() const {
+  if (!target.isHopperOnly)
+    reject("needs sm_90a, but the target is sm_", target.capability);
+}
+
 void Statement::startOperand() {
   if (needsComma)
     lexer.expect(",");
@@ -117,7 +122,7 @@ std::optional<Register> Statement::peekRegister() {
 }
 
 void Statement::addImplicit(Operand operand) {
-  instruction.operands.at(operandCount++) = operand;
+  instruction.operands.at(instruction.operandCount++) = operand;
 }
 
 void Statement::addConstant(uint64_t value, Type type) {
@@ -143,8 +148,8 @@ void Statement::addResult(Type type, Fit fit) {
   if (name == "_")
     return addImplicit({SinkRow, type.getBits() > 32});
   addRegister(name, type, fit);
-  if (instruction.operands[operandCount - 1].row < FirstFreeRow ||
-      name == "WARP_SZ")
+  if (instruction.operands[instruction.operandCount - 1].row < FirstFreeRow ||
+      name == "WARP_SZ" || name.substr(0, 9) == "%cluster_")
     reject("writes '", name, "', which is read-only");
 }
 
@@ -202,6 +207,23 @@ void Statement::addResults(unsigned count, Type type, Fit fit) {
 
 void Statement::addSources(unsigned count, Type type, Fit fit) {
   addVector(count, type, fit, &Statement::addSource);
+}
+
+void Statement::addSum(Type type, Fit fit) {
+  addResult(type, fit);
+  instruction.sums.push_back(instruction.operands[--instruction.operandCount]);
+}
+
+void Statement::addSums(unsigned count, Type type) {
+  addVector(count, type, Exact, &Statement::addSum);
+}
+
+void Statement::addTensorAddress(unsigned rank) {
+  startOperand();
+  lexer.expect("[");
+  addRegister(lexer.takeName(), {Type::Unsigned, 64}, Exact);
+  addSources(rank, {Type::Signed, 32});
+  lexer.expect("]");
 }
 
 int64_t Statement::takeOffset() {

@@ -35,6 +35,8 @@ public:
   Space takeSpace();
   /// Rejects the instruction for an older chip or PTX.
   void require(int capability, int ptxVersion) const;
+  /// Rejects it unless the target is `sm_90a`.
+  void requireHopper() const;
 
   void addResult(Type type, Fit fit = Exact);
   void addSource(Type type, Fit fit = Exact);
@@ -47,6 +49,10 @@ public:
   /// Operands in braces, which a single one can do without.
   void addResults(unsigned count, Type type, Fit fit = Exact);
   void addSources(unsigned count, Type type, Fit fit = Exact);
+  /// The same, for `Instruction::sums`.
+  void addSums(unsigned count, Type type);
+  /// `[map, {coordinates}]`.
+  void addTensorAddress(unsigned rank);
   /// Returns the offset.
   int64_t addAddress(Space space);
   void addTarget(bool isList);
@@ -75,6 +81,7 @@ private:
   void addRegister(std::string_view name, Type type, Fit fit);
   void addVector(unsigned count, Type type, Fit fit,
                  void (Statement::*addElement)(Type, Fit));
+  void addSum(Type type, Fit fit);
   int64_t takeOffset();
 
   Target target;
@@ -82,13 +89,15 @@ private:
   std::vector<std::string_view> modifiers;
   Lexer &lexer;
   Symbols &symbols;
-  unsigned operandCount = 0;
   bool needsComma = false;
 };
 
 /// Each returns null for the opcodes of the others.
 Handler decodeControl(Statement &statement);
 Handler decodeMemory(Statement &statement);
+Handler decodeMemoryBarrier(Statement &statement);
+Handler decodeTensorCopy(Statement &statement);
+Handler decodeWarpgroup(Statement &statement);
 Handler decodeMatrix(Statement &statement);
 Handler decodeConversion(Statement &statement);
 Handler decodeComparison(Statement &statement);

@@ -84,6 +84,11 @@ std::optional<Register> Symbols::findRegister(std::string_view name) {
     return Register{{*row, false}, kU32};
   if (name == "WARP_SZ")
     return Register{getConstant(kWarpSize, false), kU32};
+  // Every cluster is one block.
+  for (std::string_view zero : {"%cluster_ctarank", "%cluster_ctaid.x",
+                                "%cluster_ctaid.y", "%cluster_ctaid.z"})
+    if (name == zero)
+      return Register{getConstant(0, false), kU32};
   return std::nullopt;
 }
 

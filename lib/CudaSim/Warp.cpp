@@ -42,13 +42,21 @@ void Warp::start() {
     rows[BlockRow + axis].fill(block.index[axis]);
   fillWithGarbage(localMemory.data(), localMemory.size(), index);
   copies.clear();
+  clock.clear();
+  clock.see({index, 1});
+  bulkStores.fill({});
+  registers = 0;
+  products = {};
+  if (block.launch.program.target.isHopperOnly)
+    products.groupOfRow.resize(rows.size());
   active = live = threads;
   pc = 1;
 }
 
 void Warp::run() {
   const Instruction *code = block.launch.kernel.code.data();
-  while (live && !barrier) {
+  isYielding = false;
+  while (live && !barrier && !isYielding) {
     if (active != live && (!active || code[pc].startsBlock))
       chooseLanes();
     current = &code[pc++];
@@ -58,9 +66,42 @@ void Warp::run() {
       Mask holds = readPredicate(*current->guard);
       mask &= current->isGuardNegated ? ~holds : holds;
     }
-    if (mask)
-      current->execute(*this, *current);
+    if (!mask)
+      continue;
+    if (products.latest > products.completed)
+      checkPendingSums();
+    current->execute(*this, *current);
   }
+}
+
+/// LLVM moves sums between registers at the edges of a loop, and `ptxas` gives
+/// both the same place. So a move only passes the restriction on.
+void Warp::checkPendingSums() {
+  std::vector<uint32_t> &groups = products.groupOfRow;
+  const auto &operands = current->operands;
+  if (current->isMove) {
+    groups[operands[0].row] = groups[operands[1].row];
+    return;
+  }
+  for (unsigned i = 0; i < current->operandCount; ++i)
+    if (groups[operands[i].row] > products.completed)
+      fault(Result::LaunchFailed, getFirstLane(mask),
+            "it uses the sums of a wgmma that has not been waited for");
+}
+
+void Warp::retry() {
+  --pc;
+  yield();
+}
+
+void Warp::release(Clock &other) {
+  other.join(clock);
+  clock.see({index, clock.getLatest(index).time + 1});
+}
+
+void Warp::fenceAsyncProxy() {
+  clock.fence();
+  clock.see({index, clock.getLatest(index).time + 1});
 }
 
 void Warp::chooseLanes() {
@@ -99,6 +140,12 @@ void Warp::jump(Mask lanes, uint32_t target) {
 }
 
 void Warp::exit() {
+  forEachLane(mask, [&](unsigned lane) {
+    if (!clock.hasSeen(bulkStores[lane].latest))
+      fault(Result::LaunchFailed, lane,
+            "it exits before its TMA store has been waited for");
+  });
+  block.hasProgressed = true;
   live &= ~mask;
   active &= ~mask;
   // They may have been waiting for these lanes.
@@ -130,9 +177,10 @@ bool Warp::gatherAll() {
   return mask;
 }
 
-void Warp::enterBarrier(uint32_t votes) {
+void Warp::enterBarrier() {
   barrier = current;
-  barrierVotes = votes;
+  // Even the last to arrive, so that warps keep their order.
+  yield();
 }
 
 void Warp::leaveBarrier(uint32_t blockVotes) {

@@ -3,9 +3,8 @@
 #ifndef QOPS_LIB_CUDASIM_WARP_H
 #define QOPS_LIB_CUDASIM_WARP_H
 
+#include "Block.h"
 #include "Error.h"
-#include "Launch.h"
-#include "SharedMemory.h"
 
 namespace mlir::qops::sim {
 
@@ -30,18 +29,6 @@ inline Dim3 delinearize(uint64_t index, Dim3 size) {
           uint32_t(index / size[0] / size[1])};
 }
 
-/// What the warps of the running block have in common.
-struct Block {
-  explicit Block(const Launch &launch)
-      : launch(launch),
-        shared(launch.kernel.staticSharedBytes + launch.dynamicSharedBytes) {}
-
-  const Launch &launch;
-  SharedMemory shared;
-  Dim3 index = {};
-  Counters counters;
-};
-
 /// One `cp.async` of a warp.
 struct AsyncCopy {
   /// The lanes that have yet to wait for it.
@@ -50,13 +37,40 @@ struct AsyncCopy {
   Row offsets, groups;
 };
 
+/// A thread's TMA stores.
+struct BulkStores {
+  uint32_t committed = 0;
+  /// When the last is over; at time 0 if there is none.
+  Moment latest;
+};
+
+/// A warp's `wgmma`s. Their groups are numbered from 1.
+struct Products {
+  uint32_t committed = 0, completed = 0, latest = 0;
+  bool isFenced = false;
+  /// The last group that writes each row of registers.
+  std::vector<uint32_t> groupOfRow;
+};
+
 class Warp {
 public:
   Warp(Block &block, unsigned index);
 
   void start();
-  /// Until all lanes have exited, or have reached a barrier.
+  /// Until all lanes have exited, or have to wait for other warps.
   void run();
+  /// Lets the other warps run before the next instruction, or before this one
+  /// is tried again.
+  void yield() { isYielding = true; }
+  void retry();
+
+  /// An access that is over when the instruction is.
+  Use getUse(Access access) const {
+    return {access, uint8_t(index), clock.getLatest(index)};
+  }
+  /// Orders what the warp has done so far before whoever joins `other`.
+  void release(Clock &other);
+  void fenceAsyncProxy();
 
   const Row &getRow(Operand operand) const { return rows[operand.row]; }
   /// Zero-extended, if the operand is not wide.
@@ -79,7 +93,7 @@ public:
   bool gather(const Row &members);
   /// The same, where the members are the whole warp.
   bool gatherAll();
-  void enterBarrier(uint32_t votes);
+  void enterBarrier();
   void leaveBarrier(uint32_t blockVotes);
 
   void count(uint64_t IssueCounters::*counter, uint64_t amount = 1) {
@@ -101,10 +115,15 @@ public:
   /// instruction.
   Mask threads = 0, live = 0, mask = 0;
 
-  /// The barrier that the warp waits at, and how many lanes voted there.
+  /// The barrier that the warp waits at, and how many threads voted there.
   const Instruction *barrier = nullptr;
   uint32_t barrierVotes = 0;
 
+  Clock clock;
+  Products products;
+  Lanes<BulkStores> bulkStores;
+  /// What `setmaxnreg` has given each thread; 0 before that.
+  uint32_t registers = 0;
   std::vector<AsyncCopy> copies;
   Row committedGroups = {};
   std::vector<uint8_t> localMemory;
@@ -113,6 +132,7 @@ private:
   void blend(Row &row, const Row &values) const;
   void wait(Mask lanes);
   void chooseLanes();
+  void checkPendingSums();
   std::string locate(unsigned lane) const;
 
   std::vector<Row> rows;
@@ -121,6 +141,7 @@ private:
   uint32_t pc = 0;
   Mask active = 0, waiting = 0;
   Row lanePcs = {};
+  bool isYielding = false;
 };
 
 } // namespace mlir::qops::sim
