@@ -90,7 +90,7 @@ def _run(kit: Kit, options: argparse.Namespace) -> bool:
     sanitizer = _find_sanitizer(options.sanitize) if options.sanitize else []
     device = Device().identify()
     print(f"{device['name']} ({device['chip']}, CUDA {device['cuda']}); code for {kit.chip}")
-    if int(device["chip"][3:]) < int(kit.chip[3:]):
+    if int(device["chip"][3:]) < int(kit.chip[3:].removesuffix("a")):
         sys.exit(f"this GPU cannot run the kit: pack it with --chip {device['chip']}")
 
     limit = float("inf") if options.max_operations is None else options.max_operations

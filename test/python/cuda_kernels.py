@@ -1,7 +1,9 @@
 """Layers for the tests of CUDA kernels, and ways to look at what they compile to."""
 
 import re
+import shutil
 import subprocess
+import sysconfig
 
 import numpy as np
 import pytest
@@ -84,7 +86,16 @@ def list_schedules(text, chip):
     """The schedules that the one GEMM of `text` can take, the best first."""
     with pytest.raises(qops.Error, match="expected one of") as error:
         qops.compile(with_gpu_schedule(text, "none"), target="cuda-sim", chip=chip)
-    return re.findall(r"\b(?:mma|dp4a|fma)_\w+", str(error.value))
+    return re.findall(r"\b(?:wgmma|mma|dp4a|fma)_\w+", str(error.value))
+
+
+def find_ptxas():
+    """That of the CUDA toolkit, or of its Python package."""
+    folders = [None, "/usr/local/cuda/bin", f"{sysconfig.get_path('platlib')}/nvidia/cu13/bin"]
+    for folder in folders:
+        if ptxas := shutil.which("ptxas", path=folder):
+            return ptxas
+    pytest.skip("there is no ptxas, so the kernels are not assembled")
 
 
 def compile_to_ptx(text, chip, folder):

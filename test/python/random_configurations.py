@@ -120,7 +120,7 @@ def draw_cpu(draw):
 
 
 def draw_cuda(draw):
-    chip, dp4a = draw.pick("sm_80", "sm_75", "sm_90"), draw.chance(0.25)
+    chip, dp4a = draw.pick("sm_80", "sm_75", "sm_90", "sm_90a"), draw.chance(0.25)
     return Configuration("cuda-sim", draw_passes(draw), chip=chip, dp4a=dp4a)
 
 

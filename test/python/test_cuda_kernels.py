@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -15,6 +14,7 @@ from cuda_kernels import (
     compile_to_ptx,
     conv,
     draw_codes,
+    find_ptxas,
     list_schedules,
     rounded_fc,
     with_gpu_schedule,
@@ -297,9 +297,7 @@ LAYERS = {
 
 @pytest.mark.parametrize("chip", [*CHIPS[:2], *map(slow, CHIPS[2:])])
 def test_kernels_assemble_without_spills(chip, tmp_path):
-    ptxas = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
-    if not ptxas:
-        pytest.skip("there is no ptxas, so the kernels are not assembled")
+    ptxas = find_ptxas()
     texts = [program.text(y) for program, y in (build() for build in LAYERS.values())]
     module = "".join(
         text.replace("@main", f"@{name}") for name, text in zip(LAYERS, texts, strict=True)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,6 +61,19 @@ def run(kit, tmp_path, *flags, **environment):
         done.stdout + done.stderr,
         results.exists() and json.loads(results.read_text()),
     )
+
+
+@pytest.mark.slow
+def test_a_kit_for_sm_90a_runs_its_libraries(tmp_path):
+    if not DRIVER.exists():
+        pytest.skip("the stand-in driver is only in a build tree")
+    pack.pack(tmp_path / "kit", [], LAYERS[:2], "sm_90a")
+    status, printed, results = run(tmp_path / "kit", tmp_path, "--no-timing")
+    assert status == 0, printed
+    assert results["faults"].keys() == {layer.name for layer in LAYERS[:2]}
+    with zipfile.ZipFile(tmp_path / "kit" / pack.ARCHIVE) as archive:
+        libraries = [archive.read(name) for name in archive.namelist()]
+    assert sum(b"wgmma.mma_async" in library for library in libraries) == 2
 
 
 def test_checks_pass_and_fail(kit, tmp_path):

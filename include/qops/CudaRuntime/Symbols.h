@@ -25,6 +25,21 @@ struct QopsDeviceStatus {
   alignas(16) QopsCheckValues values;
 };
 
+/// A dense tensor of bytes, and the box in which TMA reads it. Sizes and
+/// corners start from the innermost dimension.
+struct QopsTensorMap {
+  /// 2 for a matrix, or 4 for images that are read in im2col mode.
+  int64_t rank;
+  int64_t sizes[4];
+  /// The box is swizzled over `lineBytes`.
+  int64_t lines, lineBytes;
+  /// For images: a window's corner goes in `steps` from `lower` to the last
+  /// pixel plus `upper`.
+  int64_t lower[2], upper[2], steps[2];
+};
+
+constexpr int kQopsTensorMapBytes = 128, kQopsTensorMapAlignment = 64;
+
 /// Device memory that is aligned to 256 bytes, and not null even for no bytes.
 /// A size that overflowed arrives as `UINT64_MAX`.
 void *qopsCudaAllocate(uint64_t bytes);
@@ -45,6 +60,13 @@ void *qopsCudaGetStatus();
 /// may be empty. `arguments` points to each argument.
 void qopsCudaLaunch(int64_t kernel, int64_t blocks, int64_t threads,
                     int64_t sharedBytes, void **arguments);
+
+/// At most one of `blocks` for each multiprocessor.
+int64_t qopsCudaLimitBlocks(int64_t blocks);
+
+/// Writes the driver's tensor map to `map`; zeros if the tensor is empty.
+void qopsCudaEncodeTensorMap(void *map, void *data,
+                             const QopsTensorMap *tensor);
 
 /// Waits for the stream and copies from the device. Ends the call if a check
 /// has failed there, because the bytes may then never have been written.

@@ -15,6 +15,11 @@ add_qops_library(QopsGpuCodegen
   ScanKernel.cpp
   ScatterKernels.cpp
   SelectInstructions.cpp
+  TensorMaps.cpp
+  Hopper/HopperInstructions.cpp
+  Hopper/TensorInput.cpp
+  Hopper/WgmmaKernel.cpp
+  Hopper/WgmmaSchedule.cpp
   Kernels/AttentionKernels.cpp
   Kernels/Blockwise.cpp
   Kernels/BlockwiseMma.cpp

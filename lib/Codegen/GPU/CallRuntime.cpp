@@ -9,6 +9,7 @@
 #include "Descriptors.h"
 #include "Launches.h"
 #include "PassDialects.h"
+#include "TensorMaps.h"
 #include "qops/CudaRuntime/Symbols.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -45,6 +46,9 @@ private:
   void lower(gpu::MemcpyOp op);
   void lower(gpu::LaunchFuncOp op);
   void lower(memref::GetGlobalOp op);
+  void lower(nvgpu::TmaCreateDescriptorOp op);
+  Value allocateWords(Operation *user, int64_t count);
+  void passByValue(gpu::LaunchFuncOp launch, unsigned index);
 
   ModuleOp module;
   SymbolTable symbols;
@@ -120,6 +124,63 @@ void RuntimeCaller::lower(gpu::MemcpyOp op) {
        {host, device, getBytes(op.getSrc().getType(), {})});
 }
 
+/// On the stack, and aligned for a tensor map.
+Value RuntimeCaller::allocateWords(Operation *user, int64_t count) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&user->getParentOfType<func::FuncOp>().front());
+  return LLVM::AllocaOp::create(b, pointerType, b.getI64Type(), b.i32(count),
+                                kQopsTensorMapAlignment);
+}
+
+void RuntimeCaller::lower(nvgpu::TmaCreateDescriptorOp op) {
+  Value tensor = op.getTensor();
+  while (auto unranked = tensor.getDefiningOp<memref::CastOp>())
+    tensor = unranked.getSource();
+  auto type = cast<MemRefType>(tensor.getType());
+  MemRefDescriptor descriptor = getDescriptor(b, converter, tensor);
+  // The fields of a `QopsTensorMap`.
+  SmallVector<Value> fields = {b.index(type.getRank())};
+  for (int64_t dim = type.getRank() - 1; dim >= type.getRank() - 4; --dim)
+    fields.push_back(dim < 0 ? b.index(1)
+                             : descriptor.size(b, b.getLoc(), dim));
+  llvm::append_range(fields, op.getBoxDimensions());
+  if (auto im2col = op->getAttrOfType<DenseI64ArrayAttr>(kIm2colAttrName))
+    for (int64_t number : im2col.asArrayRef())
+      fields.push_back(b.index(number));
+  Value description =
+      allocateWords(op, sizeof(QopsTensorMap) / sizeof(int64_t));
+  for (auto [index, field] : llvm::enumerate(fields))
+    LLVM::StoreOp::create(
+        b, getWord(field),
+        LLVM::GEPOp::create(
+            b, pointerType, b.getI64Type(), description,
+            ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(index)}));
+  Value map = allocateWords(op, kQopsTensorMapBytes / sizeof(int64_t));
+  call(
+      "qopsCudaEncodeTensorMap", {},
+      {map, descriptor.bufferPtr(b, b.getLoc(), converter, type), description});
+  op.getResult().replaceAllUsesWith(castTo(b, op.getType(), map));
+}
+
+/// Has the kernel take a tensor map's bytes, and point into its own parameters.
+void RuntimeCaller::passByValue(gpu::LaunchFuncOp launch, unsigned index) {
+  auto kernel = SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(
+      launch, launch.getKernel());
+  kernel.setArgAttr(index, LLVM::LLVMDialect::getByValAttrName(),
+                    TypeAttr::get(LLVM::LLVMArrayType::get(
+                        b.getI8Type(), kQopsTensorMapBytes)));
+  kernel.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
+                    b.getI64IntegerAttr(kQopsTensorMapAlignment));
+  kernel.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                    b.getUnitAttr());
+}
+
+static bool isTensorMap(Value value) {
+  auto cast = value.getDefiningOp<UnrealizedConversionCastOp>();
+  return cast &&
+         isa<nvgpu::TensorMapDescriptorType>(cast.getOperand(0).getType());
+}
+
 void RuntimeCaller::lower(gpu::LaunchFuncOp op) {
   auto values = llvm::map_to_vector(op.getKernelOperands(), [&](Value value) {
     return castTo(b, converter.convertType(value.getType()), value);
@@ -136,7 +197,12 @@ void RuntimeCaller::lower(gpu::LaunchFuncOp op) {
     auto number = static_cast<int32_t>(index);
     Value field = LLVM::GEPOp::create(b, pointerType, fields, storage,
                                       ArrayRef<LLVM::GEPArg>{0, number});
-    LLVM::StoreOp::create(b, value, field);
+    if (isTensorMap(op.getKernelOperand(index))) {
+      passByValue(op, index);
+      field = value;
+    } else {
+      LLVM::StoreOp::create(b, value, field);
+    }
     LLVM::StoreOp::create(b, field,
                           LLVM::GEPOp::create(b, pointerType, pointerType,
                                               pointers,
@@ -146,9 +212,11 @@ void RuntimeCaller::lower(gpu::LaunchFuncOp op) {
       kernelNumbers.try_emplace(op.getKernelName(), kernelNumbers.size())
           .first->second;
   Value sharedBytes = op.getDynamicSharedMemorySize();
+  Value blocks = getWord(op.getGridSizeX());
+  if (op->hasAttr(kPersistentAttrName))
+    blocks = call("qopsCudaLimitBlocks", b.getI64Type(), blocks);
   call("qopsCudaLaunch", {},
-       {getWord(b.index(kernel)), getWord(op.getGridSizeX()),
-        getWord(op.getBlockSizeX()),
+       {getWord(b.index(kernel)), blocks, getWord(op.getBlockSizeX()),
         getWord(sharedBytes ? sharedBytes : b.index(0)), pointers});
 }
 
@@ -187,12 +255,13 @@ void RuntimeCaller::run() {
     function.walk([&](Operation *op) {
       TypeSwitch<Operation *>(op)
           .Case<gpu::AllocOp, gpu::DeallocOp, gpu::MemcpyOp, gpu::LaunchFuncOp,
-                memref::GetGlobalOp>([&](auto typed) {
-            b.setLoc(op->getLoc());
-            b.setInsertionPoint(op);
-            lower(typed);
-            op->erase();
-          });
+                memref::GetGlobalOp, nvgpu::TmaCreateDescriptorOp>(
+              [&](auto typed) {
+                b.setLoc(op->getLoc());
+                b.setInsertionPoint(op);
+                lower(typed);
+                op->erase();
+              });
     });
   for (memref::GlobalOp global : globals)
     symbols.erase(global);
@@ -205,9 +274,16 @@ void RuntimeCaller::run() {
 /// Upstream defines the launch's shared memory as an unaligned array of no
 /// bytes, where PTX wants it external.
 static void declareSharedMemory(gpu::GPUModuleOp kernels) {
+  // The longest pattern of TMA's swizzles.
+  constexpr int64_t kTileAlignment = 1024;
+  bool hasTiles = kernels
+                      .walk([](NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp) {
+                        return WalkResult::interrupt();
+                      })
+                      .wasInterrupted();
   for (auto global : kernels.getOps<LLVM::GlobalOp>()) {
     global.setLinkage(LLVM::Linkage::External);
-    global.setAlignment(kBankRowBytes);
+    global.setAlignment(hasTiles ? kTileAlignment : kBankRowBytes);
   }
 }
 

@@ -76,6 +76,13 @@ protected:
     return suits ? found : nullptr;
   }
 
+  qkernel::ScheduleAttr describeMma(const Gemm &g,
+                                    const GemmSchedule &s) const {
+    return qkernel::MmaAttr::get(
+        g.op->getContext(), chip.name, s.instruction->name, s.tile.rows,
+        s.tile.columns, s.depthBytes, s.stages, s.splits);
+  }
+
   CudaChip chip;
 };
 
@@ -86,11 +93,17 @@ public:
 private:
   SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) override {
     SmallVector<qkernel::ScheduleAttr> schedules;
-    if (const GpuInstruction *mma = chooseMma(g, chip))
-      for (const GemmSchedule &s : listMmaSchedules(g, chip, *mma))
-        schedules.push_back(qkernel::MmaAttr::get(
-            g.op->getContext(), chip.name, mma->name, s.tile.rows,
-            s.tile.columns, s.depthBytes, s.stages, s.splits));
+    const GpuInstruction *mma = chooseMma(g, chip);
+    if (!mma)
+      return schedules;
+    // `wgmma` leaves only what it cannot do: to split K. Weights that are
+    // packed once must suit every batch size, and so get one family.
+    bool hasWgmma = !listWgmmaSchedules(g, chip).empty();
+    if (hasWgmma && (g.hasLoadTimeWeights || g.willLiftWeights))
+      return schedules;
+    for (const GemmSchedule &s : listMmaSchedules(g, chip, *mma))
+      if (!hasWgmma || s.splits > 1)
+        schedules.push_back(describeMma(g, s));
     return schedules;
   }
 
@@ -107,6 +120,36 @@ private:
   }
 
   void emitLaunch(GemmView &view) override { emitMmaKernel(view, chip); }
+};
+
+class WgmmaFamily : public GemmFamily {
+public:
+  using GemmFamily::GemmFamily;
+
+  static bool owns(qkernel::ScheduleAttr schedule) {
+    auto mma = dyn_cast<qkernel::MmaAttr>(schedule);
+    return mma && mma.getInstruction() == kWgmmaName;
+  }
+
+private:
+  SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) override {
+    SmallVector<qkernel::ScheduleAttr> schedules;
+    if (chooseMma(g, chip))
+      for (const GemmSchedule &s : listWgmmaSchedules(g, chip))
+        schedules.push_back(describeMma(g, s));
+    return schedules;
+  }
+
+  std::optional<GemmSchedule> read(const Gemm &g,
+                                   qkernel::ScheduleAttr schedule) override {
+    auto mma = cast<qkernel::MmaAttr>(schedule);
+    if (mma.getSplits() != 1)
+      return std::nullopt;
+    return getWgmmaSchedule(g, chip, {mma.getRows(), mma.getColumns()},
+                            mma.getDepth(), mma.getStages());
+  }
+
+  void emitLaunch(GemmView &view) override { emitWgmmaKernel(view); }
 };
 
 class SimtFamily : public GemmFamily {
@@ -185,11 +228,15 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
   form.layout = isMma ? getLayout(c, qkernel::LayoutKind::Columns, s.getChunk())
                       : getLayout(c, qkernel::LayoutKind::Interleaved,
                                   {s.tile.columns, s.getChunk()});
+  if (s.isWgmma())
+    form.layout =
+        getLayout(c, qkernel::LayoutKind::Columns, {s.getChunk(), s.span});
   int64_t batches = g.getSize(g.batchDims), columns = g.getSize(g.columnDims),
           contiguousLength = g.getSize(g.contiguousDim);
   if (ShapedType::isStaticShape({batches, columns, contiguousLength}))
     form.weightCount =
-        batches * llvm::alignTo(columns, isMma ? 1 : s.tile.columns) *
+        batches *
+        llvm::alignTo(columns, isMma ? s.getColumnGroup() : s.tile.columns) *
         g.getSize(g.tapDims) * llvm::alignTo(contiguousLength, s.getChunk());
   form.splits = s.splits;
   form.takesHalo = form.takesZeroPoints = form.takesTerms = true;
@@ -202,6 +249,7 @@ static std::unique_ptr<KernelFamily> createFamily(const CudaChip &chip) {
 }
 
 constexpr FamilyRow<CudaChip> kGpuFamilies[] = {
+    {WgmmaFamily::owns, createFamily<WgmmaFamily>},
     {isScheduleOf<qkernel::MmaAttr>, createFamily<MmaFamily>},
     {isScheduleOf<qkernel::SimtAttr>, createFamily<SimtFamily>}};
 

@@ -10,6 +10,7 @@
 #include "Descriptors.h"
 #include "Launches.h"
 #include "PassDialects.h"
+#include "TensorMaps.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_GPUFLATTENARGUMENTSPASS
@@ -111,6 +112,7 @@ namespace {
 struct GpuFlattenArgumentsPass
     : qops::impl::GpuFlattenArgumentsPassBase<GpuFlattenArgumentsPass> {
   void runOnOperation() override {
+    moveTensorMapsToHost(getOperation());
     LLVMTypeConverter converter(&getContext());
     getOperation().walk([&](gpu::GPUFuncOp kernel) {
       flatten(kernel, converter);

@@ -2,6 +2,7 @@
 
 #include "Launches.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "qops/Dialect/IR/StepAttributes.h"
 
@@ -51,6 +52,16 @@ Value qops::getSharedBuffer(ScalarBuilder &b, int64_t offset, int64_t count,
   return memref::ViewOp::create(
       b, MemRefType::get({count}, element, AffineMap(), space), all,
       b.index(offset), ValueRange());
+}
+
+void qops::keepRolled(Operation *loop) {
+  MLIRContext *context = loop->getContext();
+  auto never = LLVM::LoopUnrollAttr::get(context, BoolAttr::get(context, true),
+                                         {}, {}, {}, {}, {}, {});
+  loop->setDiscardableAttr(
+      "loop_annotation",
+      LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, never, {}, {}, {}, {},
+                                    {}, {}, {}, {}, {}, {}, {}));
 }
 
 bool qops::canShuffle(Type type) {

@@ -31,6 +31,10 @@ constexpr StringLiteral kStatusName = "qops.status";
 /// The global that holds the values of that check's message.
 constexpr StringLiteral kCheckValuesName = "qops.check_values";
 
+/// On a launch whose blocks share the work among however many there are. It
+/// then gets at most one for each multiprocessor.
+constexpr StringLiteral kPersistentAttrName = "persistent";
+
 struct LaunchShape {
   Value blocks;
   int64_t threads = kBlockThreads;
@@ -49,6 +53,9 @@ void emitThreads(ScalarBuilder &b, StringRef name, ArrayRef<Value> counts,
 /// `count` elements of the block's shared memory, from byte `offset`.
 Value getSharedBuffer(ScalarBuilder &b, int64_t offset, int64_t count,
                       Type element);
+
+/// Keeps LLVM and `ptxas` from unrolling `loop`.
+void keepRolled(Operation *loop);
 
 /// Whether `type` is a scalar of at most 64 bits.
 bool canShuffle(Type type);

@@ -116,15 +116,20 @@ void Outliner::outline(gpu::LaunchOp launch) {
   // Without this, `ptxas` would spill registers to fit more blocks.
   kernel->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                              b.getI32IntegerAttr(1));
+  bool isPersistent = launch->hasAttr(kPersistentAttrName);
+  if (isPersistent)
+    kernel.removeKnownGridSizeAttr();
   if (areDistinct(arguments) && !mayPassThroughMemory(launch))
     for (auto [index, argument] : llvm::enumerate(arguments))
       if (isa<MemRefType>(argument.getType()))
         kernel.setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
                           b.getUnitAttr());
-  gpu::LaunchFuncOp::create(b, launch.getLoc(), share(kernel),
-                            launch.getGridSizeOperandValues(),
-                            launch.getBlockSizeOperandValues(),
-                            launch.getDynamicSharedMemorySize(), arguments);
+  auto call = gpu::LaunchFuncOp::create(
+      b, launch.getLoc(), share(kernel), launch.getGridSizeOperandValues(),
+      launch.getBlockSizeOperandValues(), launch.getDynamicSharedMemorySize(),
+      arguments);
+  if (isPersistent)
+    call->setDiscardableAttr(kPersistentAttrName, b.getUnitAttr());
   launch.erase();
 }
 

@@ -46,6 +46,8 @@ class HostSymbols : public orc::DefinitionGenerator {
     QOPS_BIND(qopsCudaGetStatus);
     QOPS_BIND(qopsCudaLaunch);
     QOPS_BIND(qopsCudaDownload);
+    QOPS_BIND(qopsCudaLimitBlocks);
+    QOPS_BIND(qopsCudaEncodeTensorMap);
 #undef QOPS_BIND
     // Unlike a handle to the process, this also searches the dependencies of a
     // library that was loaded with RTLD_LOCAL, as Python loads us.

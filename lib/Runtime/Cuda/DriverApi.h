@@ -43,6 +43,12 @@ using Address = uint64_t;
   X(cuFuncSetAttribute, "", Handle, int, int)                                  \
   X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned,        \
     unsigned, unsigned, unsigned, Handle, void **, void **)                    \
+  X(cuTensorMapEncodeTiled, "", void *, int, uint32_t, void *,                 \
+    const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *,    \
+    int, int, int, int)                                                        \
+  X(cuTensorMapEncodeIm2col, "", void *, int, uint32_t, void *,                \
+    const uint64_t *, const uint64_t *, const int *, const int *, uint32_t,    \
+    uint32_t, const uint32_t *, int, int, int, int)                            \
   X(cuMemAlloc, "_v2", Address *, size_t)                                      \
   X(cuMemFree, "_v2", Address)                                                 \
   X(cuMemcpyHtoDAsync, "_v2", Address, const void *, size_t, Handle)           \
@@ -76,6 +82,7 @@ using Address = uint64_t;
   X(kFirstKernelFault, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                   \
   X(kLastKernelFault, 719, CUDA_ERROR_LAUNCH_FAILED)                           \
   X(kDeviceMaxBlocks, 5, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)                   \
+  X(kDeviceMultiprocessors, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)      \
   X(kDeviceMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)            \
   X(kDeviceMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)            \
   X(kDeviceMaxShared, 97,                                                      \
@@ -89,6 +96,13 @@ using Address = uint64_t;
   X(kPointerDevice, 9, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)                    \
   X(kPointerRangeStart, 11, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)             \
   X(kPointerRangeSize, 12, CU_POINTER_ATTRIBUTE_RANGE_SIZE)                    \
+  X(kTensorOfBytes, 0, CU_TENSOR_MAP_DATA_TYPE_UINT8)                          \
+  X(kNoInterleave, 0, CU_TENSOR_MAP_INTERLEAVE_NONE)                           \
+  X(kSwizzle32, 1, CU_TENSOR_MAP_SWIZZLE_32B)                                  \
+  X(kSwizzle64, 2, CU_TENSOR_MAP_SWIZZLE_64B)                                  \
+  X(kSwizzle128, 3, CU_TENSOR_MAP_SWIZZLE_128B)                                \
+  X(kPromoteTo128, 2, CU_TENSOR_MAP_L2_PROMOTION_L2_128B)                      \
+  X(kFillWithZeros, 0, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)                      \
   X(kDeviceMemory, 2, CU_MEMORYTYPE_DEVICE)                                    \
   X(kEventWithoutTiming, 2, CU_EVENT_DISABLE_TIMING)                           \
   X(kRecordOnReplay, 1, CU_EVENT_RECORD_EXTERNAL)                              \

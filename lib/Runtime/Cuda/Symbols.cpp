@@ -12,6 +12,8 @@
 #include "qops/Runtime/Cuda/Call.h"
 #include "qops/Runtime/FloatEnvironment.h"
 
+#include <algorithm>
+#include <cinttypes>
 #include <csetjmp>
 #include <cstdlib>
 #include <cstring>
@@ -109,6 +111,61 @@ void qopsCudaLaunch(int64_t kernel, int64_t blocks, int64_t threads,
                     int64_t sharedBytes, void **arguments) {
   current->module.launch(current->scope, kernel, blocks, threads, sharedBytes,
                          arguments);
+  current->endOnFailure();
+}
+
+int64_t qopsCudaLimitBlocks(int64_t blocks) {
+  const CheckedDriver &driver = current->scope.driver;
+  int count = 0;
+  // Kernels count their tiles in 32 bits.
+  if (blocks > INT32_MAX / 2)
+    driver.failure.report("%" PRId64 " tiles are too many for sm_90a", blocks);
+  else
+    driver.cuDeviceGetAttribute(&count, kDeviceMultiprocessors,
+                                current->scope.context.device);
+  current->endOnFailure();
+  return std::min<int64_t>(blocks, count);
+}
+
+static bool encodeTensorMap(const CheckedDriver &driver, void *map, void *data,
+                            const QopsTensorMap &tensor) {
+  // TMA's coordinates are `int`s, and a box may stick out at the end.
+  constexpr int64_t kMostIndices = INT32_MAX - 1024;
+  uint64_t sizes[4], strides[4];
+  int64_t lines = 1;
+  for (int64_t dim = 0; dim < tensor.rank; ++dim) {
+    sizes[dim] = tensor.sizes[dim];
+    strides[dim] = sizes[dim] * (dim ? strides[dim - 1] : 1);
+    lines *= dim ? tensor.sizes[dim] : 1;
+  }
+  std::memset(map, 0, kQopsTensorMapBytes);
+  if (lines == 0 || tensor.sizes[0] == 0)
+    return true;
+  if (lines > kMostIndices || tensor.sizes[0] > kMostIndices)
+    return driver.failure.report("%" PRId64 " rows of %" PRId64
+                                 " bytes are too many for sm_90a",
+                                 lines, tensor.sizes[0]);
+  int swizzle = tensor.lineBytes == 32   ? kSwizzle32
+                : tensor.lineBytes == 64 ? kSwizzle64
+                                         : kSwizzle128;
+  const uint32_t box[] = {uint32_t(tensor.lineBytes), uint32_t(tensor.lines)};
+  uint32_t steps[] = {1, 1, 1, 1};
+  if (tensor.rank == 2)
+    return driver.cuTensorMapEncodeTiled(
+        map, kTensorOfBytes, 2, data, sizes, strides, box, steps, kNoInterleave,
+        swizzle, kPromoteTo128, kFillWithZeros);
+  int lower[2], upper[2];
+  std::copy_n(tensor.lower, 2, lower);
+  std::copy_n(tensor.upper, 2, upper);
+  std::copy_n(tensor.steps, 2, steps + 1);
+  return driver.cuTensorMapEncodeIm2col(
+      map, kTensorOfBytes, 4, data, sizes, strides, lower, upper, box[0],
+      box[1], steps, kNoInterleave, swizzle, kPromoteTo128, kFillWithZeros);
+}
+
+void qopsCudaEncodeTensorMap(void *map, void *data,
+                             const QopsTensorMap *tensor) {
+  encodeTensorMap(current->scope.driver, map, data, *tensor);
   current->endOnFailure();
 }
 

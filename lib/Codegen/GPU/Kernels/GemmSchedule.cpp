@@ -45,8 +45,9 @@ std::string GemmSchedule::getName() const {
   if (!instruction->isMma())
     return llvm::formatv("{0}_{1}x{2}", instruction->name, tile.rows,
                          tile.columns);
-  std::string name = llvm::formatv("mma_{0}x{1}x{2}_{3}stages", tile.rows,
-                                   tile.columns, depthBytes, stages);
+  std::string name =
+      llvm::formatv("{0}_{1}x{2}x{3}_{4}stages", isWgmma() ? "wgmma" : "mma",
+                    tile.rows, tile.columns, depthBytes, stages);
   return splits == 1 ? name
                      : llvm::formatv("{0}_{1}splits", name, splits).str();
 }
@@ -64,6 +65,9 @@ Sizes GemmSchedule::getChunkCounts(ScalarBuilder &b, const Gemm &g,
 }
 
 int64_t GemmSchedule::getThreads() const {
+  // Two warpgroups multiply, and a third feeds them.
+  if (isWgmma())
+    return kWarpThreads * 4 * 3;
   return tile.rows / warpTile.rows * (tile.columns / warpTile.columns) *
          kWarpThreads;
 }
@@ -179,6 +183,24 @@ static double estimateMmaCycles(const GemmSchedule &s, const Problem &p,
          partialBytes / (chip.multiprocessors * chip.cacheBytesPerCycle);
 }
 
+static double estimateWgmmaCycles(const GemmSchedule &s, const Problem &p,
+                                  const CudaChip &chip) {
+  // The peak, which `mma.sync` does not reach, and a step's barriers.
+  constexpr double kProductsPerCycle = 4096, kStepCycles = 32;
+  double results = s.tile.rows * s.tile.columns, depth = s.depthBytes;
+  double step = std::max(
+      {results * depth / kProductsPerCycle,
+       (s.tile.rows + s.tile.columns) * depth / chip.cacheBytesPerCycle,
+       kMemoryLatency / (s.stages - 1)});
+  double summing =
+      p.taps * std::ceil(p.contiguousLength / depth) * (step + kStepCycles);
+  double epilogue = results * kEpilogueOps / (kWarpThreads * kSchedulers);
+  double tiles = std::ceil(p.countTiles(s.tile) / chip.multiprocessors);
+  double next =
+      s.getTeams() > 1 ? std::max(summing, epilogue) : summing + epilogue;
+  return 2 * kMemoryLatency + summing + epilogue + (tiles - 1) * next;
+}
+
 static double estimateSimtCycles(const GemmSchedule &s, const Problem &p,
                                  const CudaChip &chip) {
   constexpr int64_t kResidentWarps = 16;
@@ -201,8 +223,9 @@ static double estimateSimtCycles(const GemmSchedule &s, const Problem &p,
 double qops::estimateCycles(const Gemm &g, const GemmSchedule &s,
                             const CudaChip &chip) {
   Problem p(g);
-  return (s.instruction->isMma() ? estimateMmaCycles
-                                 : estimateSimtCycles)(s, p, chip) /
+  return (s.isWgmma()              ? estimateWgmmaCycles
+          : s.instruction->isMma() ? estimateMmaCycles
+                                   : estimateSimtCycles)(s, p, chip) /
          (p.batches * p.rows * p.columns);
 }
 

@@ -12,6 +12,10 @@ namespace mlir::qops {
 /// of each `mma`, would be padding.
 constexpr int64_t kLeastMmaChannels = 16;
 
+/// Hopper's instruction, which four warps, a warpgroup, run together.
+constexpr StringLiteral kWgmmaName = "wgmma.m64k32.i8";
+constexpr int64_t kWgmmaRows = 64;
+
 struct GemmTile {
   int64_t rows = 1, columns = 1;
 };
@@ -29,6 +33,13 @@ struct GemmSchedule {
   Sizes getChunkCounts(ScalarBuilder &b, const Gemm &g,
                        ArrayRef<Value> sizes) const;
 
+  bool isWgmma() const { return instruction->name == kWgmmaName; }
+  /// How many tiles a block of `wgmma` works on at once. It has two warpgroups
+  /// for them.
+  int64_t getTeams() const { return 2 * warpTile.rows / tile.rows; }
+  /// The columns that the four threads of a row share: a `span` each.
+  int64_t getColumnGroup() const { return span ? 4 * span : 1; }
+
   int64_t getThreads() const;
   int64_t getSharedBytes() const {
     return stages * (tile.rows + tile.columns) * depthBytes;
@@ -40,7 +51,7 @@ struct GemmSchedule {
   /// The results that a block computes for `mma`, and a thread for the others.
   GemmTile tile;
 
-  // The rest is for `mma`.
+  // The rest is for `mma`, and for `wgmma`, where a warp is a warpgroup.
   GemmTile warpTile;
   /// The bytes of K in a stage (one shared-memory buffer of the software
   /// pipeline), and the number of stages.
@@ -50,6 +61,8 @@ struct GemmSchedule {
   /// Whether the stages hold a block's whole share of K at once. Otherwise they
   /// are a ring buffer.
   bool isWhole = false;
+  /// For `wgmma`: how many consecutive columns a thread holds.
+  int64_t span = 0;
 };
 
 /// The instruction on the tensor cores that `g` is to run on; else null. Floats
@@ -68,6 +81,14 @@ std::optional<GemmSchedule> getMmaSchedule(const Gemm &g, const CudaChip &chip,
 /// Every `mma` schedule that would not spill registers.
 SmallVector<GemmSchedule> listMmaSchedules(const Gemm &g, const CudaChip &chip,
                                            const GpuInstruction &instruction);
+
+/// The same two for `wgmma`, which needs an input that TMA can read.
+std::optional<GemmSchedule> getWgmmaSchedule(const Gemm &g,
+                                             const CudaChip &chip,
+                                             GemmTile tile, int64_t depthBytes,
+                                             int64_t stages);
+SmallVector<GemmSchedule> listWgmmaSchedules(const Gemm &g,
+                                             const CudaChip &chip);
 
 SmallVector<GemmSchedule> listSimtSchedules(const Gemm &g,
                                             const GpuInstruction &instruction);

@@ -44,9 +44,17 @@ GemmView::GemmView(TensorBuilder &b, const Gemm &gemm,
                           getExtraLoop(b, gemm, ExtraLoop::Split));
 }
 
+void GemmView::setBatch(Value batch) {
+  batchPosition = b.delinearize(batch, pick(sizes, gemm.batchDims));
+}
+
+bool GemmView::hasHalo() const {
+  return llvm::any_of(haloBefore, [](Value halo) { return halo; });
+}
+
 void GemmView::enter(Value batch, Value splitOfBlock) {
   split = splitOfBlock;
-  batchPosition = b.delinearize(batch, pick(sizes, gemm.batchDims));
+  setBatch(batch);
   input = b.flatten(input);
   weights = b.flatten(weights);
   for (Access &access :
@@ -111,8 +119,7 @@ InputStep GemmView::getStep(ArrayRef<unsigned> dims, ArrayRef<Value> position) {
 /// True for a pointwise conv, for example. The last row loop can then stand for
 /// them all.
 bool GemmView::areRowsEvenlySpaced() const {
-  if (gemm.rowDims.empty() ||
-      llvm::any_of(haloBefore, [](Value halo) { return halo; }))
+  if (gemm.rowDims.empty() || hasHalo())
     return false;
   return llvm::all_of(
       llvm::zip(gemm.rowDims, llvm::drop_begin(gemm.rowDims)), [&](auto pair) {

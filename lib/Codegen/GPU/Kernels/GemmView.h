@@ -43,6 +43,8 @@ public:
   /// Call this first inside the kernel, which works on one `batch` and one
   /// `split` of K.
   void enter(Value batch, Value split);
+  /// For a kernel that goes on to another batch.
+  void setBatch(Value batch);
 
   /// Copies what depends only on a block's columns, such as their biases and
   /// scales, to shared memory from byte `offset`, as far as `limit` allows.
@@ -71,6 +73,7 @@ public:
               Value chunksSummed);
 
   bool sumsRows() const { return static_cast<bool>(weightZeroPoint.value); }
+  bool hasHalo() const;
 
   TensorBuilder &b;
   const Gemm &gemm;
@@ -104,6 +107,7 @@ private:
 
 /// Each emits the launch that fills `view.result`.
 void emitMmaKernel(GemmView &view, const CudaChip &chip);
+void emitWgmmaKernel(GemmView &view);
 void emitSimtKernel(GemmView &view);
 
 } // namespace mlir::qops

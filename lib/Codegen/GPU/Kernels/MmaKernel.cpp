@@ -17,7 +17,6 @@
 #include "GemmView.h"
 #include "MmaInstructions.h"
 #include "SharedStages.h"
-#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -147,16 +146,6 @@ void MmaEmitter::sumWhole(Values &sums) {
     for (int64_t slice : llvm::seq(slices))
       multiply(loadFragments(b.index(step), slice), sums);
   }
-}
-
-static void keepRolled(Operation *loop) {
-  MLIRContext *context = loop->getContext();
-  auto never = LLVM::LoopUnrollAttr::get(context, BoolAttr::get(context, true),
-                                         {}, {}, {}, {}, {}, {});
-  loop->setDiscardableAttr(
-      "loop_annotation",
-      LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, never, {}, {}, {}, {},
-                                    {}, {}, {}, {}, {}, {}, {}));
 }
 
 /// A step refills the stage before its own, whose last fragments every warp has

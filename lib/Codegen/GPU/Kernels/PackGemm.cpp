@@ -39,6 +39,8 @@ private:
     return chunk == 1 || (ShapedType::isStatic(length) && length % chunk == 0);
   }
   Value narrow(Value tensor);
+  int64_t getLineOfColumn(int64_t column) const;
+  Value getColumnOfLine(Value line);
 
   void stageInput();
   bool areWeightsInPlace() const;
@@ -64,6 +66,23 @@ Value GemmPacker::narrow(Value tensor) {
     return tensor;
   return b.map(b.sizes(tensor), schedule.element, b.each(tensor),
                [&](ValueRange v) { return b.convert(v[0], schedule.element); });
+}
+
+int64_t GemmPacker::getLineOfColumn(int64_t column) const {
+  int64_t span = schedule.span, inGroup = column % schedule.getColumnGroup();
+  return span ? column - inGroup + inGroup % span / 2 * 8 + inGroup / span * 2 +
+                    inGroup % 2
+              : column;
+}
+
+Value GemmPacker::getColumnOfLine(Value line) {
+  if (!schedule.span)
+    return line;
+  Value inGroup = b.rem(line, b.index(schedule.getColumnGroup()));
+  Value thread = b.div(b.rem(line, b.index(8)), 2);
+  Value inSpan = b.add(b.mul(b.div(inGroup, 8), 2), b.rem(line, b.index(2)));
+  return b.add(b.sub(line, inGroup),
+               b.add(b.mul(thread, schedule.span), inSpan));
 }
 
 void GemmPacker::stageInput() {
@@ -110,7 +129,7 @@ bool GemmPacker::areWeightsInPlace() const {
       return false;
     stride = stride * SaturatedInteger::wrap(g.loopSizes[dim]);
   }
-  return !isInterleaved && fillsWholeChunks();
+  return !isInterleaved && !schedule.isWgmma() && fillsWholeChunks();
 }
 
 Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
@@ -128,7 +147,7 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
     for (auto [batch, batchStart] : llvm::enumerate(batches))
       for (auto [column, columnStart] : llvm::enumerate(columns)) {
         auto *target = &packed[batch * shape[1] * shape[2] * chunk +
-                               column * columnStride];
+                               getLineOfColumn(column) * columnStride];
         for (int64_t tap : taps)
           for (int64_t step = 0; step < chunksPerTap;
                ++step, target += chunkStride)
@@ -159,7 +178,7 @@ Value GemmPacker::packOnDevice(ArrayRef<Value> shape) {
       for (auto [dim, index] : llvm::zip(dims, b.delinearize(flat, counts)))
         position[dim] = index;
     };
-    Value column = b.position(isInterleaved ? 2 : 1);
+    Value column = getColumnOfLine(b.position(isInterleaved ? 2 : 1));
     SmallVector<unsigned> reductions = g.tapDims;
     reductions.push_back(g.contiguousDim);
     spread(b.position(0), g.batchDims, pick(sizes, g.batchDims));
@@ -171,7 +190,7 @@ Value GemmPacker::packOnDevice(ArrayRef<Value> shape) {
     Value isWeight = fillsWholeChunks() ? b.boolean(true)
                                         : b.isWithin(position[g.contiguousDim],
                                                      sizes[g.contiguousDim]);
-    if (isInterleaved)
+    if (isInterleaved || schedule.isWgmma())
       isWeight = b.both(
           b.isWithin(column, b.product(pick(sizes, g.columnDims))), isWeight);
     auto read = [&] {
@@ -192,7 +211,9 @@ Value GemmPacker::packWeights() {
       (!constant || getElementTypeOrSelf(weights) == schedule.element))
     return narrow(weights);
   Value columns = b.product(pick(sizes, g.columnDims));
-  Sizes shape = {b.product(pick(sizes, g.batchDims)), columns,
+  int64_t group = schedule.getColumnGroup();
+  Sizes shape = {b.product(pick(sizes, g.batchDims)),
+                 b.mul(b.ceilDiv(columns, group), group),
                  b.product(chunkCounts), b.index(chunk)};
   if (isInterleaved) {
     shape[1] = shape[2];

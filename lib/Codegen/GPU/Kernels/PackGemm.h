@@ -16,6 +16,10 @@ namespace mlir::qops {
 /// weights become `[batch][column][k]`. For the others they are `[batch][k /
 /// chunk][column][chunk]` in whole tiles of columns, so that a thread's weights
 /// are one access.
+///
+/// TMA cannot reorder columns, so for `wgmma` they are packed in whole groups
+/// of `4 * span`, where line `8 * j + 2 * t + e` is column `span * t + 2 * j +
+/// e`. Thread `t` of a row then has `span` consecutive results.
 PackedOperands packGemm(TensorBuilder &b, const Gemm &gemm,
                         const GemmSchedule &schedule);
 

@@ -96,6 +96,16 @@ void qopsLibraryLaunch(int64_t kernel, int64_t blocks, int64_t threads,
     qopsCudaLaunch(kernel, blocks, threads, sharedBytes, arguments);
 }
 
+int64_t qopsLibraryLimitBlocks(int64_t blocks) {
+  return current.isDry ? blocks : qopsCudaLimitBlocks(blocks);
+}
+
+void qopsLibraryEncodeTensorMap(void *map, void *data,
+                                const QopsTensorMap *tensor) {
+  if (!current.isDry)
+    qopsCudaEncodeTensorMap(map, data, tensor);
+}
+
 void qopsLibraryDownload(void *host, const void *device, uint64_t bytes) {
   qopsCudaDownload(host, device, bytes);
 }
