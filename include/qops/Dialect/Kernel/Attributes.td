@@ -68,6 +68,7 @@ def QKernel_LayoutAttr : QKernel_Attr<"Layout", "layout"> {
     | `<winograd [tile, columns]>` | panel, point of the transformed filter, pair of inputs, column, and the two inputs |
     | `<channel_blocks [lanes, pixels, depth]>` | block of channels, step, lane, and the `depth` taps of a step |
     | `<columns [chunk]>` | column, then `k`, with each contiguous part padded to a multiple of `chunk` |
+    | `<columns [chunk, span]>` | the same, for `wgmma`, in whole groups of `4 * span` columns. Place `8 * j + 2 * t + e` of a group holds its column `span * t + 2 * j + e` |
     | `<interleaved [columns, chunk]>` | chunk of `k`, column, and the values of a chunk |
     | `<words [columns, depth]>` | panel, block, 32-bit word, column. A word is `depth` elements, and field `f` of element `j` is its code `depth * f + j`, so that a shift and a mask leave one step. Scales and zero points are by panel, block and column |
   }];
