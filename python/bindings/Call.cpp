@@ -224,8 +224,7 @@ static bool viewAsCache(PyObject *value, int axis, QopsArray &array) {
       mlir::qops::getViewLayout(owner);
   if (!layout || layout->axis != axis || layout->data != PyArray_DATA(source) ||
       layout->rank != PyArray_NDIM(source) ||
-      kTypeNumbers[layout->dtype] != PyArray_TYPE(source) ||
-      !PyArray_ISNOTSWAPPED(source))
+      layout->dtype != getDType(source) || !PyArray_ISNOTSWAPPED(source))
     return false;
   auto strides = getStrides(*layout, PyArray_ITEMSIZE(source));
   for (int dim = 0; dim < layout->rank; ++dim) {

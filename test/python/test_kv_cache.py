@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 import qops
 
 TARGETS = ["reference", "host", "cuda-sim"]
+WITH_SLOW_CUDA = [*TARGETS[:2], pytest.param("cuda-sim", marks=pytest.mark.slow)]
 
 # The gather comes after the append, so that a call can fail with its rows written.
 JOIN = """
@@ -110,6 +111,15 @@ def test_failed_calls_leave_the_cache(target):
     assert_array_equal(present, join(prompt, draw(1, seed=2)))
 
 
+def test_a_cache_of_bfloat16():
+    function = build(PADDED.replace("f16", "bf16"), "reference")
+    new = draw(2, size=20, dtype=function.inputs[0][0])
+    past = function(new, new, np.int32([2, 2]), 4)
+    present = function(past, new, np.int32([4, 4]), 6)
+    assert np.shares_memory(past, present)
+    assert_array_equal(present, join(new, new, new))
+
+
 def test_a_present_cannot_be_written():
     present = build(JOIN)(draw(2), draw(1), GOOD)[0]
     with pytest.raises(ValueError, match="read-only"):
@@ -181,16 +191,16 @@ def test_a_cache_on_the_device():
 def test_a_step_on_the_device_moves_only_its_rows():
     """With work put off, a missing wait would show too."""
     script = f"""
-import numpy as np, qops
+import sys, numpy as np, qops
 step = qops.compile({PADDED!r}, target="cuda-sim")
 new = np.ones((1, 2, 1, 20), np.float16)
 cache = np.ones((1, 2, 8, 20), np.float16)
 for length in (8, 500):
     cache = step(cache, np.ones((1, 2, length - cache.shape[2], 20), np.float16),
                  np.int32([cache.shape[2]]), length)
-    print("step", flush=True, file=__import__("sys").stderr)
+    print("step", flush=True, file=sys.stderr)
     cache = step(cache, new, np.int32([length]), length + 1)
-    print("end", flush=True, file=__import__("sys").stderr)
+    print("end", flush=True, file=sys.stderr)
     assert (cache == 1).all()
 """
     variables = {**os.environ, "QOPS_CUDA_SIM_PROFILE": "1", "QOPS_CUDA_SIM_LAZY": "1"}
@@ -237,6 +247,55 @@ def test_sequences_of_unequal_lengths(source, target):
         with pytest.raises(qops.Error, match=f"layer: .*{message}"):
             function(past, new, np.int32(starts), length)
     assert_array_equal(past, held[2][1])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_padded_batch_takes_turns_in_two_buffers(target):
+    function, new = build(PADDED, target), draw(9, size=20, dtype=np.float16)
+    present = function(new[:, :, :0], new, np.int32([0, 0]), 9)
+    expected, addresses = new, set()
+    for step in range(6):
+        new, starts = draw(1, step, size=20, dtype=np.float16), np.int32([9, 4]) + step
+        present = function(present, new, starts, 10 + step)
+        expected = append_at(expected, new, starts, 10 + step)
+        assert_array_equal(present, expected)
+        addresses.add(present.ctypes.data)
+    assert len(addresses) == 2
+
+
+@pytest.mark.parametrize("target", WITH_SLOW_CUDA)
+def test_no_order_of_calls_changes_a_held_array(target):
+    function, rng = build(PADDED, target), np.random.default_rng(0)
+    held = [(draw(0, size=20, dtype=np.float16),) * 2]
+    for seed in range(100 if target == "cuda-sim" else 1000):
+        past, expected = held[-1 if rng.random() < 0.7 else rng.integers(len(held))]
+        new = draw(rng.integers(3), seed, size=20, dtype=np.float16)
+        starts = np.maximum(past.shape[2] - rng.choice([0, 0, 0, 1, 3], 2), 0).astype(np.int32)
+        length = int(starts.max() + new.shape[2])
+        held.append((function(past, new, starts, length), append_at(expected, new, starts, length)))
+        assert all(np.array_equal(*pair) for pair in held)
+        while len(held) > rng.integers(1, 4):
+            del held[0 if rng.random() < 0.7 else rng.integers(len(held))]
+
+
+@pytest.mark.parametrize("target", ["reference", "host"])
+def test_caches_that_start_at_different_rows(target):
+    source = """
+!c = tensor<?x2x?x4xf32>
+!at = tensor<?xi32>
+func.func @main(%a: !c, %b: !c, %new: !c, %s: !at, %t: !at, %n: index) -> (!c, !c) {
+  %x = qops.append %a, %new at(%s) length(%n) axis = 2 : (!c, !c, !at, index) -> !c
+  %y = qops.append %b, %new at(%t) length(%n) axis = 2 : (!c, !c, !at, index) -> !c
+  return %x, %y : !c, !c
+}"""
+    caches = expected = [draw(9), draw(9, seed=1)]
+    for step in range(6):
+        new, starts = draw(1, seed=step + 2), np.int32([[9, 7], [2, 9]]) + step
+        caches = build(source, target)(*caches, new, *starts, 10 + step)
+        expected = [
+            append_at(x, new, at, 10 + step) for x, at in zip(expected, starts, strict=True)
+        ]
+        assert_array_equal(caches, expected)
 
 
 def test_attention_reads_a_cache_of_any_type(tmp_path):

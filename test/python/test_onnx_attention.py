@@ -101,6 +101,13 @@ def run(m, outputs, target="reference"):
     return qops.compile(qops.import_onnx(m.proto(*outputs)), target)(*m.feeds.values())
 
 
+@pytest.mark.parametrize("name", ["chunk", "float16", "int8"])
+def test_group_query_keeps_its_caches_in_place(name):
+    m = Model()
+    module = qops.import_onnx(m.proto(*group_query(m, **GROUP_QUERY[name])))
+    assert [cache[1:] for cache in qops.compile(module, "reference").caches] == [(1, 2), (2, 2)]
+
+
 def test_a_prompt_that_is_padded_on_the_right():
     m = Model()
     outputs = group_query(m, lengths=[2, 4], new=4, past=0, has=["rotary"])

@@ -9,6 +9,10 @@
 // What a view shows never changes. So a call appends in place only to the
 // longest view that is still alive, and copies any other to a new buffer.
 //
+// In a batch that is padded at the end, each step replaces padding that the
+// past shows. Two buffers then take turns. By the time one's turn comes its
+// views have usually ended, and only the rows that have changed are copied.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_COMPILER_CACHEBUFFER_H
@@ -16,6 +20,7 @@
 
 #include "qops/Compiler/OwnedArray.h"
 
+#include <atomic>
 #include <mutex>
 
 namespace mlir::qops {
@@ -45,10 +50,26 @@ struct CacheBuffer {
   /// Tells the devices of `cuda` from those of `cuda-sim`; null on a CPU.
   const void *driver = nullptr;
 
+  /// Keeps `other`, whose first `equalRows` rows are the same as these.
+  void keepSpare(std::shared_ptr<CacheBuffer> other, int64_t equalRows);
+
+  /// Gives up the spare buffer, and sets how many rows are still the same. Null
+  /// if there is none, or something else holds it.
+  std::shared_ptr<CacheBuffer> takeSpare(int64_t &equalRows);
+
 private:
   friend class CacheView;
 
+  struct Spare {
+    std::shared_ptr<CacheBuffer> buffer;
+    int64_t equalRows = 0;
+    /// Its `claims` when it was kept. After another, any row may differ.
+    uint64_t claims = 0;
+  };
+
   std::mutex mutex;
+  Spare spare;
+  std::atomic<uint64_t> claims = 0;
   /// Of the views that are alive, in ascending order.
   SmallVector<int64_t> lengths;
 };

@@ -24,12 +24,33 @@ void RowCopy::runOnHost() const {
   });
 }
 
+void CacheBuffer::keepSpare(std::shared_ptr<CacheBuffer> other,
+                            int64_t equalRows) {
+  uint64_t otherClaims = other->claims;
+  std::scoped_lock<std::mutex> lock(mutex);
+  spare = {std::move(other), equalRows, otherClaims};
+}
+
+std::shared_ptr<CacheBuffer> CacheBuffer::takeSpare(int64_t &equalRows) {
+  Spare taken;
+  {
+    std::scoped_lock<std::mutex> lock(mutex);
+    std::swap(taken, spare);
+  }
+  if (taken.buffer.use_count() != 1)
+    return nullptr;
+  equalRows = taken.buffer->claims == taken.claims ? taken.equalRows : 0;
+  return std::move(taken.buffer);
+}
+
 std::unique_ptr<CacheView> CacheView::claim(std::shared_ptr<CacheBuffer> buffer,
                                             int64_t first) {
   CacheBuffer &claimed = *buffer;
   std::scoped_lock<std::mutex> lock(claimed.mutex);
   if (!claimed.lengths.empty() && claimed.lengths.back() > first)
     return nullptr;
+  ++claimed.claims;
+  claimed.spare.equalRows = std::min(claimed.spare.equalRows, first);
   auto view = std::make_unique<CacheView>(std::move(buffer));
   claimed.lengths.push_back(view->length);
   return view;

@@ -48,16 +48,14 @@ Error CachedCall::invoke() {
   SmallVector<ArrayView, 0> all;
   all.reserve(inputs.size() + caches.size() + 1);
   llvm::append_range(all, inputs);
-  bool isShared = false;
   for (const Cache &cache : caches) {
     if (cache.view) {
       const CacheBuffer &buffer = *cache.view->buffer;
       all[cache.index] = (buffer.device ? buffer.device : buffer.host)->view();
     }
     all.push_back({DType::I64, {}, &cache.length});
-    isShared |= cache.isShared;
   }
-  all.push_back({DType::Bool, {}, &isShared});
+  all.push_back({DType::I64, {}, &sharedRows});
   outputs.clear();
   outputs.reserve(function.signature.outputs.size());
   return function.invoke(all, outputs, placement);
@@ -145,8 +143,12 @@ void CachedCall::tryToClaim(Cache &cache) {
       buffer->getCapacity() == cache.length)
     return;
   cache.view = CacheView::claim(buffer, cache.length);
-  cache.isShared = cache.view != nullptr;
-  if (cache.isShared && buffer->device && placement.device < 0)
+  if (!cache.view)
+    return;
+  cache.isShared = true;
+  cache.readyRows = cache.length;
+  sharedRows = INT64_MAX;
+  if (buffer->device && placement.device < 0)
     placement.device = cuda::getDevice(*buffer->device->buffer);
 }
 
@@ -162,15 +164,13 @@ int64_t CachedCall::guessAddedRows() const {
   return std::min(largest, kMostGuessedRows);
 }
 
-Error CachedCall::moveToNewBuffer(Cache &cache, int64_t added) {
+Expected<std::shared_ptr<CacheBuffer>>
+CachedCall::createBuffer(const Cache &cache, int64_t capacity) const {
   auto buffer = std::make_shared<CacheBuffer>();
   buffer->axis = cache.spec.cacheAxis;
   buffer->driver = function.getDriver();
-  // Growing by half copies each row three times at most, on average.
   SmallVector<int64_t> shape(cache.past.shape);
-  int64_t length = std::min(cache.length, kTooManyBytes);
-  shape[buffer->axis] =
-      length + kSpareRows + std::clamp(added, length / 2, kTooManyBytes);
+  shape[buffer->axis] = capacity;
   DType dtype = getDType(cache);
   if (function.usesDevice())
     if (Error error =
@@ -180,13 +180,41 @@ Error CachedCall::moveToNewBuffer(Cache &cache, int64_t added) {
     if (Error error =
             allocate(dtype, shape, /*onDevice=*/false).moveInto(buffer->host))
       return error;
+  return buffer;
+}
 
+/// `buffer` has no views, and the first `readyRows` rows of the past.
+void CachedCall::moveTo(std::shared_ptr<CacheBuffer> buffer, Cache &cache,
+                        int64_t readyRows) {
   const CacheView *source = cache.past.cache;
   copies.push_back({(buffer->device ? buffer->device : buffer->host)->view(),
                     source ? source->buffer->getArray().view() : cache.past,
-                    buffer->axis, 0, cache.length, getNumber(cache.index)});
+                    buffer->axis, readyRows, cache.length - readyRows,
+                    getNumber(cache.index)});
   cache.view = CacheView::claim(std::move(buffer), 0);
-  cache.isShared = false;
+  cache.readyRows = readyRows;
+  cache.isShared = cache.takesTurns = false;
+}
+
+Error CachedCall::moveToLargerBuffer(Cache &cache, int64_t added) {
+  // Growing by half copies each row three times at most, on average.
+  int64_t length = std::min(cache.length, kTooManyBytes);
+  auto buffer =
+      createBuffer(cache, length + kSpareRows +
+                              std::clamp(added, length / 2, kTooManyBytes));
+  if (buffer)
+    moveTo(std::move(*buffer), cache, /*readyRows=*/0);
+  return buffer.takeError();
+}
+
+Error CachedCall::moveToSpareBuffer(Cache &cache) {
+  int64_t equalRows = 0;
+  std::shared_ptr<CacheBuffer> spare = cache.view->buffer->takeSpare(equalRows);
+  if (!spare)
+    if (Error error = createBuffer(cache, cache.getCapacity()).moveInto(spare))
+      return error;
+  moveTo(std::move(spare), cache, equalRows);
+  cache.takesTurns = true;
   return Error::success();
 }
 
@@ -205,15 +233,25 @@ Error CachedCall::recoverFrom(Error error) {
   // Queued work must end while the rows that it writes are still claimed.
   if (function.usesDevice())
     consumeError(function.wait(placement));
-  int64_t needed = 0, capacity = 0;
+  int64_t needed = 0, capacity = 0, row = 0;
   bool isFull = parseFullCache(message, needed, capacity) && needed > capacity;
-  bool overwrites = StringRef(message).ends_with(kSharedRowsMessage);
-  for (Cache &cache : caches)
-    if (isFull ? cache.getCapacity() == capacity : overwrites && cache.isShared)
-      if (Error failure = moveToNewBuffer(cache, isFull ? needed - cache.length
-                                                        : guessAddedRows()))
+  bool overwrites = !StringRef(message)
+                         .rsplit(kSharedRowsMessage)
+                         .second.getAsInteger(10, row) &&
+                    row >= 0 && row < sharedRows;
+  if (overwrites)
+    sharedRows = row;
+  for (Cache &cache : caches) {
+    if (isFull && cache.getCapacity() == capacity) {
+      if (Error failure = moveToLargerBuffer(cache, needed - cache.length))
         return failure;
-  return copies.empty() ? createStringError(Twine(message)) : Error::success();
+    } else if (overwrites && cache.isShared) {
+      if (Error failure = moveToSpareBuffer(cache))
+        return failure;
+    }
+  }
+  return overwrites || !copies.empty() ? Error::success()
+                                       : createStringError(Twine(message));
 }
 
 /// Replaces the new length among the outputs by the cache's rows.
@@ -236,7 +274,7 @@ Error CachedCall::publish(Cache &cache) {
   output.data = whole.data;
   output.owner.reset();
   if (buffer.host && buffer.device) {
-    int64_t first = cache.isShared ? cache.length : 0;
+    int64_t first = std::min(cache.readyRows, sharedRows);
     copies.push_back({buffer.host->view(), buffer.device->view(), buffer.axis,
                       first, length - first});
   }
@@ -252,7 +290,7 @@ Error CachedCall::runInOwnBuffers() {
   int64_t added = guessAddedRows();
   for (Cache &cache : caches)
     if (!cache.view)
-      if (Error error = moveToNewBuffer(cache, added))
+      if (Error error = moveToLargerBuffer(cache, added))
         return error;
   while (true) {
     if (Error error = flushCopies())
@@ -277,7 +315,12 @@ Error CachedCall::runInOwnBuffers() {
       return error;
   for (Cache &cache : caches) {
     OwnedArray &output = outputs[cache.spec.cacheOutput];
-    cache.view->finish(output.shape[cache.spec.cacheAxis]);
+    int64_t length = output.shape[cache.spec.cacheAxis];
+    if (cache.takesTurns)
+      cache.view->buffer->keepSpare(
+          cache.past.cache->buffer,
+          std::min({sharedRows, cache.length, length}));
+    cache.view->finish(length);
     output.cache.reset(cache.view.release());
   }
   return Error::success();

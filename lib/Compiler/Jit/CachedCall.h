@@ -33,8 +33,10 @@ private:
     int64_t length;
     /// Where the call appends, unless that is the caller's buffer.
     std::unique_ptr<CacheView> view{};
-    /// Whether the past is a view of the same buffer.
-    bool isShared = false;
+    /// The rows of the past that the buffer had before this call.
+    int64_t readyRows = 0;
+    /// Whether the buffer is the past's own, or takes turns with it.
+    bool isShared = false, takesTurns = false;
   };
 
   llvm::Error invoke();
@@ -47,7 +49,12 @@ private:
 
   void tryToClaim(Cache &cache);
   int64_t guessAddedRows() const;
-  llvm::Error moveToNewBuffer(Cache &cache, int64_t added);
+  llvm::Expected<std::shared_ptr<CacheBuffer>>
+  createBuffer(const Cache &cache, int64_t capacity) const;
+  void moveTo(std::shared_ptr<CacheBuffer> buffer, Cache &cache,
+              int64_t readyRows);
+  llvm::Error moveToLargerBuffer(Cache &cache, int64_t added);
+  llvm::Error moveToSpareBuffer(Cache &cache);
   llvm::Error recoverFrom(llvm::Error error);
   llvm::Error runInOwnBuffers();
   llvm::Error publish(Cache &cache);
@@ -62,6 +69,8 @@ private:
   SmallVectorImpl<OwnedArray> &outputs;
   Placement placement;
   bool givesViews = false;
+  /// The call fails rather than overwrite so many first rows of any past.
+  int64_t sharedRows = 0;
   std::vector<Cache> caches;
   /// Collected, so that a device queues them all in one call.
   SmallVector<RowCopy, 0> copies;

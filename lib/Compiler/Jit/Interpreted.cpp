@@ -62,7 +62,7 @@ private:
   Error refuse(const Cache &cache, const Twine &problem) const;
   Expected<Tensor> readPast(const Cache &cache) const;
   Error checkPresent(const Cache &cache, ArrayView present,
-                     bool isShared) const;
+                     int64_t sharedRows) const;
 
   SourceModule source;
   func::FuncOp function;
@@ -95,22 +95,25 @@ Expected<Tensor> Interpreted::readPast(const Cache &cache) const {
 }
 
 Error Interpreted::checkPresent(const Cache &cache, ArrayView present,
-                                bool isShared) const {
+                                int64_t sharedRows) const {
   int64_t axis = cache.spec.cacheAxis;
   int64_t length = present.shape[axis], capacity = cache.buffer.shape[axis];
   if (length > capacity)
     return refuse(cache, kFullCacheMessage + Twine(length) + kCapacityMessage +
                              Twine(capacity));
-  bool overwrites = false;
-  RowCopy{cache.buffer, present, axis, 0, std::min(length, cache.length)}
-      .forEachRun([&](size_t to, size_t from, size_t bytes) {
-        overwrites |=
-            std::memcmp(static_cast<const char *>(cache.buffer.data) + to,
-                        static_cast<const char *>(present.data) + from,
-                        bytes) != 0;
-      });
-  return isShared && overwrites ? refuse(cache, kSharedRowsMessage)
-                                : Error::success();
+  for (int64_t row : llvm::seq(std::min({length, cache.length, sharedRows}))) {
+    bool differs = false;
+    RowCopy{cache.buffer, present, axis, row, 1}.forEachRun(
+        [&](size_t to, size_t from, size_t bytes) {
+          differs |=
+              std::memcmp(static_cast<const char *>(cache.buffer.data) + to,
+                          static_cast<const char *>(present.data) + from,
+                          bytes) != 0;
+        });
+    if (differs)
+      return refuse(cache, kSharedRowsMessage + Twine(row));
+  }
+  return Error::success();
 }
 
 Error Interpreted::invoke(ArrayRef<ArrayView> inputs,
@@ -138,17 +141,18 @@ Error Interpreted::invoke(ArrayRef<ArrayView> inputs,
   if (!results)
     return results.takeError();
 
-  bool isShared =
-      !caches.empty() && *static_cast<const bool *>(inputs.back().data);
+  int64_t sharedRows =
+      caches.empty() ? 0 : *static_cast<const int64_t *>(inputs.back().data);
   auto getPresent = [&](const Cache &cache) {
     return ArrayView::of((*results)[cache.spec.cacheOutput]);
   };
   for (const Cache &cache : caches)
-    if (Error error = checkPresent(cache, getPresent(cache), isShared))
+    if (Error error = checkPresent(cache, getPresent(cache), sharedRows))
       return error;
   for (const Cache &cache : caches) {
     ArrayView present = getPresent(cache);
-    int64_t axis = cache.spec.cacheAxis, first = isShared ? cache.length : 0;
+    int64_t axis = cache.spec.cacheAxis,
+            first = std::min(sharedRows, cache.length);
     RowCopy{cache.buffer, present, axis, first, present.shape[axis] - first}
         .runOnHost();
   }

@@ -201,7 +201,7 @@ Signature Signature::withCacheBuffers(bool takesShared) const {
     lowered.outputs[input.cacheOutput] = length;
   }
   if (takesShared && countCaches() != 0)
-    lowered.inputs.push_back({DType::Bool, {}, /*isScalar=*/true});
+    lowered.inputs.push_back(length);
   return lowered;
 }
 

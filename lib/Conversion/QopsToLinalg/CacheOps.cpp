@@ -158,10 +158,10 @@ static Parts lowerAppendInPlace(OpLowering &b, AppendInPlaceOp op) {
             Twine(kFullCacheMessage) + "{0}" + kCapacityMessage + "{1}",
             {length, capacity});
   if (op.getShared() && append.starts) {
-    Value keepsPast = b.lessEqual(b.min(append.kept, length), append.first);
-    b.require(b.select(b.getParts(op.getShared()).front(), keepsPast,
-                       b.boolean(true)),
-              kSharedRowsMessage);
+    Value shared = b.getParts(op.getShared()).front();
+    b.require(
+        b.lessEqual(b.min(shared, b.min(append.kept, length)), append.first),
+        Twine(kSharedRowsMessage) + "{0}", append.first);
   }
 
   auto getView = [&](const Box &box) -> Value {

@@ -5,8 +5,8 @@ func.func @main(%past: !c {qops.cache}, %new: !c, %at: tensor<2xi32>, %length: i
   return %y : !c
 }
 
-func.func @lowered(%past: !c, %new: !c, %buffer: memref<2x?xi8>, %shared: i1) {
+func.func @lowered(%past: !c, %new: !c, %buffer: memref<2x?xi8>, %shared: index) {
   %y = qops.append_in_place %past, %new shared(%shared) axis = 1 into %buffer
-      : (!c, !c, memref<2x?xi8>, i1) -> !c
+      : (!c, !c, memref<2x?xi8>, index) -> !c
   return
 }

@@ -18,8 +18,9 @@ constexpr llvm::StringLiteral kFullCacheMessage =
                                   "finds the cache full: its length would be ",
                               kCapacityMessage = ", but its capacity is ";
 
+/// This comes before the first row that would be written.
 constexpr llvm::StringLiteral kSharedRowsMessage =
-    "would overwrite rows of a cache that are shared";
+    "would overwrite shared rows of a cache, from row ";
 
 } // namespace mlir::qops
 

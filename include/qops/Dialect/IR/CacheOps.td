@@ -59,9 +59,9 @@ def Qops_AppendInPlaceOp : Qops_AppendingOp<"append_in_place",
     first rows of `buffer`, and so is the result. The buffer is dense, and its
     size along `axis` is the cache's capacity.
 
-    Before it writes anything, the op checks that the result fits. If `shared`
-    is true, it also checks that it overwrites no row of `past`. The reference
-    does not run it.
+    Before it writes anything, the op checks that the result fits. With `shared`,
+    it also checks that it overwrites none of so many first rows of `past`. The
+    reference does not run it.
 
     ```mlir
     func.func @step(%buffer: memref<3x?x64xf32>, %past: tensor<3x?x64xf32>, %new: tensor<3x1x64xf32>) {
@@ -72,7 +72,7 @@ def Qops_AppendInPlaceOp : Qops_AppendingOp<"append_in_place",
     ```
   }];
   let arguments = !con(commonArguments, (ins
-    Arg<AnyMemRef, "", [MemRead, MemWrite]>:$buffer, Optional<I1>:$shared));
+    Arg<AnyMemRef, "", [MemRead, MemWrite]>:$buffer, Optional<Index>:$shared));
 }
 
 #endif // QOPS_DIALECT_IR_CACHEOPS_TD

@@ -522,7 +522,7 @@ def LowerCachesPass : Pass<"qops-lower-caches", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"shared", "shared", "bool", "false",
-           "Also take a last `i1`, which forbids overwriting the past's rows">
+           "Also take a last `index`: how many rows may not be overwritten">
   ];
   let dependentDialects = [
     "::mlir::bufferization::BufferizationDialect",

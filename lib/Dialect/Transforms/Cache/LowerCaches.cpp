@@ -113,7 +113,7 @@ static void lower(func::FuncOp function, ArrayRef<Cache> caches,
   }
   Value shared;
   if (takesShared)
-    shared = body.addArgument(b.getI1Type(), function.getLoc());
+    shared = body.addArgument(b.getIndexType(), function.getLoc());
   for (const Cache &cache : caches)
     replaceAppend(function, cache, shared);
   function.setType(b.getFunctionType(body.getArgumentTypes(),
