@@ -105,6 +105,19 @@ def FreeBuffersPass : Qops_CodegenPass<"qops-free-buffers", "ModuleOp"> {
   let summary = "Free each buffer after its last use";
 }
 
+def ShareLayersPass : Qops_CodegenPass<"qops-share-layers", "ModuleOp"> {
+  let summary = "Make one function of equal layers";
+  let description = [{
+    Runs once memory is planned and freed. It finds runs of ops that repeat with other weights,
+    sizes and scalars, and makes each a call of one `qops.shared` function. A call lists its own
+    texts for that function's checks in `qops.check_messages`, so an error names the right layer.
+  }];
+  let options = [
+    Option<"leastSavedOps", "least-saved-ops", "unsigned", "64",
+           "Leave layers whose sharing would remove fewer ops">
+  ];
+}
+
 def ReparsePass : Qops_CodegenPass<"qops-reparse", "ModuleOp"> {
   let summary = "Print the module and parse it back, as a test of its ops";
 }

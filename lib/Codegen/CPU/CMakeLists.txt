@@ -2,11 +2,13 @@ add_qops_library(QopsCpuCodegen
   CostModel.cpp
   DryRuns.cpp
   Families.cpp
+  HoistScratch.cpp
   LiftWeights.cpp
   MatrixProduct.cpp
   PackAndEmit.cpp
   RuntimeCalls.cpp
   SelectSchedules.cpp
+  ShareKernels.cpp
   Tasks.cpp
   TimeSteps.cpp
   VectorPieces.cpp
@@ -48,10 +50,6 @@ add_qops_library(QopsCpuCodegen
   Pack/PackOperands.cpp
   Pack/PackWeights.cpp
   Pack/WeightMatrix.cpp
-  Sharing/HoistScratch.cpp
-  Sharing/OpRun.cpp
-  Sharing/ShareKernels.cpp
-  Sharing/ShareLayers.cpp
   ToLLVM/AmxInstructions.cpp
   ToLLVM/BoundRoundings.cpp
   ToLLVM/DotInstructions.cpp

@@ -27,12 +27,14 @@ add_qops_library(QopsCodegen
   LoopForms.cpp
   LoopInvariants.cpp
   NestReductions.cpp
+  OpRun.cpp
   OrderSums.cpp
   PlanMemory.cpp
   Ranking.cpp
   Regions.cpp
   ReparseModule.cpp
   ReplacedWeights.cpp
+  ShareLayers.cpp
   SplitLongSums.cpp
   SplitPrepare.cpp
   SymbolPasses.cpp

@@ -69,19 +69,6 @@ def HoistScratchPass : Qops_CodegenPass<"qops-cpu-hoist-scratch", "ModuleOp"> {
   let summary = "Move the allocations of shared kernels to their callers";
 }
 
-def ShareLayersPass : Qops_CodegenPass<"qops-cpu-share-layers", "ModuleOp"> {
-  let summary = "Make one function of equal layers";
-  let description = [{
-    Runs once memory is planned and freed. It finds runs of ops that repeat with other weights,
-    sizes and scalars, and makes each a call of one `qops.shared` function. A call lists its own
-    texts for that function's checks in `qops.check_messages`, so an error names the right layer.
-  }];
-  let options = [
-    Option<"leastSavedOps", "least-saved-ops", "unsigned", "64",
-           "Leave layers whose sharing would remove fewer ops">
-  ];
-}
-
 def VectorizePass : Qops_CodegenPass<"qops-cpu-vectorize"> {
   let summary = "Turn linalg ops on buffers into vector loops";
   let options = [Qops_TargetOption];

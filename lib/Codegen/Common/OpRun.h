@@ -1,7 +1,7 @@
 //===- OpRun.h - Neighbouring ops that may occur many times -----*- C++ -*-===//
 
-#ifndef QOPS_LIB_CODEGEN_CPU_SHARING_OPRUN_H
-#define QOPS_LIB_CODEGEN_CPU_SHARING_OPRUN_H
+#ifndef QOPS_LIB_CODEGEN_COMMON_OPRUN_H
+#define QOPS_LIB_CODEGEN_COMMON_OPRUN_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -47,4 +47,4 @@ SmallVector<func::CallOp> shareRuns(const EqualRuns &runs, StringRef name,
 
 } // namespace mlir::qops
 
-#endif // QOPS_LIB_CODEGEN_CPU_SHARING_OPRUN_H
+#endif // QOPS_LIB_CODEGEN_COMMON_OPRUN_H

@@ -14,7 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/PassDialects.h"
+#include "PassDialects.h"
 #include "qops/Dialect/IR/Checks.h"
 
 namespace mlir::qops {

@@ -8,9 +8,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/PassDialects.h"
+#include "Codegen/Common/OpRun.h"
 #include "Codegen/Common/Regions.h"
-#include "OpRun.h"
+#include "PassDialects.h"
 #include "qops/Dialect/IR/Checks.h"
 
 namespace mlir::qops {

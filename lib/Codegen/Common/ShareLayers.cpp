@@ -12,14 +12,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/PassDialects.h"
-#include "Codegen/Common/DeallocHelper.h"
-#include "Codegen/Common/Regions.h"
+#include "Codegen/PassDialects.h"
+#include "DeallocHelper.h"
 #include "OpRun.h"
+#include "Regions.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_SHARELAYERSPASS
-#include "qops/Codegen/CPU/Passes.h.inc"
+#include "qops/Codegen/Passes.h.inc"
 } // namespace mlir::qops
 
 using namespace mlir;
