@@ -10,6 +10,7 @@ target_include_directories(qops-new-ops-test SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(qops-new-ops-test PRIVATE QopsConversion QopsTransforms)
 target_precompile_headers(qops-new-ops-test REUSE_FROM QopsPrecompiled)
+qops_optimize_less(qops-new-ops-test)
 set_target_properties(qops-new-ops-test PROPERTIES
   POSITION_INDEPENDENT_CODE OFF
   RUNTIME_OUTPUT_DIRECTORY ${LLVM_RUNTIME_OUTPUT_INTDIR})
