@@ -39,7 +39,6 @@ def Qops_QuantizeOp
 
     ```mlir
     %q = qops.quantize %x : (tensor<4x8xf32>) -> tensor<4x8x!qops.dynamic<u8>>
-    %b = qops.quantize %x : (tensor<4x8xf32>) -> tensor<4x8x!qops.blocked<i8, 32, f32>>
     ```
   }];
   let arguments = !con((ins Qops_Tensor:$input), Qops_Params);

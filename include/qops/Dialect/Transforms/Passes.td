@@ -459,8 +459,9 @@ def QuantizeWeightsPass : Qops_GraphPass<"qops-quantize-weights", [
   let description = [{
     Gives blocked weights to each float FC, matmul and gather whose weights are
     a constant matrix. Each block gets the scale, of those tried, with the least
-    squared error. Equal matrices, such as a table and the last layer's weights,
-    are stored once. [Quantizing a model](quantizing.md) has the names.
+    squared error, in which its large weights count more. Equal matrices, such as
+    a table and the last layer's weights, are stored once.
+    [Quantizing a model](quantizing.md) has the names.
 
     ```mlir
     // qops-opt --qops-quantize-weights=block-size=16
