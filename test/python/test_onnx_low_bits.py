@@ -168,6 +168,21 @@ def test_quantize_linear(m, target):
     check(m, *ys, m.node("MatMul", x, w), atol=1e-4, target=target)
 
 
+@pytest.mark.skipif(not hasattr(TensorProto, "INT2"), reason="this onnx has no 2-bit types")
+def test_two_bits_at_the_boundary_and_in_weights(m):
+    m.opset, int2 = 25, helper.tensor_dtype_to_np_dtype(TensorProto.INT2)
+    codes, scales = m.rng.integers(-2, 2, (20, 3)).astype(np.int8), m.floats(2, 3)
+    w = m.node("DequantizeLinear", codes.astype(int2), scales, axis=0, block_size=16)
+    x = m.node("DequantizeLinear", m.input(codes.T.astype(int2)), np.float32(0.5))
+    y = m.node("MatMul", m.node("Identity", x), w)
+    q = m.node("QuantizeLinear", y, np.float32(1), output_dtype=TensorProto.INT2)
+    module = qops.import_onnx(m.proto(y, q))
+    reals, rounded = qops.compile(module, "reference")(codes.T.copy())
+    assert "!qops.blocked<i2, 16, f32, transposed>" in str(module)
+    np.testing.assert_allclose(reals, codes.T / 2 @ (codes * scales.repeat(16, 0)[:20]), atol=1e-5)
+    np.testing.assert_array_equal(rounded, reals.round().clip(-2, 1).astype(np.int8), strict=True)
+
+
 def test_packed_external_data(m, tmp_path):
     w = m.node("DequantizeLinear", nibbles(m, INT4, 33, 3), m.floats(3, 3), axis=0, block_size=16)
     y = m.node("MatMul", m.input(m.floats(2, 33)), w)
