@@ -3,7 +3,9 @@
 #include "NarrowFloats.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "qops/Dialect/IR/NarrowFloats.h"
+#include "qops/Dialect/IR/Quantization.h"
 #include "qops/Numerics/HalfFloats.h"
 
 using namespace mlir;
