@@ -265,6 +265,23 @@ def test_a_batch_of_matrices():
     assert "attention" in check(m, y, atol=1e-5)
 
 
+@pytest.mark.parametrize(("depth", "width"), [(1024, 1024), (1025, 4), (4, 1025)])
+def test_heads_that_are_too_large_stay_products(depth, width):
+    m = Model()
+    scores = m.node("MatMul", tensor(m, 1, 2, depth), tensor(m, 1, depth, 3))
+    y = m.node("MatMul", m.node("Softmax", scores), tensor(m, 1, 3, width))
+    assert ("attention" in check(m, y, atol=1e-4)) == (depth == width)
+
+
+@pytest.mark.parametrize("size", [1024, 1025])
+def test_standard_attention_takes_heads_of_any_size(size):
+    needs_recent_peer("lacks Attention")
+    m = Model(opset=23)
+    inputs = (tensor(m, 1, 3, 2 * size) for _ in "qkv")
+    y = m.node("Attention", *inputs, q_num_heads=2, kv_num_heads=2)
+    assert ("attention" in check(m, y, atol=1e-4)) == (size == 1024)
+
+
 def test_keys_that_all_samples_share_stay_products():
     m = Model()
     scores = m.node("MatMul", tensor(m, ("n", 2), 2, 3, 8), tensor(m, ("m", 1), 2, 8, 5))

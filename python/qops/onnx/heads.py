@@ -12,6 +12,8 @@ from qops.onnx.moves import emit_broadcast, emit_range, emit_reshape, emit_trans
 from qops.onnx.sizes import Size, may_be_equal
 
 SWAP_HEADS = [0, 2, 1, 3]
+#: The most features that `qops.attention` takes for a head.
+LARGEST_HEAD = 1024
 
 
 @dataclass(frozen=True)

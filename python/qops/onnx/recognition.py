@@ -17,7 +17,7 @@ from qops.onnx.constants import Constant, Tensor, as_value
 from qops.onnx.formula import Formula, where
 from qops.onnx.glue import apply
 from qops.onnx.head_views import Edge, View, find_view
-from qops.onnx.heads import Heads, emit_attention, fit_mask
+from qops.onnx.heads import LARGEST_HEAD, Heads, emit_attention, fit_mask
 from qops.onnx.ir import F32
 from qops.onnx.moves import emit_reshape, emit_transpose
 from qops.onnx.node import Node
@@ -137,7 +137,7 @@ def _with_static_heads(builder: Builder, x: Heads) -> Heads:
 
 
 def _fit_together(builder: Builder, views: list[View], result: Shape) -> bool:
-    """Whether the heads are static, and nothing is broadcast that attention cannot."""
+    """Whether attention takes these heads, and nothing is broadcast that it cannot."""
     usual, (batch, heads, length, _) = builder.facts.usual.apply, result
     queries, keys, values = (view.source for view in views)
     pairs: list[tuple[Size, Size]] = [(x.batch, batch) for x in (queries, keys, values)]
@@ -145,9 +145,9 @@ def _fit_together(builder: Builder, views: list[View], result: Shape) -> bool:
     # A mask may stretch a single key's scores, but then they would not fit a single value.
     pairs.append((keys.length, values.length))
     sizes = as_static(usual(size) for x in (queries, keys, values) for size in (x.count, x.size))
-    return bool(sizes and 0 not in sizes and sizes[0] % sizes[2] == 0) and all(
-        usual(lhs) == usual(rhs) for lhs, rhs in pairs
-    )
+    if not sizes or 0 in sizes or max(sizes[1::2]) > LARGEST_HEAD:
+        return False
+    return sizes[0] % sizes[2] == 0 and all(usual(lhs) == usual(rhs) for lhs, rhs in pairs)
 
 
 def recognize_attention(node: Node, shape: Shape) -> Tensor | None:

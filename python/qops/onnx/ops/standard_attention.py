@@ -8,32 +8,45 @@ from onnx import TensorProto
 from qops.onnx.constants import Tensor, of_sizes
 from qops.onnx.formula import call, literal, where
 from qops.onnx.glue import apply, emit_cast
-from qops.onnx.heads import Heads, emit_append, emit_attention, fit_mask, for_each_sample
+from qops.onnx.heads import (
+    LARGEST_HEAD,
+    Heads,
+    emit_append,
+    emit_attention,
+    fit_mask,
+    for_each_sample,
+)
 from qops.onnx.ir import BOOL, F32, I64, NARROW, Refusal
 from qops.onnx.narrow import widen
 from qops.onnx.node import Node
 from qops.onnx.ops.defined import expand_definition
 from qops.onnx.registry import converts
 from qops.onnx.sequences import Item
-from qops.onnx.sizes import Shape, Size, as_static
+from qops.onnx.sizes import Size, as_static
 
 _MASK, _PAST, _LENGTHS = 3, 4, 6
 # From here on, a mask that is too short is padded with minus infinity.
 _OPSET_OF_SHORT_MASKS = 24
 
 
-def _get_features(shape: Shape) -> Shape:
-    """The sizes other than the batch and the length."""
-    return shape[1::2] if len(shape) == 4 else shape[2:]
+def _get_head_count(node: Node, index: int) -> int:
+    """Of an input of rank 3."""
+    return node.attribute("kv_num_heads" if index else "q_num_heads", 0)
+
+
+def _has_usable_heads(node: Node, index: int) -> bool:
+    """Whether those of an input are static, not empty, and not too large for the op."""
+    shape = node.input(index, F32, rank=range(3, 5)).shape
+    sizes = as_static(shape[1::2] if len(shape) == 4 else shape[2:])
+    heads_in_last = 1 if len(shape) == 4 else _get_head_count(node, index)
+    # A wrong count is left for `Heads.split` to report.
+    return bool(sizes and 0 not in sizes and not 0 < heads_in_last * LARGEST_HEAD < sizes[-1])
 
 
 def _fits_op(node: Node) -> bool:
-    shapes = [node.input(index, F32, rank=range(3, 5)).shape for index in range(3)]
-    head_sizes = as_static([n for shape in shapes for n in _get_features(shape)])
     left, right = (node.attribute(f"{side}_window_size", -1) for side in ("left", "right"))
     return (
-        head_sizes is not None
-        and 0 not in head_sizes
+        all(_has_usable_heads(node, index) for index in range(3))
         and not any(node.proto.output[3:])
         and node.attribute("softmax_precision", 0) != TensorProto.DOUBLE
         and (not node.has_input(_MASK) or node.input(_MASK).dtype in (F32, BOOL))
@@ -44,7 +57,7 @@ def _fits_op(node: Node) -> bool:
 
 def _read_heads(node: Node, index: int, name: str) -> Heads:
     x = node.input(index, F32, rank=len(node.input(0).shape))
-    count = node.attribute("kv_num_heads" if index else "q_num_heads", 0)
+    count = _get_head_count(node, index)
     return Heads(x) if len(x.shape) == 4 else Heads.split(node.builder, x, count, name)
 
 
@@ -76,8 +89,8 @@ def _read_lengths(node: Node, queries: Heads, count: Size, seen: Size) -> tuple[
 
 @converts(
     "Attention",
-    "`qops.attention`; with symbolic heads, a window to the right or `qk_matmul_output`, the ops "
-    "by which ONNX defines it",
+    "`qops.attention`; with symbolic or very large heads, a window to the right or "
+    "`qk_matmul_output`, the ops by which ONNX defines it",
 )
 def standard_attention(node: Node) -> Sequence[Item | None]:
     builder = node.builder
