@@ -140,6 +140,8 @@ def quantize(
         report: Whether to print the `layer_errors` on the sample inputs.
     """
     quantized = copy_module(module)
+    if embedding_bits not in (None, 2, 4, 8):
+        raise Error(f"embedding_bits is {embedding_bits!r}, expected 8, 4 or 2")
     in_blocks = _format_block_options(weight_bits, block_size, zero_points, activations)
     batches = None
     if isinstance(calibration, str | os.PathLike):
@@ -152,7 +154,7 @@ def quantize(
     if report and batches is None:
         raise Error("a report needs sample inputs: pass them as calibration, or call layer_errors")
 
-    options = [] if embedding_bits is None else [f"embedding-bits={embedding_bits}"]
+    options = [] if embedding_bits is None else [f"embedding-bits={int(embedding_bits)}"]
     if names := [exclude] if isinstance(exclude, str) else list(exclude):
         options.append(f"exclude={','.join(map(_as_option, names))}")
     passes = [f"qops-quantize-weights{{{' '.join(options + in_blocks)}}}"] if in_blocks else []

@@ -81,6 +81,7 @@ def test_the_search_beats_the_plain_scale(magnitude, zero_points):
         ({"weight_bits": 3}, "weight_bits is 3, expected 2, 4 or 8"),
         ({"weight_bits": 4, "block_size": 24}, "block size is 24, expected a multiple of 16"),
         ({"weight_bits": 4, "activations": "int4"}, "activations is 'int4'"),
+        ({"weight_bits": 4, "embedding_bits": 0}, "embedding_bits is 0, expected 8, 4 or 2"),
         ({"block_size": 64}, "need weight_bits"),
     ],
 )
