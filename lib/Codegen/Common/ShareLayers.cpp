@@ -4,8 +4,7 @@
 // allocations and calls. Nothing says where a layer starts, so the list is cut
 // at each occurrence of one kind of op, the kind that leaves most pieces equal:
 //
-//   a | X b c d | X b c d | X b c d | X e    =>    a layer() layer() layer() X
-//   e
+//   a | X b c | X b c | X b c | X d    =>    a layer() layer() layer() X d
 //
 // It does not matter if a piece starts in the middle of a layer. Memory has
 // been planned and freed by now, so the ops only move.
