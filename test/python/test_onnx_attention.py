@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx_models import Model, check, needs_recent_peer, qops_in
 
 import qops
@@ -106,6 +107,19 @@ def test_group_query_keeps_its_caches_in_place(name):
     m = Model()
     module = qops.import_onnx(m.proto(*group_query(m, **GROUP_QUERY[name])))
     assert [cache[1:] for cache in qops.compile(module, "reference").caches] == [(1, 2), (2, 2)]
+
+
+@pytest.mark.parametrize("inner", [f16, f32])
+def test_a_cache_that_casts_make_a_copy_gets_a_remark(inner, capfd):
+    m, to = Model(), {f16: TensorProto.FLOAT16, f32: TensorProto.FLOAT}
+    past, new = (m.node("Cast", m.symbolic(1, 2, n, 8), to=to[inner]) for n in ("past", "new"))
+    keys = m.node("Concat", past, new, axis=2, name="keys")
+    scores = m.node("MatMul", new, m.node("Transpose", keys, perm=[0, 1, 3, 2]))
+    y = m.node("MatMul", m.node("Softmax", scores), keys)
+    module = qops.import_onnx(m.proto(y, m.node("Cast", keys, to=to[f32])))
+    is_copied = not qops.compile(module, "reference").caches
+    assert ("keys: remark: its cache is copied" in capfd.readouterr().err) == is_copied
+    assert is_copied == (inner == f16)
 
 
 def test_a_prompt_that_is_padded_on_the_right():

@@ -24,6 +24,7 @@ from qops.onnx.bodies import (
     instantiate,
 )
 from qops.onnx.builder import Builder, flatten
+from qops.onnx.cast_caches import find_cast_caches
 from qops.onnx.constants import Constant, as_value
 from qops.onnx.glue import require_sizes
 from qops.onnx.inference import infer_types
@@ -326,8 +327,10 @@ class _Translator(_Scope):
         if self.failures:
             return None
         ops = flatten(self.builder.needed([result.name for result in results]))
-        remarks = format_remarks([*self.builder.remarks.items(), *find_float_products(ops)])
-        return Translation(*self.builder.finish(results, labels), remarks)
+        remarks = [*self.builder.remarks.items(), *find_float_products(ops)]
+        if any(op.mnemonic == "attention" for op in ops.values()):
+            remarks += find_cast_caches(graph)
+        return Translation(*self.builder.finish(results, labels), format_remarks(remarks))
 
     def declare(self, info: onnx.ValueInfoProto) -> Value:
         tensor = info.type.tensor_type
