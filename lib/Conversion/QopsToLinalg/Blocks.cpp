@@ -18,13 +18,12 @@ Blocks Blocks::read(OpLowering &b, Value value) {
   auto tensor = cast<RankedTensorType>(value.getType());
   auto type = cast<BlockedType>(tensor.getElementType());
   Parts parts = b.getParts(value);
-  parts.resize(3);
   Blocks blocks = {type, tensor.getDimSize(type.getAxis(tensor.getRank())),
-                   parts[0], parts[1], parts[2]};
+                   parts[0], parts[1], parts.size() > 2 ? parts[2] : Value()};
   Sizes rows = blocks.getRowSizes(b);
   // An op that chooses the parameters makes as many as there are blocks.
   if (!value.getDefiningOp<QuantizeOp>())
-    for (Value parameters : llvm::drop_begin(blocks.getParts()))
+    for (Value parameters : llvm::drop_begin(parts))
       for (auto [dim, size] : llvm::enumerate(rows))
         size = b.unify(size, b.size(parameters, dim),
                        "rows and their parameters disagree in dimension " +
