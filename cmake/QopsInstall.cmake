@@ -24,6 +24,7 @@ set(headers
   Runtime/Symbols.h
 
   Compiler/CompileOptions.h
+  Compiler/OwnedArray.h
   Runtime/CheckValues.h
   Runtime/Cpu/BlockCache.h
   Runtime/Cpu/Memory.h

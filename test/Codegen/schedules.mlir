@@ -19,7 +19,7 @@ func.func @each(%x: !x, %w: !w) -> !x attributes {qops.cpu_schedule = ["", "cont
 !t = tensor<2x16xf32>
 
 func.func @unknown(%x: !t) -> tensor<2x2xf32> attributes {qops.cpu_schedule = "fastest"} {
-  // expected-error @+1 {{qops.cpu_schedule is 'fastest', expected for avx512-vnni one of, from the best: contract_2x16_fma contract_1x16_fma}}
+  // expected-error @+1 {{qops.cpu_schedule is 'fastest', expected for avx512-vnni one of, from the best: contract_2x16_fma narrow_16x2_fma narrow_32x2_fma contract_1x16_fma}}
   %0 = qops.fully_connected %x, %x : (!t, !t) -> tensor<2x2xf32>
   return %0 : tensor<2x2xf32>
 }
