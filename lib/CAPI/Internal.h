@@ -47,12 +47,15 @@ QopsError *waitForStream(const QopsFunction *function,
 
 /// `qopsFunctionRunOn`, but the output of a cache is a view; see CacheBuffer.h.
 /// Every input's `owner` is set: for a cache, to a view's if its data is the
-/// first rows of that view.
+/// first rows of that view. Outputs on a device are concealed; see Traps.h.
 QopsError *runWithCacheViews(const QopsFunction *function,
                              const QopsPlacement *placement,
                              const QopsPrepared *prepared,
                              const QopsArray *inputs, size_t numInputs,
                              QopsArray *outputs, size_t numOutputs);
+
+/// For an output whose address leaves without `qopsArrayShare`.
+QopsError *exposeOutput(const QopsArray *output);
 
 /// A view is the first `length` rows along `axis` of a dense buffer.
 struct ViewLayout {

@@ -11,6 +11,7 @@
 #include "qops/Dialect/Transforms/Freeze.h"
 #include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
+#include "qops/Runtime/Cuda/Traps.h"
 
 #include <mutex>
 
@@ -342,6 +343,11 @@ static QopsError *run(const QopsFunction *function,
                                                results, where, caches)
                    : function->executable->run(views, results, where, caches))
     return toC(std::move(error));
+  cuda::Failure failure;
+  if (caches.kind == CacheUse::Kind::Views)
+    for (OwnedArray &result : results)
+      if (result.buffer && !cuda::conceal(*result.buffer, failure))
+        return new QopsError{failure.getMessage()};
   for (auto [index, result] : llvm::enumerate(results))
     handOver(result, outputs[index]);
   return nullptr;
@@ -541,6 +547,10 @@ QopsError *qops::runWithCacheViews(const QopsFunction *function,
                                    QopsArray *outputs, size_t numOutputs) {
   return run(function, placement, prepared, inputs, numInputs, outputs,
              numOutputs, {CacheUse::Kind::Views});
+}
+
+QopsError *qops::exposeOutput(const QopsArray *output) {
+  return onBuffer(*output, cuda::expose);
 }
 
 std::optional<ViewLayout> qops::getViewLayout(void *owner) {

@@ -289,8 +289,9 @@ static nb::object toDLPack(DeviceArray &self, nb::handle stream,
   if ((device && device != getDevice(self)) || copy == true)
     throw nb::buffer_error(
         "a DeviceArray is exported in place, or as a copy on the CPU");
-  if (!stream.equal(nb::int_(kNoStream)))
-    check(qopsArrayShare(self.array.get(), getStream(stream)));
+  check(stream.equal(nb::int_(kNoStream))
+            ? mlir::qops::exposeOutput(self.array.get())
+            : qopsArrayShare(self.array.get(), getStream(stream)));
   self.isExported = true;
   return exportCapsule(makeExporter(self), maxVersion);
 }

@@ -314,5 +314,9 @@ else:
     assert "forked" in output and output.endswith("60.0\n")
 
 
-def test_order_on_a_lazy_driver():
-    run_on_driver_library(Path(__file__).with_name("cuda_order.py"), QOPS_CUDA_SIM_LAZY="1")
+@pytest.mark.parametrize(
+    "reader", ["1", *(pytest.param(x, marks=pytest.mark.slow) for x in ("-1", "graph"))]
+)
+def test_order_on_a_lazy_driver(reader):
+    """What reads a graph's result is DLPack with this stream, or a later call in the graph."""
+    run_on_driver_library(Path(__file__).with_name("cuda_order.py"), reader, QOPS_CUDA_SIM_LAZY="1")

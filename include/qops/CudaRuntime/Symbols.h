@@ -40,6 +40,18 @@ struct QopsTensorMap {
 
 constexpr int kQopsTensorMapBytes = 128, kQopsTensorMapAlignment = 64;
 
+constexpr int kQopsCounters = 260;
+
+/// What the kernels of one call share.
+struct QopsDeviceState {
+  QopsDeviceStatus failure;
+  /// With these, the blocks of a launch find out which one finishes last.
+  alignas(16) int32_t counters[kQopsCounters];
+  /// Positive if the call's results may be read with no look at `failure`. A
+  /// check that fails must then trap.
+  alignas(16) int32_t traps;
+};
+
 /// Device memory that is aligned to 256 bytes, and not null even for no bytes.
 /// A size that overflowed arrives as `UINT64_MAX`.
 void *qopsCudaAllocate(uint64_t bytes);
@@ -55,6 +67,10 @@ void *qopsCudaGetConstants();
 /// call that has asked ends by waiting for it, and reports it ahead of the host
 /// code's own status.
 void *qopsCudaGetStatus();
+
+/// The same, as the start of a `QopsDeviceState`. Code that calls this one
+/// obeys `traps`, so it can be captured in a graph, where it does not wait.
+void *qopsCudaGetState();
 
 /// Runs the module's kernel number `kernel` on a one-dimensional grid, which
 /// may be empty. `arguments` points to each argument.

@@ -44,6 +44,7 @@ class HostSymbols : public orc::DefinitionGenerator {
     QOPS_BIND(qopsCudaFree);
     QOPS_BIND(qopsCudaGetConstants);
     QOPS_BIND(qopsCudaGetStatus);
+    QOPS_BIND(qopsCudaGetState);
     QOPS_BIND(qopsCudaLaunch);
     QOPS_BIND(qopsCudaDownload);
     QOPS_BIND(qopsCudaLimitBlocks);

@@ -2,7 +2,7 @@
 
 #include "qops/Runtime/Cuda/Buffer.h"
 
-#include "StreamScope.h"
+#include "Outcome.h"
 
 using namespace mlir::qops;
 
@@ -11,11 +11,15 @@ int cuda::getDevice(const Buffer &buffer) { return buffer.context->device; }
 void cuda::release(Buffer *buffer) {
   if (!buffer || buffer->context->api.isInherited())
     return;
-  // Read this first: once the buffer is back in the pool, another thread may
+  // Read these first: once the buffer is back in the pool, another thread may
   // take it.
   Context &context = *buffer->context;
-  if (context.pool.release(*buffer))
-    context.release();
+  Outcome *outcome = buffer->outcome;
+  if (!context.pool.release(*buffer))
+    return;
+  if (outcome)
+    outcome->release();
+  context.release();
 }
 
 bool cuda::share(Buffer &buffer, void *stream, Failure &failure) {
@@ -24,6 +28,10 @@ bool cuda::share(Buffer &buffer, void *stream, Failure &failure) {
     bool isOwn = false;
     if (!failure && scope.waitFor(buffer, isOwn) && !isOwn)
       buffer.context->pool.noteShared(buffer);
+    // Later launches of its graph will trap. Only the latest can be looked at.
+    if (!failure && buffer.outcome &&
+        buffer.outcome->setTraps(scope.driver, true) && !scope.isCaptured())
+      buffer.outcome->report(scope);
   }
   return !failure;
 }
@@ -37,7 +45,9 @@ bool cuda::download(Buffer &buffer, const void *data, void *host, size_t bytes,
     if (failure)
       return false;
     bool isOwn = false;
-    if (scope.waitFor(buffer, isOwn) && scope.download(host, data, bytes))
+    if (scope.waitFor(buffer, isOwn) &&
+        (!buffer.outcome || buffer.outcome->report(scope)) &&
+        scope.download(host, data, bytes))
       scope.wait();
     scope.finish();
   }

@@ -7,6 +7,7 @@ add_library(QopsCudaRuntime STATIC
   Driver.cpp
   MemoryPool.cpp
   Module.cpp
+  Outcome.cpp
   StreamScope.cpp
   Symbols.cpp
   )

@@ -3,6 +3,7 @@
 #include "qops/Runtime/Cuda/Call.h"
 
 #include "LoadedModule.h"
+#include "Outcome.h"
 #include "qops/Runtime/Parameters.h"
 
 #include <iterator>
@@ -116,6 +117,11 @@ void *Call::borrow(Buffer &buffer, const void *data, size_t bytes, size_t index,
                    index);
   bool isOwn = false;
   if (failure || !scope->waitFor(buffer, isOwn))
+    return nullptr;
+  // A graph cannot look at how another call's checks ended.
+  if (Outcome *outcome = buffer.outcome;
+      outcome && !(scope->isCaptured() ? outcome->setTraps(scope->driver, true)
+                                       : outcome->report(*scope)))
     return nullptr;
   if (!isOwn) {
     context.pool.retain(buffer);

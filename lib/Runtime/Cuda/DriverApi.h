@@ -56,6 +56,8 @@ using Address = uint64_t;
   X(cuMemcpyDtoDAsync, "_v2", Address, Address, size_t, Handle)                \
   X(cuMemsetD32Async, "", Address, unsigned, size_t, Handle)                   \
   X(cuPointerGetAttributes, "", unsigned, int *, void **, Address)             \
+  X(cuStreamCreate, "", Handle *, unsigned)                                    \
+  X(cuStreamDestroy, "_v2", Handle)                                            \
   X(cuStreamGetId, "", Handle, uint64_t *)                                     \
   X(cuStreamIsCapturing, "", Handle, int *)                                    \
   X(cuStreamSynchronize, "", Handle)                                           \
@@ -104,6 +106,7 @@ using Address = uint64_t;
   X(kPromoteTo128, 2, CU_TENSOR_MAP_L2_PROMOTION_L2_128B)                      \
   X(kFillWithZeros, 0, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)                      \
   X(kDeviceMemory, 2, CU_MEMORYTYPE_DEVICE)                                    \
+  X(kNonBlockingStream, 1, CU_STREAM_NON_BLOCKING)                             \
   X(kEventWithoutTiming, 2, CU_EVENT_DISABLE_TIMING)                           \
   X(kRecordOnReplay, 1, CU_EVENT_RECORD_EXTERNAL)                              \
   X(kNotCapturing, 0, CU_STREAM_CAPTURE_STATUS_NONE)                           \

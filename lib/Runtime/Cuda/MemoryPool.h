@@ -37,6 +37,8 @@ struct Fence {
 /// on unknown streams.
 constexpr uint64_t kNoStream = UINT64_MAX, kManyStreams = UINT64_MAX - 1;
 
+struct Outcome;
+
 struct Buffer {
   Context *context;
   size_t capacity;
@@ -47,6 +49,8 @@ struct Buffer {
   int references = 1;
   /// Whether it has an owner outside the call that allocated it.
   bool isResult = false;
+  /// Of a result, if its call was captured and checks data.
+  Outcome *outcome = nullptr;
   uint64_t lastCall = 0;
   Buffer *next = nullptr;
 };

@@ -2,6 +2,7 @@
 
 #include "StreamScope.h"
 
+#include "Outcome.h"
 #include "qops/Runtime/Cuda/Buffer.h"
 
 #include <algorithm>
@@ -82,6 +83,13 @@ void *StreamScope::allocate(size_t bytes) {
   return driver.failure ? nullptr : toPointer(block->address);
 }
 
+Buffer *StreamScope::allocateUnused(size_t bytes) {
+  Buffer *usedBefore = std::exchange(freed, nullptr);
+  void *pointer = allocate(bytes);
+  freed = usedBefore;
+  return pointer ? find(pointer) : nullptr;
+}
+
 void StreamScope::free(void *pointer) {
   if (Buffer *block = popIf(used, [&](Buffer &own) {
         return own.address == toAddress(pointer) && !own.isResult;
@@ -98,6 +106,9 @@ Buffer *StreamScope::find(void *pointer) {
 
 void StreamScope::keep(Buffer &block) {
   block.isResult = true;
+  block.outcome = outcome;
+  if (outcome)
+    outcome->retain();
   context.retain();
   context.pool.retain(block);
 }

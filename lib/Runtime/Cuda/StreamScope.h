@@ -20,6 +20,9 @@ public:
   void *allocate(size_t bytes);
   void free(void *pointer);
 
+  /// A block that no earlier part of the call has used; null on failure.
+  Buffer *allocateUnused(size_t bytes);
+
   /// The block of an allocation; null if `pointer` is not one.
   Buffer *find(void *pointer);
 
@@ -44,6 +47,8 @@ public:
   void whenDone(void (*callback)(void *), void *argument);
   void releaseWhenDone(Buffer &buffer);
 
+  bool isCaptured() const { return isCapturing; }
+
   /// Fails if the stream is being captured, which rules out `what`.
   bool refuseCapture(const char *what);
 
@@ -51,6 +56,9 @@ public:
   /// captured call returns its callbacks instead, since they must wait until
   /// the graph is destroyed.
   Deferred *finish();
+
+  /// What the results that are kept from now on refer to, if anything.
+  Outcome *outcome = nullptr;
 
 private:
   Deferred *finishCapture();

@@ -9,6 +9,7 @@
 #include "qops/CudaRuntime/Symbols.h"
 
 #include "LoadedModule.h"
+#include "Outcome.h"
 #include "qops/Runtime/Cuda/Call.h"
 #include "qops/Runtime/FloatEnvironment.h"
 
@@ -34,6 +35,8 @@ struct HostCode {
     if (scope.driver.failure)
       std::longjmp(end, 1);
   }
+
+  bool hasChecks() const { return module.description.deviceMessages.size != 0; }
 
   /// Waits for the stream, and reports a check that has failed on the device.
   void waitAndCheck() {
@@ -80,7 +83,7 @@ bool Call::run(Entry entry, void **slots) {
   int32_t status = code.run(entry, slots);
   current = nullptr;
   QopsCheckValues values = qopsTakeCheckValues();
-  if (!failure && code.deviceStatus)
+  if (!failure && code.deviceStatus && code.hasChecks() && !scope->outcome)
     code.waitAndCheck();
   reportStatus(failure, status, loaded->description.messages, values);
   return !failure;
@@ -96,15 +99,31 @@ void qopsCudaFree(void *pointer) { current->scope.free(pointer); }
 
 void *qopsCudaGetConstants() { return toPointer(current->module.constants); }
 
+/// Queues the clearing of the first `bytes` of `state`, and makes it the
+/// call's.
+static void *startFrom(void *state, size_t bytes) {
+  current->scope.driver.cuMemsetD32Async(
+      toAddress(state), 0, bytes / sizeof(int32_t), current->scope.queue());
+  current->endOnFailure();
+  return current->deviceStatus = state;
+}
+
 void *qopsCudaGetStatus() {
-  if (!current->deviceStatus) {
-    current->deviceStatus = qopsCudaAllocate(sizeof(QopsDeviceStatus));
-    current->scope.driver.cuMemsetD32Async(
-        toAddress(current->deviceStatus), 0,
-        sizeof(QopsDeviceStatus) / sizeof(int32_t), current->scope.queue());
-    current->endOnFailure();
-  }
-  return current->deviceStatus;
+  if (current->deviceStatus)
+    return current->deviceStatus;
+  return startFrom(qopsCudaAllocate(sizeof(QopsDeviceState)),
+                   sizeof(QopsDeviceState));
+}
+
+void *qopsCudaGetState() {
+  StreamScope &scope = current->scope;
+  if (current->deviceStatus || !scope.isCaptured() || !current->hasChecks())
+    return qopsCudaGetStatus();
+  scope.outcome =
+      Outcome::create(scope, current->module.description.deviceMessages);
+  current->endOnFailure();
+  return startFrom(toPointer(scope.outcome->state.address),
+                   offsetof(QopsDeviceState, traps));
 }
 
 void qopsCudaLaunch(int64_t kernel, int64_t blocks, int64_t threads,

@@ -86,8 +86,8 @@ void *qopsLibraryGetConstants() {
   return current.isDry ? getDryAddress(-1) : qopsCudaGetConstants();
 }
 
-void *qopsLibraryGetStatus() {
-  return current.isDry ? getDryAddress(-1) : qopsCudaGetStatus();
+void *qopsLibraryGetState() {
+  return current.isDry ? getDryAddress(-1) : qopsCudaGetState();
 }
 
 void qopsLibraryLaunch(int64_t kernel, int64_t blocks, int64_t threads,
