@@ -163,14 +163,14 @@ def sum_along(axis, shape, hidden=()):
         ((4096, 100), (), "reduce_8x4"),
         ((4096, 6), (), "reduce_8x1"),
         ((8192, 22), (), "reduce_16x2"),
-        ((2, 9000), (), "reduce_32x1"),
+        ((2, 9000), (), "rows_256"),
     ],
 )
 def test_threads_share_a_row_sum_and_keep_its_order(shape, hidden, kernel, profile):
     program, y = sum_along(1, shape, hidden)
     got, launches = profile(program, y)
     np.testing.assert_array_equal(got, program.run(y, "reference")[0])
-    assert any(name.startswith(kernel) for name in launches), list(launches)
+    assert any(kernel in name for name in launches), list(launches)
 
 
 @pytest.mark.parametrize("length", [3000, 5000])
@@ -180,7 +180,7 @@ def test_threads_share_a_chain_only_by_option(length, profile):
     np.testing.assert_array_equal(run(program, y), expected)
     got, launches = profile(program, y, flags=["--reorder-sums"])
     np.testing.assert_allclose(got, expected, rtol=0, atol=1e-3)
-    assert any(name.startswith("reduce_256") for name in launches)
+    assert any("reduce_256" in name for name in launches)
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,7 @@ def test_few_long_columns_are_reduced_by_many_threads(profile):
     for got, expected in zip(run(program, y), program.run(y, "reference"), strict=True):
         np.testing.assert_array_equal(got, expected)
     launches = profile(program, y, outputs=3)[1]
-    assert any(name.startswith("reduce") and one["grid"] > 4 for name, one in launches.items())
+    assert any("reduce" in name and one["grid"] > 4 for name, one in launches.items())
 
 
 def test_unknown_rows_never_split():
@@ -246,7 +246,7 @@ def test_bag_bounds_are_a_parallel_scan(profile):
     lengths = random.integers(0, 3, 5000, np.int32)
     inputs = [program.inputs[0], random.integers(0, 500, lengths.sum()), lengths]
     np.testing.assert_array_equal(function(*inputs), reference(*inputs))
-    assert "scan" in profile(program, y)[1]
+    assert "scan_then_check" in profile(program, y)[1]
     # The total is still right, and only one thread of the scan can see that it dips.
     lengths[4321:4323] += np.int32([-3, 3])
     with pytest.raises(qops.Error, match="length of bag 4321 is -1"):
@@ -276,12 +276,15 @@ def attention(queries):
     return a.build(a.draw())
 
 
-@pytest.mark.parametrize(("queries", "kernel"), [(1, "attention_blocks"), (32, "attention_32")])
-def test_attention_uses_its_memory_well(queries, kernel, profile):
+@pytest.mark.parametrize(
+    ("queries", "kernel", "used"), [(1, "attention_blocks", 98), (32, "attention_32", 100)]
+)
+def test_attention_uses_its_memory_well(queries, kernel, used, profile):
     _, launches = profile(*attention(queries))
     assert len(launches) <= 2
     assert launches[kernel]["loop-conflicts"] == 0
-    assert launches[kernel]["load-used"] == 100
+    # Merging the blocks of keys reads single numbers: each block's largest score and total.
+    assert launches[kernel]["load-used"] >= used
 
 
 LAYERS = {

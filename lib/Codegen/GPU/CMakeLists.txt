@@ -6,12 +6,16 @@ add_qops_library(QopsGpuCodegen
   Distribute.cpp
   Families.cpp
   FlattenArguments.cpp
+  Footprint.cpp
+  InlineCacheRows.cpp
   KernelPasses.cpp
   Launches.cpp
   MapKernel.cpp
+  MergeLaunches.cpp
   OutlineKernels.cpp
   PlaceScalars.cpp
   ReductionKernels.cpp
+  RowKernels.cpp
   ScanKernel.cpp
   ScatterKernels.cpp
   SelectInstructions.cpp

@@ -221,15 +221,11 @@ void RuntimeCaller::lower(gpu::LaunchFuncOp op) {
 }
 
 void RuntimeCaller::lower(memref::GetGlobalOp op) {
-  if (op.getName() == kStatusName)
-    return replaceByDense(op, call("qopsCudaGetStatus", pointerType), {});
-  bool isBesideStatus = op.getName() == kCheckValuesName;
+  std::optional<int64_t> inState = findStateOffset(op.getName());
   Value block =
-      call(isBesideStatus ? "qopsCudaGetStatus" : "qopsCudaGetConstants",
-           pointerType);
-  Value offset = getWord(
-      b.index(isBesideStatus ? int64_t{offsetof(QopsDeviceStatus, values)}
-                             : constantOffsets.lookup(op.getName())));
+      call(inState ? "qopsCudaGetState" : "qopsCudaGetConstants", pointerType);
+  Value offset =
+      getWord(b.index(inState.value_or(constantOffsets.lookup(op.getName()))));
   replaceByDense(
       op, LLVM::GEPOp::create(b, pointerType, b.getI8Type(), block, offset),
       getSizes(op.getType(), {}));

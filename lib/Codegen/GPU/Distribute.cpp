@@ -30,13 +30,42 @@ static void distribute(linalg::GenericOp op) {
       op->getParentOfType<linalg::LinalgOp>()) {
     IRRewriter rewriter(b);
     (void)linalg::linalgOpToLoops(rewriter, op);
-  } else if ((isInterleaved(op) || canCombineInAnyOrder(op)) &&
-             llvm::all_of(op.getRegionOutputArgs(), [](Value result) {
-               return canShuffle(result.getType());
-             })) {
+  } else if (sharesResults(op)) {
     emitReductionKernels(b, op);
   } else {
     emitMapKernel(b, op);
+  }
+}
+
+/// What the host has stored in element `dim` of `shape` when `op` runs; or
+/// null.
+static Value findStoredSize(Value shape, int64_t dim, Operation *op) {
+  bool isPrivate =
+      shape.getDefiningOp<memref::AllocOp>() &&
+      llvm::all_of(shape.getUsers(), [&](Operation *user) {
+        auto store = dyn_cast<memref::StoreOp>(user);
+        return isa<memref::ReshapeOp, memref::LoadOp>(user) ||
+               (store && getConstantIntValue(store.getIndices()[0]) &&
+                store->getBlock() == shape.getParentBlock());
+      });
+  Operation *before =
+      isPrivate ? shape.getParentBlock()->findAncestorOpInBlock(*op) : nullptr;
+  for (; before; before = before->getPrevNode())
+    if (auto store = dyn_cast<memref::StoreOp>(before);
+        store && store.getMemRef() == shape &&
+        isConstantIntValue(store.getIndices()[0], dim))
+      return store.getValue();
+  return {};
+}
+
+/// The size of a reshape's result folds to such a load.
+static void forwardSize(memref::LoadOp op) {
+  std::optional<int64_t> dim = op.getIndices().size() == 1
+                                   ? getConstantIntValue(op.getIndices()[0])
+                                   : std::nullopt;
+  if (Value size = dim ? findStoredSize(op.getMemRef(), *dim, op) : Value()) {
+    op.replaceAllUsesWith(size);
+    op.erase();
   }
 }
 
@@ -48,25 +77,10 @@ static void forwardSizes(memref::ReshapeOp op) {
   if (!type)
     return;
   ScalarBuilder b(op.getLoc(), op);
-  Value shape = op.getShape();
-  bool isPrivate =
-      shape.getDefiningOp<memref::AllocOp>() &&
-      llvm::all_of(shape.getUsers(), [&](Operation *user) {
-        auto store = dyn_cast<memref::StoreOp>(user);
-        return isa<memref::ReshapeOp>(user) ||
-               (store && getConstantIntValue(store.getIndices()[0]) &&
-                store->getBlock() == shape.getParentBlock());
-      });
   auto getSize = [&](int64_t dim) -> Value {
-    Operation *before = isPrivate
-                            ? shape.getParentBlock()->findAncestorOpInBlock(*op)
-                            : nullptr;
-    for (; before; before = before->getPrevNode())
-      if (auto store = dyn_cast<memref::StoreOp>(before);
-          store && store.getMemRef() == shape &&
-          isConstantIntValue(store.getIndices()[0], dim))
-        return store.getValue();
-    return memref::LoadOp::create(b, shape, b.index(dim));
+    if (Value size = findStoredSize(op.getShape(), dim, op))
+      return size;
+    return memref::LoadOp::create(b, op.getShape(), b.index(dim));
   };
   SmallVector<OpFoldResult> sizes(type.getRank()), strides(type.getRank());
   SmallVector<int64_t> staticStrides = type.getStridesAndOffset().first;
@@ -91,7 +105,9 @@ namespace {
 struct GpuDistributePass
     : qops::impl::GpuDistributePassBase<GpuDistributePass> {
   void runOnOperation() override {
+    getOperation().walk(forwardSize);
     getOperation().walk(forwardSizes);
+    replaceByRowKernels(getOperation());
     forEachBufferOp(getOperation(), distribute);
     getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {
       auto loop = dyn_cast<scf::ForOp>(op);

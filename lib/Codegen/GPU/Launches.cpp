@@ -2,12 +2,26 @@
 
 #include "Launches.h"
 
+#include "Codegen/Common/Regions.h"
 #include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "qops/CudaRuntime/Symbols.h"
+#include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/StepAttributes.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace mlir::qops;
+
+std::optional<int64_t> qops::findStateOffset(StringRef global) {
+  return llvm::StringSwitch<std::optional<int64_t>>(global)
+      .Case(kStatusName, offsetof(QopsDeviceState, failure.status))
+      .Case(kCheckValuesName, offsetof(QopsDeviceState, failure.values))
+      .Case(kCountersName, offsetof(QopsDeviceState, counters))
+      .Case(kTrapFlagName, offsetof(QopsDeviceState, traps))
+      .Default(std::nullopt);
+}
 
 gpu::LaunchOp qops::emitLaunch(ScalarBuilder &b, StringRef name,
                                const LaunchShape &shape,
@@ -88,6 +102,62 @@ Value qops::shuffle(ScalarBuilder &b, Value value, int64_t distance,
   Value high = through(
       b.convert(arith::ShRUIOp::create(b, value, half), b.getI32Type()));
   return b.either(arith::ShLIOp::create(b, b.convert(high, type), half), low);
+}
+
+Value qops::getCounters(ScalarBuilder &b) {
+  static_assert(kTailCounter < kQopsCounters);
+  auto type = MemRefType::get(kQopsCounters, b.getI32Type());
+  auto module =
+      b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  if (!module.lookupSymbol(kCountersName)) {
+    auto top = OpBuilder::atBlockBegin(module.getBody());
+    memref::GlobalOp::create(top, module.getLoc(), kCountersName,
+                             b.getStringAttr("private"), type,
+                             /*initial_value=*/Attribute(),
+                             /*constant=*/false, /*alignment=*/nullptr);
+  }
+  return memref::GetGlobalOp::create(b, type, kCountersName);
+}
+
+/// The barriers extend the fences of one thread to its whole block, as in a
+/// grid's barrier of CUDA's cooperative groups.
+void qops::whenLastToArrive(ScalarBuilder &b, const Arrival &arrival,
+                            Value thread, function_ref<void()> body) {
+  Value zero = b.index(0);
+  Value flag = getSharedBuffer(b, arrival.flagOffset, 1, b.getI32Type());
+  Value others = b.convert(b.add(arrival.blocks, -1), b.getI32Type());
+  gpu::BarrierOp::create(b);
+  b.when(b.equal(thread, zero), [&] {
+    NVVM::MembarOp::create(b, NVVM::MemScopeKind::GPU);
+    Value earlier =
+        memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi, b.i32(1),
+                                    arrival.counters, arrival.counter);
+    memref::StoreOp::create(b, earlier, flag, zero);
+    b.when(b.equal(earlier, others), [&] {
+      NVVM::MembarOp::create(b, NVVM::MemScopeKind::GPU);
+      memref::StoreOp::create(b, b.i32(0), arrival.counters, arrival.counter);
+    });
+  });
+  gpu::BarrierOp::create(b);
+  b.when(b.equal(memref::LoadOp::create(b, flag, zero), others), body);
+}
+
+int64_t qops::estimateParameters(Operation *op) {
+  int64_t parameters = 0;
+  for (Value value : getValuesUsedBy(op)) {
+    auto type = dyn_cast<MemRefType>(value.getType());
+    parameters += !matchPattern(value, m_Constant());
+    if (type)
+      parameters += type.getLayout().isIdentity() ? type.getNumDynamicDims()
+                                                  : 2 * type.getRank() + 1;
+  }
+  return parameters;
+}
+
+bool qops::mayPrecedeEarlierLaunch(Operation *op) {
+  return isCheck(op) || isa<memref::AllocOp>(op) ||
+         (!op->hasTrait<OpTrait::IsTerminator>() && isMemoryEffectFree(op) &&
+          !anyOpIn(op, llvm::IsaPred<gpu::LaunchOp>));
 }
 
 void qops::warnOfSingleThread(Operation *op) {

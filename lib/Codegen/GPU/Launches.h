@@ -30,6 +30,19 @@ constexpr int64_t kScalarBytes = 8;
 constexpr StringLiteral kStatusName = "qops.status";
 /// The global that holds the values of that check's message.
 constexpr StringLiteral kCheckValuesName = "qops.check_values";
+/// The global that is not 0 if a failed check must end in a trap.
+constexpr StringLiteral kTrapFlagName = "qops.traps";
+/// The global whose counters tell a block that it is the last to finish. They
+/// are 0 between launches.
+constexpr StringLiteral kCountersName = "qops.counters";
+/// The counter of a whole grid. Those below it are for parts of one.
+constexpr int64_t kTailCounter = 256;
+
+/// Where one of those four lies in a `QopsDeviceState`; none for other globals.
+std::optional<int64_t> findStateOffset(StringRef global);
+
+/// Merging stops at this many parameters, half of what a kernel can take.
+constexpr int64_t kMostMergedParameters = 256;
 
 /// On a launch whose blocks share the work among however many there are. It
 /// then gets at most one for each multiprocessor.
@@ -64,6 +77,30 @@ bool canShuffle(Type type);
 /// must execute this.
 Value shuffle(ScalarBuilder &b, Value value, int64_t distance,
               gpu::ShuffleMode mode);
+
+/// On the host. Declares the global too, so only a pass on the module may call
+/// this.
+Value getCounters(ScalarBuilder &b);
+
+/// Where some blocks report that their work is done.
+struct Arrival {
+  Value counters, counter;
+  /// How many report there.
+  Value blocks;
+  /// Of a word in shared memory that nothing else uses.
+  int64_t flagOffset;
+};
+
+/// Runs `body` in the block that arrives last, which then sees what the others
+/// have written. All threads of each block must execute this.
+void whenLastToArrive(ScalarBuilder &b, const Arrival &arrival, Value thread,
+                      function_ref<void()> body);
+
+/// At most how many parameters a kernel needs for what `op` uses.
+int64_t estimateParameters(Operation *op);
+
+/// Whether `op` touches no device memory and launches nothing.
+bool mayPrecedeEarlierLaunch(Operation *op);
 
 /// Says that `op` is left with no parallelism.
 void warnOfSingleThread(Operation *op);

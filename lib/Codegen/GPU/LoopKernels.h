@@ -15,9 +15,44 @@ namespace mlir::qops {
 /// Each thread computes a few results. `op` must have independent results.
 void emitMapKernel(TensorBuilder &b, linalg::GenericOp op);
 
-/// Many threads for each result. `op` must have independent results, which
-/// are interleaved or can be combined in any order, and can be shuffled.
+/// Whether many threads can share each result of `op`: its results are
+/// interleaved or can be combined in any order, and can be shuffled.
+bool sharesResults(linalg::GenericOp op);
+
+/// Many threads for each result. `op` must have independent results, and share
+/// them.
 void emitReductionKernels(TensorBuilder &b, linalg::GenericOp op);
+
+/// Replaces each chain of ops under `root` whose rows are independent by one
+/// kernel.
+void replaceByRowKernels(Operation *root);
+
+/// A thread of such a kernel, in the team of threads that takes a row of an op.
+struct RowThread {
+  /// How many of the op's first loops number its rows.
+  unsigned loops;
+  /// A spare team has the last row, and `isReal` is false.
+  Value row, isReal;
+  /// The thread's number in the team, and the team's size.
+  Value member;
+  int64_t team;
+};
+
+/// These two emit a thread's work inside a launch. Spare teams must execute a
+/// reduction too. One that joins all rows leaves each row's results in
+/// `partials`.
+void emitMapOfRow(TensorBuilder &b, linalg::GenericOp op,
+                  const RowThread &thread);
+void emitReductionOfRow(TensorBuilder &b, linalg::GenericOp op,
+                        const RowThread &thread, ValueRange partials);
+
+/// For each result of `op`, a buffer of `count` partial results.
+SmallVector<Value> allocatePartials(TensorBuilder &b, linalg::GenericOp op,
+                                    Value count);
+
+/// Combines those, for an `op` that has no parallel loop.
+void emitPartialsKernel(TensorBuilder &b, linalg::GenericOp op,
+                        ValueRange partials, Value count);
 
 /// Replaces `loop` by a kernel of one block, if its only loop-carried
 /// dependences are integer sums and logical ands.

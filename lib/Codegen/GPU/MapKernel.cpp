@@ -77,12 +77,14 @@ public:
   }
 
   void emit();
+  void emitRow(const RowThread &thread);
 
 private:
   bool hasLoops() {
     return !reductions.empty() || anyOpIn(op, llvm::IsaPred<scf::ForOp>);
   }
   void chooseLanes();
+  Sizes countThreads();
   SmallVector<Value> compute(int64_t lanes, ArrayRef<unsigned> dims,
                              ArrayRef<Lanes> held);
   SmallVector<Value> computeAt(Value first, int64_t lanes);
@@ -209,11 +211,30 @@ void MapEmitter::emitThread(ArrayRef<Value> thread) {
   b.loop(first, size, 1, [&](Value index) { emitResults(index, 1); });
 }
 
-void MapEmitter::emit() {
-  chooseLanes();
-  Sizes counts = llvm::map_to_vector(order, [&](unsigned dim) {
+Sizes MapEmitter::countThreads() {
+  return llvm::map_to_vector(order, [&](unsigned dim) {
     return dim == laneDim ? b.ceilDiv(sizes[dim], width) : sizes[dim];
   });
+}
+
+void MapEmitter::emitRow(const RowThread &thread) {
+  llvm::copy(
+      b.delinearize(thread.row, ArrayRef(sizes).take_front(thread.loops)),
+      position.begin());
+  order.erase(order.begin(), order.begin() + thread.loops);
+  if (!order.empty() &&
+      outputs[0].indices.back() == b.getAffineDimExpr(order.back())) {
+    laneDim = order.back();
+    width = chooseWidth(op, *laneDim, kAccessBytes);
+  }
+  Sizes counts = countThreads();
+  b.loop(thread.member, b.product(counts), thread.team,
+         [&](Value flat) { emitThread(b.delinearize(flat, counts)); });
+}
+
+void MapEmitter::emit() {
+  chooseLanes();
+  Sizes counts = countThreads();
   if (llvm::all_of(counts, isOneInteger) &&
       !llvm::all_of(pick(sizes, reductions), isOneInteger))
     warnOfSingleThread(op);
@@ -226,4 +247,9 @@ void MapEmitter::emit() {
 
 void qops::emitMapKernel(TensorBuilder &b, linalg::GenericOp op) {
   MapEmitter(b, op).emit();
+}
+
+void qops::emitMapOfRow(TensorBuilder &b, linalg::GenericOp op,
+                        const RowThread &thread) {
+  MapEmitter(b, op).emitRow(thread);
 }

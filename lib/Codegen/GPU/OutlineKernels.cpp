@@ -8,6 +8,7 @@
 
 #include "Codegen/Common/Regions.h"
 #include "Codegen/Common/TargetOption.h"
+#include "Footprint.h"
 #include "Launches.h"
 #include "PassDialects.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
@@ -66,11 +67,12 @@ static bool areDistinct(ValueRange arguments) {
   });
 }
 
-/// In a kernel of one block, threads may read what others wrote before a
-/// barrier. LLVM assumes that a barrier leaves a `noalias` buffer unchanged.
-static bool mayPassThroughMemory(gpu::LaunchOp launch) {
-  return isOneInteger(launch.getGridSizeX()) &&
-         anyOpIn(launch, llvm::IsaPred<gpu::BarrierOp>);
+/// The buffers that threads may hand to each other at a barrier. LLVM assumes
+/// that a barrier does not touch a `noalias` buffer.
+static SmallPtrSet<RootBuffer, 8> findExchanged(gpu::LaunchOp launch) {
+  if (!anyOpIn(launch, llvm::IsaPred<gpu::BarrierOp>))
+    return {};
+  return Footprint::of(launch).writes;
 }
 
 namespace {
@@ -109,6 +111,7 @@ gpu::GPUFuncOp Outliner::share(gpu::GPUFuncOp kernel) {
 
 void Outliner::outline(gpu::LaunchOp launch) {
   sinkViews(launch);
+  SmallPtrSet<RootBuffer, 8> exchanged = findExchanged(launch);
   SmallVector<Value> arguments;
   gpu::GPUFuncOp kernel = outlineKernelFunc(
       launch, launch->getAttrOfType<StringAttr>(kKernelAttrName), arguments);
@@ -119,9 +122,10 @@ void Outliner::outline(gpu::LaunchOp launch) {
   bool isPersistent = launch->hasAttr(kPersistentAttrName);
   if (isPersistent)
     kernel.removeKnownGridSizeAttr();
-  if (areDistinct(arguments) && !mayPassThroughMemory(launch))
+  if (areDistinct(arguments) && !exchanged.contains(getUnknownRoot()))
     for (auto [index, argument] : llvm::enumerate(arguments))
-      if (isa<MemRefType>(argument.getType()))
+      if (isa<MemRefType>(argument.getType()) &&
+          !exchanged.contains(findRoot(argument)))
         kernel.setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
                           b.getUnitAttr());
   auto call = gpu::LaunchFuncOp::create(
@@ -153,8 +157,8 @@ static LogicalResult checkHostCode(ModuleOp module) {
       return op->emitOpError(
           "cannot be compiled for a GPU: an external function cannot take or "
           "return a tensor on the device");
-    if (global && global.getName() != kStatusName &&
-        global.getName() != kCheckValuesName && !global.getConstantInitValue())
+    if (global && !findStateOffset(global.getName()) &&
+        !global.getConstantInitValue())
       return op->emitOpError(
           "cannot be compiled for a GPU: a global must be constant");
     auto kernels = dyn_cast<gpu::GPUModuleOp>(op);

@@ -11,8 +11,9 @@
 //   gpu.launch { ... %m ... }         gpu.launch {
 //                                       if (@status == 0) { ... %cell ... } }
 //
-// A failed check sets the status, and later kernels do nothing. The host waits
-// for a cell only if a size, a branch or a result depends on it.
+// A failed check sets the status, and later kernels do nothing. It traps if
+// the runtime says that nobody will read the status. The host waits for a cell
+// only if a size, a branch or a result depends on it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -63,9 +64,17 @@ static bool isSerialOverMemory(Operation *loop) {
          !anyOpIn(loop, llvm::IsaPred<gpu::LaunchOp, CallOpInterface>);
 }
 
-static Value getStatus(ScalarBuilder &b) {
+static Value getWord(ScalarBuilder &b, StringRef global) {
   return memref::GetGlobalOp::create(b, MemRefType::get({}, b.getI32Type()),
-                                     kStatusName);
+                                     global);
+}
+
+/// A check of what an earlier one in its block has checked cannot fail.
+static void eraseRepeatedChecks(Block *block) {
+  DenseSet<Value> checked;
+  for (Operation &op : llvm::make_early_inc_range(*block))
+    if (isCheck(&op) && !checked.insert(op.getOperand(0)).second)
+      op.erase();
 }
 
 /// The memref type of a `QopsCheckValues`.
@@ -141,34 +150,14 @@ public:
 private:
   using Stretch = llvm::SetVector<Operation *>;
 
-  gpu::LaunchOp findBlockBefore(Operation *op, const Stretch &stretch) const;
   void launch(Stretch &stretch, Operation *before);
 
   /// Where each value that a kernel has computed is kept.
   llvm::MapVector<Value, Value> cells;
-  /// The kernels that hold a stretch, and those of them that hold a check.
-  DenseSet<Operation *> stretchKernels, checkKernels;
+  /// The kernels that hold a check.
+  DenseSet<Operation *> checkKernels;
 };
 } // namespace
-
-/// Finds an earlier kernel of one block, such as the end of a reduction, that
-/// can move down to `op` and run `stretch` at its end. That saves a launch.
-gpu::LaunchOp ScalarPlacer::findBlockBefore(Operation *op,
-                                            const Stretch &stretch) const {
-  bool isAheadOfStretch = false;
-  while ((op = op->getPrevNode())) {
-    isAheadOfStretch |= op == stretch.front();
-    if (auto kernel = dyn_cast<gpu::LaunchOp>(op))
-      return isAheadOfStretch && isOneInteger(kernel.getGridSizeX()) &&
-                     !stretchKernels.contains(op)
-                 ? kernel
-                 : nullptr;
-    if (!stretch.contains(op) && !isa<memref::AllocOp>(op) &&
-        !isMemoryEffectFree(op))
-      break;
-  }
-  return {};
-}
 
 /// Moves `stretch` into a kernel. Its values that are used elsewhere get cells.
 void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
@@ -185,27 +174,17 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
             memref::AllocOp::create(b, MemRefType::get({}, result.getType()));
 
   bool checks = llvm::any_of(stretch, isCheck);
-  Value status = checks ? getStatus(b) : Value();
+  Value status = checks ? getWord(b, kStatusName) : Value();
   Value record;
   if (llvm::any_of(stretch, [](Operation *op) {
         return isCheck(op) && !getCheckMessage(op).values.empty();
       }))
     record = memref::GetGlobalOp::create(b, getRecordType(b), kCheckValuesName);
   keepsValues |= static_cast<bool>(record);
-  gpu::LaunchOp kernel = findBlockBefore(before, stretch);
-  if (kernel) {
-    kernel->moveBefore(before);
-    b.setInsertionPoint(kernel.getBody().front().getTerminator());
-    gpu::BarrierOp::create(b);
-    auto isFirst =
-        scf::IfOp::create(b, b.equal(kernel.getThreadIds().x, b.index(0)));
-    b.setInsertionPointToStart(isFirst.thenBlock());
-  } else {
-    kernel = emitLaunch(b, checks ? "check" : "scalars", {b.index(1), 1},
-                        [](Value, Value) {});
-    b.setInsertionPointToStart(&kernel.getBody().front());
-  }
-  stretchKernels.insert(kernel);
+  Value trapFlag = checks ? getWord(b, kTrapFlagName) : Value();
+  gpu::LaunchOp kernel = emitLaunch(b, checks ? "check" : "scalars",
+                                    {b.index(1), 1}, [](Value, Value) {});
+  b.setInsertionPointToStart(&kernel.getBody().front());
   if (checks)
     checkKernels.insert(kernel);
   for (Operation *op : stretch) {
@@ -221,6 +200,9 @@ void ScalarPlacer::launch(Stretch &stretch, Operation *before) {
       if (!message.values.empty())
         for (auto [index, word] : llvm::enumerate(emitCheckValues(b, message)))
           memref::StoreOp::create(b, word, record, b.index(index));
+      b.when(
+          b.less(b.i32(0), memref::LoadOp::create(b, trapFlag, ValueRange())),
+          [&] { LLVM::Trap::create(b); });
       b.setInsertionPointToStart(holds.thenBlock());
       op->erase();
       continue;
@@ -313,7 +295,7 @@ void ScalarPlacer::skipAfterFailure(func::FuncOp function, bool mayHaveFailed) {
       for (gpu::LaunchOp kernel :
            mayHaveFailed ? ArrayRef(kernels) : ArrayRef<gpu::LaunchOp>()) {
         ScalarBuilder b(kernel.getLoc(), kernel);
-        Value status = getStatus(b);
+        Value status = getWord(b, kStatusName);
         Block &body = kernel.getBody().front();
         b.setInsertionPointToStart(&body);
         Value code = memref::LoadOp::create(b, status, ValueRange());
@@ -337,6 +319,7 @@ struct GpuPlaceScalarsPass
     for (auto function : module.getOps<func::FuncOp>()) {
       function.walk([&](func::CallOp) { isFlat = false; });
       isFlat &= function.isExternal() || function.getBody().hasOneBlock();
+      function.walk(eraseRepeatedChecks);
       placer.hostLoads = findCacheBounds(function);
       for (Block &block : function.getBody())
         placer.place(block);
@@ -354,7 +337,8 @@ struct GpuPlaceScalarsPass
                                /*initial_value=*/Attribute(),
                                /*constant=*/false, /*alignment=*/nullptr);
     };
-    declare(kStatusName, MemRefType::get({}, b.getI32Type()));
+    for (StringRef name : {kStatusName, kTrapFlagName})
+      declare(name, MemRefType::get({}, b.getI32Type()));
     if (placer.keepsValues)
       declare(kCheckValuesName, getRecordType(b));
     module->setAttr(kDeviceMessagesAttrName,

@@ -36,6 +36,8 @@ public:
 
   void emitInAnyOrder();
   void emitInterleaved();
+  void emitRow(const RowThread &thread, ValueRange partials);
+  void emitPartials(ValueRange partials, Value count, int64_t group);
 
 private:
   /// Takes the group's number, the thread's number in the group, and the
@@ -46,6 +48,10 @@ private:
   Values combine(ValueRange lhs, ValueRange rhs);
   Values combineGroup(Values values, Value thread, int64_t group);
   Values loadInitial();
+  Values getStart();
+  int64_t countPartialSums();
+  void narrowInterleaved(bool isFew);
+  Values sumInterleaved(Value member, const Values &start);
   void storeResults(const Values &totals);
   Values getLane(ValueRange vectors, int64_t lane);
   Values sweepVectors(Value first, int64_t stride, const Values &start);
@@ -125,6 +131,20 @@ Values ReductionEmitter::loadInitial() {
   });
 }
 
+/// Where it can, this does not read the results, so that the kernel need not
+/// come after the one that initializes them.
+Values ReductionEmitter::getStart() {
+  Values start = loadInitial();
+  for (auto [value, combiner] : llvm::zip(start, combiners)) {
+    Value partial = getPartialStart(b, combiner, value);
+    std::optional<TypedAttr> neutral;
+    if (partial == value && !value.getType().isIndex())
+      neutral = arith::getNeutralElement(combiner);
+    value = neutral ? arith::ConstantOp::create(b, *neutral) : partial;
+  }
+  return start;
+}
+
 void ReductionEmitter::storeResults(const Values &totals) {
   for (auto [result, output] :
        llvm::zip(combine(loadInitial(), totals), outputs))
@@ -193,39 +213,114 @@ void ReductionEmitter::emitGroups(StringRef name, int64_t groupsPerResult,
     for (auto [dim, index] : llvm::zip(
              parallel, b.delinearize(b.div(number, groupsPerResult), counts)))
       position[dim] = index;
-    Values start = loadInitial();
-    for (auto [value, combiner] : llvm::zip(start, combiners))
-      value = getPartialStart(b, combiner, value);
-    Values totals = gather(number, member, start);
+    Values totals = gather(number, member, getStart());
     b.when(b.both(b.equal(member, b.index(0)), b.equal(wanted, number)),
            [&] { finish(number, totals); });
   });
 }
 
+/// A partial sum without terms would change nothing.
+int64_t ReductionEmitter::countPartialSums() {
+  std::optional<int64_t> length = getConstantIntValue(sizes[reductions.back()]);
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(
+      std::min(length.value_or(kPartialSums), kPartialSums)));
+}
+
+/// Vectors take fewer threads, which few results cannot spare.
+void ReductionEmitter::narrowInterleaved(bool isFew) {
+  std::optional<int64_t> length = getConstantIntValue(sizes[reductions.back()]);
+  width = length && !isFew ? std::gcd(*length, width) : 1;
+}
+
+Values ReductionEmitter::sumInterleaved(Value member, const Values &start) {
+  int64_t group = countPartialSums() / width;
+  Values vectors = sweepVectors(member, group, start), lanes;
+  for (int64_t lane : llvm::seq(width))
+    lanes.push_back(getLane(vectors, lane).front());
+  for (Value &lane : lanes)
+    lane = combineGroup({lane}, member, group).front();
+  for (int64_t distance = width / 2; distance > 0; distance /= 2)
+    for (int64_t lane : llvm::seq(distance))
+      lanes[lane] = combine(lanes[lane], lanes[lane + distance]).front();
+  return {lanes.front()};
+}
+
 void ReductionEmitter::emitInterleaved() {
   std::optional<int64_t> results =
       getConstantIntValue(b.product(pick(sizes, parallel)));
-  std::optional<int64_t> length = getConstantIntValue(sizes[reductions.back()]);
-  // A partial sum without terms would change nothing.
-  int64_t partials =
-      llvm::PowerOf2Ceil(std::min(length.value_or(kPartialSums), kPartialSums));
-  // Vectors take fewer threads, which few results cannot spare.
-  bool isFew = results && *results * partials < kEnoughThreads * width;
-  width = length && !isFew ? std::gcd(*length, width) : 1;
-  int64_t group = partials / width;
+  narrowInterleaved(results &&
+                    *results * countPartialSums() < kEnoughThreads * width);
+  int64_t group = countPartialSums() / width;
+  emitGroups(
+      getKernelName(group, width), 1, group,
+      [&](Value, Value member, const Values &start) {
+        return sumInterleaved(member, start);
+      },
+      [&](Value, const Values &totals) { storeResults(totals); });
+}
 
-  auto gather = [&](Value, Value member, const Values &start) {
-    Values vectors = sweepVectors(member, group, start), lanes;
-    for (int64_t lane : llvm::seq(width))
-      lanes.push_back(getLane(vectors, lane).front());
-    for (Value &lane : lanes)
-      lane = combineGroup({lane}, member, group).front();
-    for (int64_t distance = width / 2; distance > 0; distance /= 2)
-      for (int64_t lane : llvm::seq(distance))
-        lanes[lane] = combine(lanes[lane], lanes[lane + distance]).front();
-    return Values{lanes.front()};
+void ReductionEmitter::emitRow(const RowThread &thread, ValueRange partials) {
+  llvm::copy(
+      b.delinearize(thread.row, ArrayRef(sizes).take_front(thread.loops)),
+      position.begin());
+  for (SmallVector<unsigned> *dims : {&parallel, &reductions})
+    llvm::erase_if(*dims, [&](unsigned dim) { return dim < thread.loops; });
+  Sizes counts = pick(sizes, parallel);
+  Value results = b.product(counts);
+  int64_t lanes = std::min(thread.team, kWarpThreads), group = lanes;
+  std::optional<int64_t> known = getConstantIntValue(results);
+  if (isInterleaved(op)) {
+    narrowInterleaved(known && *known * countPartialSums() <= thread.team);
+    group = countPartialSums() / width;
+  } else if (auto length =
+                 getConstantIntValue(b.product(pick(sizes, reductions)))) {
+    group = std::min<int64_t>(
+        group, llvm::PowerOf2Ceil(std::max<int64_t>(*length / width, 1)));
+    while (group > 1 && known && *known * group > thread.team)
+      group /= 2;
+  }
+
+  // The threads of a warp take each step together, for the shuffles.
+  Value lane = b.rem(thread.member, b.index(lanes));
+  Value member = b.rem(lane, b.index(group));
+  auto emitStep = [&](Value first) {
+    Value wanted = b.div(b.add(first, lane), group);
+    Value number = b.min(wanted, b.add(results, -1));
+    for (auto [dim, index] : llvm::zip(parallel, b.delinearize(number, counts)))
+      position[dim] = index;
+    Values totals =
+        isInterleaved(op)
+            ? sumInterleaved(member, getStart())
+            : combineGroup(sweep(member, group, getStart()), member, group);
+    Value isFirst = b.equal(member, b.index(0));
+    b.when(b.both(thread.isReal, b.both(isFirst, b.equal(wanted, number))),
+           [&] {
+             if (partials.empty())
+               storeResults(totals);
+             for (auto [total, buffer] : llvm::zip(totals, partials))
+               memref::StoreOp::create(b, total, buffer, thread.row);
+           });
   };
-  emitGroups(getKernelName(group, width), 1, group, gather,
+  b.loop(b.mul(b.div(thread.member, lanes), lanes), b.mul(results, group),
+         thread.team, emitStep);
+}
+
+/// Each result has `count` neighbouring partial results.
+void ReductionEmitter::emitPartials(ValueRange partials, Value count,
+                                    int64_t group) {
+  auto gather = [&](Value number, Value member, const Values &start) {
+    Values own = b.loop(
+        member, count, group, start, [&](Value part, ValueRange carried) {
+          Value at = b.add(b.mul(number, count), part);
+          return combine(
+              carried,
+              llvm::map_to_vector(partials, [&](Value buffer) -> Value {
+                return memref::LoadOp::create(b, buffer, at);
+              }));
+        });
+    return combineGroup(own, member, group);
+  };
+  emitGroups("reduce_partials", 1, group, gather,
              [&](Value, const Values &totals) { storeResults(totals); });
 }
 
@@ -258,31 +353,38 @@ void ReductionEmitter::emitInAnyOrder() {
   if (splits == 1)
     return emitGroups(name, 1, group, gatherElements, finish);
 
-  Values partials =
-      llvm::map_to_vector(outputs, [&](const Access &output) -> Value {
-        return memref::AllocOp::create(
-            b, MemRefType::get(*results * splits,
-                               getElementTypeOrSelf(output.value)));
-      });
+  Values partials = allocatePartials(b, op, b.index(*results * splits));
   emitGroups(name, splits, group, gatherElements,
              [&](Value number, const Values &totals) {
                for (auto [total, buffer] : llvm::zip(totals, partials))
                  memref::StoreOp::create(b, total, buffer, number);
              });
-  auto gatherPartials = [&](Value number, Value member, const Values &start) {
-    Values own =
-        b.loop(member, b.index(splits), group, start,
-               [&](Value split, ValueRange carried) {
-                 Value at = b.add(b.mul(number, splits), split);
-                 return combine(
-                     carried,
-                     llvm::map_to_vector(partials, [&](Value buffer) -> Value {
-                       return memref::LoadOp::create(b, buffer, at);
-                     }));
-               });
-    return combineGroup(own, member, group);
-  };
-  emitGroups("reduce_partials", 1, group, gatherPartials, finish);
+  emitPartials(partials, b.index(splits), group);
+}
+
+bool qops::sharesResults(linalg::GenericOp op) {
+  return (isInterleaved(op) || canCombineInAnyOrder(op)) &&
+         llvm::all_of(op.getRegionOutputArgs(), [](Value result) {
+           return canShuffle(result.getType());
+         });
+}
+
+Values qops::allocatePartials(TensorBuilder &b, linalg::GenericOp op,
+                              Value count) {
+  return llvm::map_to_vector(op.getOutputs(), [&](Value output) -> Value {
+    return memref::AllocOp::create(b, getAsOpFoldResult(count),
+                                   getElementTypeOrSelf(output));
+  });
+}
+
+void qops::emitReductionOfRow(TensorBuilder &b, linalg::GenericOp op,
+                              const RowThread &thread, ValueRange partials) {
+  ReductionEmitter(b, op).emitRow(thread, partials);
+}
+
+void qops::emitPartialsKernel(TensorBuilder &b, linalg::GenericOp op,
+                              ValueRange partials, Value count) {
+  ReductionEmitter(b, op).emitPartials(partials, count, kBlockThreads);
 }
 
 void qops::emitReductionKernels(TensorBuilder &b, linalg::GenericOp op) {

@@ -263,6 +263,7 @@ static void addGpuCodegen(OpPassManager &pm, const CudaPipelineOptions &options,
   endStage(pm);
   addReductionNesting(pm, /*keepLong=*/true);
   pm.addNestedPass<func::FuncOp>(createInlinePadsPass());
+  pm.addNestedPass<func::FuncOp>(createGpuInlineCacheRowsPass());
   addBufferization(pm);
   pm.addPass(createGpuEmitKernelsPass());
   endStage(pm);
@@ -270,6 +271,8 @@ static void addGpuCodegen(OpPassManager &pm, const CudaPipelineOptions &options,
   endStage(pm);
   addCleanUp(pm);
   pm.addPass(createGpuPlaceScalarsPass());
+  addCleanUp(pm);
+  pm.addPass(createGpuMergeLaunchesPass());
   addCleanUp(pm);
   pm.addPass(createGpuOutlineKernelsPass({options.chip}));
   addCleanUp(pm);

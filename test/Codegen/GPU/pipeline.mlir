@@ -53,11 +53,11 @@ func.func @blocked(%x: !x, %w: !w) -> !x {
 
 // -----
 
-// Chosen parameters never visit the host, and a failed check is no trap.
+// Chosen parameters never visit the host, and a failed check sets a status.
 // CHECK: qops.device_messages = {{.*}}scale is not positive and normal
 // CHECK-LABEL: func.func @chosen
 // CHECK-NOT: gpu.memcpy
-// CHECK: gpu.launch_func @qops_kernels::@reduce_partials
+// CHECK: gpu.launch_func @qops_kernels::@{{.*}}reduce_256x4_then_reduce_partials
 // CHECK-NOT: {{gpu.memcpy|cf.assert}}
 // CHECK: gpu.module
 // CHECK-NOT: cf.assert

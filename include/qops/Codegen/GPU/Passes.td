@@ -40,6 +40,10 @@ def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {
   let options = [Qops_ReleaseWeightsOption];
 }
 
+def GpuInlineCacheRowsPass : Qops_GpuPass<"inline-cache-rows", "func::FuncOp"> {
+  let summary = "Compute the new rows of a cache in the op that writes them";
+}
+
 def GpuEmitKernelsPass : Qops_GpuPass<"emit-kernels"> {
   let summary = "Turn each packed contraction into a gpu.launch";
   let description = [{
@@ -50,10 +54,22 @@ def GpuEmitKernelsPass : Qops_GpuPass<"emit-kernels"> {
 
 def GpuDistributePass : Qops_GpuPass<"distribute", "func::FuncOp"> {
   let summary = "Turn linalg ops and running sums on buffers into kernels";
+  let description = [{
+    A chain of ops in which no row needs another, such as a norm and the quantization after it,
+    becomes [one kernel](cuda.md#few-launches).
+  }];
 }
 
 def GpuPlaceScalarsPass : Qops_GpuPass<"place-scalars"> {
   let summary = "Move the scalar code that depends on device memory there";
+}
+
+def GpuMergeLaunchesPass : Qops_GpuPass<"merge-launches"> {
+  let summary = "Join independent launches, and small ones to those before them";
+  let description = [{
+    Launches that do not depend on each other share a grid. A small one that depends on them runs in
+    the block that finishes last. See [Few launches](cuda.md#few-launches).
+  }];
 }
 
 def GpuOutlineKernelsPass : Qops_GpuPass<"outline-kernels"> {

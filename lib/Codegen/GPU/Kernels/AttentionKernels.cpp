@@ -371,38 +371,62 @@ void TileThread::storePartials(Value partials, Value block) {
   });
 }
 
-/// A block of threads for each tile of rows, and each of `parts` of the keys.
-static void launchTiles(AttentionView &view, StringRef name, int64_t rows,
-                        Value parts,
-                        function_ref<void(TileThread &, Value)> body) {
+/// A block of threads for each tile of rows.
+static void launchForManyRows(AttentionView &view, int64_t rows) {
   TensorBuilder &b = view.b;
-  Sizes counts = {view.batch, view.keyHeads, parts,
-                  b.ceilDiv(view.rowCount, rows)};
+  Sizes counts = {view.batch, view.keyHeads, b.ceilDiv(view.rowCount, rows)};
   emitLaunch(
-      b, name,
+      b, ("attention_" + Twine(rows)).str(),
       {b.product(counts), kTileThreads, TileThread::getSharedBytes(rows)},
       [&](Value block, Value thread) {
         Sizes place = b.delinearize(block, counts);
-        TileThread tile(view, rows, view.readGroup(place[0], place[1]),
-                        b.mul(place[3], rows), thread);
-        body(tile, place[2]);
+        TileThread(view, rows, view.readGroup(place[0], place[1]),
+                   b.mul(place[2], rows), thread)
+            .attendToAll();
       });
 }
 
+/// A block of threads for each tile of rows and each block of keys. The last to
+/// finish for a head merges its partial sums. If there are more heads than
+/// counters, neighbours share one.
 static void launchForFewRows(AttentionView &view, Value partials) {
   TensorBuilder &b = view.b;
-  int64_t width = view.values.getWidth();
-  launchTiles(view, "attention_blocks", kTeams, view.blockCount,
-              [&](TileThread &tile, Value block) {
-                tile.storePartials(partials, block);
-              });
-  emitThreads(b, "attention_merge",
-              {view.batch, view.keyHeads, view.rowCount, b.index(width)},
-              [&](ArrayRef<Value> place) {
-                AttentionGroup group = view.readGroup(place[0], place[1]);
-                view.mergePartials(partials, group,
-                                   view.getRow(group, place[2]), place[3], 0);
-              });
+  Value heads = b.mul(view.batch, view.keyHeads), one = b.index(1);
+  Value headsPerCounter = b.ceilDiv(heads, kTailCounter);
+  // Without keys, the results must still be written.
+  Sizes counts = {heads, b.max(view.blockCount, one),
+                  b.ceilDiv(view.rowCount, kTeams)};
+  Value counters = getCounters(b);
+  int64_t flagOffset = TileThread::getSharedBytes(kTeams);
+  auto readGroup = [&](Value head) {
+    Sizes place = b.delinearize(head, {view.batch, view.keyHeads});
+    return view.readGroup(place[0], place[1]);
+  };
+  auto emitThread = [&](Value block, Value thread) {
+    Sizes place = b.delinearize(block, counts);
+    b.when(b.less(place[1], view.blockCount), [&] {
+      TileThread(view, kTeams, readGroup(place[0]), b.mul(place[2], kTeams),
+                 thread)
+          .storePartials(partials, place[1]);
+    });
+
+    Value counter = b.div(place[0], headsPerCounter);
+    Value first = b.mul(counter, headsPerCounter);
+    Sizes results = {b.min(headsPerCounter, b.sub(heads, first)), view.rowCount,
+                     b.index(view.values.getWidth())};
+    Value blocks = b.product({results[0], counts[1], counts[2]});
+    whenLastToArrive(b, {counters, counter, blocks, flagOffset}, thread, [&] {
+      b.loop(thread, b.product(results), kTileThreads, [&](Value flat) {
+        Sizes result = b.delinearize(flat, results);
+        AttentionGroup group = readGroup(b.add(first, result[0]));
+        view.mergePartials(partials, group, view.getRow(group, result[1]),
+                           result[2], 0);
+      });
+    });
+  };
+  emitLaunch(b, "attention_blocks",
+             {b.product(counts), kTileThreads, flagOffset + kAccessBytes},
+             emitThread);
 }
 
 LogicalResult qops::scheduleGpuAttentions(Operation *root,
@@ -436,10 +460,7 @@ static LogicalResult launchAttention(TensorBuilder &b,
       static_cast<int64_t>(llvm::alignTo(view.values.getWidth(), kQuadFloats)) +
           kQuadFloats,
       [&](Value partials) { launchForFewRows(view, partials); },
-      [&] {
-        launchTiles(view, ("attention_" + Twine(rows)).str(), rows, b.index(1),
-                    [](TileThread &tile, Value) { tile.attendToAll(); });
-      });
+      [&] { launchForManyRows(view, rows); });
   return success();
 }
 
