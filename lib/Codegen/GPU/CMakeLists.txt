@@ -7,7 +7,7 @@ add_qops_library(QopsGpuCodegen
   Families.cpp
   FlattenArguments.cpp
   Footprint.cpp
-  InlineCacheRows.cpp
+  InlineProducers.cpp
   KernelPasses.cpp
   Launches.cpp
   MapKernel.cpp

@@ -94,8 +94,12 @@ Part::Part(gpu::LaunchOp op, Branch branch)
     sharedBytes = getConstantIntValue(bytes).value_or(0);
   isRigid = sharedBytes != 0 || anyOpIn(op, llvm::IsaPred<gpu::BarrierOp>);
   isSpecial = !op->hasAttr(kKernelAttrName) ||
+              op->hasAttr(kPersistentAttrName) ||
               (isRigid && threads % kWarpThreads != 0) ||
-              llvm::any_of(op->getDialectAttrs(), [](NamedAttribute attribute) { return attribute.getName() != kKernelAttrName; }) ||
+              llvm::any_of(op->getDialectAttrs(),
+                           [](NamedAttribute attribute) {
+                             return attribute.getName() != kKernelAttrName;
+                           }) ||
               llvm::any_of(getValuesUsedBy(op), [](Value value) {
                 return !value.getType().isIntOrIndexOrFloat() &&
                        !isa<MemRefType, VectorType>(value.getType());

@@ -263,7 +263,7 @@ static void addGpuCodegen(OpPassManager &pm, const CudaPipelineOptions &options,
   endStage(pm);
   addReductionNesting(pm, /*keepLong=*/true);
   pm.addNestedPass<func::FuncOp>(createInlinePadsPass());
-  pm.addNestedPass<func::FuncOp>(createGpuInlineCacheRowsPass());
+  pm.addNestedPass<func::FuncOp>(createGpuInlineProducersPass());
   addBufferization(pm);
   pm.addPass(createGpuEmitKernelsPass());
   endStage(pm);

@@ -40,8 +40,8 @@ def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {
   let options = [Qops_ReleaseWeightsOption];
 }
 
-def GpuInlineCacheRowsPass : Qops_GpuPass<"inline-cache-rows", "func::FuncOp"> {
-  let summary = "Compute the new rows of a cache in the op that writes them";
+def GpuInlineProducersPass : Qops_GpuPass<"inline-producers", "func::FuncOp"> {
+  let summary = "Compute what is appended or padded in the op that copies it";
 }
 
 def GpuEmitKernelsPass : Qops_GpuPass<"emit-kernels"> {

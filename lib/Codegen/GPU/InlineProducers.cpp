@@ -1,9 +1,9 @@
-//===- InlineCacheRows.cpp - New rows go straight into their cache --------===//
+//===- InlineProducers.cpp - Computing an element where it is read --------===//
 //
-// An append picks each element of the cache's tail from the new rows, whose
-// place may differ from sample to sample. So it reads them by `tensor.extract`,
-// which elementwise fusion does not see through. Here the ops that make the
-// rows, such as a rotary embedding and a transpose, move to that read:
+// A padded copy and an append to a cache pick their elements by
+// `tensor.extract`, which elementwise fusion does not see through. Here the ops
+// that make those elements, such as a quantization, a rotary embedding and a
+// transpose, move to that read:
 //
 //   %rows = linalg.generic f(%x)
 //   tensor.extract %rows[%i]         =>    f(tensor.extract %x[%i])
@@ -15,7 +15,7 @@
 #include "PassDialects.h"
 
 namespace mlir::qops {
-#define GEN_PASS_DEF_GPUINLINECACHEROWSPASS
+#define GEN_PASS_DEF_GPUINLINEPRODUCERSPASS
 #include "qops/Codegen/GPU/Passes.h.inc"
 } // namespace mlir::qops
 
@@ -69,12 +69,28 @@ static Value computeAt(TensorBuilder &b, linalg::GenericOp op,
   return mapping.lookupOrDefault(op.getBody()->getTerminator()->getOperand(0));
 }
 
-static LogicalResult inlineProducer(tensor::ExtractOp read) {
+/// Whether `op` computes about one result for each element of `source`, so that
+/// few elements would be computed twice.
+static bool readsAboutOnce(linalg::GenericOp op, Value source) {
+  if (llvm::any_of(op->getUsers(),
+                   llvm::IsaPred<bufferization::MaterializeInDestinationOp>))
+    return true;
+  auto from = cast<ShapedType>(source.getType()),
+       to = cast<ShapedType>(op->getResult(0).getType());
+  return op.getInputs().empty() && from.hasStaticShape() &&
+         to.hasStaticShape() &&
+         to.getNumElements() / 2 <= from.getNumElements();
+}
+
+static LogicalResult inlineProducer(linalg::GenericOp consumer,
+                                    tensor::ExtractOp read) {
   Value rows = read.getTensor();
   auto merge = rows.getDefiningOp<tensor::CollapseShapeOp>();
   auto producer =
       (merge ? merge.getSrc() : rows).getDefiningOp<linalg::GenericOp>();
-  if (!hasOneReader(rows) || read.getIndices().empty() || !canInline(producer))
+  if (!hasOneReader(rows) || read.getIndices().empty() ||
+      !canInline(producer) || producer->getBlock() != consumer->getBlock() ||
+      !readsAboutOnce(consumer, rows))
     return failure();
 
   TensorBuilder b(producer.getLoc(), read);
@@ -98,19 +114,21 @@ static LogicalResult inlineProducer(tensor::ExtractOp read) {
 }
 
 namespace {
-struct GpuInlineCacheRowsPass
-    : qops::impl::GpuInlineCacheRowsPassBase<GpuInlineCacheRowsPass> {
+struct GpuInlineProducersPass
+    : qops::impl::GpuInlineProducersPassBase<GpuInlineProducersPass> {
   void runOnOperation() override {
-    getOperation().walk([](bufferization::MaterializeInDestinationOp write) {
-      auto append = write.getSource().getDefiningOp<linalg::GenericOp>();
+    // Only ops that the walk has passed are erased.
+    getOperation().walk([](linalg::GenericOp consumer) {
       auto inlineOne = [&](tensor::ExtractOp read) {
-        return succeeded(inlineProducer(read)) ? WalkResult::interrupt()
-                                               : WalkResult::advance();
+        return succeeded(inlineProducer(consumer, read))
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
       };
       // In a loop, an element may be read many times.
-      if (append && append.getNumReductionLoops() == 0 &&
-          !anyOpIn(append, llvm::IsaPred<LoopLikeOpInterface>))
-        while (append.walk(inlineOne).wasInterrupted())
+      if (consumer->getNumResults() == 1 &&
+          consumer.getNumReductionLoops() == 0 &&
+          !anyOpIn(consumer, llvm::IsaPred<LoopLikeOpInterface>))
+        while (consumer.walk(inlineOne).wasInterrupted())
           ;
     });
   }
