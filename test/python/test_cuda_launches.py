@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from cuda_kernels import bag
+from onnx import TensorProto
 from onnx_models import Model
 from programs import ROW_FORMATS, as_list
 
@@ -93,7 +94,7 @@ def test_the_checks_of_a_bag_ride_along(launch):
 
 
 def decoder(layers, width=128, heads=4, groups=2):
-    """Llama with 4-bit weights. It takes embeddings, last positions and caches."""
+    """Llama with 4-bit weights. It takes embeddings, an attention mask and caches."""
     m, depth = Model(), width // heads
 
     def microsoft(*arguments, **attributes):
@@ -111,7 +112,12 @@ def decoder(layers, width=128, heads=4, groups=2):
         return m.node("SimplifiedLayerNormalization", x, m.floats(width), axis=-1)
 
     x = m.symbolic("batch", "new", width)
-    last, total = m.symbolic("batch", dtype=np.int32), m.symbolic(dtype=np.int32)
+    mask = m.symbolic("batch", "total", dtype=np.int64)
+    lengths = m.node("ReduceSum", mask, np.int64([1]), keepdims=0)
+    last = m.node("Cast", m.node("Sub", lengths, np.int64([1])), to=TensorProto.INT32)
+    total = m.node(
+        "Cast", m.node("Gather", m.node("Shape", mask), np.int64(1)), to=TensorProto.INT32
+    )
     tables, presents = [m.constant(m.floats(128, depth // 2)) for _ in range(2)], []
     for _ in range(layers):
         y = norm(x)
@@ -130,7 +136,7 @@ def decoder(layers, width=128, heads=4, groups=2):
 
     def draw_inputs(past, new):
         pasts = [m.floats(1, groups, past, depth) for _ in presents]
-        return [m.floats(1, new, width), np.int32([past + new - 1]), np.int32(past + new), *pasts]
+        return [m.floats(1, new, width), np.ones((1, past + new), np.int64), *pasts]
 
     return load(m, x, *presents), draw_inputs
 
