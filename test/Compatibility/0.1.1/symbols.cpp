@@ -8,6 +8,10 @@
 
 extern "C" {
 void qopsSetCheckValues(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+
+void *qopsCudaGetState();
+int64_t qopsCudaLimitBlocks(int64_t);
+void qopsCudaEncodeTensorMap(void *, void *, const QopsTensorMap *);
 }
 
 const char *(*const names[])(const QopsFunction *, size_t) = {
@@ -18,3 +22,10 @@ static_assert(offsetof(QopsDeviceStatus, status) == 0 &&
               offsetof(QopsDeviceStatus, values) == 16 &&
               offsetof(QopsCheckValues, values) == 8 &&
               sizeof(QopsCheckValues) == 40);
+static_assert(offsetof(QopsDeviceState, counters) == 64 &&
+              offsetof(QopsDeviceState, traps) == 1104);
+
+// And host code this.
+static_assert(offsetof(QopsTensorMap, lines) == 40 &&
+              offsetof(QopsTensorMap, lower) == 56 &&
+              sizeof(QopsTensorMap) == 104);
