@@ -120,9 +120,10 @@ def test_one_pixel_needs_no_room_for_its_stride():
 def test_layers_of_any_batch_free_their_inputs_in_turn():
     random, p = np.random.default_rng(0), Program()
     x = p.tensor(random.integers(0, 256, (5, 128), np.uint8), X, hidden=(0,))
-    for _ in range(6):
-        w = p.tensor(random.integers(-128, 128, (128, 128), np.int8), W, constant=True)
-        x = p.op("fully_connected", [x, w], X, (5, 128), (0,))
+    # Equal layers would be compiled once.
+    for width in range(192, 576, 64):
+        w = p.tensor(random.integers(-128, 128, (width, x.shape[1]), np.int8), W, constant=True)
+        x = p.op("fully_connected", [x, w], X, (5, width), (0,))
     lowered = lower_to_vector(p.text(x), "amx")
     assert lowered.count('_tdpbusd"') == 6
     changes = [-1 if frees else 1 for frees in re.findall(r"memref\.(de)?alloc\b", lowered)]

@@ -43,7 +43,7 @@ def build_wheel(folder):
     build.write_index(folder / "index.json")
     # With the settings of the build under test, most of its objects serve this one too.
     shared = r"MLIR_DIR|CMAKE_BUILD_TYPE|CMAKE_(C|CXX)_(COMPILER|FLAGS\w*)|LLVM_USE_LINKER"
-    shared += "|QOPS_ENABLE_ASSERTIONS"
+    shared += "|QOPS_ENABLE_ASSERTIONS|QOPS_QUICK_BUILD"
     options = [
         f"--config-settings=cmake.define.{name}={value}"
         for name, value in build.settings.items()
