@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+import random_attention as attention
 import random_blocks as blocks
 import random_ops as ops
 import random_reductions as reductions
@@ -114,6 +115,8 @@ BLOCK_STEPS = [
     Step(add, start_float_rows, lambda x: x.element == "f32" and x.shape, frequency)
     for add, frequency in ((blocks.add_block_product, 2), (blocks.add_block_round_trip, 1))
 ]
+#: Other ops seldom give heads of a static size, so attention only comes first.
+ATTENTION_STEPS = [Step(attention.add_attention, attention.start_queries, None)]
 STEPS = [
     *WEIGHTED_STEPS,
     *BLOCK_STEPS,

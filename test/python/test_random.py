@@ -13,6 +13,7 @@ import pytest
 from random_choices import SEEDS
 from random_configurations import CPU_TARGETS, FOLDED, PASSES, TO_LINALG, Configuration, draw_cuda
 from random_programs import (
+    ATTENTION_STEPS,
     BLOCK_STEPS,
     GROUPED_STEPS,
     REDUCTION_STEPS,
@@ -57,8 +58,9 @@ def test_random_rare_convs(kind, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
-def test_random_blocked_ops(seed):
-    for trial in draw_trials(seed, first_steps=BLOCK_STEPS)[0]:
+@pytest.mark.parametrize("steps", [BLOCK_STEPS, ATTENTION_STEPS], ids=["blocks", "attention"])
+def test_random_transformer_ops(steps, seed):
+    for trial in draw_trials(seed, first_steps=steps)[0]:
         print(*trial.configuration.flags, trial.text)
         trial.check()
 
@@ -67,10 +69,15 @@ def test_random_blocked_ops(seed):
 def test_the_slice_reaches_every_op_target_and_kind_of_kernel():
     trials = [trial for seed in CAMPAIGN_SEEDS for trial in draw_trials(seed)[0]]
     trials += [draw_trials(seed, first_steps=WINOGRAD_STEPS)[0][-1] for seed in RARE_SEEDS]
+    trials += [
+        trial for seed in SEEDS[::3] for trial in draw_trials(seed, first_steps=ATTENTION_STEPS)[0]
+    ]
     features = "\n".join(set().union(*(trial.list_features() for trial in trials))) + "\n"
     definitions = "".join(path.read_text() for path in ROOT.glob("include/qops/Dialect/IR/*.td"))
     ops = re.findall(r'^def \w+Op\s*:\s*\w+<"(\w+)"', definitions, re.MULTILINE)
     assert len(ops) > 15
+    # Only a pass makes this one, for test_kv_cache.py.
+    ops.remove("append_in_place")
     wanted = [f"compiled op {op}\n" for op in [*ops, "softmax", "generic"]]
     wanted += [f"target {target}" for target in [*CPU_TARGETS, "cuda-sim"]]
     wanted += [f"kernel {kind}" for kind in ("contract", "depthwise", "winograd2", "winograd4")]
