@@ -6,8 +6,7 @@
 //
 // RUN: qops-opt %s --qops-to-gpu | FileCheck %s --check-prefix=GPU --implicit-check-not=gpu.launch_func
 // GPU: gpu.launch_func @qops_kernels::@scan
-// GPU: gpu.launch_func @qops_kernels::@reduce_256
-// GPU: gpu.launch_func @qops_kernels::@reduce_partials
+// GPU: gpu.launch_func @qops_kernels::@reduce_256x2_then_reduce_partials_then_check
 // GPU: gpu.launch_func @qops_kernels::@gather_x8
 
 !table = tensor<4000x64x!qops.rowwise<8, fused>>

@@ -83,21 +83,25 @@ static void forwardSizes(memref::ReshapeOp op) {
     return memref::LoadOp::create(b, op.getShape(), b.index(dim));
   };
   SmallVector<OpFoldResult> sizes(type.getRank()), strides(type.getRank());
-  SmallVector<int64_t> staticStrides = type.getStridesAndOffset().first;
+  for (int64_t dim : llvm::seq(type.getRank()))
+    sizes[dim] = getAsOpFoldResult(type.isDynamicDim(dim)
+                                       ? b.toIndex(getSize(dim))
+                                       : b.index(type.getDimSize(dim)));
+  // Left to find constant sizes itself, upstream would give the buffer a
+  // strided layout, and forget that it is dense.
+  auto dense = cast<MemRefType>(type.clone(decomposeMixedValues(sizes).first));
+  SmallVector<int64_t> staticStrides = dense.getStridesAndOffset().first;
   Value stride = b.index(1);
   for (int64_t dim : llvm::reverse(llvm::seq(type.getRank()))) {
-    Value size = type.isDynamicDim(dim) ? b.toIndex(getSize(dim))
-                                        : b.index(type.getDimSize(dim));
-    sizes[dim] = type.isDynamicDim(dim) ? size : getAsOpFoldResult(size);
     strides[dim] = ShapedType::isDynamic(staticStrides[dim])
                        ? stride
                        : getAsOpFoldResult(stride);
-    stride = b.mul(stride, size);
+    stride = b.mul(stride,
+                   getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes[dim]));
   }
-  op.replaceAllUsesWith(
-      memref::ReinterpretCastOp::create(b, type, op.getSource(),
-                                        b.getIndexAttr(0), sizes, strides)
-          .getResult());
+  Value view = memref::ReinterpretCastOp::create(
+      b, dense, op.getSource(), b.getIndexAttr(0), sizes, strides);
+  op.replaceAllUsesWith(b.createOrFold<memref::CastOp>(type, view));
   op.erase();
 }
 

@@ -106,9 +106,10 @@ static std::optional<Cut> findCut(const Access &access,
     while (dim < shape.size() && shape[dim] == 1)
       ++dim;
     if (dim == shape.size() ||
-        access.indices[dim++] !=
+        access.indices[dim] !=
             getAffineDimExpr(loop, access.value.getContext()))
       return std::nullopt;
+    ++dim;
   }
   Count length = Count::of(shape.drop_front(dim));
   return length.isDynamic ? Cut(dim, access.value) : Cut(length.factor, {});
@@ -152,8 +153,8 @@ static std::optional<Stage> makeStage(linalg::GenericOp op, unsigned rowLoops) {
                    linalg::isReductionIterator);
   if (stage.length.factor > kLongestRow ||
       (stage.joinsRows &&
-       (op.getNumParallelLoops() != 0 || rowLoops == sizes.size() || !sharesResults(op) ||
-        isInterleaved(op) || stage.length.isDynamic ||
+       (op.getNumParallelLoops() != 0 || rowLoops == sizes.size() ||
+        !sharesResults(op) || isInterleaved(op) || stage.length.isDynamic ||
         stage.length.factor < kShortestRow)))
     return std::nullopt;
 
@@ -251,7 +252,8 @@ static Chain growChain(Stage first) {
             op))
       break;
     if (auto stage = findNextStage(chain, dyn_cast<linalg::GenericOp>(op))) {
-      if ((parameters += estimateParameters(op)) > kMostMergedParameters)
+      parameters += estimateParameters(op);
+      if (parameters > kMostMergedParameters)
         break;
       footprint.add(stage->footprint);
       chain.push_back(std::move(*stage));
