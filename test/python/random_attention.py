@@ -49,9 +49,9 @@ def add_attention(draw, x):
     is_causal = draw.chance(0.6)
     clauses = {"causal": is_causal, "window": draw.pick(None, None, 1, 40) if is_causal else None}
     if draw.chance(0.3):
-        clauses["lengths"] = draw.program.tensor(draw.numpy.integers(0, shape[2] + 1, batch))
-    if draw.chance(0.3):
         clauses["mask"] = draw.program.tensor(draw.floats((1, 1, tokens, shape[2])))
+    if draw.chance(0.3):
+        clauses["lengths"] = draw.program.tensor(draw.numpy.integers(0, shape[2] + 1, batch))
     result, hidden = (batch, heads, tokens, width), _draw_hidden(draw)
     return draw.program.op(
         "attention", [x, keys, values], "f32", result, hidden, text=" scale = 0.125", **clauses
