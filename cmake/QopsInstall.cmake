@@ -48,18 +48,6 @@ foreach(folder Codegen Conversion Dialect/IR Dialect/Kernel Dialect/Transforms)
 endforeach()
 install(FILES LICENSE DESTINATION share/doc/qops)
 
-# Appends `target`, and the libraries of ours that it links, to `archives`.
-function(qops_collect_archives target)
-  if(target MATCHES ^Qops AND NOT target IN_LIST archives)
-    list(APPEND archives ${target})
-    get_property(links TARGET ${target} PROPERTY LINK_LIBRARIES)
-    get_property(passed_on TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
-    foreach(link IN LISTS links passed_on)
-      qops_collect_archives(${link})
-    endforeach()
-    set(archives ${archives} PARENT_SCOPE)
-  endif()
-endfunction()
 qops_collect_archives(QopsCAPI)
 qops_collect_archives(QopsCompiler)
 

@@ -42,7 +42,7 @@ add_custom_command(OUTPUT CpuSources.inc
   DEPENDS QopsCpuLibrary ${sources} ${embed}
   VERBATIM)
 
-add_qops_tool(qops-compile
+add_qops_tool(qops-compile MAIN qopsCompileMain
   Linker.cpp
   Toolchain.cpp
   qops-compile.cpp
@@ -53,4 +53,4 @@ add_qops_tool(qops-compile
   QopsAot
   QopsTools
   )
-target_include_directories(qops-compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(obj.qops-compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -220,7 +220,7 @@ static Error compile(const Options &options) {
                 : source.takeError();
 }
 
-int main(int argc, char **argv) {
+extern "C" int qopsCompileMain(int argc, char **argv) {
   Options options;
   return runTool(argc, argv,
                  "Compiles a qops module to a library, assembly or PTX\n",

@@ -1,1 +1,2 @@
-add_qops_tool(qops-lsp-server qops-lsp-server.cpp LINK_LIBS QopsCompiler)
+add_qops_tool(qops-lsp-server MAIN qopsLspServerMain qops-lsp-server.cpp
+  LINK_LIBS QopsCompiler)

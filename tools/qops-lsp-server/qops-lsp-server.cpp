@@ -4,7 +4,7 @@
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "qops/Compiler/Registration.h"
 
-int main(int argc, char **argv) {
+extern "C" int qopsLspServerMain(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::qops::registerDialects(registry);
   return mlir::failed(mlir::MlirLspServerMain(argc, argv, registry));

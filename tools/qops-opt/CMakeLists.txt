@@ -1,1 +1,2 @@
-add_qops_tool(qops-opt qops-opt.cpp LINK_LIBS QopsCompiler QopsFiles)
+add_qops_tool(qops-opt MAIN qopsOptMain qops-opt.cpp
+  LINK_LIBS QopsCompiler QopsFiles)

@@ -39,7 +39,7 @@ static int finish(Error error) {
   return code;
 }
 
-int main(int argc, char **argv) {
+extern "C" int qopsOptMain(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::qops::registerEverything(registry);
   // Tests mix our passes with upstream ones, as they would in mlir-opt.

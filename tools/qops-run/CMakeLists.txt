@@ -1,4 +1,4 @@
-add_qops_tool(qops-run
+add_qops_tool(qops-run MAIN qopsRunMain
   Benchmark.cpp
   NamedArrays.cpp
   Outputs.cpp

@@ -274,7 +274,7 @@ static Error run(const Options &options) {
   return writeOutputs(outputPaths, outputs, context);
 }
 
-int main(int argc, char **argv) {
+extern "C" int qopsRunMain(int argc, char **argv) {
   // The shared LLVM library has taken this name, for link-time optimization.
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
     taken->removeArgument();
