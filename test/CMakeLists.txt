@@ -8,7 +8,7 @@ set(tested qops-allocations-test qops-capi-cuda-test qops-capi-test
            qops-compile qops-cuda-runtime-test qops-opt qops-run
            qops-runtime-test QopsCudaSimShared QopsPlugin QopsRuntimeShared)
 list(APPEND tested qops-capi-dialect-test qops-patterns-test QopsInstallable)
-list(APPEND tested qops-capi-caches-test qops-new-ops-test)
+list(APPEND tested qops-capi-caches-test qops-filecheck qops-new-ops-test)
 if(QOPS_ENABLE_PYTHON)
   list(APPEND tested QopsPython)
 endif()

@@ -1,4 +1,5 @@
 add_subdirectory(qops-compile)
+add_subdirectory(qops-filecheck)
 add_subdirectory(qops-lsp-server)
 add_subdirectory(qops-opt)
 add_subdirectory(qops-plugin)

@@ -1,0 +1,2 @@
+add_qops_tool(qops-filecheck MAIN qopsFileCheckMain qops-filecheck.cpp
+  LINK_LIBS MLIR LLVM)
