@@ -90,11 +90,21 @@ void python::check(QopsError *error) {
     fail("%s", qopsErrorGetMessage(error));
 }
 
-nb::object python::getNumpyDType(QopsDType dtype) {
-  if (dtype == QopsDTypeBF16)
-    return nb::module_::import_("numpy").attr("dtype")(
+/// The type number that NumPy has given to the bfloat16 of ml_dtypes.
+static int getBFloatNumber() {
+  // The GIL guards this. An initializer's own lock could deadlock an import.
+  static int number = NPY_NOTYPE;
+  if (number == NPY_NOTYPE) {
+    nb::object dtype = nb::module_::import_("numpy").attr("dtype")(
         nb::module_::import_("ml_dtypes").attr("bfloat16"));
-  return take(PyArray_DescrFromType(kTypeNumbers[dtype]));
+    number = nb::cast<int>(dtype.attr("num"));
+  }
+  return number;
+}
+
+nb::object python::getNumpyDType(QopsDType dtype) {
+  return take(PyArray_DescrFromType(
+      dtype == QopsDTypeBF16 ? getBFloatNumber() : kTypeNumbers[dtype]));
 }
 
 static QopsDType getDType(PyArrayObject *array) {
@@ -103,9 +113,7 @@ static QopsDType getDType(PyArrayObject *array) {
   number = number == NPY_LONGLONG    ? NPY_INT64
            : number == NPY_ULONGLONG ? NPY_UINT64
                                      : number;
-  if (PyTypeNum_ISUSERDEF(number) &&
-      std::string_view(PyArray_DESCR(array)->typeobj->tp_name) ==
-          "ml_dtypes.bfloat16")
+  if (PyTypeNum_ISUSERDEF(number) && number == getBFloatNumber())
     return QopsDTypeBF16;
   const auto *found =
       std::find(kTypeNumbers.begin(), kTypeNumbers.end(), number);
@@ -268,7 +276,7 @@ static nb::object adoptAll(QopsArray *outputs, size_t count) try {
     return count == 0 ? nb::none() : adopt(*outputs);
   nb::object tuple = take(PyTuple_New(static_cast<Py_ssize_t>(count)));
   for (size_t index = 0; index < count; ++index)
-    PyTuple_SET_ITEM(tuple.ptr(), index, adopt(outputs[index]).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), index, adopt(outputs[index]).release().ptr());
   return tuple;
 } catch (...) {
   for (size_t index = 0; index < count; ++index)
@@ -338,9 +346,9 @@ struct Inputs {
   Inputs(PyObject *arguments, size_t first,
          const std::vector<python::Input> &specs,
          std::optional<python::Placement> &placement)
-      : count(PyTuple_GET_SIZE(arguments) - first), arrays(count) {
+      : count(PyTuple_Size(arguments) - first), arrays(count) {
     for (size_t index = 0; index < count; ++index) {
-      PyObject *value = PyTuple_GET_ITEM(arguments, first + index);
+      PyObject *value = PyTuple_GetItem(arguments, first + index);
       if (!PyArray_Check(value) && nb::isinstance<python::Prepared>(value))
         fail("what prepare made must be the first argument of a call");
       python::Input spec =
@@ -446,9 +454,9 @@ static nb::object placeKeywords(nb::handle arguments, size_t first,
 
 /// The `Prepared` that a call starts with; null if it has none.
 static const QopsPrepared *findPrepared(PyObject *arguments) {
-  if (PyTuple_GET_SIZE(arguments) == 0)
+  if (PyTuple_Size(arguments) == 0)
     return nullptr;
-  PyObject *first = PyTuple_GET_ITEM(arguments, 0);
+  PyObject *first = PyTuple_GetItem(arguments, 0);
   if (PyArray_Check(first) || !nb::isinstance<python::Prepared>(first) ||
       !nb::inst_ready(first))
     return nullptr;
