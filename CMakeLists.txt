@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.20)
 
+string(CONCAT QOPS_HOW_TO_INSTALL
+  "On Debian, install what a build needs with\n"
+  "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22"
+  " zlib1g-dev libzstd-dev python3-dev\n"
+  "On Debian 12 that needs the suite bookworm-security. docs/building.md covers "
+  "other systems. A wheel that was built elsewhere needs none of this.\n")
+
 # Prefer the compiler that comes with MLIR 22, unless another is asked for.
 if(NOT CMAKE_C_COMPILER AND NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE
    AND NOT DEFINED ENV{CC} AND NOT DEFINED ENV{CXX})
@@ -11,6 +18,12 @@ if(NOT CMAKE_C_COMPILER AND NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE
     find_program(QOPS_LLD ld.lld-22)
     if(QOPS_LLD)
       set(LLVM_USE_LINKER lld CACHE STRING "Linker")
+    endif()
+  else()
+    find_program(QOPS_OTHER_CXX NAMES c++ g++ clang++)
+    if(NOT QOPS_OTHER_CXX)
+      message(FATAL_ERROR "qops needs a C++ compiler and MLIR 22, and found no "
+                          "compiler. Name one in CXX.\n${QOPS_HOW_TO_INSTALL}")
     endif()
   endif()
 endif()
@@ -42,7 +55,7 @@ if(NOT SKBUILD)
 endif()
 if(QOPS_ENABLE_PYTHON)
   find_package(Python 3.10 REQUIRED
-    COMPONENTS Interpreter Development.Module NumPy)
+    COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
   add_subdirectory(python)
 endif()
 if(QOPS_INCLUDE_TESTS)

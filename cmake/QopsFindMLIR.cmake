@@ -5,13 +5,12 @@ find_package(MLIR QUIET CONFIG
   HINTS /usr/lib/llvm-22 /usr/lib64/llvm22 /usr/local/lib/llvm-22)
 if(NOT MLIR_FOUND)
   message(FATAL_ERROR
-    "qops needs MLIR 22, and found none. On Debian, install it with\n"
-    "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22\n"
-    "Elsewhere, set MLIR_DIR to the folder that holds its MLIRConfig.cmake.")
+    "qops needs MLIR 22, and found none. If it is installed, set MLIR_DIR to the "
+    "folder that holds its MLIRConfig.cmake.\n${QOPS_HOW_TO_INSTALL}")
 endif()
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "qops needs MLIR 22, but ${MLIR_DIR} holds "
-                      "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR.")
+                      "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR.\n${QOPS_HOW_TO_INSTALL}")
 endif()
 message(STATUS "Using MLIR ${LLVM_PACKAGE_VERSION} in ${MLIR_DIR}")
 

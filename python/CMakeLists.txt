@@ -7,32 +7,37 @@ if(nanobind_VERSION VERSION_LESS 2.10)
   message(FATAL_ERROR "qops needs nanobind 2.10 or later, for DLPack 1")
 endif()
 
+add_subdirectory(bundle)
+
 # LLVM's warning flags are not meant for nanobind's own sources.
 add_compile_options(-Wno-cast-qual $<$<CXX_COMPILER_ID:Clang>:-Wno-covered-switch-default>)
-nanobind_add_module(QopsPython NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN qops
+if(SKBUILD_SABI_COMPONENT)
+  set(stable_abi STABLE_ABI)
+endif()
+nanobind_add_module(QopsPython NB_SUPPRESS_WARNINGS NOMINSIZE ${stable_abi} NB_DOMAIN qops
   bindings/Call.cpp
   bindings/DeviceArray.cpp
   bindings/Extension.cpp
   bindings/Interruptible.cpp)
-target_link_libraries(QopsPython PRIVATE QopsCAPI Python::NumPy)
+target_link_libraries(QopsPython PRIVATE Python::NumPy)
 target_compile_definitions(QopsPython PRIVATE QOPS_VERSION="${PROJECT_VERSION}")
-# Another extension in the process may hold another copy of our libraries.
-target_link_options(QopsPython PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/qops)
 set_target_properties(QopsPython PROPERTIES
   OUTPUT_NAME _native
-  LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+  LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)
+  target_link_libraries(QopsPython PRIVATE QopsBundle)
+  set_property(TARGET QopsPython PROPERTY INSTALL_RPATH $ORIGIN)
   # pyproject.toml builds this target, and installs this component.
-  get_property(tools GLOBAL PROPERTY QOPS_TOOLS)
-  set_property(TARGET ${tools} PROPERTY INSTALL_RPATH ${LLVM_LIBRARY_DIR})
-  add_custom_target(QopsWheel DEPENDS QopsPython ${tools})
+  add_dependencies(QopsWheel QopsPython)
   install(TARGETS QopsPython DESTINATION qops COMPONENT QopsWheel)
-  install(TARGETS ${tools} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT QopsWheel)
   return()
 endif()
+
+target_link_libraries(QopsPython PRIVATE QopsCAPI)
+# Another extension in the process may hold another copy of our libraries.
+target_link_options(QopsPython PRIVATE LINKER:--exclude-libs,ALL)
 
 # The rest of the package, so that PYTHONPATH=build/python works.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/qops qops/*)
