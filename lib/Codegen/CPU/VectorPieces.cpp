@@ -65,6 +65,30 @@ SmallVector<Value> qops::transposeTiles(ScalarBuilder &b,
   return rows;
 }
 
+// Shuffles within 128 bits are the cheapest, so those pieces first change
+// places as wholes.
+SmallVector<Value> qops::transposeSquare(ScalarBuilder &b,
+                                         ArrayRef<Value> rows) {
+  constexpr int64_t kPiece = 4;
+  auto count = static_cast<int64_t>(rows.size());
+  int64_t pieces = count / kPiece;
+  int64_t cellSize =
+      cast<VectorType>(rows.front().getType()).getNumElements() / count;
+  SmallVector<SmallVector<Value>> squares(pieces);
+  for (int64_t row : llvm::seq(kPiece)) {
+    auto alike = llvm::map_to_vector(llvm::seq(pieces), [&](int64_t piece) {
+      return rows[piece * kPiece + row];
+    });
+    for (auto [square, value] :
+         llvm::zip(squares, transposeTiles(b, alike, kPiece * cellSize)))
+      square.push_back(value);
+  }
+  SmallVector<Value> columns;
+  for (const SmallVector<Value> &square : squares)
+    columns.append(transposeTiles(b, square, cellSize));
+  return columns;
+}
+
 Value qops::getRepeated(ScalarBuilder &b, Value vector) {
   if (SplatElementsAttr splat; matchPattern(vector, m_Constant(&splat)))
     return arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());

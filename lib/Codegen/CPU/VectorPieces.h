@@ -28,6 +28,9 @@ Value takeLanes(ScalarBuilder &b, ArrayRef<Value> pieces, int64_t width);
 SmallVector<Value> transposeTiles(ScalarBuilder &b, SmallVector<Value> rows,
                                   int64_t cellSize);
 
+/// Transposes as many vectors as each has cells of 32 bits.
+SmallVector<Value> transposeSquare(ScalarBuilder &b, ArrayRef<Value> rows);
+
 /// The scalar that `vector` repeats; else null.
 Value getRepeated(ScalarBuilder &b, Value vector);
 

@@ -25,7 +25,8 @@ inline bool isTiledTranspose(linalg::GenericOp op) {
   constexpr int64_t kLeastRow = 4;
   return isTranspose(op) &&
          llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
-           return op.getShape(&operand).back() >= kLeastRow;
+           int64_t row = op.getShape(&operand).back();
+           return ShapedType::isDynamic(row) || row >= kLeastRow;
          });
 }
 

@@ -10,9 +10,11 @@
 namespace mlir::qops {
 
 /// Emits the loops of `op`, which is on buffers, if it is a transpose whose
-/// rows on both sides are known to hold a tile. Otherwise emits nothing.
+/// rows on both sides may hold a tile. Otherwise emits nothing. `emitLoops` is
+/// for the calls in which rows of `?` length are too short.
 LogicalResult emitTransposeKernel(TensorBuilder &b, linalg::GenericOp op,
-                                  const CpuTarget &target);
+                                  const CpuTarget &target,
+                                  function_ref<void()> emitLoops);
 
 } // namespace mlir::qops
 

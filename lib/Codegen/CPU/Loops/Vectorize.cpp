@@ -118,8 +118,12 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
 
   static void vectorize(linalg::GenericOp op, const CpuTarget &cpu) {
     TensorBuilder b(op.getLoc(), op);
-    if (succeeded(emitTransposeKernel(b, op, cpu)))
-      return;
+    if (failed(emitTransposeKernel(b, op, cpu, [&] { emitLoops(b, op, cpu); })))
+      emitLoops(b, op, cpu);
+  }
+
+  static void emitLoops(TensorBuilder &b, linalg::GenericOp op,
+                        const CpuTarget &cpu) {
     std::optional<LaneChoice> lanes = chooseLanes(op, getLoopSizes(b, op), cpu);
     if (!lanes)
       emitWarning(op.getLoc())

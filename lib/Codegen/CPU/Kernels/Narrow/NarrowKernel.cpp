@@ -16,27 +16,6 @@ std::string NarrowSchedule::getName() const {
   return ("narrow_" + Twine(rows) + "x" + Twine(columns) + "_fma").str();
 }
 
-/// Transposes as many vectors of `f32` as each has lanes. Shuffles within 128
-/// bits are the cheapest, so those pieces first change places as wholes.
-static SmallVector<Value> transposeSquare(ScalarBuilder &b,
-                                          ArrayRef<Value> rows) {
-  constexpr int64_t kPiece = 4;
-  int64_t pieces = static_cast<int64_t>(rows.size()) / kPiece;
-  SmallVector<SmallVector<Value>> squares(pieces);
-  for (int64_t row : llvm::seq(kPiece)) {
-    auto alike = llvm::map_to_vector(llvm::seq(pieces), [&](int64_t piece) {
-      return rows[piece * kPiece + row];
-    });
-    for (auto [square, value] :
-         llvm::zip(squares, transposeTiles(b, alike, kPiece)))
-      square.push_back(value);
-  }
-  SmallVector<Value> columns;
-  for (const SmallVector<Value> &square : squares)
-    columns.append(transposeTiles(b, square, 1));
-  return columns;
-}
-
 namespace {
 class NarrowEmitter {
 public:
