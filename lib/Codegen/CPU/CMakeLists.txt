@@ -35,6 +35,7 @@ add_qops_library(QopsCpuCodegen
   Kernels/Direct/IndexedSteps.cpp
   Kernels/Narrow/NarrowFamily.cpp
   Kernels/Narrow/NarrowKernel.cpp
+  Kernels/Winograd/SmallImages.cpp
   Kernels/Winograd/WinogradFamily.cpp
   Kernels/Winograd/WinogradForms.cpp
   Kernels/Winograd/WinogradKernel.cpp

@@ -6,6 +6,7 @@
 #include "Families.h"
 #include "Kernels/Attention/AttentionKernels.h"
 #include "Kernels/Blockwise/BlockwiseSchedule.h"
+#include "Kernels/Winograd/SmallImages.h"
 #include "LiftWeights.h"
 #include "PassDialects.h"
 
@@ -124,6 +125,8 @@ struct CpuSelectSchedulesPass
       emitRemark(op.getLoc())
           << "schedule \"" << choice->getName(c)
           << (task ? "/" + std::to_string(task) : "") << '"';
+    if (request.empty())
+      addSmallImageKernel(c, ranked, cpu);
     return success();
   }
 };

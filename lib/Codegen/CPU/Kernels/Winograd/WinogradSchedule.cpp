@@ -113,17 +113,20 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
                        estimateStepCycles(target, *s.dot, s.groupSize,
                                           WinogradSchedule::kVectors) +
                    vectors * form.resultOps / opsPerCycle);
-  auto inputVectors =
-      static_cast<double>(tiles * divideCeilSigned(p.inputs, s.getWidth()));
   auto bytes = static_cast<double>(weightBytes);
-  double products =
-      static_cast<double>(s.groupCycles) * static_cast<double>(groups * panels);
-  double memory = bytes / kWeightBytesPerCycle;
-  bool overlaps = s.prefetches && weightBytes <= kMostOverlappedBytes;
-  return (overlaps ? estimateOverlap(products, memory) : products + memory) +
-         inputVectors * static_cast<double>(s.inputCycles) *
-             (s.keepsInputsInTask ? kKeptInputsDiscount : 1) +
-         (p.areTransformedOnEachCall ? bytes * kCyclesPerTransformedByte : 0);
+  WinogradCosts &costs = s.costs;
+  costs.perGroup = static_cast<double>(s.groupCycles * panels);
+  costs.perTile = static_cast<double>(divideCeilSigned(p.inputs, s.getWidth()) *
+                                      s.inputCycles) *
+                  (s.keepsInputsInTask ? kKeptInputsDiscount : 1);
+  costs.loading = bytes / kWeightBytesPerCycle;
+  costs.transforming =
+      p.areTransformedOnEachCall ? bytes * kCyclesPerTransformedByte : 0;
+  costs.overlaps = s.prefetches && weightBytes <= kMostOverlappedBytes;
+  double products = costs.perGroup * static_cast<double>(groups);
+  return (costs.overlaps ? estimateOverlap(products, costs.loading)
+                         : products + costs.loading) +
+         costs.perTile * static_cast<double>(tiles) + costs.transforming;
 }
 
 int64_t WinogradSchedule::getLargestGroup(const CpuTarget &target) {
@@ -148,8 +151,13 @@ WinogradSchedule WinogradSchedule::get(const Contraction &c,
       !c.hasLoadTimeWeights && !CenteredWeights::areConstant(c)};
   WinogradSchedule s = {&form, target.getDot(DotOperands::S16),
                         target.getLanes(), groupSize};
+  // An image of unknown size leaves half a group idle, and may have few tiles.
+  constexpr double kFewTiles = 64;
+  double idle = ShapedType::isDynamic(c.getSize({Row, Column}))
+                    ? static_cast<double>(groupSize) / 2 / kFewTiles
+                    : 0;
   s.cyclesPerElement =
-      complete(s, p, target) /
+      complete(s, p, target) * (1 + idle) /
           (static_cast<double>(p.images * p.height * p.width) *
            static_cast<double>(p.outputs)) +
       kRequantizeCycles / static_cast<double>(std::min(s.lanes, p.outputs));

@@ -23,6 +23,16 @@ enum Loop : uint8_t {
 };
 } // namespace winograd
 
+/// The parts of a conv's cycles.
+struct WinogradCosts {
+  /// For the products of a group with all panels, and for a tile's inputs.
+  double perGroup = 0, perTile = 0;
+  /// To load the weights, and to transform them if that happens on each call.
+  double loading = 0, transforming = 0;
+  /// Whether the loading overlaps with the products.
+  bool overlaps = false;
+};
+
 struct WinogradSchedule {
   static constexpr int64_t kVectors = 2;
 
@@ -61,6 +71,7 @@ struct WinogradSchedule {
   int64_t groupCycles = 0;
   /// To transform one vector of a tile's inputs.
   int64_t inputCycles = 0;
+  WinogradCosts costs = {};
   /// For one element of the result.
   double cyclesPerElement = 0;
 };
