@@ -33,11 +33,13 @@ Value WindowReader::isInside(ArrayRef<Value> position) {
 }
 
 void WindowReader::forWindow(ArrayRef<Value> first, ArrayRef<Value> last,
-                             function_ref<void()> body) {
+                             function_ref<void()> body, Value isWhole) {
   mayBeOutside = false;
-  if (!haloValue)
+  if (!haloValue && !isWhole)
     return body();
   Value startsInside = isInside(first);
+  if (isWhole)
+    startsInside = b.both(startsInside, isWhole);
   auto isInterior = scf::IfOp::create(b, b.both(startsInside, isInside(last)),
                                       /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(b);
@@ -46,6 +48,7 @@ void WindowReader::forWindow(ArrayRef<Value> first, ArrayRef<Value> last,
   mayBeOutside = true;
   b.setInsertionPointToStart(isInterior.elseBlock());
   body();
+  mayBeOutside = false;
 }
 
 Value WindowReader::read(ArrayRef<Value> position, int64_t width) {
@@ -53,7 +56,7 @@ Value WindowReader::read(ArrayRef<Value> position, int64_t width) {
   auto load = [&]() -> Value {
     return vector::LoadOp::create(b, type, buffer, getIndices(position));
   };
-  if (!mayBeOutside)
+  if (!mayBeOutside || !haloValue)
     return load();
   Value padding = b.createOrFold<vector::BroadcastOp>(type, haloValue);
   return b.valueIf(isInside(position), load, padding);

@@ -20,9 +20,12 @@ public:
 
   /// Calls `body` once for a window that is inside the image and, if there is a
   /// halo, once for a window that may not be. The window spans `first` to
-  /// `last`, which are positions in the padded tensor.
+  /// `last`, which are positions in the padded tensor. A window for which
+  /// `isWhole` is false, if that is given, also counts as not inside.
   void forWindow(ArrayRef<Value> first, ArrayRef<Value> last,
-                 function_ref<void()> body);
+                 function_ref<void()> body, Value isWhole = {});
+
+  bool isAtBorder() const { return mayBeOutside; }
 
   /// `width` elements from `position`, which is in the current window.
   Value read(ArrayRef<Value> position, int64_t width);

@@ -138,8 +138,10 @@ int64_t Depthwise::estimateOps(int64_t pixels) const {
 SmallVector<int64_t> Depthwise::listPixels() const {
   SmallVector<int64_t> counts = {1};
   int64_t length = getSize(getRowDim()), bytes = kVectors * lanes;
-  if (ShapedType::isDynamic(length) || moves(weights.data, getRowDim()))
+  if (moves(weights.data, getRowDim()))
     return counts;
+  if (ShapedType::isDynamic(length))
+    length = kTypicalDynamicSize;
   for (int64_t pixels = 2; pixels <= std::min(bytes / kHalfBytes, length);
        pixels *= 2)
     if (getSize(columnDim) >= bytes / pixels)

@@ -89,9 +89,14 @@ Sizes DepthwiseEmitter::locateTap(ArrayRef<Value> pixel, int64_t tap,
   });
 }
 
+/// The last pixel of a row of `?` length fills what is left of a register.
 Sizes DepthwiseEmitter::moveAlongRow(ArrayRef<Value> pixel, int64_t distance) {
   Sizes moved(pixel);
-  moved[c.getRowDim()] = b.add(moved[c.getRowDim()], distance);
+  Value &column = moved[c.getRowDim()];
+  column = b.add(column, distance);
+  if (distance > 0 && input.isAtBorder() &&
+      !getConstantIntValue(sizes[c.getRowDim()]))
+    column = b.min(column, b.add(sizes[c.getRowDim()], -1));
   return moved;
 }
 
@@ -285,7 +290,7 @@ void DepthwiseEmitter::emitRow(ArrayRef<Value> row, Value firstBlock,
   Value length = sizes[c.getRowDim()];
   b.loop(b.index(0), length, pixels, [&](Value column) {
     // The last pixels overlap those before, if need be.
-    if (c.getSize(c.getRowDim()) % pixels != 0)
+    if (getConstantIntValue(length).value_or(0) % pixels != 0)
       column = b.min(column, b.add(length, -pixels));
     Sizes pixel(row);
     pixel.push_back(column);
@@ -293,10 +298,14 @@ void DepthwiseEmitter::emitRow(ArrayRef<Value> row, Value firstBlock,
     Sizes first = locateTap(pixel, 0, b.index(0));
     Sizes last =
         locateTap(moveAlongRow(pixel, pixels - 1), taps - 1, b.index(0));
-    input.forWindow(first, last, [&] {
+    Value isWhole;
+    if (pixels > 1 && !getConstantIntValue(length))
+      isWhole = b.lessEqual(b.add(column, pixels), length);
+    auto emitBlocks = [&] {
       b.loop(b.index(0), b.index(blockCount), 1,
              [&](Value block) { emitBlock(pixel, b.add(firstBlock, block)); });
-    });
+    };
+    input.forWindow(first, last, emitBlocks, isWhole);
   });
 }
 
