@@ -17,12 +17,12 @@ func.func @constant(%x: tensor<4x4xi8>, %z: i32) -> tensor<4x2xi32> {
   return %y : tensor<4x2xi32>
 }
 
-// The input gets room for a whole last step, and the weights are packed by linalg.
+// The weights get room for a whole last step, and are packed by linalg.
 // CHECK-LABEL: @changing
-// CHECK: %[[X:.+]] = tensor.pad %arg0 low[0, 0] high[0, 2]
-// CHECK: %[[W:.+]] = linalg.generic
-// CHECK: input <ui8> %[[X]][d0, d2] : tensor<4x8xi8>
-// CHECK-NEXT: weights <si8> <panels [8, 4, 1]> %[[W]] : tensor<1x2x32xi8>
+// CHECK: tensor.pad
+// CHECK: %[[W:.+]] = linalg.transpose
+// CHECK: input <ui8> %arg0[d0, d2] : tensor<4x6xi8>
+// CHECK-NEXT: weights <si8> <panels [8, 4, 1]> %[[W]] : tensor<1x2x8x4xi8>
 func.func @changing(%x: tensor<4x6xi8>, %w: tensor<8x6xi8>, %z: i32) -> tensor<4x8xi32> {
   %y = qkernel.contract parallel [4, 8] reduction [6]
       input <ui8> %x[d0, d2] : tensor<4x6xi8>

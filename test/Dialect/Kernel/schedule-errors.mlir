@@ -240,11 +240,11 @@ func.func @few_weights(%x: tensor<8x32xi8>, %w: tensor<500xi8>, %z: i32) {
 
 // -----
 
-func.func @no_room(%x: tensor<8x30xi8>, %w: tensor<16x32xi8>, %z: i32) {
-  // expected-error @+1 {{its last step reads up to element 242 of an input that has 240}}
-  %y = qkernel.packed_contract parallel [8, 16] reduction [30] contiguous [2]
-      input <ui8> %x[d0, d2] : tensor<8x30xi8>
-      weights <si8> <panels [16, 4, 1]> %w : tensor<16x32xi8> along [1, 2]
+func.func @no_room(%x: tensor<8x3xi8>, %w: tensor<16x4xi8>, %z: i32) {
+  // expected-error @+1 {{its last step reads up to element 25 of an input that has 24}}
+  %y = qkernel.packed_contract parallel [8, 16] reduction [3] contiguous [2]
+      input <ui8> %x[d0, d2] : tensor<8x3xi8>
+      weights <si8> <panels [16, 4, 1]> %w : tensor<16x4xi8> along [1, 2]
       initial (%z : i32)
       schedule #qkernel.direct<target = "avx-vnni", instruction = "vpdpbusd", rows = 4, columns = 16, task = 8> -> tensor<8x16xi32>
   return

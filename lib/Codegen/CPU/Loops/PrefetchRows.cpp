@@ -13,6 +13,8 @@
 #include "qops/Builders/ScalarBuilder.h"
 #include "qops/Target/CpuTarget.h"
 
+#include <numeric>
+
 namespace mlir::qops {
 #define GEN_PASS_DEF_PREFETCHROWSPASS
 #include "qops/Codegen/CPU/Passes.h.inc"
@@ -85,10 +87,9 @@ static void prefetch(scf::ForOp loop, memref::LoadOp ids,
     // In a short row, the last scalar is on the cache line that the vector ends
     // on.
     int64_t lastPrefetched = llvm::alignDown(length - 1, perLine);
-    if (!lastScalars.contains(table) ||
-        lastScalars[table] > lastPrefetched + perLine ||
-        lastScalars[table] + 1 !=
-            cast<MemRefType>(table.getType()).getDimSize(1))
+    int64_t rowLength = cast<MemRefType>(table.getType()).getDimSize(1);
+    if (!lastScalars.contains(table) || lastScalars[table] + 1 != rowLength ||
+        rowLength > lastPrefetched + perLine + std::gcd(rowLength, perLine))
       emitPrefetch(table, b.add(column, length - 1));
   }
   for (auto [table, column] : lastScalars)

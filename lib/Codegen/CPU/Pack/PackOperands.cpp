@@ -258,7 +258,7 @@ PackedOperands qops::packOperands(TensorBuilder &b, const MatrixProduct &c,
   return OperandPacker(b, c, panels, sizes).pack();
 }
 
-/// How many inputs the kernel reads for one tap; dynamic if that is unknown.
+/// The inputs of one tap in whole steps; dynamic if that is unknown.
 static int64_t getStaticReadLength(const MatrixProduct &c,
                                    const Panels &panels) {
   int64_t length = c.getSize(c.contiguousDims);
@@ -304,7 +304,8 @@ LogicalResult qops::verifyInputRoom(const MatrixProduct &c,
   if (!c.isPacked() || !input.hasStaticShape() ||
       ShapedType::isDynamicShape(c.loopSizes))
     return success();
-  int64_t end = c.inputOffset + getStaticReadLength(c, panels);
+  int64_t end = c.inputOffset + getStaticReadLength(c, panels) -
+                getLastStepOverlap(c, panels);
   for (unsigned dim :
        llvm::concat<const unsigned>(c.outerDims, c.rowDims, c.tapDims))
     end += (c.loopSizes[dim] - 1) * getStaticStride(c.input.data, dim);

@@ -39,13 +39,23 @@ Value qops::getFirstPanel(TensorBuilder &b, const MatrixProduct &c,
   return b.mul(batch, b.ceilDiv(sizes[c.columnDim], panels.getColumns()));
 }
 
+int64_t qops::getLastStepOverlap(const MatrixProduct &c, const Panels &panels) {
+  const DotInstruction &dot = *panels.dot;
+  int64_t length = c.getSize(c.contiguousDims);
+  bool overlaps = dot.takesBytes() && dot.accumulates && !dot.takesTiles() &&
+                  dot.stepsPerLoad == 1 && c.tapDims.empty() &&
+                  length >= dot.depth;
+  return overlaps ? llvm::mod(-length, dot.depth) : 0;
+}
+
 Value qops::getReadLength(TensorBuilder &b, const MatrixProduct &c,
                           const Panels &panels, ArrayRef<Value> sizes) {
   // A slot can start at any input, so the last one need not pass the end of the
   // contiguous part.
   if (panels.dot->saturates)
     return b.index(std::max(c.getSize(c.contiguousDims), kSlotInputs));
-  return b.mul(countStepsPerTap(b, c, panels, sizes), panels.dot->depth);
+  return b.add(b.mul(countStepsPerTap(b, c, panels, sizes), panels.dot->depth),
+               -getLastStepOverlap(c, panels));
 }
 
 namespace {
@@ -64,6 +74,9 @@ public:
 
 private:
   Access getMatrix();
+  Value getConvertedMatrix();
+  bool canTranspose() const;
+  Value transposeToPanels();
   Value convert(Value weight, Value zeroPoint) {
     return convertElement(b, panels.dot->operands, weight, zeroPoint,
                           c.weights.isSigned(), panels.dot->areWeightsSigned());
@@ -146,7 +159,53 @@ Access WeightPacker::getMatrix() {
   return {matrix, indices};
 }
 
+/// `getMatrix`, with the elements that the instruction takes.
+Value WeightPacker::getConvertedMatrix() {
+  Access matrix = getMatrix(), zeroPoint = {b.i32(0), {}};
+  if (panels.dot->operands == DotOperands::S16 && c.weights.zeroPoint.value) {
+    Indices replacements(sizes.size(), b.getAffineConstantExpr(0));
+    for (auto [loop, dim] : llvm::enumerate(c.getColumnDims()))
+      replacements[dim] = b.getAffineDimExpr(loop);
+    zeroPoint = replaceLoops(c.weights.zeroPoint, replacements);
+  }
+  return b.map(b.sizes(matrix.value), element,
+               {b.each(matrix.value), zeroPoint},
+               [&](ValueRange v) { return convert(v[0], v[1]); });
+}
+
+/// Whether packing is a transpose of whole steps, which has a fast kernel.
+bool WeightPacker::canTranspose() const {
+  constexpr int64_t kLeastColumns = 8;
+  const Access &weights = c.weights.data;
+  return width >= kLeastColumns &&
+         cast<ShapedType>(weights.value.getType()).hasStaticShape() &&
+         (c.contiguousDims.size() > 1 ||
+          weights.indices.back() == b.getAffineDimExpr(c.contiguousDims[0]));
+}
+
+Value WeightPacker::transposeToPanels() {
+  int64_t batches = c.getSize(c.getBatchDims()), taps = c.getSize(c.tapDims),
+          columns = c.getSize(c.columnDim),
+          length = c.getSize(c.contiguousDims);
+  int64_t panelCount = llvm::divideCeilSigned(columns, width);
+  int64_t steps = *getConstantIntValue(countStepsPerTap(b, c, panels, sizes));
+  Value matrix = getConvertedMatrix();
+  Sizes before(b.sizes(matrix).size(), b.index(0)), after = before;
+  after[c.getBatchDims().size()] = b.index(panelCount * width - columns);
+  after.back() = b.index(steps * depth - length);
+  matrix = b.pad(matrix, before, after, b.constant(element, 0));
+  SmallVector<int64_t> shape = {batches * panelCount, width, taps * steps},
+                       order = {0, 2, 1};
+  if (depth > 1) {
+    shape.push_back(depth);
+    order.push_back(3);
+  }
+  return b.transpose(b.reshape(matrix, shape), order);
+}
+
 Value WeightPacker::emitPanels() {
+  if (canTranspose())
+    return transposeToPanels();
   // The loops: batches, the panel, taps, the step, and the place in a step.
   Sizes packedSizes;
   Indices replacements(sizes.size(), b.getAffineConstantExpr(0));
@@ -306,9 +365,7 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
 }
 
 PackedWeights WeightPacker::emitGroups() {
-  Value matrix = getMatrix().value;
-  matrix = b.map(b.sizes(matrix), element, b.each(matrix),
-                 [&](ValueRange v) { return convert(v[0], {}); });
+  Value matrix = getConvertedMatrix();
   int64_t length = *getConstantIntValue(getReadLength(b, c, panels, sizes));
   Sizes before(b.sizes(matrix).size(), b.index(0)), after = before;
   after.back() = b.index(length - c.getSize(c.contiguousDims));

@@ -40,6 +40,12 @@ Value getFirstPanel(TensorBuilder &b, const MatrixProduct &contraction,
                     const Panels &panels, ArrayRef<Value> sizes,
                     ArrayRef<Value> outer);
 
+/// How far the kernel moves its last step back, so that it ends where a row
+/// does. That saves a padded copy of the input, which only matters without
+/// taps.
+int64_t getLastStepOverlap(const MatrixProduct &contraction,
+                           const Panels &panels);
+
 /// How many inputs the kernel reads for one tap, which may be more than the
 /// contiguous part of K has.
 Value getReadLength(TensorBuilder &b, const MatrixProduct &contraction,

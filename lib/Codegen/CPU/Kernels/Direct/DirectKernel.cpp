@@ -27,6 +27,13 @@ constexpr int64_t kLeastTilesToPrefetch = 4;
 /// into parts of about this many cycles. One thread still runs them in order.
 constexpr int64_t kPartCycles = 20000;
 
+/// With a `?` count of rows that may be below this, leftover rows can be most
+/// of the work.
+constexpr int64_t kFewRows = 32;
+
+/// The lanes of AVX-512, which masks a load or a store at no cost.
+constexpr int64_t kMaskedLanes = 16;
+
 namespace {
 /// The columns that a task computes.
 struct Panel : Columns {
@@ -57,14 +64,13 @@ private:
                 Value step, ValueRange sums);
   Sums emitGroups(const Panel &panel, ArrayRef<InputRow> rows, ValueRange sums);
   Sums emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
-                 Value firstStep, ValueRange sums);
+                 Value firstStep, ValueRange sums, int64_t overlap = 0);
+  void setWidth(Panel &panel, int64_t width);
 
   TensorBuilder &b;
   const MatrixProduct &c;
   const DirectSchedule &schedule;
   ArrayRef<Value> sizes;
-  /// Whether the program runs the whole kernel in a loop.
-  bool isInLoop;
 
   Value rowCount, stepsPerTap, inputSize;
   Value input, weights, groupStarts, slotOffsets;
@@ -86,8 +92,6 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
                              ArrayRef<Value> sizes,
                              const PackedOperands &operands, Value output)
     : b(b), c(c), schedule(schedule), sizes(sizes),
-      isInLoop(
-          b.getBlock()->getParent()->getParentOfType<LoopLikeOpInterface>()),
       rowCount(b.product(pick(sizes, c.rowDims))),
       stepsPerTap(countStepsPerTap(b, c, schedule, sizes)),
       inputSize(b.product(b.sizes(operands.input.value))),
@@ -133,12 +137,20 @@ KernelEmitter::Sums KernelEmitter::getInitialSums(const Panel &panel,
   return sums;
 }
 
+/// Moves the weights of each lane up by `count` bytes, with zeros below them.
+static Value shiftWithinLanes(ScalarBuilder &b, Value weights, int64_t lanes,
+                              int64_t count) {
+  Value words = vector::BitCastOp::create(
+      b, VectorType::get(lanes, b.getI32Type()), weights);
+  words = arith::ShLIOp::create(b, words, b.like(words, 8 * count));
+  return vector::BitCastOp::create(b, weights.getType(), words);
+}
+
 /// One step for each of `offsets`, on consecutive weights. With a saturating
-/// instruction they are one group.
-KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<InputRow> rows,
-                                             ArrayRef<Value> offsets,
-                                             Value firstStep,
-                                             ValueRange initial) {
+/// instruction they are one group. A step skips its first `overlap` inputs.
+KernelEmitter::Sums
+KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
+                         Value firstStep, ValueRange initial, int64_t overlap) {
   Sums sums(initial);
   int64_t depth = schedule.dot->depth, vectors = sums.size() / rows.size();
   Type element = getElementTypeOrSelf(input);
@@ -156,6 +168,8 @@ KernelEmitter::Sums KernelEmitter::emitSteps(ArrayRef<InputRow> rows,
                                    b.add(start, (step * schedule.vectors + v) *
                                                     schedule.lanes * depth)),
             element));
+    for (int64_t v : llvm::seq(overlap > 0 ? vectors : 0))
+      w[v][0] = shiftWithinLanes(b, w[v][0], schedule.lanes, overlap);
     if (schedule.rereadsWeights && group == schedule.groupSize &&
         static_cast<int64_t>(sums.size()) == schedule.rows * schedule.vectors)
       markAsMemoryOperand(w.back().back());
@@ -192,26 +206,31 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
   if (schedule.dot->stepsPerLoad > 1)
     return emitIndexedSteps(b, schedule, rows, offset, weights, step,
                             stepsPerTap, sums);
+  int64_t overlap = getLastStepOverlap(c, schedule);
+  Value wholeSteps = b.add(stepsPerTap, overlap > 0 ? -1 : 0);
   // LLVM would reassociate separate adds across unrolled steps, and spill.
   int64_t count = schedule.dot->accumulates
-                      ? getConstantIntValue(stepsPerTap).value_or(1)
+                      ? getConstantIntValue(wholeSteps).value_or(1)
                       : 1;
   int64_t unroll = std::clamp<int64_t>(kUnrolledDots / sums.size(), 1, 4);
   // LLVM also spills the accumulators of a loop of two iterations.
   while (unroll > 1 && (count % unroll != 0 || count == 2 * unroll))
     --unroll;
-  return b.loop(b.index(0), stepsPerTap, unroll, sums,
-                [&](Value first, ValueRange inner) {
-                  int64_t depth = schedule.dot->depth;
-                  Value start = b.add(offset, b.mul(first, depth));
-                  auto offsets =
-                      llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
-                        return b.add(start, i * depth);
-                      });
-                  if (prefetcher)
-                    prefetcher->prefetch(b, b.add(step, first), unroll);
-                  return emitSteps(rows, offsets, b.add(step, first), inner);
-                });
+  Sums whole = b.loop(
+      b.index(0), wholeSteps, unroll, sums, [&](Value first, ValueRange inner) {
+        int64_t depth = schedule.dot->depth;
+        Value start = b.add(offset, b.mul(first, depth));
+        auto offsets = llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
+          return b.add(start, i * depth);
+        });
+        if (prefetcher)
+          prefetcher->prefetch(b, b.add(step, first), unroll);
+        return emitSteps(rows, offsets, b.add(step, first), inner);
+      });
+  if (overlap == 0)
+    return whole;
+  Value last = b.add(offset, c.getSize(c.contiguousDims) - schedule.dot->depth);
+  return emitSteps(rows, last, b.add(step, wholeSteps), whole, overlap);
 }
 
 KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
@@ -269,10 +288,13 @@ void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
   Value split = b.max(b.mul(b.div(end, schedule.rows), schedule.rows), begin);
   emitTiles(begin, split, schedule.rows);
   std::optional<int64_t> count = getConstantIntValue(rowCount);
-  // Each tile reads the whole panel, and the batch of a recurrent layer is
-  // often all leftover rows. Elsewhere more tiles are not worth their code.
+  // Each tile reads the whole panel. With many rows, more heights of tile are
+  // not worth their code.
+  int64_t leastRows = 1;
+  for (unsigned dim : c.rowDims)
+    leastRows *= std::max<int64_t>(c.loopSizes[dim], 1);
   for (int64_t height : {4, 2}) {
-    if (count || !isInLoop || height >= schedule.rows)
+    if (count || leastRows >= kFewRows || height >= schedule.rows)
       continue;
     Value whole =
         b.mul(b.div(b.max(b.sub(end, split), b.index(0)), height), height);
@@ -281,6 +303,17 @@ void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
   }
   if (int64_t rest = count ? *count % schedule.rows : schedule.rows > 1)
     emitTiles(split, end, rest);
+}
+
+/// Without a mask, an odd width takes a shuffle and a store for each power of
+/// two in it.
+void KernelEmitter::setWidth(Panel &panel, int64_t width) {
+  panel.width = width;
+  if (schedule.lanes != kMaskedLanes || width % kMaskedLanes == 0 || width == 1)
+    return;
+  panel.width = llvm::divideCeilSigned(width, kMaskedLanes) * kMaskedLanes;
+  panel.mask = vector::ConstantMaskOp::create(
+      b, VectorType::get(panel.width, b.getI1Type()), ArrayRef(width));
 }
 
 void KernelEmitter::emitTask(ArrayRef<Value> task) {
@@ -298,7 +331,7 @@ void KernelEmitter::emitTask(ArrayRef<Value> task) {
   Panel last = full;
   std::optional<int64_t> count = getConstantIntValue(columns);
   if (count && (*count % width == 0 || *count < width)) {
-    last.width = std::min(*count, width);
+    setWidth(last, std::min(*count, width));
     return emitRows(last, begin, end);
   }
 
@@ -310,7 +343,7 @@ void KernelEmitter::emitTask(ArrayRef<Value> task) {
   emitRows(full, begin, end);
   b.setInsertionPointToStart(isFull.elseBlock());
   if (count)
-    last.width = *count % width;
+    setWidth(last, *count % width);
   else
     last.mask = vector::CreateMaskOp::create(
         b, VectorType::get(width, b.getI1Type()), left);

@@ -10,8 +10,8 @@
 //       store epilogue(sums)
 //
 // The accumulators never reach memory. Leftover rows and columns get smaller
-// tiles of their own, and a dynamic number of columns gets a mask on the terms
-// and the epilogue, so the loop over K has no mask and no branch.
+// tiles of their own. Columns that fill part of a vector may get a mask on the
+// terms and the epilogue, so the loop over K has no mask and no branch.
 //
 //===----------------------------------------------------------------------===//
 
