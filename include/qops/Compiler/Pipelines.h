@@ -47,6 +47,9 @@ struct CudaPipelineOptions : PassPipelineOptions<CudaPipelineOptions> {
       llvm::cl::desc(
           "Allow float sums in any order, and so on the tensor cores"),
       llvm::cl::init(false)};
+  Option<std::string> tuning{
+      *this, "tuning",
+      llvm::cl::desc("A file of the schedules that a GPU has chosen")};
 };
 
 /// A front end's TOSA or linalg to qops, where it is quantized. Every other

@@ -56,6 +56,7 @@ createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
       getValues(factors), getMapsAttr(factors, loops),
       b.getDenseI64ArrayAttr(factorsPerTerm), op.getScheduleAttr(),
       /*output=*/nullptr);
+  result->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   if (form.splits == 1)
     result.getEpilogue().takeBody(op.getEpilogue());
   return result;

@@ -10,16 +10,20 @@ add_qops_library(QopsGpuCodegen
   InlineProducers.cpp
   KernelPasses.cpp
   Launches.cpp
+  Layer.cpp
   MapKernel.cpp
   MergeLaunches.cpp
   OutlineKernels.cpp
   PlaceScalars.cpp
   ReductionKernels.cpp
   RowKernels.cpp
+  RowRanges.cpp
   ScanKernel.cpp
   ScatterKernels.cpp
   SelectInstructions.cpp
+  SelectSchedules.cpp
   TensorMaps.cpp
+  TuningFile.cpp
   Hopper/HopperInstructions.cpp
   Hopper/TensorInput.cpp
   Hopper/WgmmaKernel.cpp
@@ -39,6 +43,7 @@ add_qops_library(QopsGpuCodegen
 
   LINK_LIBS
   QopsCodegen
+  QopsFiles
   QopsTarget
   QopsTransforms
   )

@@ -7,6 +7,8 @@
 
 namespace mlir::qops {
 
+class TuningFile;
+
 /// These are not options of the public pipeline, whose users could not call
 /// the code that they give.
 struct CpuExtras {
@@ -26,6 +28,8 @@ struct CpuExtras {
 /// As in `CpuExtras`.
 struct CudaExtras {
   bool keepCheckValues = false, releaseWeights = false;
+  /// Stands for the option `tuning`, whose file may change meanwhile.
+  std::shared_ptr<const TuningFile> tuning{};
 };
 
 /// `buildQopsToLLVMPipeline`, with extras.
@@ -35,6 +39,10 @@ void buildCpuPipeline(OpPassManager &pm, const CpuPipelineOptions &options,
 /// `buildQopsToNvvmPipeline`, with extras.
 void buildCudaPipeline(OpPassManager &pm, const CudaPipelineOptions &options,
                        const CudaExtras &extras);
+
+/// The start of that pipeline, up to contractions with no schedules yet.
+void buildGpuContractionsPipeline(OpPassManager &pm,
+                                  const CudaPipelineOptions &options);
 
 } // namespace mlir::qops
 

@@ -3,6 +3,7 @@
 #include "qops/Compiler/Pipelines.h"
 
 #include "CheckSizes.h"
+#include "Codegen/GPU/SelectSchedules.h"
 #include "PipelineExtras.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -248,17 +249,19 @@ static void addGpuLinalgLowering(OpPassManager &pm,
 }
 
 static void addGpuSelection(OpPassManager &pm,
-                            const CudaPipelineOptions &options) {
+                            const CudaPipelineOptions &options,
+                            const CudaExtras &extras) {
   pm.addNestedPass<func::FuncOp>(createFormContractionsPass());
   endStage(pm);
   pm.addNestedPass<func::FuncOp>(createGpuSelectSchedulesPass(
-      {options.chip, options.dp4a, options.reorderSums}));
+      {options.chip, options.dp4a, options.reorderSums, options.tuning},
+      extras.tuning));
   endStage(pm);
 }
 
 static void addGpuCodegen(OpPassManager &pm, const CudaPipelineOptions &options,
                           const CudaExtras &extras) {
-  addGpuSelection(pm, options);
+  addGpuSelection(pm, options, extras);
   pm.addPass(createGpuPackOperandsPass({extras.releaseWeights}));
   endStage(pm);
   addReductionNesting(pm, /*keepLong=*/true);
@@ -319,11 +322,19 @@ void qops::buildCudaPipeline(OpPassManager &pm,
   addHostLowering(pm, /*usesRuntimeHeap=*/false);
 }
 
+void qops::buildGpuContractionsPipeline(OpPassManager &pm,
+                                        const CudaPipelineOptions &options) {
+  addGpuLinalgLowering(pm, options, /*keepCheckValues=*/true);
+  pm.addPass(createAroundForeignOpsPass([](OpPassManager &steps) {
+    steps.addNestedPass<func::FuncOp>(createFormContractionsPass());
+  }));
+}
+
 void qops::buildQopsToGpuKernelsPipeline(OpPassManager &pm,
                                          const CudaPipelineOptions &options) {
   addGpuLinalgLowering(pm, options, /*keepCheckValues=*/false);
   pm.addPass(createAroundForeignOpsPass(
-      [&](OpPassManager &steps) { addGpuSelection(steps, options); }));
+      [&](OpPassManager &steps) { addGpuSelection(steps, options, {}); }));
   addCanonicalizer(pm);
 }
 

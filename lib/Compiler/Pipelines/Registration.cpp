@@ -4,7 +4,7 @@
 
 #include "CheckSizes.h"
 #include "Codegen/CPU/Families.h"
-#include "Codegen/GPU/Families.h"
+#include "Codegen/GPU/RowRanges.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassManager.h"
@@ -29,9 +29,9 @@ struct FamilyScheduleVerifier : qkernel::ScheduleVerifier {
 
   LogicalResult verify(Operation *op,
                        qkernel::ScheduleAttr schedule) const override {
-    return verifySchedule(op, schedule,
-                          isCpuSchedule(schedule) ? lookupCpuFamily
-                                                  : lookupGpuFamily);
+    return isCpuSchedule(schedule)
+               ? verifySchedule(op, schedule, lookupCpuFamily)
+               : verifyGpuSchedules(op, schedule);
   }
 };
 } // namespace

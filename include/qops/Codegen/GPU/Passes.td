@@ -24,11 +24,14 @@ def GpuSelectSchedulesPass : Qops_GpuPass<"select-schedules", "func::FuncOp"> {
   let description = [{
     Ranks the schedules by a model of the chip, and follows [`qops.schedule`](cuda.md#kernels),
     which it then removes. A contraction that has a schedule keeps it, and that must be for this
-    chip. One that is no GEMM gets none.
+    chip. One that is no GEMM gets none. One with `?` rows also gets schedules for fewer rows, in
+    `qkernel.few_rows`. The choices of a `tuning` file replace the model's.
   }];
   let options = [Qops_ChipOption, Qops_Dp4aOption,
     Option<"reorderSums", "reorder-sums", "bool", "false",
-           "Allow float sums in any order, and so on the tensor cores">];
+           "Allow float sums in any order, and so on the tensor cores">,
+    Option<"tuning", "tuning", "std::string", "",
+           "A file of the schedules that a GPU has chosen">];
 }
 
 def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {

@@ -29,8 +29,6 @@ constexpr double kEpilogueOps = 7;
 constexpr int64_t kMostSplits = 16, kMostStages = 5;
 /// The bytes of `k` in a stage.
 constexpr int64_t kMmaDepths[] = {64, 128};
-/// The least number of rows that is assumed if it is dynamic.
-constexpr double kTypicalRows = 2048;
 
 /// Pairs of a block's tile and its warps' tile. A 64 x 64 warp tile takes 128
 /// accumulators in each thread, which is the most that fits beside two sets of
@@ -88,9 +86,6 @@ struct Problem {
       for (unsigned dim : padded.set_bits())
         coordinateRegisters += pad.getType().isDynamicDim(dim) ? 2 : 1;
     }
-    // A large tile loses less on few rows than a small one does on many.
-    if (ShapedType::isDynamic(g.getSize(g.rowDims)))
-      rows = std::max(rows, kTypicalRows / batches);
   }
 
   static double estimate(const Gemm &g, ArrayRef<unsigned> dims) {
