@@ -8,6 +8,7 @@ add_library(QopsCudaRuntime STATIC
   MemoryPool.cpp
   Module.cpp
   Outcome.cpp
+  Stopwatch.cpp
   StreamScope.cpp
   Symbols.cpp
   )

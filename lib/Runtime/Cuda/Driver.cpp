@@ -114,14 +114,23 @@ DriverApi *Driver::load(Failure &failure) {
                                                                   : nullptr;
 }
 
-int Driver::getCapability(Failure &failure) {
-  DriverApi *loaded = load(failure);
-  if (!loaded)
-    return 0;
-  CheckedDriver driver{*loaded, failure};
+int Driver::getCurrentDevice(Failure &failure) {
   Handle context = nullptr;
-  int device = 0, capability = 0;
-  if (driver.getCurrent(context, device))
-    driver.getCapability(device, capability);
+  int device = 0;
+  if (DriverApi *loaded = load(failure))
+    CheckedDriver{*loaded, failure}.getCurrent(context, device);
+  return device;
+}
+
+bool Driver::getName(int device, char *name, int size, Failure &failure) {
+  DriverApi *loaded = load(failure);
+  return loaded &&
+         CheckedDriver{*loaded, failure}.cuDeviceGetName(name, size, device);
+}
+
+int Driver::getCapability(Failure &failure) {
+  int device = getCurrentDevice(failure), capability = 0;
+  if (!failure)
+    CheckedDriver{*api, failure}.getCapability(device, capability);
   return capability;
 }

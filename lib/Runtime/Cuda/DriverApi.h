@@ -18,7 +18,7 @@ namespace mlir::qops::cuda {
 class Context;
 
 using Result = int;
-/// A context, module, function, stream or event.
+/// A context, module, function, stream, event or graph.
 using Handle = void *;
 using Address = uint64_t;
 
@@ -28,6 +28,7 @@ using Address = uint64_t;
   X(cuInit, "", unsigned)                                                      \
   X(cuDeviceGetCount, "", int *)                                               \
   X(cuDeviceGet, "", int *, int)                                               \
+  X(cuDeviceGetName, "", char *, int, int)                                     \
   X(cuDeviceGetAttribute, "", int *, int, int)                                 \
   X(cuDevicePrimaryCtxRetain, "", Handle *, int)                               \
   X(cuDevicePrimaryCtxRelease, "_v2", int)                                     \
@@ -60,6 +61,8 @@ using Address = uint64_t;
   X(cuStreamDestroy, "_v2", Handle)                                            \
   X(cuStreamGetId, "", Handle, uint64_t *)                                     \
   X(cuStreamIsCapturing, "", Handle, int *)                                    \
+  X(cuStreamBeginCapture, "_v2", Handle, int)                                  \
+  X(cuStreamEndCapture, "", Handle, Handle *)                                  \
   X(cuStreamSynchronize, "", Handle)                                           \
   X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                           \
   X(cuEventCreate, "", Handle *, unsigned)                                     \
@@ -67,7 +70,12 @@ using Address = uint64_t;
   X(cuEventRecord, "", Handle, Handle)                                         \
   X(cuEventRecordWithFlags, "", Handle, Handle, unsigned)                      \
   X(cuEventQuery, "", Handle)                                                  \
-  X(cuEventSynchronize, "", Handle)
+  X(cuEventSynchronize, "", Handle)                                            \
+  X(cuEventElapsedTime, "", float *, Handle, Handle)                           \
+  X(cuGraphInstantiateWithFlags, "", Handle *, Handle, uint64_t)               \
+  X(cuGraphLaunch, "", Handle, Handle)                                         \
+  X(cuGraphDestroy, "", Handle)                                                \
+  X(cuGraphExecDestroy, "", Handle)
 
 /// X(our name, its value, its name in cuda.h)
 #define QOPS_CUDA_CONSTANTS(X)                                                 \

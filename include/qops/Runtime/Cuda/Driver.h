@@ -50,6 +50,12 @@ public:
   /// would use by default; 0 on failure.
   int getCapability(Failure &failure);
 
+  /// That device itself.
+  int getCurrentDevice(Failure &failure);
+
+  /// Such as "NVIDIA H100 PCIe".
+  bool getName(int device, char *name, int size, Failure &failure);
+
   /// Null on failure.
   DriverApi *load(Failure &failure);
 
