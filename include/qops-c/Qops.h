@@ -191,6 +191,9 @@ QopsError *qopsCompileForCuda(const QopsModule *module, const char *target,
 #define QOPS_DP4A 1u
 /// A flag that allows float sums in any order, and so on the tensor cores.
 #define QOPS_REORDER_SUMS 2u
+/// A flag that first times the schedules of each layer on the device, unless
+/// the tuning file has that layer, and adds the fastest to the file.
+#define QOPS_TUNE 4u
 
 /// `qopsCompile` and `qopsCompileForCuda` in one, for any target. `flags` is a
 /// bitwise or of those above.
@@ -198,6 +201,14 @@ QopsError *qopsCompileWithFlags(const QopsModule *module, const char *target,
                                 const char *entry, int threads,
                                 const char *chip, unsigned flags,
                                 QopsFunction **function);
+
+/// `qopsCompileWithFlags` for "cuda" or "cuda-sim", with the schedules of the
+/// tuning file at the path `tuning`. If that is null there is no file, or with
+/// `QOPS_TUNE` it is qops-tuning.txt.
+QopsError *qopsCompileWithTuning(const QopsModule *module, const char *target,
+                                 const char *entry, const char *chip,
+                                 unsigned flags, const char *tuning,
+                                 QopsFunction **function);
 
 /// The device of the inputs that are outputs of qops, or else that of the
 /// thread's current context, or else device 0.

@@ -249,11 +249,11 @@ QopsError *qopsModuleFreeze(QopsModule *module, const char *entry,
   }));
 }
 
-QopsError *qopsCompileWithFlags(const QopsModule *module, const char *target,
-                                const char *entry, int threads,
-                                const char *chip, unsigned flags,
-                                QopsFunction **function) {
-  if (unsigned unknown = flags & ~(QOPS_DP4A | QOPS_REORDER_SUMS))
+static QopsError *compile(const QopsModule *module, const char *target,
+                          const char *entry, int threads, const char *chip,
+                          unsigned flags, const char *tuning,
+                          QopsFunction **function) {
+  if (unsigned unknown = flags & ~(QOPS_DP4A | QOPS_REORDER_SUMS | QOPS_TUNE))
     return toC(llvm::createStringError("unknown flags 0x%x", unknown),
                function);
   CompileOptions options;
@@ -264,8 +264,26 @@ QopsError *qopsCompileWithFlags(const QopsModule *module, const char *target,
   options.chip = chip ? chip : "";
   options.dp4a = (flags & QOPS_DP4A) != 0;
   options.reorderSums = (flags & QOPS_REORDER_SUMS) != 0;
+  options.tune = (flags & QOPS_TUNE) != 0;
+  options.tuning = tuning ? tuning : "";
   std::scoped_lock<std::mutex> lock(module->mutex);
   return toC(Executable::compile(module->source, options), function);
+}
+
+QopsError *qopsCompileWithFlags(const QopsModule *module, const char *target,
+                                const char *entry, int threads,
+                                const char *chip, unsigned flags,
+                                QopsFunction **function) {
+  return compile(module, target, entry, threads, chip, flags,
+                 /*tuning=*/nullptr, function);
+}
+
+QopsError *qopsCompileWithTuning(const QopsModule *module, const char *target,
+                                 const char *entry, const char *chip,
+                                 unsigned flags, const char *tuning,
+                                 QopsFunction **function) {
+  return compile(module, target, entry, /*threads=*/0, chip, flags, tuning,
+                 function);
 }
 
 QopsError *qopsCompile(const QopsModule *module, const char *target,

@@ -143,10 +143,13 @@ static Function *compile(Module *module, const std::string &target,
                          const std::string &entry, int threads,
                          const std::string &chip, bool dp4a,
                          const std::string &origin, const nb::bytes &remarks,
-                         bool emulate, bool consume, bool reorderSums) {
+                         bool emulate, bool consume, bool reorderSums,
+                         bool tune, const nb::bytes &tuning) {
   mlir::qops::CompileOptions options{target,  entry, threads,
                                      emulate, chip,  dp4a};
   options.reorderSums = reorderSums;
+  options.tune = tune;
+  options.tuning.assign(tuning.c_str(), tuning.size());
   options.origin = origin;
   options.originRemarks.assign(remarks.c_str(), remarks.size());
   callUnlocked(mlir::qops::resolveOptions, std::ref(options));
@@ -207,7 +210,8 @@ static void bindModule(nb::module_ &extension) {
   extension.def("compile", compile, "module"_a.none(), "target"_a, "entry"_a,
                 "threads"_a, "chip"_a, "dp4a"_a, "origin"_a, "remarks"_a,
                 "emulate"_a = false, "consume"_a = false,
-                "reorder_sums"_a = false);
+                "reorder_sums"_a = false, "tune"_a = false,
+                "tuning"_a = nb::bytes(""));
   extension.def("write_file",
                 [](const std::filesystem::path &path, const char *extension,
                    const nb::bytes &contents) {

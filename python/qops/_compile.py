@@ -23,6 +23,18 @@ def _check_threads(threads: int | None) -> int:
     return int(threads)
 
 
+def _check_tuning(tune: object, tuning: str | os.PathLike[str] | None) -> bytes:
+    """The path as the C API takes it."""
+    if isinstance(tune, str | bytes | os.PathLike):
+        raise Error(f"tune is {tune!r}, expected True or False; give the file as tuning=")
+    if tuning is None:
+        return b""
+    path = os.fsencode(tuning)
+    if not path or b"\0" in path:
+        raise Error(f"tuning is {tuning!r}, expected the path of a file")
+    return path
+
+
 def _digest_onnx(path: Path, file: OnnxFile, sizes: Mapping[str, int]) -> str:
     """A digest of all that the import of a model depends on; empty if that is not known."""
     # The key by which a tensor names a file of external data.
@@ -72,6 +84,8 @@ def compile(
     chip: str | None = None,
     dp4a: bool = False,
     reorder_sums: bool = False,
+    tune: bool = False,
+    tuning: str | os.PathLike[str] | None = None,
 ) -> Function:
     """Compiles one function of a model.
 
@@ -86,6 +100,10 @@ def compile(
         dp4a: On a CUDA target, puts every quantized conv on NCHW4 and dp4a.
         reorder_sums: Allows float sums in any order, and so on a GPU's tensor cores. Their last
             bits may then differ from those of other targets.
+        tune: On a CUDA target, first times the best few schedules of each layer that the tuning
+            file lacks, and adds the fastest to it. Results do not depend on the choices.
+        tuning: The path of that file; with `tune`, qops-tuning.txt by default. Without `tune` it
+            is only read.
 
     Models of some size are cached on disk; QOPS_CACHE_DIR moves the cache, or turns it "off".
 
@@ -93,6 +111,7 @@ def compile(
     tuple of several.
     """
     count = _check_threads(threads)
+    tuning_path = _check_tuning(tune, tuning)
 
     def build(module: Module | None, origin: str = "", remarks: bytes = b"") -> Function | None:
         native = module._native if module else None
@@ -104,6 +123,8 @@ def compile(
             remarks,
             consume=module is not model,
             reorder_sums=reorder_sums,
+            tune=bool(tune),
+            tuning=tuning_path,
         )
 
     if isinstance(model, str) and not model:

@@ -51,6 +51,7 @@ add_qops_tool(qops-compile MAIN qopsCompileMain
 
   LINK_LIBS
   QopsAot
+  QopsJit
   QopsTools
   )
 target_include_directories(obj.qops-compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,6 +7,7 @@
 #include "qops/Compiler/CpuLibrary.h"
 #include "qops/Compiler/CudaLibrary.h"
 #include "qops/Compiler/Import.h"
+#include "qops/Compiler/Tuner.h"
 #include "qops/Dialect/Transforms/Caches.h"
 #include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
@@ -57,6 +58,14 @@ struct Options {
   cl::opt<bool> reorderSums{
       "reorder-sums", category,
       cl::desc("Allow float sums in any order, and so on the tensor cores")};
+  cl::opt<bool> tune{
+      "tune", category,
+      cl::desc("First time the schedules of each layer that the tuning file "
+               "lacks on the GPU, and add the fastest to it")};
+  cl::opt<std::string> tuning{
+      "tuning", cl::value_desc("FILE"), category,
+      cl::desc("Take a GPU's schedules from this file (default with --tune: "
+               "qops-tuning.txt)")};
 };
 } // namespace
 
@@ -88,6 +97,8 @@ static Error checkOptions(const Options &options) {
   }
   if (options.chip.getNumOccurrences() != 0 || options.dp4a)
     return createStringError("--chip and --dp4a need --target cuda");
+  if (options.tune || options.tuning.getNumOccurrences() != 0)
+    return createStringError("--tune and --tuning need --target cuda");
   if (isLibrary(path))
     return Error::success();
   if (path != "-" && !path.ends_with(".s"))
@@ -168,6 +179,30 @@ static Error findCaches(const Options &options, SourceModule &source) {
   return Error::success();
 }
 
+/// `text` is as below.
+static Error writeForCuda(const Options &options, SourceModule source,
+                          StringRef name, StringRef text,
+                          const CudaChip &chip) {
+  CompileOptions cuda;
+  cuda.target = kCudaTarget;
+  cuda.chip = chip.name;
+  cuda.dp4a = options.dp4a;
+  cuda.reorderSums = options.reorderSums;
+  cuda.tune = options.tune;
+  cuda.tuning = options.tuning;
+  if (cuda.tune)
+    if (Error error = tuneLayers(source, cuda))
+      return error;
+  std::string tuning = cuda.getTuningPath();
+  StringRef path = options.output;
+  if (!isLibrary(path))
+    return writeText(path, compileToPtx(std::move(source), chip, cuda.dp4a,
+                                        cuda.reorderSums, tuning));
+  return writeLibrary(path, CudaLibrary::compile(std::move(source), chip,
+                                                 cuda.dp4a, name, text,
+                                                 cuda.reorderSums, tuning));
+}
+
 /// `text` is what `source` was parsed from, if anything.
 static Error write(const Options &options, SourceModule source, StringRef text,
                    const CudaChip &chip) {
@@ -176,13 +211,7 @@ static Error write(const Options &options, SourceModule source, StringRef text,
   StringRef path = options.output;
   StringRef name = sys::path::filename(path).rsplit('.').first;
   if (options.target == kCudaTarget)
-    return isLibrary(path)
-               ? writeLibrary(path, CudaLibrary::compile(
-                                        std::move(source), chip, options.dp4a,
-                                        name, text, options.reorderSums))
-               : writeText(path,
-                           compileToPtx(std::move(source), chip, options.dp4a,
-                                        options.reorderSums));
+    return writeForCuda(options, std::move(source), name, text, chip);
   if (!isLibrary(path))
     return writeText(path,
                      compileToAssembly(std::move(source), options.target));

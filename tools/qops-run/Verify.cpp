@@ -191,6 +191,8 @@ Expected<SmallVector<OwnedArray>> Verifier::run(const SourceModule &module,
                               : CompileOptions{target.str(), options.entry};
   // Nobody will compile these cuts again.
   chosen.useCache = false;
+  chosen.tuning = chosen.getTuningPath();
+  chosen.tune = false;
   auto executable = Executable::compile(module, chosen);
   if (!executable)
     return executable.takeError();

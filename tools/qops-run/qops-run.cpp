@@ -43,6 +43,14 @@ struct Options {
   cl::opt<bool> reorderSums{
       "reorder-sums", category,
       cl::desc("Allow float sums in any order, and so on the tensor cores")};
+  cl::opt<bool> tune{
+      "tune", category,
+      cl::desc("First time the schedules of each layer that the tuning file "
+               "lacks on the GPU, and add the fastest to it")};
+  cl::opt<std::string> tuning{
+      "tuning", cl::value_desc("FILE"), category,
+      cl::desc("Take a GPU's schedules from this file (default with --tune: "
+               "qops-tuning.txt)")};
   cl::opt<std::string> entry{
       "entry", category,
       cl::desc("The function to run (default: main, or the only public one)")};
@@ -161,6 +169,8 @@ static Error checkFlagsApply(const Options &options) {
       {options.dynamicSize, options.randomInputs, "with --random-inputs"},
       {options.shapes, options.randomInputs, "with --random-inputs"},
       {options.tolerance, options.verify, "with --verify"},
+      {options.tune, isCuda, "on cuda or cuda-sim"},
+      {options.tuning, isCuda, "on cuda or cuda-sim"},
       {options.emulate, isCpu, "on a CPU target"},
       {options.profile, isCpu || options.target == kCudaSimTarget,
        "on a CPU target or cuda-sim"}};
@@ -205,6 +215,8 @@ static Error run(const Options &options) {
   CompileOptions compileOptions{options.target,  options.entry, options.threads,
                                 options.emulate, options.chip,  options.dp4a};
   compileOptions.reorderSums = options.reorderSums;
+  compileOptions.tune = options.tune;
+  compileOptions.tuning = options.tuning;
   compileOptions.useCache = !hasUpstreamFlags();
   CompileOptions timedOptions = compileOptions;
   timedOptions.profile = options.profile && !compileOptions.isCuda();

@@ -12,9 +12,16 @@ namespace mlir::qops {
 constexpr llvm::StringLiteral kReferenceTarget = "reference";
 constexpr llvm::StringLiteral kCudaTarget = "cuda", kCudaSimTarget = "cuda-sim";
 
+constexpr llvm::StringLiteral kDefaultTuningPath = "qops-tuning.txt";
+
 struct CompileOptions {
   bool isCuda() const {
     return target == kCudaTarget || target == kCudaSimTarget;
+  }
+
+  /// Empty if the cost model chooses alone.
+  std::string getTuningPath() const {
+    return tune && tuning.empty() ? kDefaultTuningPath.str() : tuning;
   }
 
   /// A `CpuTarget`, `reference` for the interpreter, `cuda` or `cuda-sim`.
@@ -41,6 +48,12 @@ struct CompileOptions {
   std::string originRemarks{};
   /// Allows float sums in any order, and so on the tensor cores.
   bool reorderSums = false;
+  /// The path of a file of the schedules that a GPU has chosen.
+  std::string tuning{};
+  /// First times the layers that this file lacks, and adds them; see Tuner.h.
+  bool tune = false;
+  /// Where they are timed. When negative: as in `Placement`.
+  int device = -1;
 };
 
 } // namespace mlir::qops

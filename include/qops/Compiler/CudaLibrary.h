@@ -11,16 +11,16 @@ namespace mlir::qops {
 /// The kernels of every public function. `CompileOptions` describes the flags.
 llvm::Expected<std::string> compileToPtx(SourceModule source,
                                          const CudaChip &chip, bool dp4a,
-                                         bool reorderSums = false);
+                                         bool reorderSums = false,
+                                         StringRef tuning = {});
 
 /// Every public function, for C.
 struct CudaLibrary {
   /// Exported names start with `name`. Parameters take theirs from locations,
   /// or else from `text`, which `source` was parsed from.
-  static llvm::Expected<CudaLibrary> compile(SourceModule source,
-                                             const CudaChip &chip, bool dp4a,
-                                             StringRef name, StringRef text,
-                                             bool reorderSums = false);
+  static llvm::Expected<CudaLibrary>
+  compile(SourceModule source, const CudaChip &chip, bool dp4a, StringRef name,
+          StringRef text, bool reorderSums = false, StringRef tuning = {});
 
   /// Needs only the CUDA runtime and the C library.
   std::string object;

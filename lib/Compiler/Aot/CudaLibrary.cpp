@@ -7,6 +7,7 @@
 
 #include "qops/Compiler/CudaLibrary.h"
 
+#include "Codegen/GPU/TuningFile.h"
 #include "Compiler/Native/CudaModule.h"
 #include "LibraryBuilder.h"
 #include "qops/Runtime/Cuda/Library.h"
@@ -74,11 +75,20 @@ static void addModule(LibraryBuilder &b, const CudaModule &module,
   b.defineModule(b.record<cuda::ModuleDescription>(fields));
 }
 
+static Expected<CudaModule> lower(SourceModule source, const CudaChip &chip,
+                                  bool dp4a, bool reorderSums,
+                                  StringRef tuning) {
+  auto file = TuningFile::open(tuning);
+  if (!file)
+    return file.takeError();
+  return CudaModule::lower(std::move(source), chip, dp4a, reorderSums, *file);
+}
+
 Expected<std::string> qops::compileToPtx(SourceModule source,
                                          const CudaChip &chip, bool dp4a,
-                                         bool reorderSums) {
+                                         bool reorderSums, StringRef tuning) {
   Expected<CudaModule> module =
-      CudaModule::lower(std::move(source), chip, dp4a, reorderSums);
+      lower(std::move(source), chip, dp4a, reorderSums, tuning);
   if (!module)
     return module.takeError();
   return module->ptx;
@@ -87,14 +97,14 @@ Expected<std::string> qops::compileToPtx(SourceModule source,
 Expected<CudaLibrary> CudaLibrary::compile(SourceModule source,
                                            const CudaChip &chip, bool dp4a,
                                            StringRef name, StringRef text,
-                                           bool reorderSums) {
+                                           bool reorderSums, StringRef tuning) {
   std::vector<CInterface> interfaces;
   if (Error error = CInterface::of(source, name, text, CInterface::Device::Cuda)
                         .moveInto(interfaces))
     return error;
 
   Expected<CudaModule> module =
-      CudaModule::lower(std::move(source), chip, dp4a, reorderSums);
+      lower(std::move(source), chip, dp4a, reorderSums, tuning);
   if (!module)
     return module.takeError();
   NativeModule &host = module->host;

@@ -12,6 +12,9 @@ add_qops_library(QopsJit HOT
   Interpreted.cpp
   LinkedCode.cpp
   SavedFunction.cpp
+  Tuning/LoneLayer.cpp
+  Tuning/Race.cpp
+  Tuning/Tuner.cpp
 
   LINK_LIBS
   QopsCudaRuntime

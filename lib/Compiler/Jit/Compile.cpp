@@ -9,6 +9,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "qops/Codegen/Passes.h"
 #include "qops/Compiler/Pipelines.h"
+#include "qops/Compiler/Tuner.h"
 #include "qops/Conversion/Passes.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "qops/Runtime/Cpu/ThreadPool.h"
@@ -36,6 +37,10 @@ static Error checkOptions(const CompileOptions &options) {
         Twine(options.dp4a ? "dp4a" : "a chip") +
         " is only for the targets cuda and cuda-sim, not '" + options.target +
         "'");
+  if (!options.isCuda() && !options.getTuningPath().empty())
+    return createStringError(
+        "tuning is only for the targets cuda and cuda-sim, not '" +
+        options.target + "'");
   if (options.threads < 0 || options.threads > kQopsMaxThreads)
     return createStringError("the number of threads is %d, expected 1 to %d",
                              options.threads, kQopsMaxThreads);
@@ -146,13 +151,17 @@ public:
   /// `model` is a digest of the module, or its origin.
   CacheEntry(StringRef model, const Backend &backend,
              const CompileOptions &options)
-      : folder(options.useCache ? CacheFolder::open() : nullptr) {
+      : folder(options.useCache ? CacheFolder::open() : nullptr), model(model) {
+    setBackend(backend, options);
+  }
+
+  void setBackend(const Backend &backend, const CompileOptions &options) {
     if (!folder)
       return;
     llvm::BLAKE3 digest;
     std::string machine = backend.describe();
     for (StringRef part : {StringRef(getBuildId()), StringRef(machine),
-                           StringRef(options.entry), model}) {
+                           StringRef(options.entry), StringRef(model)}) {
       digest.update(std::to_string(part.size()) + ":");
       digest.update(part);
     }
@@ -183,7 +192,7 @@ public:
 
 private:
   std::unique_ptr<CacheFolder> folder;
-  std::string key;
+  std::string model, key;
 };
 } // namespace
 
@@ -232,6 +241,14 @@ Executable::compile(const SourceModule &source, const CompileOptions &options,
     if (Error error = copy->transform(prepareForReference))
       return error;
     return createInterpreted(std::move(*copy), signature);
+  }
+  if (options.tune) {
+    if (Error error = tuneLayers(*copy, options))
+      return error;
+    // The new one reads the new choices.
+    if (Error error = createBackend(options).moveInto(backend))
+      return error;
+    cached.setBackend(*backend, options);
   }
   if (signature.countCaches() != 0)
     if (Error error = copy->transform(lowerCaches))

@@ -1,6 +1,9 @@
 //===- CudaCompiled.cpp - The `cuda` and `cuda-sim` targets ---------------===//
 
+#include "CudaCompiled.h"
+
 #include "Backends.h"
+#include "Codegen/GPU/TuningFile.h"
 #include "Compiler/Native/CudaModule.h"
 #include "LinkedCode.h"
 #include "qops/Compiler/CacheBuffer.h"
@@ -13,12 +16,12 @@ using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
 
-static Error toError(const cuda::Failure &failure) {
+Error qops::toError(const cuda::Failure &failure) {
   return failure ? createStringError(Twine(failure.getMessage()))
                  : Error::success();
 }
 
-static cuda::Driver &getDriver(StringRef target) {
+cuda::Driver &qops::getCudaDriver(StringRef target) {
   static cuda::Driver simulator(sim::findDriverFunction);
   return target == kCudaSimTarget ? simulator : cuda::Driver::getSystem();
 }
@@ -56,7 +59,7 @@ public:
                     image.device.constants.size(),
                     messages.get(),
                     deviceMessages.get()},
-        module(description, &::getDriver(target)) {}
+        module(description, &getCudaDriver(target)) {}
 
   ~CudaCompiled() override { module.unload(); }
 
@@ -66,6 +69,9 @@ public:
   Error save(StringRef path) const override {
     return saveImage(image, target, chip, path);
   }
+
+  Error repeat(ArrayRef<ArrayView> inputs, const Placement &placement,
+               int count) const;
 
 private:
   Error pack(ArrayRef<ArrayView> inputs, SmallVectorImpl<OwnedArray> &arrays,
@@ -78,7 +84,7 @@ private:
                const Placement &placement) const override {
     return call(code->getFunction(), inputs, outputs, placement);
   }
-  const void *getDriver() const override { return &::getDriver(target); }
+  const void *getDriver() const override { return &getCudaDriver(target); }
   Expected<OwnedArray>
   allocateOnDevice(DType dtype, ArrayRef<int64_t> shape,
                    const Placement &placement) const override;
@@ -258,8 +264,45 @@ Error CudaCompiled::wait(const Placement &placement) const {
   return toError(failure);
 }
 
-/// Also refuses `cuda` on a machine that cannot run it, before any compiling.
-static Expected<CudaChip> chooseChip(const CompileOptions &options) {
+Error CudaCompiled::repeat(ArrayRef<ArrayView> inputs,
+                           const Placement &placement, int count) const {
+  cuda::Failure failure;
+  {
+    cuda::Call call(module, placement.stream, placement.device, failure);
+    SmallVector<ArrayView> placed(inputs);
+    for (auto [index, input] : llvm::enumerate(placed))
+      if (input.isOnDevice)
+        input.data = place(call, input, index, "input");
+    const Entry &entry = code->getFunction();
+    for (int done = 0; done < count && !failure; ++done)
+      call.run(entry.address, Slots(entry, placed).data());
+  }
+  return toError(failure);
+}
+
+Error qops::queueCalls(const Executable &executable, const Prepared &prepared,
+                       ArrayRef<ArrayView> inputs, const Placement &placement,
+                       int count) {
+  SmallVector<ArrayView> all;
+  for (const OwnedArray &array : prepared.arrays)
+    all.push_back(array.view());
+  llvm::append_range(all, inputs);
+  return static_cast<const CudaCompiled &>(executable)
+      .repeat(all, placement, count);
+}
+
+Expected<std::string> qops::getDeviceName(const CompileOptions &options) {
+  cuda::Failure failure;
+  cuda::Driver &driver = getCudaDriver(options.target);
+  int device =
+      options.device >= 0 ? options.device : driver.getCurrentDevice(failure);
+  std::array<char, 256> name{};
+  if (failure || !driver.getName(device, name.data(), name.size(), failure))
+    return toError(failure);
+  return name.data();
+}
+
+Expected<CudaChip> qops::chooseChip(const CompileOptions &options) {
   Expected<CudaChip> named = CudaChip::lookup(
       options.chip.empty() ? CudaChip::kDefaultName.str() : options.chip);
   if (!named || options.target == kCudaSimTarget)
@@ -282,26 +325,34 @@ Error qops::resolveChip(CompileOptions &options) {
   if (options.target != kCudaTarget)
     return Error::success();
   Expected<CudaChip> chip = chooseChip(options);
-  if (chip)
-    options.chip = chip->name.str();
-  return chip.takeError();
+  if (!chip)
+    return chip.takeError();
+  options.chip = chip->name.str();
+  cuda::Failure failure;
+  options.device = cuda::Driver::getSystem().getCurrentDevice(failure);
+  return toError(failure);
 }
 
 namespace {
 class CudaBackend : public Backend {
 public:
-  CudaBackend(const CudaChip &chip, CompileOptions options)
-      : chip(chip), options(std::move(options)) {}
+  CudaBackend(const CudaChip &chip, CompileOptions options,
+              std::shared_ptr<const TuningFile> tuning, std::string tunedOn)
+      : chip(chip), options(std::move(options)), tuning(std::move(tuning)),
+        tunedOn(std::move(tunedOn)) {}
 
   std::string describe() const override {
     return chip.name.str() + (options.dp4a ? " dp4a" : "") +
-           (options.reorderSums ? " reorder-sums" : "");
+           (options.reorderSums ? " reorder-sums" : "") +
+           (tuning ? " " + tunedOn + "\n" + tuning->getPath().str() + "\n" +
+                         tuning->getText()
+                   : "");
   }
 
   Expected<Image> compile(SourceModule source,
                           const Signature &signature) const override {
     Expected<CudaModule> lowered = CudaModule::lower(
-        std::move(source), chip, options.dp4a, options.reorderSums);
+        std::move(source), chip, options.dp4a, options.reorderSums, tuning);
     if (!lowered)
       return lowered.takeError();
     Expected<Image> image = Image::compile(std::move(lowered->host), signature);
@@ -323,6 +374,11 @@ public:
 private:
   const CudaChip chip;
   const CompileOptions options;
+  /// Null without a file. It is read once, so the key is true of the code.
+  const std::shared_ptr<const TuningFile> tuning;
+  /// With `tune`, the device. A hit in the cache then says that the file has
+  /// every layer.
+  const std::string tunedOn;
 };
 } // namespace
 
@@ -331,5 +387,13 @@ qops::createCudaBackend(const CompileOptions &options) {
   Expected<CudaChip> chip = chooseChip(options);
   if (!chip)
     return chip.takeError();
-  return std::make_unique<CudaBackend>(*chip, options);
+  std::string tunedOn;
+  if (options.tune)
+    if (Error error = getDeviceName(options).moveInto(tunedOn))
+      return error;
+  auto tuning =
+      TuningFile::open(options.getTuningPath(), /*mayBeMissing=*/options.tune);
+  if (!tuning)
+    return tuning.takeError();
+  return std::make_unique<CudaBackend>(*chip, options, *tuning, tunedOn);
 }

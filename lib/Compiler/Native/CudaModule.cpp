@@ -63,9 +63,9 @@ static Expected<std::string> emitPtx(llvm::Module &kernels,
   return emitModule(kernels, machine, llvm::CodeGenFileType::AssemblyFile);
 }
 
-Expected<CudaModule> CudaModule::lower(SourceModule source,
-                                       const CudaChip &chip, bool dp4a,
-                                       bool reorderSums) {
+Expected<CudaModule>
+CudaModule::lower(SourceModule source, const CudaChip &chip, bool dp4a,
+                  bool reorderSums, std::shared_ptr<const TuningFile> tuning) {
   Expected<CpuTarget> cpu = CpuTarget::lookup(
       llvm::Triple(LLVM_HOST_TRIPLE).isX86() ? "x86-64" : "aarch64");
   Expected<NativeModule> host =
@@ -82,8 +82,9 @@ Expected<CudaModule> CudaModule::lower(SourceModule source,
   options.dp4a = dp4a;
   options.reorderSums = reorderSums;
   auto buildPipeline = [&](OpPassManager &pm) {
-    buildCudaPipeline(pm, options,
-                      {/*keepCheckValues=*/true, /*releaseWeights=*/true});
+    buildCudaPipeline(
+        pm, options,
+        {/*keepCheckValues=*/true, /*releaseWeights=*/true, tuning});
   };
   CudaModule result{std::move(*host), {}, {}, {}, {}};
   std::unique_ptr<llvm::Module> kernels;

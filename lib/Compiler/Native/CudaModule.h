@@ -8,10 +8,14 @@
 
 namespace mlir::qops {
 
+class TuningFile;
+
 struct CudaModule {
-  /// Runs the CUDA pipeline; see `CudaPipelineOptions` for the flags.
+  /// Runs the CUDA pipeline; see `CudaPipelineOptions` for the flags. `tuning`
+  /// may be null.
   static llvm::Expected<CudaModule>
-  lower(SourceModule source, const CudaChip &chip, bool dp4a, bool reorderSums);
+  lower(SourceModule source, const CudaChip &chip, bool dp4a, bool reorderSums,
+        std::shared_ptr<const TuningFile> tuning);
 
   /// For any CPU of this machine's architecture. It calls the functions of
   /// CudaRuntime/Symbols.h, and has no weights of its own.
