@@ -12,7 +12,6 @@
 #include <err.h>
 #include <glob.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -21,34 +20,20 @@
 /// The name of the tool's function in the bundle.
 extern const char *const kToolMain;
 
-/// Where the bundle may be, from the parent of `bin`: after `--target`, after
-/// `--home`, and in a virtual environment, a user's folder or a system's.
+/// Where the bundle may be, from `bin`: after `--target`, after `--home`, and
+/// in a virtual environment, a user's folder or a system's.
 static const char kPlaces[] =
-    "{.,lib*/python,lib*/python*/*-packages}/qops/" QOPS_BUNDLE;
+    "../{.,lib*/python,lib*/python*/*-packages}/qops/" QOPS_BUNDLE;
 
-/// The parent of the folder that this program is in, behind any links to it.
-static char *findPrefix(void) {
-  char *path = realpath("/proc/self/exe", NULL);
-  if (!path)
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives an integer.
-    path = realpath((const char *)getauxval(AT_EXECFN), NULL);
-  if (!path)
-    err(EXIT_FAILURE, "error: cannot tell where this tool is installed");
-  for (int level = 0; level < 2 && *path; ++level)
-    *strrchr(path, '/') = '\0';
-  return path;
-}
-
-static void *loadBundle(void) {
-  char *prefix = findPrefix();
+/// Loads the bundle that goes with the tool at `path`; null if there is none.
+static void *loadBundleOf(const char *path) {
   char pattern[2 * (size_t)PATH_MAX + sizeof(kPlaces)], *end = pattern;
-  for (const char *letter = prefix; *letter; *end++ = *letter++)
+  for (const char *letter = path; strchr(letter, '/'); *end++ = *letter++)
     if (strchr("\\*?[]{},", *letter))
       *end++ = '\\';
-  sprintf(end, "/%s", kPlaces);
+  memcpy(end, kPlaces, sizeof(kPlaces));
 
-  // Several Pythons may share the prefix. The last installation wrote this
-  // tool.
+  // Several Pythons may share `bin`. The last installation wrote this tool.
   const char *newest = NULL;
   time_t newestTime = 0;
   glob_t found = {0};
@@ -61,17 +46,26 @@ static void *loadBundle(void) {
       newestTime = status.st_ctime;
     }
   }
-  if (!newest)
-    errx(EXIT_FAILURE,
-         "error: the qops package is not installed under %s/, where this tool "
-         "is. To have the tool elsewhere, link to it and do not copy it",
-         prefix);
-
-  void *bundle = dlopen(newest, RTLD_LAZY);
-  if (!bundle)
+  void *bundle = newest ? dlopen(newest, RTLD_LAZY) : NULL;
+  if (newest && !bundle)
     errx(EXIT_FAILURE, "error: %s", dlerror());
   globfree(&found);
-  free(prefix);
+  return bundle;
+}
+
+static void *loadBundle(void) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives an integer.
+  const char *called = (const char *)getauxval(AT_EXECFN);
+  // pipx links to an installed tool, while uv may install a link to its cache.
+  char real[PATH_MAX];
+  void *bundle = realpath(called, real) ? loadBundleOf(real) : NULL;
+  if (!bundle)
+    bundle = loadBundleOf(called);
+  if (!bundle)
+    errx(EXIT_FAILURE,
+         "error: the qops package is not installed with %s. To have this tool "
+         "in another folder, link to it and do not copy it",
+         called);
   return bundle;
 }
 

@@ -146,6 +146,9 @@ def test_the_tools_find_the_package(user, target_folder, tmp_path):
     assert "LLVM version 22" in run(tmp_path / "qops-opt", "--version")
     alone = shutil.copy(user.bin / "qops-run", tmp_path)
     assert "link to it and do not copy it" in run(alone, "--version", succeeds=False)
+    # As uv may do it.
+    (target_folder / "bin/link").symlink_to(alone)
+    assert "LLVM version 22" in run(target_folder / "bin/link", "--version")
 
 
 def test_a_plugin_is_refused(user):
