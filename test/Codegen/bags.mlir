@@ -5,9 +5,7 @@
 // CPU: math.fma {{.*}} : vector<64xf32>
 //
 // RUN: qops-opt %s --qops-to-gpu | FileCheck %s --check-prefix=GPU --implicit-check-not=gpu.launch_func
-// GPU: gpu.launch_func @qops_kernels::@scan
-// GPU: gpu.launch_func @qops_kernels::@reduce_256x2_then_reduce_partials_then_check
-// GPU: gpu.launch_func @qops_kernels::@gather_x8
+// GPU: gpu.launch_func @qops_kernels::@gather_x8_and_
 
 !table = tensor<4000x64x!qops.rowwise<8, fused>>
 func.func @main(%table: !table, %indices: tensor<?xi64>, %offsets: tensor<?xi64>) -> tensor<?x64xf32> {

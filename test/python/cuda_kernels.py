@@ -1,5 +1,6 @@
 """Layers for the tests of CUDA kernels, and ways to look at what they compile to."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -87,6 +88,28 @@ def list_schedules(text, chip):
     with pytest.raises(qops.Error, match="expected one of") as error:
         qops.compile(with_gpu_schedule(text, "none"), target="cuda-sim", chip=chip)
     return re.findall(r"\b(?:wgmma|mma|dp4a|fma)_\w+", str(error.value))
+
+
+def run_profiled(folder, program, result, schedule=None, chip="sm_80", flags=(), outputs=1):
+    """The first result in the simulator, and the name and the counters of each launch."""
+    text = program.text(result)
+    (folder / "main.mlir").write_text(with_gpu_schedule(text, schedule) if schedule else text)
+    command = ["qops-run", "main.mlir", "--target=cuda-sim", f"--chip={chip}"]
+    for index, array in enumerate(program.inputs):
+        np.save(folder / f"in{index}.npy", array)
+        command.append(f"--input=in{index}.npy")
+    command += [*flags, *(f"--output=out{index}.npy" for index in range(outputs))]
+    environment = {**os.environ, "QOPS_CUDA_SIM_PROFILE": "1"}
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return np.load(folder / "out0.npy"), {
+        name: {key: int(value) for key, value in re.findall(r"([\w-]+)=(\d+)", counters)}
+        for name, counters in re.findall(r"cuda-sim: (\w+) (.*)", run.stderr)
+    }
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def find_ptxas():

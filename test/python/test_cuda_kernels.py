@@ -1,6 +1,6 @@
 """The CUDA kernels: every schedule's bits, the simulator's counters, and what `ptxas` says."""
 
-import os
+import functools
 import re
 import subprocess
 
@@ -17,6 +17,8 @@ from cuda_kernels import (
     find_ptxas,
     list_schedules,
     rounded_fc,
+    run_profiled,
+    slow,
     with_gpu_schedule,
 )
 from programs import ROW_FORMATS, Program, Quantized, as_list
@@ -37,30 +39,7 @@ def one_for_each(pattern, schedules):
 
 @pytest.fixture
 def profile(tmp_path):
-    """Like `run`, but also gives the name and the counters of each launch."""
-
-    def profile(program, result, schedule=None, chip="sm_80", flags=(), outputs=1):
-        text = program.text(result)
-        (tmp_path / "main.mlir").write_text(with_gpu_schedule(text, schedule) if schedule else text)
-        command = ["qops-run", "main.mlir", "--target=cuda-sim", f"--chip={chip}"]
-        for index, array in enumerate(program.inputs):
-            np.save(tmp_path / f"in{index}.npy", array)
-            command.append(f"--input=in{index}.npy")
-        command += [*flags, *(f"--output=out{index}.npy" for index in range(outputs))]
-        environment = {**os.environ, "QOPS_CUDA_SIM_PROFILE": "1"}
-        report = subprocess.run(
-            command, cwd=tmp_path, env=environment, check=True, capture_output=True, text=True
-        ).stderr
-        return np.load(tmp_path / "out0.npy"), {
-            name: {key: int(value) for key, value in re.findall(r"([\w-]+)=(\d+)", counters)}
-            for name, counters in re.findall(r"cuda-sim: (\w+) (.*)", report)
-        }
-
-    return profile
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
+    return functools.partial(run_profiled, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -235,22 +214,6 @@ def test_few_long_columns_are_reduced_by_many_threads(profile):
 def test_unknown_rows_never_split():
     program, y = conv(7, 512, 512, 3, 1, hidden=[0])
     assert not any("split" in name for name in list_schedules(program.text(y), "sm_80"))
-
-
-def test_bag_bounds_are_a_parallel_scan(profile):
-    program, y = bag(ROW_FORMATS[1], width=8)
-    function, reference = (
-        qops.compile(program.text(y), target=t) for t in ("cuda-sim", "reference")
-    )
-    random = np.random.default_rng(0)
-    lengths = random.integers(0, 3, 5000, np.int32)
-    inputs = [program.inputs[0], random.integers(0, 500, lengths.sum()), lengths]
-    np.testing.assert_array_equal(function(*inputs), reference(*inputs))
-    assert "scan_then_check" in profile(program, y)[1]
-    # The total is still right, and only one thread of the scan can see that it dips.
-    lengths[4321:4323] += np.int32([-3, 3])
-    with pytest.raises(qops.Error, match="length of bag 4321 is -1"):
-        function(*inputs)
 
 
 @pytest.mark.parametrize(

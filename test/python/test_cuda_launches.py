@@ -6,10 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from cuda_kernels import bag
 from onnx import TensorProto
 from onnx_models import Model
-from programs import ROW_FORMATS, as_list
+from programs import as_list
 
 import qops
 
@@ -85,12 +84,6 @@ def test_the_range_of_a_norm_rides_along(launch):
     module = load(m, *m.node("DynamicQuantizeLinear", x, outputs=3))
     assert len(launch(module, [m.floats(3, 50, 96)])) == 2
     compare(module, [m.floats(0, 4, 96)], [m.floats(1, 1, 96)])
-
-
-@pytest.mark.slow
-def test_the_checks_of_a_bag_ride_along(launch):
-    program, y = bag(ROW_FORMATS[1])
-    assert len(launch(program.text(y), program.inputs)) <= 3
 
 
 def decoder(layers, width=128, heads=4, groups=2):

@@ -43,7 +43,9 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
              clEnumValN(::mlir::qops::ErrorMode::None, "none",
                         "not at all: the inputs are trusted"))}]>,
     Option<"keepKernelOps", "keep-kernel-ops", "bool", "false",
-           "Give blocked products and attention as ops of the kernel dialect">
+           "Give blocked products and attention as ops of the kernel dialect">,
+    Option<"checkBagsLast", "check-bags-last", "bool", "false",
+           "Check an embedding bag's data after its sums, so that a GPU can do both at once">
   ];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",

@@ -37,6 +37,9 @@ struct QopsToLinalgOptions {
   /// Whether blocked products and attention become `qkernel` ops, which only
   /// our code generation takes further.
   bool keepKernelOps = false;
+  /// Whether an embedding bag is summed in a way that is safe for any data, and
+  /// checked afterwards.
+  bool checkBagsLast = false;
 };
 
 /// Adds patterns for qops and `quant` ops, and for the `func`, `scf` and

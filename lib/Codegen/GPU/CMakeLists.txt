@@ -24,6 +24,7 @@ add_qops_library(QopsGpuCodegen
   SelectSchedules.cpp
   TensorMaps.cpp
   TuningFile.cpp
+  UnrollLoops.cpp
   Hopper/HopperInstructions.cpp
   Hopper/TensorInput.cpp
   Hopper/WgmmaKernel.cpp

@@ -111,6 +111,15 @@ struct GpuDistributePass
   void runOnOperation() override {
     getOperation().walk(forwardSize);
     getOperation().walk(forwardSizes);
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (auto loop = dyn_cast<scf::ForOp>(op))
+        loops.push_back(loop);
+      return isa<gpu::LaunchOp, linalg::LinalgOp>(op) ? WalkResult::skip()
+                                                      : WalkResult::advance();
+    });
+    for (scf::ForOp loop : loops)
+      (void)replaceByScanningMap(loop);
     replaceByRowKernels(getOperation());
     forEachBufferOp(getOperation(), distribute);
     getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {

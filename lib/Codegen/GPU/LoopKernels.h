@@ -15,6 +15,19 @@ namespace mlir::qops {
 /// Each thread computes a few results. `op` must have independent results.
 void emitMapKernel(TensorBuilder &b, linalg::GenericOp op);
 
+/// What each block of a map does before it computes a range of rows.
+struct RangePrologue {
+  StringRef name;
+  int64_t mostBlocks, sharedBytes;
+  /// Takes the first row, the end of the range, and the thread's number.
+  function_ref<void(Value, Value, Value)> emit;
+};
+
+/// The same, where each block takes a range of the first loop. `op` must have
+/// more loops, and write its results in their order.
+void emitMapInRanges(TensorBuilder &b, linalg::GenericOp op,
+                     const RangePrologue &prologue);
+
 /// Whether many threads can share each result of `op`: its results are
 /// interleaved or can be combined in any order, and can be shuffled.
 bool sharesResults(linalg::GenericOp op);
@@ -57,6 +70,10 @@ void emitPartialsKernel(TensorBuilder &b, linalg::GenericOp op,
 /// Replaces `loop` by a kernel of one block, if its only loop-carried
 /// dependences are integer sums and logical ands.
 LogicalResult replaceByScanKernel(scf::ForOp loop);
+
+/// Replaces such a `loop` and a map by one kernel, if each row of that map is
+/// the only reader of one iteration's running sums.
+LogicalResult replaceByScanningMap(scf::ForOp loop);
 
 /// Replaces `loop` by kernels, if each step updates only one row of a buffer.
 LogicalResult replaceByScatterKernels(scf::ForOp loop);

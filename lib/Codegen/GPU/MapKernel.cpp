@@ -11,15 +11,11 @@
 #include "Codegen/Common/Regions.h"
 #include "Launches.h"
 #include "LoopKernels.h"
-#include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "UnrollLoops.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::qops;
-
-/// The unroll factor: this many iterations have their loads in flight together,
-/// to hide their latency.
-constexpr int64_t kUnrolledSteps = 4;
 
 int64_t qops::chooseWidth(linalg::GenericOp op, unsigned dim, int64_t bytes) {
   SmallVector<Value> buffers;
@@ -50,22 +46,6 @@ static bool isLoopOfVariableLength(Operation *op) {
   return loop && !loop.getStaticTripCount();
 }
 
-/// Unrolls the innermost loops, fully if they have at most `kUnrolledSteps`
-/// iterations.
-static void unrollLoops(Operation *root) {
-  root->walk([](scf::ForOp loop) {
-    if (anyOpIn(loop, [&](Operation *op) {
-          return op != loop && isa<scf::ForOp>(op);
-        }))
-      return;
-    std::optional<APInt> steps = loop.getStaticTripCount();
-    if (steps && steps->ule(kUnrolledSteps))
-      (void)loopUnrollFull(loop);
-    else if (loop.getInductionVar().getType().isIndex())
-      (void)loopUnrollByFactor(loop, kUnrolledSteps);
-  });
-}
-
 namespace {
 class MapEmitter {
 public:
@@ -78,10 +58,14 @@ public:
 
   void emit();
   void emitRow(const RowThread &thread);
+  void emitInRanges(const RangePrologue &prologue);
 
 private:
   bool hasLoops() {
     return !reductions.empty() || anyOpIn(op, llvm::IsaPred<scf::ForOp>);
+  }
+  std::string getName() {
+    return (hasLoops() ? "gather_x" : "map_x") + std::to_string(width);
   }
   void chooseLanes();
   Sizes countThreads();
@@ -239,10 +223,45 @@ void MapEmitter::emit() {
       !llvm::all_of(pick(sizes, reductions), isOneInteger))
     warnOfSingleThread(op);
 
-  emitThreads(b, (hasLoops() ? "gather_x" : "map_x") + std::to_string(width),
-              counts, [&](ArrayRef<Value> thread) { emitThread(thread); });
+  emitThreads(b, getName(), counts,
+              [&](ArrayRef<Value> thread) { emitThread(thread); });
   if (hasLoops())
     unrollLoops(op->getPrevNode());
+}
+
+void MapEmitter::emitInRanges(const RangePrologue &prologue) {
+  chooseLanes();
+  Sizes counts = countThreads();
+  size_t rowDim = llvm::find(order, 0) - order.begin();
+  Value one = b.index(1), rows = std::exchange(counts[rowDim], one);
+  auto ceilDiv = [&](Value lhs, Value rhs) {
+    return b.div(b.add(lhs, b.add(rhs, -1)), rhs);
+  };
+  // A range is a multiple of the rows that a block takes at once.
+  Value atOnce =
+      b.max(b.div(b.index(kBlockThreads), b.max(b.product(counts), one)), one);
+  Value length = b.mul(
+      b.max(ceilDiv(rows, b.mul(atOnce, prologue.mostBlocks)), one), atOnce);
+  emitLaunch(b, (prologue.name + "_" + getName()).str(),
+             {ceilDiv(rows, length), kBlockThreads, prologue.sharedBytes},
+             [&](Value block, Value thread) {
+               Value first = b.mul(block, length);
+               counts[rowDim] = b.min(length, b.sub(rows, first));
+               prologue.emit(first, b.add(first, counts[rowDim]), thread);
+               b.loop(thread, b.product(counts), kBlockThreads,
+                      [&](Value flat) {
+                        Sizes own = b.delinearize(flat, counts);
+                        own[rowDim] = b.add(first, own[rowDim]);
+                        emitThread(own);
+                      });
+               if (hasLoops())
+                 unrollLoops(&b.getInsertionBlock()->back());
+             });
+}
+
+void qops::emitMapInRanges(TensorBuilder &b, linalg::GenericOp op,
+                           const RangePrologue &prologue) {
+  MapEmitter(b, op).emitInRanges(prologue);
 }
 
 void qops::emitMapKernel(TensorBuilder &b, linalg::GenericOp op) {

@@ -56,7 +56,7 @@ private:
   Values getLane(ValueRange vectors, int64_t lane);
   Values sweepVectors(Value first, int64_t stride, const Values &start);
   Values sweep(Value first, int64_t stride, const Values &start);
-  void emitGroups(StringRef name, int64_t groupsPerResult, int64_t group,
+  void emitGroups(StringRef name, Value groupsPerResult, int64_t group,
                   Gather gather, Finish finish);
 
   TensorBuilder &b;
@@ -198,7 +198,7 @@ Values ReductionEmitter::sweep(Value first, int64_t stride,
                 });
 }
 
-void ReductionEmitter::emitGroups(StringRef name, int64_t groupsPerResult,
+void ReductionEmitter::emitGroups(StringRef name, Value groupsPerResult,
                                   int64_t group, Gather gather, Finish finish) {
   Sizes counts = pick(sizes, parallel);
   Value groups = b.mul(b.product(counts), groupsPerResult);
@@ -252,7 +252,7 @@ void ReductionEmitter::emitInterleaved() {
                     *results * countPartialSums() < kEnoughThreads * width);
   int64_t group = countPartialSums() / width;
   emitGroups(
-      getKernelName(group, width), 1, group,
+      getKernelName(group, width), b.index(1), group,
       [&](Value, Value member, const Values &start) {
         return sumInterleaved(member, start);
       },
@@ -320,7 +320,7 @@ void ReductionEmitter::emitPartials(ValueRange partials, Value count,
         });
     return combineGroup(own, member, group);
   };
-  emitGroups("reduce_partials", 1, group, gather,
+  emitGroups("reduce_partials", b.index(1), group, gather,
              [&](Value, const Values &totals) { storeResults(totals); });
 }
 
@@ -341,9 +341,15 @@ void ReductionEmitter::emitInAnyOrder() {
   int64_t splits = isFew && threads > 4 * kBlockThreads
                        ? std::min(threads / group, kMostBlocks / *results)
                        : 1;
+  // Of a `?` length, only the groups that have elements are launched.
+  Value used = b.index(splits);
+  if (!length && splits > 1)
+    used = b.min(
+        used,
+        b.add(b.div(b.product(pick(sizes, reductions)), group * width), 1));
 
   auto gatherElements = [&](Value number, Value member, const Values &start) {
-    Value split = b.rem(number, b.index(splits));
+    Value split = b.rem(number, used);
     return combineGroup(
         sweep(b.add(b.mul(split, group), member), splits * group, start),
         member, group);
@@ -351,15 +357,15 @@ void ReductionEmitter::emitInAnyOrder() {
   auto finish = [&](Value, const Values &totals) { storeResults(totals); };
   std::string name = getKernelName(group, width);
   if (splits == 1)
-    return emitGroups(name, 1, group, gatherElements, finish);
+    return emitGroups(name, b.index(1), group, gatherElements, finish);
 
   Values partials = allocatePartials(b, op, b.index(*results * splits));
-  emitGroups(name, splits, group, gatherElements,
+  emitGroups(name, used, group, gatherElements,
              [&](Value number, const Values &totals) {
                for (auto [total, buffer] : llvm::zip(totals, partials))
                  memref::StoreOp::create(b, total, buffer, number);
              });
-  emitPartials(partials, b.index(splits), group);
+  emitPartials(partials, used, group);
 }
 
 bool qops::sharesResults(linalg::GenericOp op) {

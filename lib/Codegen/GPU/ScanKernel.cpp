@@ -5,8 +5,14 @@
 // twice: first from zero, to get the range's total, and then from the total of
 // all earlier ranges.
 //
+// The kernel that sums the bags can do that itself. Each of its blocks then
+// adds up all lengths before its own bags, and scans only those. So no block
+// waits for another, and the lengths are read many times, from the cache.
+//
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/Common/LoopForms.h"
+#include "Footprint.h"
 #include "Launches.h"
 #include "LoopKernels.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -15,6 +21,11 @@ using namespace mlir;
 using namespace mlir::qops;
 
 constexpr int64_t kScanThreads = 512, kScanWarps = kScanThreads / kWarpThreads;
+/// The shared memory for a number from each warp.
+constexpr int64_t kSlotBytes = kScanWarps * kScalarBytes;
+/// The most blocks that each add up the lengths for themselves. They fill the
+/// largest chip, and read on average 256 lengths for each bag.
+constexpr int64_t kMostScanningBlocks = 512;
 
 using Values = SmallVector<Value>;
 
@@ -95,8 +106,8 @@ static Value scanBlock(ScalarBuilder &b, Value value, Value thread,
     value = b.select(b.less(lane, b.index(distance)), value,
                      combine(b, value, earlier));
   }
-  Value totals = getSharedBuffer(b, slot * kScanWarps * kScalarBytes,
-                                 kScanWarps, value.getType());
+  Value totals =
+      getSharedBuffer(b, slot * kSlotBytes, kScanWarps, value.getType());
   b.when(b.equal(lane, b.index(kWarpThreads - 1)),
          [&] { memref::StoreOp::create(b, value, totals, warp); });
   gpu::BarrierOp::create(b);
@@ -106,15 +117,61 @@ static Value scanBlock(ScalarBuilder &b, Value value, Value thread,
   })[0];
 }
 
+/// The sum of `value` over all `threads` of the block.
+static Value sumBlock(ScalarBuilder &b, Value value, Value thread,
+                      int64_t threads, int64_t slot) {
+  scanBlock(b, value, thread, slot);
+  Value totals =
+      getSharedBuffer(b, slot * kSlotBytes, kScanWarps, value.getType());
+  Value sum = b.like(value, 0);
+  for (int64_t warp : llvm::seq(threads / kWarpThreads))
+    sum = b.add(sum, memref::LoadOp::create(b, totals, b.index(warp)));
+  return sum;
+}
+
 static Values runStretch(ScalarBuilder &b, scf::ForOp loop, Value begin,
-                         Value end, ValueRange start, bool writes) {
+                         Value end, Value step, ValueRange start, bool writes) {
   auto copy = cast<scf::ForOp>(b.clone(*loop));
   copy.setLowerBound(begin);
   copy.setUpperBound(end);
+  copy.setStep(step);
   copy.getInitArgsMutable().assign(start);
   if (!writes)
     copy.walk([](memref::StoreOp store) { store.erase(); });
   return copy.getResults();
+}
+
+static Values getNeutrals(ScalarBuilder &b, scf::ForOp loop) {
+  return llvm::map_to_vector(loop.getInitArgs(),
+                             [&](Value value) { return getNeutral(b, value); });
+}
+
+/// Runs the iterations from `first` to `last` on a block of `threads`, whose
+/// last thread gets the results. The sums start from the sum of all threads'
+/// `before`, which may be empty, plus the loop's initial values.
+static Values emitScan(ScalarBuilder &b, scf::ForOp loop, Value first,
+                       Value last, ValueRange before, Value thread,
+                       int64_t threads) {
+  Value stretch = b.ceilDiv(b.max(b.sub(last, first), b.index(0)), threads);
+  Value begin = b.add(first, b.mul(thread, stretch)),
+        end = b.min(b.add(begin, stretch), last);
+
+  Values start = loop.getInitArgs();
+  Values own = runStretch(b, loop, begin, end, loop.getStep(),
+                          getNeutrals(b, loop), /*writes=*/false);
+  for (auto [slot, value] : llvm::enumerate(start))
+    if (!isFlag(value))
+      value =
+          b.add(value, b.sub(scanBlock(b, own[slot], thread, slot), own[slot]));
+  for (auto [slot, value] : llvm::enumerate(before))
+    start[slot] = b.add(
+        start[slot], sumBlock(b, value, thread, threads, start.size() + slot));
+  Values results =
+      runStretch(b, loop, begin, end, loop.getStep(), start, /*writes=*/true);
+  for (auto [slot, value] : llvm::enumerate(results))
+    if (isFlag(value))
+      value = scanBlock(b, value, thread, slot);
+  return results;
 }
 
 LogicalResult qops::replaceByScanKernel(scf::ForOp loop) {
@@ -126,28 +183,11 @@ LogicalResult qops::replaceByScanKernel(scf::ForOp loop) {
         return memref::AllocOp::create(b, MemRefType::get({}, type));
       });
   LaunchShape shape{b.index(1), kScanThreads,
-                    static_cast<int64_t>(cells.size()) * kScanWarps *
-                        kScalarBytes};
+                    loop.getNumResults() * kSlotBytes};
   emitLaunch(b, "scan", shape, [&](Value, Value thread) {
-    Value first = loop.getLowerBound(), last = loop.getUpperBound();
-    Value stretch =
-        b.ceilDiv(b.max(b.sub(last, first), b.index(0)), kScanThreads);
-    Value begin = b.add(first, b.mul(thread, stretch)),
-          end = b.min(b.add(begin, stretch), last);
-
-    Values start = llvm::map_to_vector(
-        loop.getInitArgs(), [&](Value v) { return getNeutral(b, v); });
-    Values own = runStretch(b, loop, begin, end, start, /*writes=*/false);
-    for (auto [slot, value, initial] :
-         llvm::enumerate(start, loop.getInitArgs()))
-      value = isFlag(value)
-                  ? initial
-                  : b.add(initial, b.sub(scanBlock(b, own[slot], thread, slot),
-                                         own[slot]));
-    Values results = runStretch(b, loop, begin, end, start, /*writes=*/true);
-    for (auto [slot, value] : llvm::enumerate(results))
-      if (isFlag(value))
-        value = scanBlock(b, value, thread, slot);
+    Values results =
+        emitScan(b, loop, loop.getLowerBound(), loop.getUpperBound(),
+                 /*before=*/{}, thread, kScanThreads);
     b.when(b.equal(thread, b.index(kScanThreads - 1)), [&] {
       for (auto [value, cell] : llvm::zip(results, cells))
         memref::StoreOp::create(b, value, cell, ValueRange());
@@ -155,6 +195,65 @@ LogicalResult qops::replaceByScanKernel(scf::ForOp loop) {
   });
   for (auto [result, cell] : llvm::zip(loop.getResults(), cells))
     result.replaceAllUsesWith(memref::LoadOp::create(b, cell, ValueRange()));
+  loop.erase();
+  return success();
+}
+
+/// The map that alone reads what the scan `loop` writes, each row its own
+/// element; or null.
+static linalg::GenericOp findOnlyReader(scf::ForOp loop) {
+  SetVector<Operation *> readers;
+  for (auto store : loop.getBody()->getOps<memref::StoreOp>())
+    for (Operation *user : store.getMemRef().getUsers()) {
+      if (user == store)
+        continue;
+      auto load = dyn_cast<memref::LoadOp>(user);
+      auto row = load ? load.getIndices()[0].getDefiningOp<linalg::IndexOp>()
+                      : nullptr;
+      if (!row || row.getDim() != 0)
+        return nullptr;
+      readers.insert(row->getParentOfType<linalg::LinalgOp>());
+    }
+  auto op =
+      readers.size() == 1 ? dyn_cast<linalg::GenericOp>(readers[0]) : nullptr;
+  return op && op->getBlock() == loop->getBlock() &&
+                 loop->isBeforeInBlock(op) && op.getNumLoops() > 1 &&
+                 op.getMatchingIndexingMap(op.getDpsInitOperand(0))
+                     .isIdentity() &&
+                 hasIndependentResults(op) &&
+                 !llvm::is_contained(getStaticLoopSizes(op), 0)
+             ? op
+             : nullptr;
+}
+
+LogicalResult qops::replaceByScanningMap(scf::ForOp loop) {
+  if (!loop->use_empty() || !isZeroInteger(loop.getLowerBound()) ||
+      llvm::any_of(loop.getResults(), isFlag) || !isScan(loop))
+    return failure();
+  linalg::GenericOp op = findOnlyReader(loop);
+  if (!op)
+    return failure();
+  // The scan moves down into the map, so nothing may change what it reads.
+  Footprint scanned{Footprint::of(loop).reads, {}};
+  for (Operation *next = loop; next != op;) {
+    next = next->getNextNode();
+    if (scanned.conflictsWith(Footprint::of(next)))
+      return failure();
+  }
+
+  TensorBuilder b(op.getLoc(), op);
+  auto scanRange = [&](Value first, Value last, Value thread) {
+    Value end = loop.getUpperBound();
+    Values before =
+        runStretch(b, loop, thread, b.min(first, end), b.index(kBlockThreads),
+                   getNeutrals(b, loop), /*writes=*/false);
+    emitScan(b, loop, first, b.min(last, end), before, thread, kBlockThreads);
+    gpu::BarrierOp::create(b);
+  };
+  emitMapInRanges(b, op,
+                  {"scan", kMostScanningBlocks,
+                   2 * kSlotBytes * loop.getNumResults(), scanRange});
+  op.erase();
   loop.erase();
   return success();
 }

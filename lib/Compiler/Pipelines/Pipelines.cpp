@@ -80,12 +80,13 @@ static void addGraphPasses(OpPassManager &pm) {
 
 /// To contractions and their epilogues, as `linalg.generic`s.
 static void addLinalgLowering(OpPassManager &pm, bool keepCheckValues,
-                              bool reorderSums = false) {
+                              bool reorderSums = false,
+                              bool checkBagsLast = false) {
   // Checks stay assertions until the end, so that they do not split the
   // function into regions that fusion and planning cannot see across.
   pm.addPass(createLowerToLinalgPass(
       {keepCheckValues ? ErrorMode::Values : ErrorMode::Assert,
-       /*keepKernelOps=*/true}));
+       /*keepKernelOps=*/true, checkBagsLast}));
   pm.addNestedPass<func::FuncOp>(createGeneralizePass());
   pm.addNestedPass<func::FuncOp>(createExpandMathPass());
   pm.addPass(createCanonicalizerPass());
@@ -245,7 +246,8 @@ static void addGpuLinalgLowering(OpPassManager &pm,
                                  bool keepCheckValues) {
   addGraphPasses(pm);
   pm.addPass(createGpuChooseLayoutPass({options.dp4a}));
-  addLinalgLowering(pm, keepCheckValues, options.reorderSums);
+  addLinalgLowering(pm, keepCheckValues, options.reorderSums,
+                    /*checkBagsLast=*/true);
 }
 
 static void addGpuSelection(OpPassManager &pm,

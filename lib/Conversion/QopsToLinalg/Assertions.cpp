@@ -44,6 +44,8 @@ OpLowering::findCulprit(Value isOk, ValueRange placeholders,
   return search.getResults();
 }
 
+static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
 /// Loops over the `sizes` that follow `position`. `carried` is whether all has
 /// held so far, and then the elements that were read last while it did.
 static SmallVector<Value> scanForFailure(OpLowering &b, ValueRange operands,
@@ -60,8 +62,7 @@ static SmallVector<Value> scanForFailure(OpLowering &b, ValueRange operands,
                                           inner);
                   });
   auto elements = llvm::map_to_vector(operands, [&](Value operand) {
-    return isa<TensorType>(operand.getType()) ? b.extract(operand, position)
-                                              : operand;
+    return isTensor(operand) ? b.extract(operand, position) : operand;
   });
   SmallVector<Value> next = {b.both(carried[0], holds(elements))};
   for (auto [element, kept] : llvm::zip(elements, carried.drop_front()))
@@ -71,13 +72,15 @@ static SmallVector<Value> scanForFailure(OpLowering &b, ValueRange operands,
 
 void OpLowering::requireAll(ValueRange operands, Body holds,
                             const Twine &problem, ValueRange others) {
-  auto tensor = llvm::find_if(
-      operands, [](Value v) { return isa<TensorType>(v.getType()); });
-  if (tensor == operands.end())
+  if (llvm::none_of(operands, isTensor))
     return require(holds(operands), problem,
                    llvm::to_vector(llvm::concat<Value>(operands, others)));
-  if (!state.emitsChecks)
-    return;
+  if (state.emitsChecks)
+    requireAllHeld(holdsForAll(operands, holds), operands, holds, problem,
+                   others);
+}
+
+Value OpLowering::holdsForAll(ValueRange operands, Body holds) {
   // A flag as wide as the data keeps the vectorized loop free of packing.
   Type flag = getIntegerType(
       getElementTypeOrSelf(operands.front()).getIntOrFloatBitWidth());
@@ -89,15 +92,19 @@ void OpLowering::requireAll(ValueRange operands, Body holds,
                return either(v.back(), select(isOk, zero, constant(flag, -1)));
              });
   Value any = extract(failures);
-  Value isOk = equal(any, like(any, 0));
+  return equal(any, like(any, 0));
+}
 
+void OpLowering::requireAllHeld(Value isOk, ValueRange operands, Body holds,
+                                const Twine &problem, ValueRange others) {
+  Value tensor = *llvm::find_if(operands, isTensor);
   SmallVector<Value> start = {boolean(true)};
   for (Value operand : operands)
     start.push_back(constant(getElementTypeOrSelf(operand), 0));
   SmallVector<Value> values =
       findCulprit(isOk, ArrayRef(start).drop_front(), [&] {
         return SmallVector<Value>(llvm::drop_begin(
-            scanForFailure(*this, operands, holds, sizes(*tensor), {}, start)));
+            scanForFailure(*this, operands, holds, sizes(tensor), {}, start)));
       });
   llvm::append_range(values, others);
   require(isOk, problem, values);

@@ -1,6 +1,8 @@
 //===- EmbeddingOps.cpp - Lowering table lookups --------------------------===//
 //
 // All indices are checked first, so that the lookups themselves need no branch.
+// A GPU would need a launch for that, so there a bag's sums keep within their
+// operands whatever the data is, and the checks follow them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,18 +18,23 @@ using namespace mlir::qops;
 /// longer bag is cut into parts of this many, whose sums are added in `f64`.
 constexpr int64_t kLongestShortBag = 512;
 
-static void requireIndices(OpLowering &b, Value indices, Value rows) {
+constexpr StringLiteral kIndexProblem =
+    "index {0} is outside the table's {1} rows";
+
+/// The first index that is too large, as an unsigned number. So is each
+/// negative one.
+static Value getIndexLimit(OpLowering &b, Value indices, Value rows) {
   Type type = getElementTypeOrSelf(indices);
-  Value limit = b.convert(
+  return b.convert(
       type.isInteger(32) ? b.min(rows, b.index(int64_t(INT32_MAX) + 1)) : rows,
       type);
-  // As an unsigned number, a negative index is too large.
+}
+
+static void requireIndices(OpLowering &b, Value indices, Value rows) {
+  Value limit = getIndexLimit(b, indices, rows);
   b.requireAll(
-      indices,
-      [&](ValueRange v) -> Value {
-        return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, v[0], limit);
-      },
-      "index {0} is outside the table's {1} rows", rows);
+      indices, [&](ValueRange v) { return b.isWithin(v[0], limit); },
+      kIndexProblem, rows);
 }
 
 static Value gatherRows(OpLowering &b, Value table, Value indices) {
@@ -67,12 +74,37 @@ struct BagStep {
   Value start, end;
   Value isValid;
 };
+
+/// How `count` indices are divided into bags: by their lengths or offsets.
+struct Bags {
+  /// `element` is that of `given` for `bag`, and `end` that of the step before.
+  BagStep read(Value bag, Value element, Value end) const;
+
+  /// Where the lengths end, whether all bags are valid, and then the values for
+  /// `getProblem` of the first that is not.
+  SmallVector<Value> findInvalid() const;
+  std::string getProblem() const;
+  void requireTotal(Value total) const;
+
+  /// The `size + 1` positions among the indices at which bags meet, checked.
+  Value getBounds() const;
+
+  /// A length, or more than `count` if it is negative or too large.
+  Value saturate(Value element) const;
+  /// Where each bag starts, unchecked.
+  Value getStarts() const;
+  /// Whether all bags are valid, by a reduction.
+  Value areValid() const;
+  void require(Value isOk) const;
+
+  OpLowering &b;
+  Value given, size, count;
+  bool areLengths;
+};
 } // namespace
 
-/// `end` is that of the step before.
-static BagStep readBag(OpLowering &b, Value given, bool areLengths, Value count,
-                       Value bag, Value end) {
-  Value value = b.toIndex(b.extract(given, bag)), zero = b.index(0);
+BagStep Bags::read(Value bag, Value element, Value end) const {
+  Value value = b.toIndex(element), zero = b.index(0);
   auto isBetween = [&](Value low, Value position, Value high) {
     Value isRising = b.lessEqual(low, position);
     return b.both(isRising, b.lessEqual(position, high));
@@ -92,52 +124,104 @@ static BagStep readBag(OpLowering &b, Value given, bool areLengths, Value count,
           value, end,      isBetween(previous, value, limit)};
 }
 
-/// The `bags + 1` positions among `count` indices at which bags meet, checked.
-static Value getBagBounds(OpLowering &b, Value given, bool areLengths,
-                          Value count) {
-  Value bags = b.size(given, 0), zero = b.index(0);
-  // Sizes are checked on the host. Between two checks of data, that would cost
-  // a GPU one more launch.
-  if (!areLengths)
-    b.require(b.either(b.less(zero, bags), b.equal(count, zero)),
-              "has no offsets for its {0} indices", count);
-  Value bounds = b.empty(b.add(bags, 1), b.getIndexType());
+SmallVector<Value> Bags::findInvalid() const {
+  Value zero = b.index(0);
+  return b.loop(
+      zero, size, 1, {zero, b.boolean(true), zero, zero, zero, zero},
+      [&](Value bag, ValueRange carried) {
+        BagStep step = read(bag, b.extract(given, bag), carried[0]);
+        SmallVector<Value> next = {step.end, b.both(carried[1], step.isValid)};
+        Value values[] = {bag, step.given, step.lowest, step.highest};
+        for (auto [value, kept] : llvm::zip(values, carried.drop_front(2)))
+          next.push_back(b.select(carried[1], value, kept));
+        return next;
+      });
+}
+
+std::string Bags::getProblem() const {
+  return std::string(areLengths ? "length" : "offset") +
+         " of bag {0} is {1}, expected {2} to {3}";
+}
+
+void Bags::requireTotal(Value total) const {
+  if (areLengths)
+    b.unify(total, count, "lengths add up to {0}, expected the {1} indices");
+}
+
+Value Bags::getBounds() const {
+  Value zero = b.index(0), bounds = b.empty(b.add(size, 1), b.getIndexType());
   SmallVector<Value> last =
-      b.loop(zero, bags, 1, {bounds, zero, b.boolean(true)},
+      b.loop(zero, size, 1, {bounds, zero, b.boolean(true)},
              [&](Value bag, ValueRange carried) -> SmallVector<Value> {
-               BagStep step =
-                   readBag(b, given, areLengths, count, bag, carried[1]);
+               BagStep step = read(bag, b.extract(given, bag), carried[1]);
                return {tensor::InsertOp::create(b, step.start, carried[0], bag),
                        step.end, b.both(carried[2], step.isValid)};
              });
-
-  SmallVector<Value> none(4, zero), start = {zero, b.boolean(true)};
-  start.append(none);
-  auto keepFirstInvalid = [&](Value bag, ValueRange carried) {
-    BagStep step = readBag(b, given, areLengths, count, bag, carried[0]);
-    SmallVector<Value> next = {step.end, b.both(carried[1], step.isValid)};
-    Value values[] = {bag, step.given, step.lowest, step.highest};
-    for (auto [value, kept] : llvm::zip(values, carried.drop_front(2)))
-      next.push_back(b.select(carried[1], value, kept));
-    return next;
-  };
-  b.require(last[2],
-            Twine(areLengths ? "length" : "offset") +
-                " of bag {0} is {1}, expected {2} to {3}",
-            b.findCulprit(last[2], none, [&] {
-              return SmallVector<Value>(llvm::drop_begin(
-                  b.loop(zero, bags, 1, start, keepFirstInvalid), 2));
+  b.require(last[2], getProblem(),
+            b.findCulprit(last[2], {zero, zero, zero, zero}, [&] {
+              return SmallVector<Value>(llvm::drop_begin(findInvalid(), 2));
             }));
-  if (areLengths)
-    b.unify(last[1], count, "lengths add up to {0}, expected the {1} indices");
-  return tensor::InsertOp::create(b, count, last[0], bags);
+  requireTotal(last[1]);
+  return tensor::InsertOp::create(b, count, last[0], size);
 }
 
-/// The sum at `column` of the rows that `indices` name from `begin` to `end`.
+Value Bags::saturate(Value element) const {
+  Value length = b.toIndex(element);
+  return arith::MinUIOp::create(b, length, b.add(count, 1));
+}
+
+Value Bags::getStarts() const {
+  if (!areLengths)
+    return given;
+  Value zero = b.index(0), starts = b.empty(size, b.getIndexType());
+  return b.loop(zero, size, 1, {starts, zero},
+                [&](Value bag, ValueRange carried) -> SmallVector<Value> {
+                  return {
+                      tensor::InsertOp::create(b, carried[1], carried[0], bag),
+                      b.add(carried[1], saturate(b.extract(given, bag)))};
+                })[0];
+}
+
+/// It adds the lengths, or counts the invalid offsets.
+Value Bags::areValid() const {
+  Type i64 = b.getI64Type();
+  Value zero = b.index(0), start = b.fill({}, b.constant(i64, 0));
+  Value total = b.reduce(b.each(given), {start, {}}, [&](ValueRange v) {
+    Value term = areLengths ? saturate(v[0])
+                            : b.select(read(b.position(0), v[0], zero).isValid,
+                                       zero, b.index(1));
+    return b.add(v[1], b.convert(term, i64));
+  });
+  return b.equal(b.toIndex(b.extract(total)), areLengths ? count : zero);
+}
+
+void Bags::require(Value isOk) const {
+  Value zero = b.index(0);
+  SmallVector<Value> found =
+      b.findCulprit(isOk, {count, b.boolean(true), zero, zero, zero, zero},
+                    [&] { return findInvalid(); });
+  b.require(found[1], getProblem(), ArrayRef(found).drop_front(2));
+  requireTotal(found[0]);
+}
+
+namespace {
+/// The terms of a bag's sums.
+struct Lookups {
+  RowReader &table;
+  /// `weights` may be null.
+  Value indices, weights;
+  /// If not null, a larger index reads this row.
+  Value lastRow;
+};
+} // namespace
+
+/// The sum at `column` of the rows that the indices name from `begin` to `end`.
 /// Biases are the same in every column, so they are summed apart. They would
 /// cancel more and more of the other sum, so the two meet after each block.
-static Value sumRows(OpLowering &b, RowReader &table, Value indices,
-                     Value weights, Value begin, Value end, Value column) {
+static Value sumRows(OpLowering &b, const Lookups &lookups, Value begin,
+                     Value end, Value column) {
+  RowReader &table = lookups.table;
+  Value weights = lookups.weights;
   // A code narrower than a byte is summed in place, with the bits below it,
   // whose own sum is taken off after each block. See UnpackRows.cpp for why.
   bool isPacked = table.getBits() < 8;
@@ -152,7 +236,10 @@ static Value sumRows(OpLowering &b, RowReader &table, Value indices,
   int64_t blockRows = isPacked && !weights ? 32 : 16;
   // `sums` has that of the biases, and then one or two of codes.
   auto addRow = [&](Value i, ValueRange sums) -> SmallVector<Value> {
-    Value row = b.toIndex(b.extract(indices, i));
+    Value row = b.extract(lookups.indices, i);
+    if (lookups.lastRow)
+      row = arith::MinUIOp::create(b, row, lookups.lastRow);
+    row = b.toIndex(row);
     Value weight = weights ? b.extract(weights, i) : Value();
     auto addTimes = [&](Value sum, Value x, Value factor) -> Value {
       return factor ? math::FmaOp::create(b, x, factor, sum) : b.add(sum, x);
@@ -189,35 +276,24 @@ static Value sumRows(OpLowering &b, RowReader &table, Value indices,
   return b.loop(begin, end, blockRows, zero, addBlock)[0];
 }
 
-static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
-  RowReader table(b, op.getTable());
-  Value indices = b.read(op.getIndices()).data;
-  Value count = b.size(indices, 0), weights;
-  if (op.getWeights()) {
-    weights = b.read(op.getWeights()).data;
-    b.unify(count, b.size(weights, 0),
-            "indices and weights disagree in dimension 0: {0} and {1}");
-  }
-  Value given =
-      b.read(op.getLengths() ? op.getLengths() : op.getOffsets()).data;
-  Value bounds =
-      getBagBounds(b, given, static_cast<bool>(op.getLengths()), count);
-  requireIndices(b, indices, table.getSizes()[0]);
-
+/// `getRange` gives the positions at which a bag begins and ends.
+static Value sumBags(OpLowering &b, const Lookups &lookups, const Bags &bags,
+                     BagMode mode,
+                     function_ref<std::pair<Value, Value>(Value)> getRange) {
   auto sumBag = [&](ValueRange) {
     Value bag = b.position(0), column = b.position(1);
-    Value begin = b.extract(bounds, bag),
-          end = b.extract(bounds, b.add(bag, 1));
+    Value begin, end;
+    std::tie(begin, end) = getRange(bag);
     Value length = b.sub(end, begin);
     auto sumPart = [&](Value first, Value last) {
-      return sumRows(b, table, indices, weights, first, last, column);
+      return sumRows(b, lookups, first, last, column);
     };
     auto addPart = [&](Value first, ValueRange total) -> SmallVector<Value> {
       Value sum = sumPart(first, b.min(b.add(first, kLongestShortBag), end));
       return {b.add(total[0], b.convert(sum, b.getF64Type()))};
     };
     bool areAllShort =
-        getConstantIntValue(count).value_or(INT64_MAX) <= kLongestShortBag;
+        getConstantIntValue(bags.count).value_or(INT64_MAX) <= kLongestShortBag;
     Value sum = b.branch(
         areAllShort ? b.boolean(true)
                     : b.lessEqual(length, b.index(kLongestShortBag)),
@@ -226,12 +302,74 @@ static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
           return b.toF32(b.loop(begin, end, kLongestShortBag,
                                 b.constant(b.getF64Type(), 0), addPart)[0]);
         });
-    if (op.getMode() == BagMode::Sum)
+    if (mode == BagMode::Sum)
       return sum;
     return b.div(sum, b.toF32(b.max(length, b.index(1))));
   };
-  return {b.map({b.size(given, 0), table.getSizes()[1]}, b.getF32Type(), {},
-                sumBag)};
+  return b.map({bags.size, lookups.table.getSizes()[1]}, b.getF32Type(), {},
+               sumBag);
+}
+
+static Value checkThenSum(OpLowering &b, const Lookups &lookups,
+                          const Bags &bags, BagMode mode) {
+  Value bounds = bags.getBounds();
+  requireIndices(b, lookups.indices, lookups.table.getSizes()[0]);
+  return sumBags(b, lookups, bags, mode, [&](Value bag) {
+    Value begin = b.extract(bounds, bag);
+    return std::pair(begin, b.extract(bounds, b.add(bag, 1)));
+  });
+}
+
+/// A bag that does not lie within the indices is summed as an empty one, and so
+/// is any bag of an empty table.
+static Value sumThenCheck(OpLowering &b, Lookups lookups, const Bags &bags,
+                          BagMode mode) {
+  Value rows = lookups.table.getSizes()[0], zero = b.index(0);
+  Value limit = getIndexLimit(b, lookups.indices, rows);
+  lookups.lastRow = b.add(limit, -1);
+  Value usable = b.select(b.equal(rows, zero), zero, bags.count);
+  Value starts = bags.getStarts(), lastBag = b.add(bags.size, -1);
+  Value sums = sumBags(b, lookups, bags, mode, [&](Value bag) {
+    Value begin = b.toIndex(b.extract(starts, bag));
+    Value next = b.toIndex(b.extract(
+        bags.given, bags.areLengths ? bag : b.min(b.add(bag, 1), lastBag)));
+    Value end = bags.areLengths
+                    ? b.add(begin, next)
+                    : b.select(b.equal(bag, lastBag), bags.count, next);
+    Value isForward = b.isWithin(begin, end);
+    Value isSafe = b.both(isForward, b.isWithin(end, b.add(usable, 1)));
+    return std::pair(begin, b.select(isSafe, end, begin));
+  });
+
+  // Both reductions come before any check, which a later one would wait for.
+  auto isRow = [&](ValueRange v) { return b.isWithin(v[0], limit); };
+  Value areBagsValid = bags.areValid();
+  Value areRows = b.holdsForAll(lookups.indices, isRow);
+  bags.require(areBagsValid);
+  b.requireAllHeld(areRows, lookups.indices, isRow, kIndexProblem, rows);
+  return sums;
+}
+
+static Parts lowerEmbeddingBag(OpLowering &b, EmbeddingBagOp op) {
+  RowReader table(b, op.getTable());
+  Lookups lookups{table, b.read(op.getIndices()).data, {}, {}};
+  Value count = b.size(lookups.indices, 0), zero = b.index(0);
+  if (op.getWeights()) {
+    lookups.weights = b.read(op.getWeights()).data;
+    b.unify(count, b.size(lookups.weights, 0),
+            "indices and weights disagree in dimension 0: {0} and {1}");
+  }
+  Value given =
+      b.read(op.getLengths() ? op.getLengths() : op.getOffsets()).data;
+  Bags bags{b, given, b.size(given, 0), count,
+            static_cast<bool>(op.getLengths())};
+  // Sizes are checked on the host. Between two checks of data, that would cost
+  // a GPU one more launch.
+  if (!bags.areLengths)
+    b.require(b.either(b.less(zero, bags.size), b.equal(count, zero)),
+              "has no offsets for its {0} indices", count);
+  return {b.checksBagsLast() ? sumThenCheck(b, lookups, bags, op.getMode())
+                             : checkThenSum(b, lookups, bags, op.getMode())};
 }
 
 void qops::addEmbeddingLowerings(LoweringPatterns &patterns) {

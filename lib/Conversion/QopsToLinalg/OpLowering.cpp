@@ -230,7 +230,7 @@ public:
     bool *sawFailingCheck = options.sawFailingCheck;
     LoweringState state{options.emitChecks, options.keepCheckValues,
                         sawFailingCheck && *sawFailingCheck,
-                        options.keepKernelOps};
+                        options.keepKernelOps, options.checkBagsLast};
     OpLowering b(op, operands, rewriter, state);
     Parts parts = lower(b);
     SmallVector<SmallVector<Value>> results;

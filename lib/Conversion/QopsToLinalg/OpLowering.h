@@ -39,6 +39,7 @@ struct LoweringState {
   bool keepsCheckValues = false;
   bool sawFailingCheck = false;
   bool keepsKernelOps = false;
+  bool checksBagsLast = false;
 };
 
 class OpLowering : public TensorBuilder {
@@ -52,6 +53,10 @@ public:
 
   /// Whether an op that has a `qkernel` form should be lowered to that.
   bool keepsKernelOps() const { return state.keepsKernelOps; }
+
+  bool checksBagsLast() const {
+    return state.emitsChecks && state.checksBagsLast;
+  }
 
   /// The parts of `value`, an operand of the op, unchecked.
   Parts getParts(Value value);
@@ -73,6 +78,12 @@ public:
   /// elements that fail, and then `others`.
   void requireAll(ValueRange operands, Body holds, const Twine &problem,
                   ValueRange others = {});
+
+  /// The two halves of `requireAll`, if an operand is a tensor. `isOk` is what
+  /// the first gave.
+  Value holdsForAll(ValueRange operands, Body holds);
+  void requireAllHeld(Value isOk, ValueRange operands, Body holds,
+                      const Twine &problem, ValueRange others = {});
 
   /// Checks that two sizes, `{0}` and `{1}`, agree, and returns the one that is
   /// better known.

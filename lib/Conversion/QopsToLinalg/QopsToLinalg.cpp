@@ -279,7 +279,8 @@ LogicalResult LowerToLinalgPass::lower(ModuleOp module) {
   bool sawFailingCheck = false;
   populateQopsToLinalgPatterns(converter, patterns,
                                {errors != ErrorMode::None, &sawFailingCheck,
-                                errors == ErrorMode::Values, keepKernelOps});
+                                errors == ErrorMode::Values, keepKernelOps,
+                                checkBagsLast});
 
   // Upstream's folders would erase a `quant.qcast` and `quant.dcast` pair.
   ConversionConfig config;
