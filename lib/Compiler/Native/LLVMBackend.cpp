@@ -84,8 +84,14 @@ void qops::optimizeModule(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
   llvm::PassInstrumentationCallbacks callbacks;
+  // On a GPU this pass would split a vector load whose elements are used one by
+  // one, and several narrow loads cost more than a wide one.
+  StringRef skipped =
+      machine.getTargetTriple().isNVPTX() ? "VectorCombinePass" : "";
   callbacks.registerShouldRunOptionalPassCallback(
-      [](StringRef, const llvm::Any &) { return !isStopRequested(); });
+      [&](StringRef pass, const llvm::Any &) {
+        return pass != skipped && !isStopRequested();
+      });
   llvm::PassBuilder builder(&machine, getTuning(), std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
