@@ -59,7 +59,7 @@ def test_every_tile_gives_the_same_bits(chip, hard, profile):
 
 @pytest.mark.parametrize("channels", [3, 8])
 def test_every_dp4a_tile_gives_the_same_bits(channels):
-    program, y = conv(9, channels, 20, 3, 2, batch=3, hard=True, hidden=[0])
+    program, y = conv(9, channels, 14, 3, 2, batch=3, hard=True, hidden=[0])
     (expected,) = program.run(y, "reference")
     for name in one_for_each(
         r"_\d" if channels == 3 else r"x\d+", list_schedules(program.text(y), "sm_80")
@@ -256,6 +256,7 @@ LAYERS = {
     "hard": lambda: conv(14, 256, 256, 3, 1, batch=64, hard=True, hidden=[0]),
     "split": lambda: conv(7, 512, 512, 3, 1),
     "stem": lambda: conv(224, 3, 64, 7, 2, batch=8),
+    "narrow": lambda: conv(56, 8, 8, 3, 1, batch=8),
     "f16": lambda: rounded_fc(2048, 768, 768, "f16"),
     **{f"bag{rowwise.bits}{rowwise.format}": lambda r=rowwise: bag(r) for rowwise in ROW_FORMATS},
 }

@@ -33,12 +33,19 @@ add_qops_library(QopsGpuCodegen
   Kernels/Blockwise.cpp
   Kernels/BlockwiseMma.cpp
   Kernels/BlockwiseSimt.cpp
+  Kernels/BlockwiseTiles.cpp
+  Kernels/FmaKernel.cpp
+  Kernels/FmaSchedule.cpp
   Kernels/Gemm.cpp
   Kernels/GemmSchedule.cpp
   Kernels/GemmView.cpp
+  Kernels/InputProducer.cpp
   Kernels/MmaInstructions.cpp
   Kernels/MmaKernel.cpp
+  Kernels/MmaSums.cpp
   Kernels/PackGemm.cpp
+  Kernels/PatchKernel.cpp
+  Kernels/PatchWindow.cpp
   Kernels/SharedStages.cpp
   Kernels/SimtKernel.cpp
 

@@ -213,8 +213,12 @@ void RuntimeCaller::lower(gpu::LaunchFuncOp op) {
           .first->second;
   Value sharedBytes = op.getDynamicSharedMemorySize();
   Value blocks = getWord(op.getGridSizeX());
-  if (op->hasAttr(kPersistentAttrName))
-    blocks = call("qopsCudaLimitBlocks", b.getI64Type(), blocks);
+  if (Attribute persistent = op->getAttr(kPersistentAttrName)) {
+    int64_t parts = getConstantIntValue(persistent).value_or(1);
+    blocks =
+        b.mul(call("qopsCudaLimitBlocks", b.getI64Type(), b.div(blocks, parts)),
+              parts);
+  }
   call("qopsCudaLaunch", {},
        {getWord(b.index(kernel)), blocks, getWord(op.getBlockSizeX()),
         getWord(sharedBytes ? sharedBytes : b.index(0)), pointers});

@@ -1,8 +1,8 @@
 //===- ChooseLayout.cpp - NHWC or NCHW4, for a whole module ---------------===//
 //
 // Tensor cores need the channels of a pixel to be contiguous, and `dp4a` can
-// work with that too. NCHW4 pays only if no conv has enough channels for the
-// tensor cores, and the images are not in NHWC already.
+// work with that too. NCHW4 pays only if no conv suits the tensor cores, and
+// the images are not in NHWC already.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,9 +24,12 @@ static bool prefersBlocks(ModuleOp module) {
   bool hasConvs = false, needsPixels = false;
   module.walk([&](ConvOpInterface op) {
     hasConvs = true;
-    needsPixels |= op.getLayout() == Layout::NHWC ||
+    FilterShape filter = op.getFilterShape();
+    bool isStem =
+        filter.groups == 1 && filter.outputsPerGroup >= kLeastPatchColumns;
+    needsPixels |= isStem || op.getLayout() == Layout::NHWC ||
                    op.getInput().getType().getElementType().isF32() ||
-                   op.getFilterShape().inputsPerGroup >= kLeastMmaChannels;
+                   filter.inputsPerGroup >= kLeastMmaChannels;
   });
   return hasConvs && !needsPixels;
 }

@@ -82,6 +82,11 @@ protected:
         g.op->getContext(), chip.name, s.instruction->name, s.tile.rows,
         s.tile.columns, s.depthBytes, s.stages, s.splits);
   }
+  SmallVector<qkernel::ScheduleAttr>
+  describeAll(const Gemm &g, ArrayRef<GemmSchedule> all) const {
+    return llvm::map_to_vector(
+        all, [&](const GemmSchedule &s) { return describeMma(g, s); });
+  }
 
   CudaChip chip;
 };
@@ -152,6 +157,58 @@ private:
   void emitLaunch(GemmView &view) override { emitWgmmaKernel(view); }
 };
 
+class PatchFamily : public GemmFamily {
+public:
+  using GemmFamily::GemmFamily;
+
+  static bool owns(qkernel::ScheduleAttr schedule) {
+    auto mma = dyn_cast<qkernel::MmaAttr>(schedule);
+    return mma && mma.getDepth() == kWordBytes;
+  }
+
+private:
+  SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) override {
+    return describeAll(g, listPatchSchedules(g, chip));
+  }
+
+  std::optional<GemmSchedule> read(const Gemm &g,
+                                   qkernel::ScheduleAttr schedule) override {
+    auto mma = cast<qkernel::MmaAttr>(schedule);
+    const GpuInstruction *instruction =
+        findInstruction(g, mma.getInstruction(), /*isMma=*/true);
+    if (!instruction || mma.getStages() != 1 || mma.getSplits() != 1)
+      return std::nullopt;
+    return getPatchSchedule(g, *instruction, {mma.getRows(), mma.getColumns()});
+  }
+
+  void emitLaunch(GemmView &view) override { emitPatchKernel(view, chip); }
+};
+
+class FmaFamily : public GemmFamily {
+public:
+  using GemmFamily::GemmFamily;
+
+  static bool owns(qkernel::ScheduleAttr schedule) {
+    return isa<qkernel::MmaAttr>(schedule) && !usesTensorCores(schedule);
+  }
+
+private:
+  SmallVector<qkernel::ScheduleAttr> listSchedules(const Gemm &g) override {
+    return describeAll(g, listFmaSchedules(g, chip));
+  }
+
+  std::optional<GemmSchedule> read(const Gemm &g,
+                                   qkernel::ScheduleAttr schedule) override {
+    auto mma = cast<qkernel::MmaAttr>(schedule);
+    if (mma.getSplits() != 1)
+      return std::nullopt;
+    return getFmaSchedule(g, chip, {mma.getRows(), mma.getColumns()},
+                          mma.getDepth(), mma.getStages());
+  }
+
+  void emitLaunch(GemmView &view) override { emitFmaKernel(view, chip); }
+};
+
 class SimtFamily : public GemmFamily {
 public:
   using GemmFamily::GemmFamily;
@@ -161,7 +218,8 @@ private:
     SmallVector<qkernel::ScheduleAttr> schedules;
     const GpuInstruction *instruction = chip.getInstruction(
         g.isFloat() ? GpuOperands::F32 : GpuOperands::Bytes, /*isMma=*/false);
-    if (g.isFloat() || !chooseMma(g, chip))
+    if (g.isFloat() ||
+        (!chooseMma(g, chip) && listPatchSchedules(g, chip).empty()))
       for (const GemmSchedule &s : listSimtSchedules(g, *instruction))
         schedules.push_back(qkernel::SimtAttr::get(
             g.op->getContext(), chip.name, instruction->name, s.tile.rows,
@@ -224,10 +282,11 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
   PackedForm form;
   form.input = qkernel::FormatAttr::get(s.element, c.input.isSigned());
   form.weights = qkernel::FormatAttr::get(s.element, c.weights.isSigned());
-  bool isMma = s.instruction->isMma();
-  form.layout = isMma ? getLayout(c, qkernel::LayoutKind::Columns, s.getChunk())
-                      : getLayout(c, qkernel::LayoutKind::Interleaved,
-                                  {s.tile.columns, s.getChunk()});
+  bool isStaged = !s.readsWords();
+  form.layout = isStaged
+                    ? getLayout(c, qkernel::LayoutKind::Columns, s.getChunk())
+                    : getLayout(c, qkernel::LayoutKind::Interleaved,
+                                {s.tile.columns, s.getChunk()});
   if (s.isWgmma())
     form.layout =
         getLayout(c, qkernel::LayoutKind::Columns, {s.getChunk(), s.span});
@@ -236,7 +295,7 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
   if (ShapedType::isStaticShape({batches, columns, contiguousLength}))
     form.weightCount =
         batches *
-        llvm::alignTo(columns, isMma ? s.getColumnGroup() : s.tile.columns) *
+        llvm::alignTo(columns, isStaged ? s.getColumnGroup() : s.tile.columns) *
         g.getSize(g.tapDims) * llvm::alignTo(contiguousLength, s.getChunk());
   form.splits = s.splits;
   form.takesHalo = form.takesZeroPoints = form.takesTerms = true;
@@ -250,8 +309,15 @@ static std::unique_ptr<KernelFamily> createFamily(const CudaChip &chip) {
 
 constexpr FamilyRow<CudaChip> kGpuFamilies[] = {
     {WgmmaFamily::owns, createFamily<WgmmaFamily>},
+    {FmaFamily::owns, createFamily<FmaFamily>},
+    {PatchFamily::owns, createFamily<PatchFamily>},
     {isScheduleOf<qkernel::MmaAttr>, createFamily<MmaFamily>},
     {isScheduleOf<qkernel::SimtAttr>, createFamily<SimtFamily>}};
+
+bool qops::usesTensorCores(qkernel::ScheduleAttr schedule) {
+  auto mma = dyn_cast<qkernel::MmaAttr>(schedule);
+  return mma && mma.getInstruction() != "fma";
+}
 
 KernelFamilies qops::createGpuFamilies(const CudaChip &chip) {
   return createFamilies<CudaChip>(kGpuFamilies, chip);

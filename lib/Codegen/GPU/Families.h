@@ -10,6 +10,8 @@ namespace mlir::qops {
 
 KernelFamilies createGpuFamilies(const CudaChip &chip);
 
+bool usesTensorCores(qkernel::ScheduleAttr schedule);
+
 /// A `FamilyLookup`.
 std::unique_ptr<KernelFamily> lookupGpuFamily(Operation *op,
                                               qkernel::ScheduleAttr schedule);

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -42,6 +43,11 @@ Footprint Footprint::of(Operation *op) {
   op->walk([&](Operation *user) {
     if (isa<ViewLikeOpInterface, memref::DimOp>(user))
       return;
+    // Our kernels only load through tensor maps.
+    if (auto map = dyn_cast<nvgpu::TmaCreateDescriptorOp>(user)) {
+      footprint.reads.insert(findRoot(map.getTensor()));
+      return;
+    }
     auto structured = dyn_cast<linalg::LinalgOp>(user);
     for (OpOperand &use : user->getOpOperands()) {
       Value buffer = use.get();

@@ -77,9 +77,16 @@ static bool readsAboutOnce(linalg::GenericOp op, Value source) {
     return true;
   auto from = cast<ShapedType>(source.getType()),
        to = cast<ShapedType>(op->getResult(0).getType());
-  return op.getInputs().empty() && from.hasStaticShape() &&
-         to.hasStaticShape() &&
-         to.getNumElements() / 2 <= from.getNumElements();
+  auto countStatic = [](ShapedType type) {
+    double elements = 1;
+    for (int64_t size : type.getShape())
+      elements *= ShapedType::isStatic(size) ? static_cast<double>(size) : 1;
+    return elements;
+  };
+  // The `?`s of both are taken to be about the same sizes, as in a pad.
+  return op.getInputs().empty() &&
+         from.getNumDynamicDims() == to.getNumDynamicDims() &&
+         countStatic(to) <= 2 * countStatic(from);
 }
 
 static LogicalResult inlineProducer(linalg::GenericOp consumer,
@@ -113,10 +120,21 @@ static LogicalResult inlineProducer(linalg::GenericOp consumer,
   return success();
 }
 
+/// Such as the padded copy of an input whose halo a kernel has taken over. It
+/// would count as a reader of its source.
+static void eraseIfOnlyMeasured(linalg::GenericOp op) {
+  if (op.hasPureTensorSemantics() && isMemoryEffectFree(op) &&
+      llvm::all_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>)) {
+    op->replaceAllUsesWith(op.getOutputs());
+    op.erase();
+  }
+}
+
 namespace {
 struct GpuInlineProducersPass
     : qops::impl::GpuInlineProducersPassBase<GpuInlineProducersPass> {
   void runOnOperation() override {
+    getOperation().walk(eraseIfOnlyMeasured);
     // Only ops that the walk has passed are erased.
     getOperation().walk([](linalg::GenericOp consumer) {
       auto inlineOne = [&](tensor::ExtractOp read) {

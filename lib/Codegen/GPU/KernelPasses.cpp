@@ -4,6 +4,7 @@
 #include "Families.h"
 #include "Kernels/AttentionKernels.h"
 #include "Kernels/Blockwise.h"
+#include "Kernels/InputProducer.h"
 #include "PassDialects.h"
 #include "RowRanges.h"
 
@@ -37,7 +38,8 @@ struct GpuEmitKernelsPass
         failed(branchOnRows(getOperation())) ||
         failed(emitKernels(getOperation(), lookupGpuFamily)) ||
         failed(emitBlockKernels(getOperation(), lookupGpuBlockKernels)))
-      signalPassFailure();
+      return signalPassFailure();
+    eraseUnreadProducers(getOperation());
   }
 };
 } // namespace

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "qops/CudaRuntime/Symbols.h"
 #include "qops/Dialect/IR/Checks.h"
 #include "qops/Dialect/IR/StepAttributes.h"
@@ -37,6 +38,11 @@ gpu::LaunchOp qops::emitLaunch(ScalarBuilder &b, StringRef name,
        launch.getThreadIds().x);
   gpu::TerminatorOp::create(b);
   return launch;
+}
+
+void qops::setSharedBytes(gpu::LaunchOp launch, int64_t bytes) {
+  launch.getDynamicSharedMemorySizeMutable().assign(
+      ScalarBuilder(launch.getLoc(), launch).i32(bytes));
 }
 
 void qops::emitThreads(ScalarBuilder &b, StringRef name, ArrayRef<Value> counts,
@@ -151,6 +157,9 @@ int64_t qops::estimateParameters(Operation *op) {
       parameters += type.getLayout().isIdentity() ? type.getNumDynamicDims()
                                                   : 2 * type.getRank() + 1;
   }
+  op->walk([&](nvgpu::TmaCreateDescriptorOp) {
+    parameters += kQopsTensorMapBytes / kScalarBytes;
+  });
   return parameters;
 }
 

@@ -45,8 +45,13 @@ std::optional<int64_t> findStateOffset(StringRef global);
 constexpr int64_t kMostMergedParameters = 256;
 
 /// On a launch whose blocks share the work among however many there are. It
-/// then gets at most one for each multiprocessor.
+/// then gets at most one for each multiprocessor. If the attribute is a number,
+/// the grid is that many equal parts, and each is limited so.
 constexpr StringLiteral kPersistentAttrName = "persistent";
+
+/// On a launch that mostly waits for memory. It gets few enough registers for
+/// two of its blocks to share a multiprocessor.
+constexpr StringLiteral kWaitsAttrName = "waits";
 
 struct LaunchShape {
   Value blocks;
@@ -58,6 +63,9 @@ struct LaunchShape {
 gpu::LaunchOp emitLaunch(ScalarBuilder &b, StringRef name,
                          const LaunchShape &shape,
                          function_ref<void(Value, Value)> body);
+
+/// For a launch that learns its size only as its body is emitted.
+void setSharedBytes(gpu::LaunchOp launch, int64_t bytes);
 
 /// A thread for every position in `counts`. The last count varies fastest.
 void emitThreads(ScalarBuilder &b, StringRef name, ArrayRef<Value> counts,

@@ -28,7 +28,7 @@ constexpr double kWorthAKernel = 1.1;
 static void keepOneFloatFamily(SmallVector<RankedSchedule> &ranked,
                                bool reorderSums) {
   auto isMma = [](const RankedSchedule &candidate) {
-    return isa<qkernel::MmaAttr>(candidate.schedule);
+    return usesTensorCores(candidate.schedule);
   };
   bool usesMma = reorderSums && llvm::any_of(ranked, isMma);
   llvm::erase_if(ranked, [&](const RankedSchedule &candidate) {
@@ -231,7 +231,7 @@ std::string GpuLayer::describe(const RowRange &range) const {
       os << " and " << getElementTypeOrSelf(extra.value);
   os << " to " << getElementTypeOrSelf(gemm.op->getResult(0));
 
-  bool isMma = isa<qkernel::MmaAttr>(schedules.front().schedule);
+  bool isMma = usesTensorCores(schedules.front().schedule);
   if (gemm.isFloat() == isMma)
     os << (isMma ? ", in any order" : ", on dp4a");
   return text;

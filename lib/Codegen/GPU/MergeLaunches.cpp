@@ -11,6 +11,9 @@
 //
 // No block ever waits for another, so the grid need not fit the chip.
 //
+// Persistent launches join only each other. Each keeps a grid's worth of
+// blocks, which start as those of the one before it end.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/Common/Regions.h"
@@ -59,7 +62,7 @@ struct Part {
   int64_t threads, sharedBytes = 0, parameters;
   /// Whether the threads of a block work together, so that its size must stay.
   bool isRigid;
-  bool hasLoops, checks;
+  bool hasLoops, checks, isPersistent;
   /// Whether it is launched in a way of its own, and so is left as it is.
   bool isSpecial;
 };
@@ -89,12 +92,13 @@ Part::Part(gpu::LaunchOp op, Branch branch)
       parameters(estimateParameters(op)),
       hasLoops(anyOpIn(op, llvm::IsaPred<LoopLikeOpInterface>)),
       checks(footprint.writes.contains(
-          getGlobalRoot(op.getContext(), kStatusName))) {
+          getGlobalRoot(op.getContext(), kStatusName))),
+      isPersistent(op->hasAttr(kPersistentAttrName)) {
   if (Value bytes = op.getDynamicSharedMemorySize())
     sharedBytes = getConstantIntValue(bytes).value_or(0);
   isRigid = sharedBytes != 0 || anyOpIn(op, llvm::IsaPred<gpu::BarrierOp>);
   isSpecial = !op->hasAttr(kKernelAttrName) ||
-              op->hasAttr(kPersistentAttrName) ||
+              op->getAttrOfType<IntegerAttr>(kPersistentAttrName) ||
               (isRigid && threads % kWarpThreads != 0) ||
               llvm::any_of(op->getDialectAttrs(),
                            [](NamedAttribute attribute) {
@@ -128,6 +132,7 @@ bool Group::hasRoomFor(const Part &part) const {
     parameters += other.parameters;
   return !part.isSpecial && !sides.front().isSpecial &&
          part.branch == sides.front().branch &&
+         part.isPersistent == sides.front().isPersistent &&
          sides.size() + tail.size() < kMostParts &&
          parameters <= kMostMergedParameters &&
          (!part.isRigid ||
@@ -150,8 +155,8 @@ bool Group::takesAsSide(const Part &part) const {
 }
 
 bool Group::takesAsTail(const Part &part) const {
-  if (!part.isSmall() || part.branch.first || !hasRoomFor(part) ||
-      getSharedBytes() > kMostSharedBeforeTail)
+  if (!part.isSmall() || part.branch.first || part.isPersistent ||
+      !hasRoomFor(part) || getSharedBytes() > kMostSharedBeforeTail)
     return false;
   if (part.isRigid)
     return part.blocks == 1;
@@ -234,7 +239,30 @@ static std::string getName(const Group &group) {
   return name;
 }
 
+static void emitPersistentGroup(ScalarBuilder &b, const Group &group) {
+  auto count = static_cast<int64_t>(group.sides.size());
+  Value most = b.index(0);
+  for (const Part &part : group.sides)
+    most = b.max(most, gpu::LaunchOp(part.op).getGridSizeX());
+  auto emitThread = [&](Value block, Value thread) {
+    Value blocks = b.div(gpu::GridDimOp::create(b, gpu::Dimension::x), count);
+    for (auto [side, part] : llvm::enumerate(group.sides)) {
+      gpu::LaunchOp op = part.op;
+      op.walk([&](gpu::GridDimOp size) { size.replaceAllUsesWith(blocks); });
+      Value own = b.sub(block, b.mul(blocks, static_cast<int64_t>(side)));
+      b.when(b.isWithin(own, b.min(blocks, op.getGridSizeX())),
+             [&, &part = part] { moveBody(b, part, own, thread); });
+    }
+  };
+  LaunchShape shape{b.mul(most, count), group.sides.front().threads,
+                    group.getSharedBytes()};
+  emitLaunch(b, getName(group), shape, emitThread)
+      ->setDiscardableAttr(kPersistentAttrName, b.getI64IntegerAttr(count));
+}
+
 static void emitGroup(ScalarBuilder &b, const Group &group) {
+  if (group.sides.front().isPersistent)
+    return emitPersistentGroup(b, group);
   int64_t widest = 1, tailBytes = 0;
   for (const Part &part : group.sides)
     widest = std::max(widest, part.threads);
@@ -262,7 +290,7 @@ static void emitGroup(ScalarBuilder &b, const Group &group) {
   if (countsBlocks || tailBytes != 0)
     shape.sharedBytes = flagOffset + kAccessBytes;
 
-  emitLaunch(b, getName(group), shape, [&](Value block, Value thread) {
+  auto emitThread = [&](Value block, Value thread) {
     for (size_t side : llvm::seq(group.sides.size())) {
       Value own = b.sub(block, starts[side]);
       b.when(b.isWithin(own, b.sub(starts[side + 1], starts[side])),
@@ -277,7 +305,14 @@ static void emitGroup(ScalarBuilder &b, const Group &group) {
       gpu::BarrierOp::create(b);
       finish();
     }
-  });
+  };
+  gpu::LaunchOp launch = emitLaunch(b, getName(group), shape, emitThread);
+  // A heavy side may need all the registers that it can have.
+  if (group.getSharedBytes() <= kTailSharedBytes &&
+      llvm::any_of(group.sides, [](const Part &part) {
+        return part.op->hasAttr(kWaitsAttrName);
+      }))
+    launch->setDiscardableAttr(kWaitsAttrName, b.getUnitAttr());
 }
 
 //===----------------------------------------------------------------------===//

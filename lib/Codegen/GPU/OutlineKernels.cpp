@@ -117,10 +117,11 @@ void Outliner::outline(gpu::LaunchOp launch) {
       launch, launch->getAttrOfType<StringAttr>(kKernelAttrName), arguments);
   OpBuilder b(launch);
   // Without this, `ptxas` would spill registers to fit more blocks.
-  kernel->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                             b.getI32IntegerAttr(1));
-  bool isPersistent = launch->hasAttr(kPersistentAttrName);
-  if (isPersistent)
+  kernel->setDiscardableAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      b.getI32IntegerAttr(launch->hasAttr(kWaitsAttrName) ? 2 : 1));
+  Attribute persistent = launch->getAttr(kPersistentAttrName);
+  if (persistent)
     kernel.removeKnownGridSizeAttr();
   if (areDistinct(arguments) && !exchanged.contains(getUnknownRoot()))
     for (auto [index, argument] : llvm::enumerate(arguments))
@@ -132,8 +133,8 @@ void Outliner::outline(gpu::LaunchOp launch) {
       b, launch.getLoc(), share(kernel), launch.getGridSizeOperandValues(),
       launch.getBlockSizeOperandValues(), launch.getDynamicSharedMemorySize(),
       arguments);
-  if (isPersistent)
-    call->setDiscardableAttr(kPersistentAttrName, b.getUnitAttr());
+  if (persistent)
+    call->setDiscardableAttr(kPersistentAttrName, persistent);
   launch.erase();
 }
 

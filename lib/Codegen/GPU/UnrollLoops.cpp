@@ -13,11 +13,11 @@
 #include "UnrollLoops.h"
 
 #include "Codegen/Common/Regions.h"
+#include "Launches.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "qops/Builders/ScalarBuilder.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -135,6 +135,8 @@ static void unrollGather(GatherBody body) {
       rest, end, kUnrolledSteps, sums, [&](Value first, ValueRange carried) {
         return body.emit(b, first, kUnrolledSteps, end, carried);
       }));
+  loop->getParentOfType<gpu::LaunchOp>()->setDiscardableAttr(kWaitsAttrName,
+                                                             b.getUnitAttr());
   loop.erase();
 }
 

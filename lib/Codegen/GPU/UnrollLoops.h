@@ -7,8 +7,8 @@
 
 namespace mlir::qops {
 
-/// Unrolls the innermost loops under `root`, so that the loads of several steps
-/// are in flight together.
+/// Unrolls the innermost loops under `root`, which is a launch or in one, so
+/// that the loads of several steps are in flight together.
 void unrollLoops(Operation *root);
 
 } // namespace mlir::qops

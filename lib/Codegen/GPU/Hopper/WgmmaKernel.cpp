@@ -17,6 +17,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/GPU/Kernels/GemmView.h"
+#include "Codegen/GPU/Kernels/MmaSums.h"
 #include "Codegen/GPU/Launches.h"
 #include "Codegen/GPU/TensorMaps.h"
 #include "HopperInstructions.h"
@@ -298,44 +299,24 @@ void WgmmaEmitter::multiply(const Stage &stage, Value groupRow,
 }
 
 void WgmmaEmitter::consumeTile(const Tile &tile, Value team, Value groupRow) {
-  constexpr int64_t kRowThreads = 4;
   view.setBatch(tile.batch);
-  int64_t down = schedule.warpTile.rows / kWgmmaRows, span = schedule.span;
-  size_t count = schedule.tile.columns / 2,
-         perBlock = count + (view.sumsRows() ? kOnesColumns / 2 : 0);
   Value warpRow = b.mul(b.rem(warp, b.i32(kGroupWarps)), kMmaRows);
-  Value firstRow = b.add(
-      tile.firstRow,
-      b.toIndex(b.add(b.add(groupRow, warpRow), b.div(lane, kRowThreads))));
-  Value firstColumn =
+  Value firstRow =
+      b.add(tile.firstRow,
+            b.toIndex(b.add(b.add(groupRow, warpRow), b.div(lane, kQuad))));
+  MmaSums layout{
+      MmaSums::listRows(b, firstRow, schedule.warpTile.rows / kWgmmaRows,
+                        kWgmmaRows),
       b.add(tile.firstColumn,
-            b.mul(b.toIndex(b.rem(lane, b.i32(kRowThreads))), span));
-  // `visit` takes a row, a column, the indices of the `span` sums from there
-  // on, and the index of `sum(x)`.
-  auto forEachSpan = [&](auto visit) {
-    for (int64_t column = 0; column < schedule.tile.columns;
-         column += kRowThreads * span)
-      for (int64_t i : llvm::seq(down))
-        for (int64_t half : {0, 1}) {
-          size_t first = i * perBlock + 2 * half;
-          auto indices = llvm::map_to_vector(llvm::seq(span), [&](int64_t n) {
-            return first + column / 2 + n / 2 * 4 + n % 2;
-          });
-          visit(b.add(firstRow, i * kWgmmaRows + half * kMmaRows / 2),
-                b.add(firstColumn, column), indices, first + count);
-        }
-  };
+            b.mul(b.toIndex(b.rem(lane, b.i32(kQuad))), schedule.span)),
+      schedule.tile.columns / kMmaColumns, schedule.span,
+      view.sumsRows() ? kOnesColumns / kMmaColumns : 0};
   auto arriveForWarp = [&](Value condition, Signal signal, Value slot) {
     b.when(b.both(b.equal(lane, b.i32(0)), condition),
            [&] { getBarrier(signal, slot).arrive(); });
   };
 
-  SmallVector<Value> sums(down * perBlock, b.i32(0));
-  forEachSpan([&](Value row, Value column, ArrayRef<size_t> indices, size_t) {
-    for (auto [index, initial] :
-         llvm::zip(indices, view.getInitialSums(row, column, span)))
-      sums[index] = initial;
-  });
+  SmallVector<Value> sums = layout.getInitial(view);
   pinRegisters(b, sums);
   // A parity tells only two laps apart, so a team must not wait for its stages
   // before the other has had its own. The first turn of team 0 is free.
@@ -371,14 +352,7 @@ void WgmmaEmitter::consumeTile(const Tile &tile, Value team, Value groupRow) {
   arriveForWarp(b.less(b.index(0), steps), Empty, lastSlot);
 
   // What TMA adds beyond a tap's chunks is 0, and so is not in `sum(x)`.
-  Value chunksSummed = b.product(view.chunkCounts);
-  forEachSpan([&](Value row, Value column, ArrayRef<size_t> indices,
-                  size_t rowSum) {
-    view.finish(
-        row, column,
-        llvm::map_to_vector(indices, [&](size_t index) { return sums[index]; }),
-        view.sumsRows() ? sums[rowSum] : Value(), chunksSummed);
-  });
+  layout.finish(view, sums, b.product(view.chunkCounts));
 }
 
 void WgmmaEmitter::consume() {

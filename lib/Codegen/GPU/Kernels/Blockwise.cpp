@@ -64,8 +64,11 @@ public:
   explicit GpuBlockKernels(const CudaChip &chip) : chip(chip) {}
 
   qkernel::BlockwiseAttr select(qkernel::BlockContractOp op) final {
-    bool isMma = !op.hasFloatInput() && op.getBlock() % kMmaDepthBytes == 0;
-    return getSchedule(op, isMma);
+    if (op.hasFloatInput())
+      return getSchedule(op, kBlockwiseTileRows);
+    return getSchedule(op, op.getBlock() % kMmaDepthBytes == 0
+                               ? kBlockwiseMmaRows
+                               : kBlockwiseSimtRows);
   }
 
   FailureOr<BlockForm> getForm(qkernel::BlockContractOp op) final;
@@ -73,23 +76,25 @@ public:
 
 private:
   qkernel::BlockwiseAttr getSchedule(qkernel::BlockContractOp op,
-                                     bool isMma) const;
+                                     int64_t rows) const;
 
   CudaChip chip;
 };
 } // namespace
 
 qkernel::BlockwiseAttr GpuBlockKernels::getSchedule(qkernel::BlockContractOp op,
-                                                    bool isMma) const {
+                                                    int64_t rows) const {
   const GpuInstruction *instruction = chip.getInstruction(
-      op.hasFloatInput() ? GpuOperands::F32 : GpuOperands::Bytes, isMma);
-  return qkernel::BlockwiseAttr::get(
-      op.getContext(), chip.name, instruction->name,
-      isMma ? kBlockwiseMmaRows : kBlockwiseSimtRows, kWarpThreads, /*task=*/0);
+      op.hasFloatInput() ? GpuOperands::F32 : GpuOperands::Bytes,
+      /*isMma=*/rows == kBlockwiseMmaRows);
+  return qkernel::BlockwiseAttr::get(op.getContext(), chip.name,
+                                     instruction->name, rows, kWarpThreads,
+                                     /*task=*/0);
 }
 
 FailureOr<BlockForm> GpuBlockKernels::getForm(qkernel::BlockContractOp op) {
-  qkernel::BlockwiseAttr best = select(op), plain = getSchedule(op, false);
+  qkernel::BlockwiseAttr best = select(op),
+                         plain = getSchedule(op, kBlockwiseSimtRows);
   if (op.getScheduleAttr() == best || op.getScheduleAttr() == plain)
     return BlockForm{kWarpThreads, op.hasFloatInput() ? 1 : 4};
   InFlightDiagnostic error = op.emitOpError();
@@ -105,18 +110,26 @@ void GpuBlockKernels::emit(TensorBuilder &b, qkernel::BlockContractOp op) {
       *chip.findInstruction(op.getScheduleAttr().getInstruction());
   Value rows = b.size(op.getOutput(), 0);
   std::optional<int64_t> known = getConstantIntValue(rows);
-  if (known == 0)
-    return;
-  if (!known || *known < kManyRows)
-    b.when(b.less(rows, b.index(kManyRows)),
-           [&] { emitBlockwiseSimt(b, op, known.value_or(1)); });
-  if (!known || *known >= kManyRows)
-    b.when(b.lessEqual(b.index(kManyRows), rows), [&] {
-      if (instruction.isMma())
-        emitBlockwiseMma(b, op, instruction);
-      else
-        emitBlockwiseSimt(b, op, kBlockwiseSimtRows);
-    });
+  auto whenRows = [&](int64_t first, int64_t end, function_ref<void()> body) {
+    if (known && (*known < first || *known >= end))
+      return;
+    Value isEnough = b.lessEqual(b.index(first), rows);
+    b.when(end == INT64_MAX ? isEnough
+                            : b.both(isEnough, b.less(rows, b.index(end))),
+           body);
+  };
+  // Half a tile is the least that is worth one.
+  bool hasTiles = op.getScheduleAttr().getRows() == kBlockwiseTileRows;
+  int64_t tiledRows = hasTiles ? kBlockwiseTileRows / 2 : INT64_MAX;
+  whenRows(1, kManyRows, [&] { emitBlockwiseSimt(b, op, known.value_or(1)); });
+  whenRows(kManyRows, tiledRows, [&] {
+    if (instruction.isMma())
+      emitBlockwiseMma(b, op, instruction);
+    else
+      emitBlockwiseSimt(b, op, kBlockwiseSimtRows);
+  });
+  if (hasTiles)
+    whenRows(tiledRows, INT64_MAX, [&] { emitBlockwiseTiles(b, op); });
 }
 
 std::unique_ptr<BlockKernels> qops::lookupGpuBlockKernels(StringRef name,

@@ -15,6 +15,8 @@ namespace mlir::qops {
 
 /// The rows of a warp on the tensor cores, and the most of a thread elsewhere.
 constexpr int64_t kBlockwiseMmaRows = 32, kBlockwiseSimtRows = 8;
+/// The rows of a block that shares floats through shared memory.
+constexpr int64_t kBlockwiseTileRows = 64;
 
 /// A `BlockKernelsLookup`.
 std::unique_ptr<BlockKernels> lookupGpuBlockKernels(StringRef name,
@@ -23,6 +25,8 @@ std::unique_ptr<BlockKernels> lookupGpuBlockKernels(StringRef name,
 /// A kernel on `dp4a` or `fma`, whose threads each take `height` rows.
 void emitBlockwiseSimt(TensorBuilder &b, qkernel::BlockContractOp op,
                        int64_t height);
+
+void emitBlockwiseTiles(TensorBuilder &b, qkernel::BlockContractOp op);
 
 void emitBlockwiseMma(TensorBuilder &b, qkernel::BlockContractOp op,
                       const GpuInstruction &instruction);

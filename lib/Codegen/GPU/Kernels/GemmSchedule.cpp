@@ -8,6 +8,7 @@
 #include "GemmSchedule.h"
 
 #include "Codegen/GPU/Launches.h"
+#include "PatchWindow.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -16,12 +17,11 @@ using namespace mlir::qops;
 
 using llvm::divideCeilSigned;
 
-constexpr int64_t kWordBytes = 4;
 constexpr int64_t kRegisters = 65536, kSchedulers = 4;
 /// The shared memory that the driver reserves in each block, plus a typical
 /// size for `GemmView::cacheColumns`.
 constexpr int64_t kSharedExtra = 2048;
-constexpr double kSharedBytesPerCycle = 128;
+constexpr double kSharedBytesPerCycle = 128, kFmasPerCycle = 64;
 /// The cycles that a load waits for memory, and that one more launch takes.
 constexpr double kMemoryLatency = 600, kLaunchCycles = 4000;
 /// The instructions that requantize a result.
@@ -40,18 +40,19 @@ constexpr std::pair<GemmTile, GemmTile> kMmaTiles[] = {
     {{16, 64}, {16, 32}},   {{32, 32}, {16, 32}},   {{16, 32}, {16, 32}}};
 
 std::string GemmSchedule::getName() const {
-  if (!instruction->isMma())
-    return llvm::formatv("{0}_{1}x{2}", instruction->name, tile.rows,
+  if (readsWords())
+    return llvm::formatv("{0}_{1}x{2}",
+                         isPatch() ? "mma_patch" : instruction->name, tile.rows,
                          tile.columns);
-  std::string name =
-      llvm::formatv("{0}_{1}x{2}x{3}_{4}stages", isWgmma() ? "wgmma" : "mma",
-                    tile.rows, tile.columns, depthBytes, stages);
+  std::string name = llvm::formatv("{0}_{1}x{2}x{3}_{4}stages",
+                                   instruction->name.split('.').first,
+                                   tile.rows, tile.columns, depthBytes, stages);
   return splits == 1 ? name
                      : llvm::formatv("{0}_{1}splits", name, splits).str();
 }
 
 int64_t GemmSchedule::getChunk() const {
-  return (instruction->isMma() ? kAccessBytes : kWordBytes) * 8 /
+  return (readsWords() ? kWordBytes : kAccessBytes) * 8 /
          element.getIntOrFloatBitWidth();
 }
 
@@ -148,8 +149,14 @@ static double estimateMmaCycles(const GemmSchedule &s, const Problem &p,
   double results = tile.rows * tile.columns,
          fetched = (tile.rows + tile.columns) * depth;
   double multiplying = results * depth / chip.productsPerCycle;
-  double sharing = (fetched + warps * (warp.rows + warp.columns) * depth) /
-                   kSharedBytesPerCycle;
+  double lines = warp.rows + warp.columns;
+  if (!s.instruction->isMma()) {
+    // Each thread loads its own lines, in between its products.
+    lines = kFmaLanes.columns * warp.rows + kFmaLanes.rows * warp.columns;
+    multiplying = results * depth / (kWordBytes * kFmasPerCycle) +
+                  warps * lines * depth / (kAccessBytes * kWarpThreads);
+  }
+  double sharing = (fetched + warps * lines * depth) / kSharedBytesPerCycle;
   double step =
       std::max({multiplying, sharing, fetched / chip.cacheBytesPerCycle});
   double epilogue = results * kEpilogueOps / (kWarpThreads * kSchedulers);
@@ -196,6 +203,30 @@ static double estimateWgmmaCycles(const GemmSchedule &s, const Problem &p,
   return 2 * kMemoryLatency + summing + epilogue + (tiles - 1) * next;
 }
 
+static double estimatePatchCycles(const Gemm &g, const GemmSchedule &s,
+                                  const Problem &p, const CudaChip &chip) {
+  // The instructions that fetch, quantize and store a word of the patch.
+  constexpr double kFillOps = 40, kRegistersPerThread = 128;
+  PatchWindow window = *PatchWindow::match(g);
+  double threads = s.getThreads(), words = window.countWords(s.tile),
+         results = s.tile.rows * s.tile.columns;
+  auto countAlong = [&](unsigned dim, int64_t tile) {
+    return std::ceil(Problem::estimate(g, dim) / tile);
+  };
+  double blocks =
+      std::ceil(countAlong(g.rowDims[0], 1) *
+                countAlong(g.rowDims[1], s.tile.rows / kPatchColumns) *
+                countAlong(g.rowDims[2], kPatchColumns) *
+                std::ceil(p.columns / s.tile.columns) / chip.multiprocessors);
+  double work = (words * kFillOps + results * kEpilogueOps) /
+                    (kWarpThreads * kSchedulers) +
+                results * p.countChunks(s) * kWordBytes / chip.productsPerCycle;
+  double waiting =
+      std::ceil(blocks * threads * kRegistersPerThread / kRegisters) *
+      kMemoryLatency * (std::ceil(words / threads) + 2);
+  return blocks * work + waiting;
+}
+
 static double estimateSimtCycles(const GemmSchedule &s, const Problem &p,
                                  const CudaChip &chip) {
   constexpr int64_t kResidentWarps = 16;
@@ -218,10 +249,11 @@ static double estimateSimtCycles(const GemmSchedule &s, const Problem &p,
 double qops::estimateCycles(const Gemm &g, const GemmSchedule &s,
                             const CudaChip &chip) {
   Problem p(g);
-  return (s.isWgmma()              ? estimateWgmmaCycles
-          : s.instruction->isMma() ? estimateMmaCycles
-                                   : estimateSimtCycles)(s, p, chip) /
-         (p.batches * p.rows * p.columns);
+  double cycles = s.isWgmma()      ? estimateWgmmaCycles(s, p, chip)
+                  : s.isPatch()    ? estimatePatchCycles(g, s, p, chip)
+                  : s.readsWords() ? estimateSimtCycles(s, p, chip)
+                                   : estimateMmaCycles(s, p, chip);
+  return cycles / (p.batches * p.rows * p.columns);
 }
 
 const GpuInstruction *qops::chooseMma(const Gemm &g, const CudaChip &chip) {

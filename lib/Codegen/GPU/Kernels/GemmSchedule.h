@@ -12,13 +12,23 @@ namespace mlir::qops {
 /// of each `mma`, would be padding.
 constexpr int64_t kLeastMmaChannels = 16;
 
+/// A conv with fewer channels still uses the tensor cores, if it has this many
+/// filters and taps.
+constexpr int64_t kLeastPatchColumns = 16, kLeastPatchTaps = 4;
+
 /// Hopper's instruction, which four warps, a warpgroup, run together.
 constexpr StringLiteral kWgmmaName = "wgmma.m64k32.i8";
 constexpr int64_t kWgmmaRows = 64;
 
+/// What `dp4a` and `fma` take of each operand, and a thread of an `mma` too.
+constexpr int64_t kWordBytes = 4;
+
 struct GemmTile {
   int64_t rows = 1, columns = 1;
 };
+
+/// How the threads of a warp divide its tile, for `fma` on stages.
+constexpr GemmTile kFmaLanes = {4, 8};
 
 struct GemmSchedule {
   /// Such as `mma_128x64x64_4stages`: the symbol of the kernel.
@@ -33,6 +43,11 @@ struct GemmSchedule {
   Sizes getChunkCounts(ScalarBuilder &b, const Gemm &g,
                        ArrayRef<Value> sizes) const;
 
+  /// Whether a thread reads its weights from global memory, a word of K at a
+  /// time. Otherwise a block copies them to its stages.
+  bool readsWords() const { return depthBytes <= kWordBytes; }
+  /// Whether a block keeps a patch of the image; see PatchKernel.cpp.
+  bool isPatch() const { return depthBytes == kWordBytes; }
   bool isWgmma() const { return instruction->name == kWgmmaName; }
   /// How many tiles a block of `wgmma` works on at once. It has two warpgroups
   /// for them.
@@ -48,10 +63,10 @@ struct GemmSchedule {
   const GpuInstruction *instruction = nullptr;
   /// What the operands are converted to.
   Type element;
-  /// The results that a block computes for `mma`, and a thread for the others.
+  /// The results that a block computes; a thread, if there are no stages.
   GemmTile tile;
 
-  // The rest is for `mma`, and for `wgmma`, where a warp is a warpgroup.
+  // The rest is for kernels with stages. For `wgmma`, a warp is a warpgroup.
   GemmTile warpTile;
   /// The bytes of K in a stage (one shared-memory buffer of the software
   /// pipeline), and the number of stages.
@@ -88,6 +103,20 @@ std::optional<GemmSchedule> getWgmmaSchedule(const Gemm &g,
                                              GemmTile tile, int64_t depthBytes,
                                              int64_t stages);
 SmallVector<GemmSchedule> listWgmmaSchedules(const Gemm &g,
+                                             const CudaChip &chip);
+
+/// The same two for `fma` on stages, which needs a sum whose order ends with
+/// the contiguous loop.
+std::optional<GemmSchedule> getFmaSchedule(const Gemm &g, const CudaChip &chip,
+                                           GemmTile tile, int64_t depthBytes,
+                                           int64_t stages);
+SmallVector<GemmSchedule> listFmaSchedules(const Gemm &g, const CudaChip &chip);
+
+/// And for `mma` on a patch, which is for a conv of few channels.
+std::optional<GemmSchedule> getPatchSchedule(const Gemm &g,
+                                             const GpuInstruction &instruction,
+                                             GemmTile tile);
+SmallVector<GemmSchedule> listPatchSchedules(const Gemm &g,
                                              const CudaChip &chip);
 
 SmallVector<GemmSchedule> listSimtSchedules(const Gemm &g,

@@ -33,12 +33,11 @@ GemmView::GemmView(TensorBuilder &b, const Gemm &gemm,
       fill(operands.halo.value ? operands.halo.value
                                : b.constant(schedule.element, 0)),
       input(operands.input.value), weights(operands.weights),
-      epilogue(gemm.epilogue), terms(operands.terms),
-      inputZeroPoint(operands.inputZeroPoint),
-      weightZeroPoint(operands.weightsZeroPoint),
-      output{result, b.loops(gemm.columnDim + 1)},
       haloBefore(operands.halo.getSizesBefore(b)),
-      inputSizes(b.sizes(operands.input.value)) {
+      inputSizes(b.sizes(operands.input.value)), epilogue(gemm.epilogue),
+      terms(operands.terms), inputZeroPoint(operands.inputZeroPoint),
+      weightZeroPoint(operands.weightsZeroPoint),
+      output{result, b.loops(gemm.columnDim + 1)} {
   if (schedule.splits > 1)
     output.indices.insert(output.indices.begin(),
                           getExtraLoop(b, gemm, ExtraLoop::Split));

@@ -85,6 +85,9 @@ public:
   Value fill;
   /// Buffers of rank 1, from `enter` on.
   Value input, weights;
+  /// The halo's low padding in each input dimension; null where there is none.
+  Sizes haloBefore;
+  Sizes inputSizes;
 
 private:
   Clamped clamp(Value index, Value size, int64_t tile, int64_t width) const;
@@ -99,15 +102,15 @@ private:
   Epilogue epilogue;
   SmallVector<Term> terms;
   Access inputZeroPoint, weightZeroPoint, output;
-  /// The halo's low padding in each input dimension; null where there is none.
-  Sizes haloBefore;
-  Sizes batchPosition, inputSizes, inputStrides;
+  Sizes batchPosition, inputStrides;
   Value split, firstCachedColumn;
 };
 
 /// Each emits the launch that fills `view.result`.
 void emitMmaKernel(GemmView &view, const CudaChip &chip);
 void emitWgmmaKernel(GemmView &view);
+void emitPatchKernel(GemmView &view, const CudaChip &chip);
+void emitFmaKernel(GemmView &view, const CudaChip &chip);
 void emitSimtKernel(GemmView &view);
 
 } // namespace mlir::qops

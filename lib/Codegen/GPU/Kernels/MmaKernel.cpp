@@ -6,16 +6,16 @@
 // step has one barrier, and no `mma` waits for a load that has just been
 // issued.
 //
-// An `mma` gives each thread two neighbouring columns out of eight. So the
-// weights' columns are permuted as they are copied to shared memory, such that
-// a thread's pairs from several `mma`s are adjacent: its results are then one
-// 128-bit store, straight from registers.
+// The weights' columns are permuted as they are copied to shared memory, so
+// that a thread's results are one 128-bit store, straight from registers. See
+// MmaSums.h.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/GPU/Launches.h"
 #include "GemmView.h"
 #include "MmaInstructions.h"
+#include "MmaSums.h"
 #include "SharedStages.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -23,10 +23,6 @@ using namespace mlir;
 using namespace mlir::qops;
 
 using Values = SmallVector<Value>;
-
-/// The threads that share a row of results, and each thread's accumulators in
-/// one `mma`.
-constexpr int64_t kQuad = 4, kSumsPerMma = 4;
 
 namespace {
 class MmaEmitter {
@@ -45,15 +41,7 @@ public:
   void emit();
 
 private:
-  /// Takes a row, a first column, and the indices of the `span` accumulators
-  /// from that column on.
-  using Visit = function_ref<void(Value, Value, ArrayRef<size_t>, size_t)>;
-
-  size_t getSumsIndex(int64_t i, int64_t j) const {
-    return (i * (across + view.sumsRows()) + j) * kSumsPerMma;
-  }
   Value getColumnOfLine(Value line);
-  void forEachSpan(Visit visit);
   Values loadFragments(Value stage, int64_t slice);
   void multiply(ArrayRef<Value> fragments, Values &sums);
   void sumWhole(Values &sums);
@@ -71,6 +59,7 @@ private:
   Value steps;
 
   std::optional<SharedStages> stages;
+  MmaSums layout{};
   int64_t sharedBytes = 0;
   Value lane, firstRow, firstColumn, warpRow, warpColumn;
 };
@@ -84,23 +73,6 @@ Value MmaEmitter::getColumnOfLine(Value line) {
   Value inSpan = b.add(b.mul(mma, 2), b.rem(line, b.index(2)));
   return b.add(b.add(firstColumn, b.sub(line, inGroup)),
                b.add(b.mul(thread, span), inSpan));
-}
-
-/// The last argument of `visit` is the index of the accumulator of `sum(x)`.
-void MmaEmitter::forEachSpan(Visit visit) {
-  Value row = b.add(b.add(firstRow, warpRow), b.div(lane, kQuad));
-  Value column = b.add(b.add(firstColumn, warpColumn),
-                       b.mul(b.rem(lane, b.index(kQuad)), span));
-  for (int64_t j = 0; j < across; j += span / 2)
-    for (int64_t i : llvm::seq(down))
-      for (int64_t half : {0, 1}) {
-        auto indices = llvm::map_to_vector(llvm::seq(span), [&](int64_t place) {
-          return getSumsIndex(i, j + place / 2) + 2 * half + place % 2;
-        });
-        visit(b.add(row, i * kMmaRows + half * kMmaRows / 2),
-              b.add(column, j * kMmaColumns), indices,
-              getSumsIndex(i, across) + 2 * half);
-      }
 }
 
 /// The input's fragment for each `mma` along the rows, then the weights'
@@ -132,10 +104,11 @@ void MmaEmitter::multiply(ArrayRef<Value> fragments, Values &sums) {
                   weights = ArrayRef(words).drop_front(4 * down);
   for (int64_t j : llvm::seq<int64_t>(weights.size() / 2))
     for (int64_t i : llvm::seq(down))
-      emitMma(b, *schedule.instruction,
-              {view.gemm.input.isSigned(), view.gemm.weights.isSigned()},
-              input.slice(4 * i, 4), weights.slice(2 * j, 2),
-              MutableArrayRef(sums).slice(getSumsIndex(i, j), kSumsPerMma));
+      emitMma(
+          b, *schedule.instruction,
+          {view.gemm.input.isSigned(), view.gemm.weights.isSigned()},
+          input.slice(4 * i, 4), weights.slice(2 * j, 2),
+          MutableArrayRef(sums).slice(layout.getFragment(i, j), kSumsPerMma));
 }
 
 /// The main loop, unrolled, for a K that fits in the stages at once.
@@ -210,26 +183,19 @@ void MmaEmitter::emitBlock(ArrayRef<Value> block, Value thread) {
       firstColumn, thread, schedule.getSharedBytes(), chip.blockSharedBytes);
   stages->finishCopies(schedule.stages - (isWhole ? 1 : 2));
 
-  Values sums(getSumsIndex(down, 0), b.i32(0));
-  forEachSpan([&](Value row, Value column, ArrayRef<size_t> indices, size_t) {
-    for (auto [index, initial] :
-         llvm::zip(indices, view.getInitialSums(row, column, span)))
-      sums[index] = initial;
-  });
+  Value row = b.add(b.add(firstRow, warpRow), b.div(lane, kQuad));
+  layout = {MmaSums::listRows(b, row, down, kMmaRows),
+            b.add(b.add(firstColumn, warpColumn),
+                  b.mul(b.rem(lane, b.index(kQuad)), span)),
+            across, span, view.sumsRows()};
+  Values sums = layout.getInitial(view);
   if (isWhole)
     sumWhole(sums);
   else
     sumInRing(sums);
-
-  Value chunksSummed =
-      b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes);
-  forEachSpan([&](Value row, Value column, ArrayRef<size_t> indices,
-                  size_t rowSum) {
-    view.finish(
-        row, column,
-        llvm::map_to_vector(indices, [&](size_t index) { return sums[index]; }),
-        view.sumsRows() ? sums[rowSum] : Value(), chunksSummed);
-  });
+  layout.finish(
+      view, sums,
+      b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes));
 }
 
 void MmaEmitter::emit() {
@@ -242,10 +208,7 @@ void MmaEmitter::emit() {
       [&](Value block, Value thread) {
         emitBlock(b.delinearize(block, counts), thread);
       });
-
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPoint(launch);
-  launch.getDynamicSharedMemorySizeMutable().assign(b.i32(sharedBytes));
+  setSharedBytes(launch, sharedBytes);
 }
 
 void qops::emitMmaKernel(GemmView &view, const CudaChip &chip) {

@@ -10,6 +10,10 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+/// The weight of a spare input, which is +0. Their product is -0, the one term
+/// that changes no float sum, not even one of -0.
+constexpr float kSpareWeight = -0.0F;
+
 namespace {
 class GemmPacker {
 public:
@@ -18,7 +22,7 @@ public:
       : b(b), g(g), schedule(schedule), sizes(sizes),
         chunk(schedule.getChunk()),
         chunkCounts(schedule.getChunkCounts(b, g, sizes)),
-        isInterleaved(!schedule.instruction->isMma()) {
+        isInterleaved(schedule.readsWords()) {
     if (hasStaticWeights())
       constant = ConstantData::of(g.weights.data.value);
   }
@@ -142,8 +146,9 @@ Value GemmPacker::packConstant(ArrayRef<int64_t> shape) {
   int64_t columnStride = isInterleaved ? chunk : shape[2] * chunk,
           chunkStride = isInterleaved ? shape[2] * chunk : chunk;
   auto gather = [&](auto source, auto convert) {
-    std::vector<decltype(convert(source[0]))> packed(
-        ShapedType::getNumElements(shape));
+    using Packed = decltype(convert(source[0]));
+    std::vector<Packed> packed(ShapedType::getNumElements(shape),
+                               static_cast<Packed>(kSpareWeight));
     for (auto [batch, batchStart] : llvm::enumerate(batches))
       for (auto [column, columnStart] : llvm::enumerate(columns)) {
         auto *target = &packed[batch * shape[1] * shape[2] * chunk +
@@ -197,7 +202,8 @@ Value GemmPacker::packOnDevice(ArrayRef<Value> shape) {
       return b.convert(readElement(b, g.weights.data, position),
                        schedule.element);
     };
-    return b.valueIf(isWeight, read, b.constant(schedule.element, 0));
+    return b.valueIf(isWeight, read,
+                     b.constant(schedule.element, kSpareWeight));
   });
   if (auto op = packed.getDefiningOp<linalg::GenericOp>();
       op && hasStaticWeights())

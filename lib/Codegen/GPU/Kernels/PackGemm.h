@@ -12,10 +12,10 @@
 
 namespace mlir::qops {
 
-/// The input gets the contiguous part of K as its last dimension. For `mma` the
-/// weights become `[batch][column][k]`. For the others they are `[batch][k /
-/// chunk][column][chunk]` in whole tiles of columns, so that a thread's weights
-/// are one access.
+/// The input gets the contiguous part of K as its last dimension. For a kernel
+/// with stages the weights become `[batch][column][k]`. For the others they are
+/// `[batch][k / chunk][column][chunk]` in whole tiles of columns, so that a
+/// thread's weights are one access.
 ///
 /// TMA cannot reorder columns, so for `wgmma` they are packed in whole groups
 /// of `4 * span`, where line `8 * j + 2 * t + e` is column `span * t + 2 * j +

@@ -159,3 +159,11 @@ Value SharedStages::loadMatrices(Value stage, Value line, Value chunk,
                                    getOffset(stage, line, chunk, extraLines),
                                    /*transpose=*/false, kMatrices);
 }
+
+Value SharedStages::loadChunk(Value stage, Value line, Value chunk,
+                              int64_t extraLines) {
+  return vector::LoadOp::create(
+      b, VectorType::get(schedule.getChunk(), schedule.element), buffer,
+      getOffset(stage, line, chunk, extraLines), /*nontemporal=*/false,
+      llvm::Align(kAccessBytes));
+}

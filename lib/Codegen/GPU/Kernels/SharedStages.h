@@ -50,6 +50,9 @@ public:
   /// address each matrix: each gives `chunk` of line `line + extraLines`.
   Value loadMatrices(Value stage, Value line, Value chunk, int64_t extraLines);
 
+  /// That chunk as a vector, for this thread alone.
+  Value loadChunk(Value stage, Value line, Value chunk, int64_t extraLines);
+
 private:
   Value getOffset(Value stage, Value line, Value chunk, int64_t extraLines);
   /// Returns the token of an asynchronous copy, unless that is behind a test.
