@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -69,13 +70,18 @@ class Quantization:
         scales, zero_points = np.array(self.scales, F32), np.array(self.zero_points, I64)
         return scales.reshape(shape), zero_points.reshape(shape)
 
-    def format(self, storage: DType) -> str:
-        # An f32 is an f64 too, and 17 digits give any f64 back.
-        pairs = ", ".join(
-            f"{scale:.16e}:{zero_point}"
-            for scale, zero_point in zip(self.scales, self.zero_points, strict=True)
+    @cached_property
+    def _pairs(self) -> str:
+        # A model has many thousands, and the bits of an f64 are much quicker to write and to
+        # parse than its digits.
+        scales = np.array(self.scales, ">f8").tobytes().hex(" ", 8).split()
+        return ", ".join(
+            f"0x{scale}:{zero_point}" if zero_point else f"0x{scale}"
+            for scale, zero_point in zip(scales, self.zero_points, strict=True)
         )
-        head = f"{_format_storage(storage)}:f32"
+
+    def format(self, storage: DType) -> str:
+        head, pairs = f"{_format_storage(storage)}:f32", self._pairs
         if self.axis is None:
             return f"!quant.uniform<{head}, {pairs}>"
         return f"!quant.uniform<{head}:{self.axis}, {{{pairs}}}>"
