@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "qops/Dialect/IR/AdoptedConstants.h"
 #include "qops/Dialect/IR/Constants.h"
 
 #include <numeric>
@@ -98,6 +99,13 @@ struct ChannelStrides {
     return input / together * together * taps + input % together;
   }
 
+  int64_t getInputStep() const { return together == 1 ? taps : 1; }
+
+  /// How many input channels from `input` on are `getInputStep()` apart.
+  int64_t countInStep(int64_t input) const {
+    return together == 1 ? INT64_MAX : together - input % together;
+  }
+
   int64_t taps;
   /// The input channels of a tap that lie together: the step between taps.
   int64_t together;
@@ -127,6 +135,17 @@ RankedTensorType Rearrangement::apply(RankedTensorType type) const {
 // At compile time
 //===----------------------------------------------------------------------===//
 
+template <typename Element>
+static void copyStrided(const Element *from, int64_t fromStep, int64_t count,
+                        Element *to, int64_t toStep) {
+  if (fromStep == 1 && toStep == 1) {
+    std::copy_n(from, count, to);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i)
+    to[i * toStep] = from[i * fromStep];
+}
+
 /// `zeroPoints` has one element, or one for each output channel of the source.
 template <typename Element>
 static TypedAttr
@@ -153,14 +172,19 @@ rearrangeElements(const Rearrangement &change, const ConstantData &data,
                             from.inputsPerGroup * taps;
     int64_t shift = output / from.outputsPerGroup * from.inputsPerGroup -
                     output / to.outputsPerGroup * to.inputsPerGroup;
-    for (int64_t input = 0; input < from.inputsPerGroup; ++input) {
+    for (int64_t input = 0, count; input < from.inputsPerGroup;
+         input += count) {
+      count =
+          std::min(read.countInStep(input), write.countInStep(input + shift));
+      count = std::min(count, from.inputsPerGroup - input);
       const Element *in = origin + read.getFirstTap(input);
       Element *out = target + write.getFirstTap(input + shift);
       for (int64_t tap = 0; tap < taps; ++tap)
-        out[tap * write.together] = in[tap * read.together];
+        copyStrided(in + tap * read.together, read.getInputStep(), count,
+                    out + tap * write.together, write.getInputStep());
     }
   }
-  return getConstantAttr(resultType, asBytes(result), "rearranged");
+  return adoptConstantAttr(resultType, std::move(result), "rearranged");
 }
 
 /// The zero points of a tensor, if they are constant; 0 if it has none.
