@@ -14,14 +14,18 @@ JUMP = r"\t(?:j\w+|b|b\.\w+|[ct]bn?z)\t.*?(\.LBB\w+)"
 
 
 def find_innermost_loops(assembly):
-    """A loop runs from a label to a jump back to it."""
+    """A loop runs from a label to a jump back to it.
+
+    So may the blocks of an outer loop that skip its inner one, but LLVM's comments tell them apart.
+    """
     labels, previous_end = {}, -1
     for line in re.finditer(rf"^(?:(\.LBB\w+):|{JUMP})", assembly, re.M):
         if line[1]:
             labels[line[1]] = line.start()
         elif line[2] in labels:
-            if labels[line[2]] > previous_end:
-                yield assembly[labels[line[2]] : line.end()].expandtabs(1)
+            loop = assembly[labels[line[2]] : line.end()]
+            if labels[line[2]] > previous_end and "This Loop Header" not in loop:
+                yield loop.expandtabs(1)
             previous_end = line.end()
 
 

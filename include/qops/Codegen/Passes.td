@@ -118,6 +118,19 @@ def ShareLayersPass : Qops_CodegenPass<"qops-share-layers", "ModuleOp"> {
   ];
 }
 
+def ExpandViewsAndVectorsPass
+    : Qops_CodegenPass<"qops-expand-views-and-vectors", "ModuleOp"> {
+  let summary = "Rewrite views and vector ops into those that convert to LLVM";
+}
+
+def HostToLLVMPass : Qops_CodegenPass<"qops-host-to-llvm", "ModuleOp"> {
+  let summary = "Convert loops, arithmetic and buffers to the LLVM dialect";
+  let options = [
+    Option<"runtimeHeap", "runtime-heap", "bool", "false",
+           "Allocate through the runtime, in place of malloc">
+  ];
+}
+
 def ReparsePass : Qops_CodegenPass<"qops-reparse", "ModuleOp"> {
   let summary = "Print the module and parse it back, as a test of its ops";
 }

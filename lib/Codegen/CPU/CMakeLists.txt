@@ -62,6 +62,7 @@ add_qops_library(QopsCpuCodegen
   ToLLVM/ReciprocalDivision.cpp
   ToLLVM/RoundingInstructions.cpp
   ToLLVM/SelectInstructions.cpp
+  ToLLVM/VaryingConstants.cpp
   ToLLVM/WideProducts.cpp
 
   LINK_LIBS

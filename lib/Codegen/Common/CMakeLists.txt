@@ -9,6 +9,7 @@ add_qops_library(QopsCodegen
   DecomposePads.cpp
   Epilogue.cpp
   ExpandMath.cpp
+  ExpandViewsAndVectors.cpp
   ExportFunctions.cpp
   ForeignOps.cpp
   FormContractions.cpp
@@ -17,6 +18,7 @@ add_qops_library(QopsCodegen
   Generalize.cpp
   Halo.cpp
   Halves.cpp
+  HostToLLVM.cpp
   InlinePads.cpp
   KernelFamily.cpp
   KernelStages.cpp

@@ -76,6 +76,16 @@ qops::translateModule(Operation *module, llvm::LLVMContext &context,
   return translateModuleToLLVMIR(module, context, "qops");
 }
 
+/// What is left to do for loops that are already tiled and vectorized, in
+/// half the time of `-O2`.
+constexpr StringLiteral kCpuPasses =
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>),"
+    "deadargelim,globaldce,"
+    "function(reassociate,loop-mssa(loop-rotate,licm),"
+    "loop(indvars,loop-idiom,loop-deletion),gvn,jump-threading,"
+    "correlated-propagation,vector-combine,"
+    "instcombine<no-verify-fixpoint>,simplifycfg)";
+
 void qops::optimizeModule(llvm::Module &module, llvm::TargetMachine &machine) {
   // LLVM folds some constants with this machine's arithmetic.
   runtime::DefaultFloatEnvironment environment;
@@ -98,8 +108,11 @@ void qops::optimizeModule(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  StringRef text =
+      machine.getTargetTriple().isNVPTX() ? "default<O2>" : kCpuPasses.data();
+  llvm::cantFail(builder.parsePassPipeline(passes, text));
+  passes.run(module, modules);
 }
 
 namespace {

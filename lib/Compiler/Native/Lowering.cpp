@@ -59,16 +59,16 @@ public:
 
   void runAfterPass(Pass *pass, Operation *op) override {
     // A pass that runs others may have taken ops out of the module meanwhile.
-    if (--depth == 0 && isOurs(pass))
+    if (--depth != 0)
+      return;
+    // The search takes time, and a pass that makes no weights replaces none.
+    size_t count = getBlobEntries(op->getContext()).size();
+    if (std::exchange(numBlobs, count) != count)
       releaseUnusedBlobs(cast<ModuleOp>(op));
   }
 
 private:
-  /// Upstream's passes make no new weights, and the search takes time.
-  static bool isOurs(Pass *pass) {
-    return pass->getArgument().starts_with("qops-");
-  }
-
+  size_t numBlobs = 0;
   int depth = 0;
 };
 } // namespace

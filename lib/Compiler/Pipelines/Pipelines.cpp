@@ -7,17 +7,13 @@
 #include "PipelineExtras.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/MathToLibm/MathToLibm.h"
-#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
@@ -125,27 +121,19 @@ static void addMemoryPlanning(OpPassManager &pm, bool useArena = true) {
   pm.addPass(createFreeBuffersPass());
 }
 
-/// Leaves `cf`, `arith`, `math` and simple `memref` ops.
-static void addLoopLowering(OpPassManager &pm) {
+static void addArithExpansion(OpPassManager &pm) {
   arith::ArithExpandOpsPassOptions expand;
   expand.includeBf16 = true;
-  pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(arith::createArithExpandOpsPass(expand));
-  pm.addPass(createConvertVectorToSCFPass());
 }
 
 static void addHostLowering(OpPassManager &pm, bool usesRuntimeHeap) {
-  FinalizeMemRefToLLVMConversionPassOptions memory;
-  memory.useAlignedAlloc = memory.useGenericFunctions = usesRuntimeHeap;
+  pm.addPass(createConvertMathToFuncs());
+  pm.addPass(createExpandViewsAndVectorsPass());
+  addArithExpansion(pm);
   pm.addPass(createExportFunctionsPass());
-  pm.addPass(createConvertVectorToLLVMPass());
-  pm.addPass(createSCFToControlFlowPass());
-  pm.addPass(createConvertMathToLLVMPass());
-  pm.addPass(createConvertMathToLibmPass());
-  pm.addPass(createFinalizeMemRefToLLVMConversionPass(memory));
-  pm.addPass(createConvertToLLVMPass());
-  pm.addPass(createReconcileUnrealizedCastsPass());
+  pm.addPass(createHostToLLVMPass({usesRuntimeHeap}));
 }
 
 static void addCpuLinalgLowering(OpPassManager &pm, bool keepCheckValues) {
@@ -214,10 +202,10 @@ void qops::buildCpuPipeline(OpPassManager &pm,
   addVectorLowering(pm, options, extras);
   pm.addNestedPass<func::FuncOp>(
       createSelectInstructionsPass({options.target, options.emulate}));
+  // The instructions of a tile repeat their broadcasts.
+  pm.addPass(createCSEPass());
   addCanonicalizer(pm);
   pm.addPass(createOutlineKernelsPass());
-  pm.addPass(createConvertMathToFuncs());
-  addLoopLowering(pm);
   addHostLowering(pm, /*usesRuntimeHeap=*/true);
   pm.addPass(createLaunchKernelsPass());
 }
@@ -306,7 +294,9 @@ void qops::buildCudaPipeline(OpPassManager &pm,
                              const CudaExtras &extras) {
   addGpuLowering(pm, options, extras);
   pm.addNestedPass<gpu::GPUModuleOp>(createGpuSelectInstructionsPass());
-  addLoopLowering(pm);
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  addArithExpansion(pm);
+  pm.addPass(createConvertVectorToSCFPass());
   pm.addPass(createGpuFlattenArgumentsPass());
 
   // Ahead of the conversion to NVVM, which would call libdevice for them.
@@ -320,7 +310,6 @@ void qops::buildCudaPipeline(OpPassManager &pm,
   kernels.addPass(createReconcileUnrealizedCastsPass());
 
   pm.addPass(createGpuCallRuntimePass());
-  pm.addPass(createConvertMathToFuncs());
   addHostLowering(pm, /*usesRuntimeHeap=*/false);
 }
 

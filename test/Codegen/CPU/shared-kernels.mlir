@@ -1,4 +1,4 @@
-// RUN: qops-opt %s --qops-cpu-outline-kernels | FileCheck %s
+// RUN: qops-opt %s --qops-cpu-outline-kernels --split-input-file | FileCheck %s
 
 // Equal loops share a function. One constant, or one size, sets them apart.
 // CHECK-LABEL: func.func @main
@@ -10,6 +10,7 @@
 // CHECK:      func.func private @[[OTHER_VALUE]](
 // CHECK:      func.func private @[[OTHER_SIZE]](
 // CHECK-NOT:  func.func
+// CHECK:      module
 func.func @main(%a: memref<8xf32>, %b: memref<8xf32>, %c: memref<9xf32>) {
   %zero = arith.constant 0.0 : f32
   %negative_zero = arith.constant -0.0 : f32
@@ -25,5 +26,42 @@ func.func @main(%a: memref<8xf32>, %b: memref<8xf32>, %c: memref<9xf32>) {
   scf.forall (%i) in (8) {
     memref.store %zero, %c[%i] : memref<9xf32>
   } {qops.kernel = "fill", qops.cycles_per_task = 1}
+  return
+}
+
+// -----
+
+// Loops that differ only in what they add share a function, which takes that as
+// a scalar. A shift is better compiled for its value.
+// CHECK-LABEL: func.func @zero_points
+// CHECK-DAG:  %[[THREE:.+]] = arith.constant 3 : i16
+// CHECK-DAG:  %[[FIVE:.+]] = arith.constant 5 : i16
+// CHECK-DAG:  call @add({{.*}}, %[[THREE]], %arg0)
+// CHECK:      call @add({{.*}}, %[[FIVE]], %arg0)
+// CHECK:      call @shift(
+// CHECK:      call @shift_{{[0-9]+}}(
+func.func @zero_points(%a: memref<8xvector<4xi16>>) {
+  %three = arith.constant dense<3> : vector<4xi16>
+  %five = arith.constant dense<5> : vector<4xi16>
+  scf.forall (%i) in (8) {
+    %x = memref.load %a[%i] : memref<8xvector<4xi16>>
+    %y = arith.addi %x, %three : vector<4xi16>
+    memref.store %y, %a[%i] : memref<8xvector<4xi16>>
+  } {qops.kernel = "add", qops.cycles_per_task = 1}
+  scf.forall (%i) in (8) {
+    %x = memref.load %a[%i] : memref<8xvector<4xi16>>
+    %y = arith.addi %x, %five : vector<4xi16>
+    memref.store %y, %a[%i] : memref<8xvector<4xi16>>
+  } {qops.kernel = "add", qops.cycles_per_task = 1}
+  scf.forall (%i) in (8) {
+    %x = memref.load %a[%i] : memref<8xvector<4xi16>>
+    %y = arith.shli %x, %three : vector<4xi16>
+    memref.store %y, %a[%i] : memref<8xvector<4xi16>>
+  } {qops.kernel = "shift", qops.cycles_per_task = 1}
+  scf.forall (%i) in (8) {
+    %x = memref.load %a[%i] : memref<8xvector<4xi16>>
+    %y = arith.shli %x, %five : vector<4xi16>
+    memref.store %y, %a[%i] : memref<8xvector<4xi16>>
+  } {qops.kernel = "shift", qops.cycles_per_task = 1}
   return
 }

@@ -3,7 +3,7 @@
 // RUN: qops-run %s --target=x86-64 --emulate --threads=1 --random-inputs --verify --entry=many_tasks
 // RUN: qops-run %s --target=x86-64 --emulate --threads=1 --random-inputs --verify --entry=one_task
 
-// CHECK-LABEL: llvm.func internal @winograd4_6x8_pmaddwd(
+// CHECK-LABEL: llvm.func internal @winograd4_6x8_pmaddwd.task(
 // CHECK-NOT: llvm.br
 // CHECK: llvm.alloca
 

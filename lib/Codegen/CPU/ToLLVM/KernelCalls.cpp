@@ -16,6 +16,7 @@
 #include "Codegen/CPU/TimeSteps.h"
 #include "Codegen/Common/Regions.h"
 #include "InlineWork.h"
+#include "VaryingConstants.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -32,13 +33,20 @@ namespace {
 /// The kernels of a module, deduplicated.
 class Kernels {
 public:
-  explicit Kernels(ModuleOp module) : symbols(module) {}
+  Kernels(ModuleOp module, DenseSet<Value> varying)
+      : symbols(module), varying(std::move(varying)) {}
+
+  /// Whether a kernel has its own copy of `value`, and no argument for it.
+  bool isBuiltIn(Value value) const {
+    return matchPattern(value, m_Constant()) && !varying.contains(value);
+  }
 
   /// Adds `kernel`, or erases it and returns an existing equal one.
   func::FuncOp intern(func::FuncOp kernel);
 
 private:
   SymbolTable symbols;
+  DenseSet<Value> varying;
   DenseMap<llvm::hash_code, SmallVector<func::FuncOp>> byHash;
 };
 } // namespace
@@ -74,8 +82,7 @@ static func::CallOp outline(
         emitBody) {
   SmallVector<Value> constants, arguments(leading);
   for (Value value : used)
-    (matchPattern(value, m_Constant()) ? constants : arguments)
-        .push_back(value);
+    (kernels.isBuiltIn(value) ? constants : arguments).push_back(value);
 
   ScalarBuilder b(op->getLoc(), op);
   auto kernel = func::FuncOp::create(
@@ -167,11 +174,15 @@ static void hoistStackBuffers(func::FuncOp function) {
   });
 }
 
-/// The type in which a kernel's arguments after the range are passed.
-static Type getCapturesType(LLVM::LLVMFuncOp kernel) {
-  return LLVM::LLVMStructType::getLiteral(
-      kernel.getContext(), kernel.getArgumentTypes().drop_front(2));
-}
+namespace {
+/// `void task(void *captures, int64_t begin, int64_t end)`.
+struct Task {
+  LLVM::LLVMFuncOp function;
+  Type capturesType;
+  /// For each field of the captures, the kernel's argument that it is.
+  SmallVector<unsigned> captured;
+};
+} // namespace
 
 static Value getCaptureAddress(ImplicitLocOpBuilder &b, Type capturesType,
                                Value captures, size_t field) {
@@ -180,46 +191,57 @@ static Value getCaptureAddress(ImplicitLocOpBuilder &b, Type capturesType,
       ArrayRef<LLVM::GEPArg>{0, static_cast<int32_t>(field)});
 }
 
-/// `void task(void *captures, int64_t begin, int64_t end)`, which calls
-/// `kernel`.
-static LLVM::LLVMFuncOp createTask(LLVM::LLVMFuncOp kernel,
-                                   SymbolTable &symbols) {
+/// Moves the body of `kernel` to a task. Only the arguments that it uses are
+/// captured, which leaves out the static sizes of its buffers.
+static Task createTask(LLVM::LLVMFuncOp kernel, SymbolTable &symbols) {
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
+  Task task;
+  SmallVector<Type> fields;
+  for (BlockArgument argument : kernel.getArguments().drop_front(2))
+    if (!argument.use_empty()) {
+      task.captured.push_back(argument.getArgNumber());
+      fields.push_back(argument.getType());
+    }
+  task.capturesType = LLVM::LLVMStructType::getLiteral(b.getContext(), fields);
+
   Type pointer = b.getType<LLVM::LLVMPointerType>(), i64 = b.getI64Type();
-  auto task = LLVM::LLVMFuncOp::create(
+  task.function = LLVM::LLVMFuncOp::create(
       b, (kernel.getName() + ".task").str(),
       LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
                                   {pointer, i64, i64}),
       LLVM::Linkage::Internal);
-  symbols.insert(task);
-  b.setInsertionPointToStart(task.addEntryBlock(b));
-  SmallVector<Value> arguments(task.getArguments().drop_front());
-  for (auto [field, type] :
-       llvm::enumerate(kernel.getArgumentTypes().drop_front(2)))
-    arguments.push_back(
-        LLVM::LoadOp::create(b, type,
-                             getCaptureAddress(b, getCapturesType(kernel),
-                                               task.getArgument(0), field)));
-  LLVM::CallOp::create(b, kernel, arguments);
-  LLVM::ReturnOp::create(b, ValueRange());
+  symbols.insert(task.function);
+  task.function.getBody().takeBody(kernel.getBody());
+  Block &entry = task.function.front();
+  b.setInsertionPointToStart(&entry);
+  unsigned numArguments = entry.getNumArguments();
+  Value captures = entry.addArgument(pointer, b.getLoc());
+  for (auto [field, number] : llvm::enumerate(task.captured))
+    entry.getArgument(number).replaceAllUsesWith(LLVM::LoadOp::create(
+        b, fields[field],
+        getCaptureAddress(b, task.capturesType, captures, field)));
+  for (unsigned bound : {0, 1}) {
+    Value moved = entry.addArgument(i64, b.getLoc());
+    entry.getArgument(bound).replaceAllUsesWith(moved);
+  }
+  entry.eraseArguments(0, numArguments);
   return task;
 }
 
-static void launch(LLVM::CallOp call, LLVM::LLVMFuncOp kernel,
-                   LLVM::LLVMFuncOp task, LLVM::LLVMFuncOp parallelFor) {
+static void launch(LLVM::CallOp call, LLVM::LLVMFuncOp kernel, const Task &task,
+                   LLVM::LLVMFuncOp parallelFor) {
   auto b = ImplicitLocOpBuilder::atBlockBegin(
       call.getLoc(), &call->getParentOfType<LLVM::LLVMFuncOp>().front());
-  Type type = getCapturesType(kernel);
   Value one = LLVM::ConstantOp::create(b, b.getI64IntegerAttr(1));
-  Value captures =
-      LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), type, one);
+  Value captures = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                          task.capturesType, one);
 
   b.setInsertionPoint(call);
-  for (auto [field, value] :
-       llvm::enumerate(call.getArgOperands().drop_front(2)))
-    LLVM::StoreOp::create(b, value,
-                          getCaptureAddress(b, type, captures, field));
-  Value body = LLVM::AddressOfOp::create(b, task);
+  for (auto [field, number] : llvm::enumerate(task.captured))
+    LLVM::StoreOp::create(
+        b, call.getArgOperands()[number],
+        getCaptureAddress(b, task.capturesType, captures, field));
+  Value body = LLVM::AddressOfOp::create(b, task.function);
   Value cycles = LLVM::ConstantOp::create(
       b, kernel->getAttrOfType<IntegerAttr>(kCyclesAttrName));
   LLVM::CallOp::create(
@@ -232,7 +254,6 @@ namespace {
 struct OutlineKernelsPass
     : qops::impl::OutlineKernelsPassBase<OutlineKernelsPass> {
   void runOnOperation() override {
-    Kernels kernels(getOperation());
     SmallVector<scf::ForallOp> loops;
     getOperation().walk<WalkOrder::PreOrder>([&](scf::ForallOp loop) {
       if (!loop->hasAttr(kKernelAttrName))
@@ -240,6 +261,7 @@ struct OutlineKernelsPass
       loops.push_back(loop);
       return WalkResult::skip();
     });
+    Kernels kernels(getOperation(), extractVaryingConstants(loops));
     auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     for (scf::ForallOp loop : loops)
       outlineTasks(loop, kernels);
@@ -272,13 +294,15 @@ struct LaunchKernelsPass
         b.getType<LLVM::LLVMVoidType>());
     if (failed(parallelFor))
       return signalPassFailure();
-    DenseMap<Operation *, LLVM::LLVMFuncOp> tasks;
+    DenseMap<Operation *, Task> tasks;
     for (auto [call, kernel] : launches) {
-      LLVM::LLVMFuncOp &task = tasks[kernel];
-      if (!task)
+      Task &task = tasks[kernel];
+      if (!task.function)
         task = createTask(kernel, symbols);
       launch(call, kernel, task, *parallelFor);
     }
+    for (Operation *kernel : llvm::make_first_range(tasks))
+      symbols.erase(kernel);
   }
 };
 } // namespace
