@@ -404,3 +404,16 @@ def test_a_cpu_library_appends_in_the_callers_buffer(tmp_path):
     assert b"dimension 0" in step(new[:1], [0, 0], 6)
     assert length.value == 6
     assert_array_equal(buffer, expected)
+
+
+@pytest.mark.parametrize("machine", ["host", "cuda-sim"])
+def test_a_padded_append_to_a_past_that_is_always_empty(machine):
+    text = """
+    func.func @main(%new: tensor<1x2xf32>, %at: tensor<1xi32>, %length: index) -> tensor<1x?xf32> {
+      %past = arith.constant dense<> : tensor<1x0xf32>
+      %present = qops.append %past, %new at(%at) length(%length) axis = 1
+          : (tensor<1x0xf32>, tensor<1x2xf32>, tensor<1xi32>, index) -> tensor<1x?xf32>
+      return %present : tensor<1x?xf32>
+    }"""
+    present = qops.compile(text, machine)(np.float32([[1, 2]]), np.int32([0]), np.int64(3))
+    assert_array_equal(present, [[1, 2, 0]])

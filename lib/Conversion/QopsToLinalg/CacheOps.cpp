@@ -142,11 +142,17 @@ static Parts lowerAppend(OpLowering &b, AppendOp op) {
     return tensor::InsertSliceOp::create(b, part, whole, box.offsets, box.sizes,
                                          box.steps);
   };
+  // Upstream refuses any slice of a dimension whose static size is 0.
+  auto isEmpty = [](Value tensor) {
+    return llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0);
+  };
+  Value result = b.empty(append.sizes, op.getType().getElementType());
+  if (isEmpty(result))
+    return {result};
   Box head = append.getRows(b.index(0), b.min(append.kept, append.getLength()));
   Box tail = append.getTail();
-  Value result =
-      write(read(append.past, head),
-            b.empty(append.sizes, op.getType().getElementType()), head);
+  if (!isEmpty(append.past))
+    result = write(read(append.past, head), result, head);
   return {write(append.updateTail(read(result, tail)), result, tail)};
 }
 
