@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Protocol
@@ -53,16 +54,23 @@ def measure(
     search_seconds: float,
     closed: Mapping[str, str],
     announce: Callable[[str | None], None],
+    hopper: Case | None = None,
 ) -> dict[str, Any]:
-    """`closed` says why some entrances are left out; `announce` is told which one is in use."""
+    """`closed` says why some entrances are left out; `announce` is told which one is in use.
+
+    `hopper` is the same layer for sm_90a, which takes its turns too.
+    """
     problem = case.problem
     if problem is None:
         raise ValueError(f"{case.name} is not a layer")
     inputs = problem.make_inputs()
-    with kit.load(case, device).bind(inputs) as ours:
+    with kit.load(case, device).bind(inputs) as ours, ExitStack() as others:
         workspace = device.allocate(WORKSPACE_BYTES)
         watch = Stopwatch(device, partial(device.poison, workspace, WORKSPACE_BYTES))
-        calls: dict[str, Call] = {"qops": ours}
+        bound = {"qops": ours}
+        if hopper:
+            bound["sm_90a"] = others.enter_context(kit.load(hopper, device).bind(inputs))
+        calls: dict[str, Call] = dict(bound)
         peers: dict[str, dict[str, Any]] = {}
         if isinstance(problem, Bags):
             source, target = device.upload(inputs[0]), device.allocate(inputs[0].nbytes)
@@ -92,10 +100,12 @@ def measure(
                     peer["best"], calls[entrance.library] = found.best.name, found.best.call
             announce(None)
 
-        ours.poison()
+        for call in bound.values():
+            call.poison()
         timings = watch.race(calls, ROUNDS, may_capture=not isinstance(problem, Bags))
-        if fault := compare_digest(case, ours.read()[0]):
-            return {"fault": f"after timing, {fault}"}
+        for label, call in bound.items():
+            if fault := compare_digest(case, call.read()[0]):
+                return {"fault": f"after timing {label}, {fault}"}
 
     seconds = {name: statistics.median(samples) for name, samples in timings.samples.items()}
     row = {"group": problem.group, "seconds": seconds, "peers": peers, **vars(timings)}
@@ -113,4 +123,5 @@ def measure(
     return row | {
         "operations_per_second": problem.operations / seconds["qops"],
         "ratio": fastest and fastest / seconds["qops"],
+        **({"sm_90a_ratio": fastest and fastest / seconds["sm_90a"]} if hopper else {}),
     }

@@ -16,7 +16,9 @@ Call = Callable[[], None]
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
 CU_STREAM_NON_BLOCKING = 1
+CU_STREAM_CAPTURE_MODE_GLOBAL = 0
 CU_STREAM_CAPTURE_MODE_RELAXED = 2
+CUDA_ERROR_NOT_READY = 600
 
 #: What fresh memory holds, so that an element that was never written shows.
 POISON = 0xA5
@@ -32,6 +34,7 @@ class Device(Api):
         "cuDevicePrimaryCtxRetain": "pi",
         "cuCtxSetCurrent": "p",
         "cuStreamCreate": "pi",
+        "cuStreamDestroy_v2": "p",
         "cuStreamSynchronize": "p",
         "cuMemAlloc_v2": "pz",
         "cuMemFree_v2": "z",
@@ -54,7 +57,7 @@ class Device(Api):
         self._ordinal = self._query("cuDeviceGet", 0)
         # The primary context is also the one that cuDNN and cuBLASLt work in.
         self.call("cuCtxSetCurrent", self.create("cuDevicePrimaryCtxRetain", self._ordinal))
-        self.stream = self.create("cuStreamCreate", CU_STREAM_NON_BLOCKING)
+        self.stream = self.create_stream()
         self._allocations: list[int] = []
         self._events: list[int] = []
 
@@ -84,6 +87,13 @@ class Device(Api):
             "chip": f"sm_{major}{minor}",
             "cuda": f"{version // 1000}.{version % 1000 // 10}",
         }
+
+    def create_stream(self) -> int:
+        return self.create("cuStreamCreate", CU_STREAM_NON_BLOCKING)
+
+    def is_busy(self) -> bool:
+        status: int = self.library.cuStreamQuery(ctypes.c_void_p(self.stream))
+        return status == CUDA_ERROR_NOT_READY
 
     def wait(self) -> None:
         self.call("cuStreamSynchronize", self.stream)
@@ -141,13 +151,13 @@ class Device(Api):
         self.call("cuEventElapsedTime", ctypes.byref(milliseconds), start, end)
         return milliseconds.value / 1000
 
-    def capture(self, call: Call) -> Call:
+    def capture(self, call: Call, mode: int = CU_STREAM_CAPTURE_MODE_RELAXED) -> Call:
         """A replay of what `call` queues, as one CUDA graph."""
         graph = ctypes.c_void_p()
-        self.call("cuStreamBeginCapture_v2", self.stream, CU_STREAM_CAPTURE_MODE_RELAXED)
+        self.call("cuStreamBeginCapture_v2", self.stream, mode)
         try:
             call()
-        except CallError:
+        except Exception:
             with suppress(CallError):
                 self.call("cuStreamEndCapture", self.stream, ctypes.byref(graph))
             raise

@@ -11,7 +11,8 @@ import tempfile
 import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ import numpy as np
 import qops
 
 from .cases import ARCHIVE, MANIFEST, Case, encode_runs
+from .plan import HOPPER, get_base, needs_qops
 from .problems import Problem, digest, list_problems
 from .sources import Source, list_corners, list_folder, list_random
 
@@ -33,6 +35,7 @@ main(Path(__file__).resolve().parent)
 
 def _compile(source: Source, chip: str, library: Path) -> str | None:
     """The compiler's message, if it refuses."""
+    chip = "sm_90a" if source.name.startswith(HOPPER) else chip
     command = ["qops-compile", "--target=cuda", f"--chip={chip}", "-", "-o", str(library)]
     command += ["--dp4a"] if source.dp4a else []
     done = subprocess.run(command, input=source.text, capture_output=True, text=True, check=False)
@@ -53,6 +56,7 @@ def _check_inputs(source: Source) -> None:
             raise ValueError(f"{source.name}: the inputs do not fit the signature of @main")
 
 
+@cache
 def _run_on_cpu(problem: Problem) -> str:
     x, *others = problem.make_inputs()
     text = problem.to_mlir()
@@ -62,9 +66,15 @@ def _run_on_cpu(problem: Problem) -> str:
     return digest(function(x, *others))
 
 
+def _may_use_wgmma(source: Source) -> bool:
+    return not source.dp4a and any(op in source.text for op in ("conv", "connected", "matmul"))
+
+
 def _fill(kit: Path, sources: Sequence[Source], problems: Sequence[Problem], chip: str) -> None:
     layers = {problem.name: problem for problem in problems}
     sources = [*sources, *(Source(name, layer.to_mlir(), []) for name, layer in layers.items())]
+    if chip == "sm_90":
+        sources += [replace(s, name=HOPPER + s.name) for s in sources if _may_use_wgmma(s)]
     cases = []
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -82,8 +92,10 @@ def _fill(kit: Path, sources: Sequence[Source], problems: Sequence[Problem], chi
                 else:
                     faults.append(f"{source.name} does not compile: {refusal}")
                 continue
+            if source.name.startswith(HOPPER) and b"wgmma" not in library.read_bytes():
+                continue
             case = Case(source.name, library.stem)
-            if layer := layers.get(source.name):
+            if layer := layers.get(get_base(source.name)):
                 kind, fields = type(layer).__name__, asdict(layer)
                 case.layer = {"kind": kind, "fields": fields, "digest": _run_on_cpu(layer)}
             else:
@@ -124,7 +136,7 @@ def main() -> None:
     add(
         "--chip",
         default="sm_80",
-        help="the oldest GPU that it runs on, and the one it is tuned for",
+        help="the oldest GPU that it runs on; sm_90 also packs kernels for sm_90a",
     )
     add("--cases", type=Path, metavar="DIR", help="more cases, as pairs of .mlir and .npz files")
     add("--random", type=int, default=150, metavar="N", help="the number of random programs")
@@ -138,7 +150,8 @@ def main() -> None:
         extra = list(list_folder(options.cases)) if options.cases else []
         sources = list(filter(is_wanted, [*list_corners(), *list_random(options.random), *extra]))
         problems = list(filter(is_wanted, list_problems()))
-        if not sources and not problems:
+        # The models and the rules are in every kit.
+        if not sources and not problems and not all(map(needs_qops, options.only)):
             raise ValueError("no case matches --only")
         size = pack(options.folder, sources, problems, options.chip)
     except (OSError, ValueError, zipfile.BadZipFile, qops.Error) as error:

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from .device import Call, Device
 from .foreign import CallError
@@ -22,9 +21,33 @@ class Timings:
     method: str
 
 
-def _repeat(call: Call, count: int) -> None:
-    for _ in range(count):
-        call()
+def repeat(call: Call, count: int) -> Call:
+    def batch() -> None:
+        for _ in range(count):
+            call()
+
+    return batch
+
+
+def take_turns(
+    device: Device,
+    batches: Mapping[str, Call],
+    rounds: int,
+    calls_per_batch: int,
+    holds: Mapping[str, Call] | None = None,
+) -> dict[str, list[float]]:
+    """The seconds per call in each round. A different contender starts each round."""
+    names = list(batches)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            if holds:
+                holds[name]()
+            # This warms the caches, and keeps the GPU busy while the next is launched.
+            batches[name]()
+            samples[name].append(device.time(batches[name]) / calls_per_batch)
+    return samples
 
 
 class Stopwatch:
@@ -39,13 +62,10 @@ class Stopwatch:
         batch()
         queueing = time.perf_counter() - start
         fill = max(self._device.time(self._fill), 1e-6)
-        return partial(_repeat, self._fill, min(math.ceil(3 * queueing / fill), _MOST_FILLS))
+        return repeat(self._fill, min(math.ceil(3 * queueing / fill), _MOST_FILLS))
 
     def race(self, calls: Mapping[str, Call], rounds: int, *, may_capture: bool = True) -> Timings:
-        """The contenders take turns, and a different one starts each round."""
-        batches: dict[str, Call] = {
-            name: partial(_repeat, call, CALLS_PER_SAMPLE) for name, call in calls.items()
-        }
+        batches = {name: repeat(call, CALLS_PER_SAMPLE) for name, call in calls.items()}
         # A first call may load code or allocate, which a graph cannot hold.
         for batch in batches.values():
             batch()
@@ -58,15 +78,4 @@ class Stopwatch:
         except CallError as error:
             method = f"queue (no graph: {error})"
         holds = {} if method == "graph" else {n: self._hold_for(b) for n, b in batches.items()}
-
-        names = list(calls)
-        samples: dict[str, list[float]] = {name: [] for name in names}
-        for turn in range(rounds):
-            first = turn % len(names)
-            for name in names[first:] + names[:first]:
-                if holds:
-                    holds[name]()
-                # This warms the caches, and keeps the GPU busy while the next is launched.
-                batches[name]()
-                samples[name].append(self._device.time(batches[name]) / CALLS_PER_SAMPLE)
-        return Timings(samples, method)
+        return Timings(take_turns(self._device, batches, rounds, CALLS_PER_SAMPLE, holds), method)

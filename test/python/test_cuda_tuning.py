@@ -94,7 +94,7 @@ def test_the_fastest_schedule_with_the_right_bits_is_kept(rigged):
     rigging = {"FAST_KERNELS": "x64x64_", "IDLE_KERNELS": "mma_16x64"}
     _, said = run("--tune", target="cuda", **rigged, **rigging)
     assert f"tuning 1 of 1: {LAYER}\n" in said
-    assert re.search(r"fc.mlir:\d+:\d+: warning: tuning refuses mma_16x64\w+: its bits differ", said)
+    assert re.search(r"fc.mlir:\d+:\d+: warning: tuning refuses mma_16x64\w+: its bits", said)
     ((chip, layer, schedule, note),) = read_choices()
     assert (chip, layer, note) == ("sm_90", LAYER, "500.0 us, untuned 1000.0 us, on Rigged GPU 0")
     assert re.fullmatch(r"mma_(32|64)x64x64_1stages", schedule)

@@ -3,15 +3,19 @@
 import json
 import subprocess
 import sys
+import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from gpu_kit import pack, sources, workers
+from gpu_kit import pack, plan, sources, workers
 from gpu_kit.cases import Run, find_difference
+from gpu_kit.networks import NETWORKS, SMALL_NETWORKS
 from gpu_kit.problems import Bags, Conv, FullyConnected, draw_bytes, list_problems
+from gpu_kit.rules import RULES
 
 import qops
 
@@ -52,7 +56,9 @@ def kit(tmp_path_factory):
 
 def run(kit, tmp_path, *flags, **environment):
     """The exit status, what was printed, and the JSON. It has neither qops nor the sources."""
-    environment = {"LD_LIBRARY_PATH": str(DRIVER), "PATH": str(tmp_path)} | environment
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['qops'] = None")
+    bare = {"LD_LIBRARY_PATH": str(DRIVER), "PATH": str(tmp_path), "PYTHONPATH": str(tmp_path)}
+    environment = bare | environment
     command = [sys.executable, kit, "--jobs=1", *flags]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     results = tmp_path / "gpu-kit.json"
@@ -76,6 +82,55 @@ def test_a_kit_for_sm_90a_runs_its_libraries(tmp_path):
     assert sum(b"wgmma.mma_async" in library for library in libraries) == 2
 
 
+@pytest.mark.slow
+def test_a_rehearsal_of_every_stage(tmp_path):
+    if not DRIVER.exists():
+        pytest.skip("the stand-in driver is only in a build tree")
+    pack.pack(tmp_path / "kit", [], LAYERS[:1], "sm_90")
+    only = ["rules/*", "models/*", "sm_90a/models/resnet*1", "tuned/models/resnet*1", "*/6x6*"]
+    status, printed, results = run(
+        *(tmp_path / "kit", tmp_path, "--small", *(f"--only={glob}" for glob in only)),
+        PYTHONPATH=str(Path(qops.__file__).parents[1]),
+        QOPS_CUDA_SIM_LAZY="1",
+    )
+    assert status == 0, printed
+    assert not results["unfinished"]
+    assert list(results["left_out"]) == ["rules/pytorch-shares-tensors-and-graphs"]
+    assert sum(name.startswith("rules/") for name in results["faults"]) == len(RULES) - 1
+    assert results["models"].keys() == {f"models/{name}" for name in NETWORKS}
+    seconds = results["models"]["models/resnet50-batch1"]["seconds"]
+    assert seconds.keys() == {"qops", "sm_90a", "tuned"}
+    assert results["timings"][LAYERS[0].name]["seconds"].keys() == {"qops", "sm_90a"}
+    assert "k 7x7x3" in (tmp_path / "gpu-kit-tuning.txt").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["resnet50-batch64", "bert-batch32", "decoder-token"])
+def test_pytorch_runs_the_same_networks(name):
+    torch = pytest.importorskip("torch")
+    from gpu_kit import models, onnx_networks, torch_networks
+
+    network = SMALL_NETWORKS[name]
+    ours = qops.compile(onnx_networks.build_module(network))(*network.make_inputs())
+    theirs = torch_networks.bind(network, "cpu", torch.float32)().numpy()
+    assert models.measure_distance(ours, theirs) < 0.06
+
+
+def test_the_budget_ends_a_run(kit, tmp_path):
+    status, printed, results = run(kit, tmp_path, "--budget=0.001", "--only=extra/*")
+    assert (status, results["faults"], results["unfinished"]) == (1, {}, ["extra/near"])
+    assert "OUT OF TIME: extra/near" in printed
+
+
+def test_stages_share_what_is_left(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(plan, "time", clock)
+    budget = plan.Budget(100, {"a": 1, "b": 1, "c": 2})
+    assert budget.begin("a") == 25
+    clock.monotonic = lambda: 10
+    assert (budget.begin("b"), budget.begin("c")) == (40, 100)
+
+
 def test_checks_pass_and_fail(kit, tmp_path):
     status, printed, results = run(kit, tmp_path, "--no-timing", "--max-operations=100000")
     assert status == 1
@@ -85,6 +140,7 @@ def test_checks_pass_and_fail(kit, tmp_path):
     }
     assert results["skipped"] == [LAYERS[0].name]
     assert {"extra/near", "random/0", LAYERS[1].name, LAYERS[2].name} <= results["faults"].keys()
+    assert "left out, as the Python package qops is not installed: models/" in printed
     assert "extra/static" not in results["faults"]
     assert f"checks: {len(results['faults']) - 2} passed, 2 failed, 1 skipped" in printed
 
@@ -95,7 +151,7 @@ def test_timing_says_that_peers_are_missing(kit, tmp_path):
         (tmp_path / "torch" / "lib").mkdir(parents=True, exist_ok=True)
         (tmp_path / "torch" / "lib" / f"{name}.so").touch()
     only = [f"--only={layer.name}" for layer in LAYERS]
-    status, printed, results = run(kit, tmp_path, *only, PYTHONPATH=str(tmp_path))
+    status, printed, results = run(kit, tmp_path, *only)
     assert status == 0, printed
     assert "cuDNN: cuDNN's graphs: missing: " in printed
     assert "- bert: no ratio (0 of 1 layers compared)" in printed
@@ -171,6 +227,18 @@ def test_a_failing_job_costs_only_itself():
         "racy": {"fault": "compute-sanitizer: "},
     }
     assert run_jobs(0.2, "hang") == {"hang": {"fault": "no answer in 0.2 s"}}
+
+
+def test_a_deadline_keeps_what_is_done(monkeypatch):
+    told = []
+    # The deadline comes as soon as the first outcome is known.
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 1000 * len(told))
+    monkeypatch.setattr(workers, "time", clock)
+    launcher = workers.Launcher(
+        [sys.executable, "-c", CHILD], 2000, time.monotonic() + 500, lambda *x: told.append(x)
+    )
+    outcomes = list(launcher.run(list(map(workers.Job, ["a", "hang", "b"]))))
+    assert outcomes == told == [("a", {"fault": None})]
 
 
 def test_differences():

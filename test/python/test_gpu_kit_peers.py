@@ -154,7 +154,8 @@ def test_a_row_of_the_report(fake_libraries, monkeypatch):
     row = measure()
     assert announced == ["absent", "present", None]
     assert re.fullmatch(
-        r"\| g/x \| 4.0 \| 0.1 TOPS \| NONE, see the notes \| 6.0 \(int.*\) \| 1.50 \| graph \|",
+        r"\| g/x \| 4.0 \| 0.1 TOPS \| NONE, see the notes \| 6.0 \(int.*\) "
+        r"\| 1.50 \| graph \| none \|",
         report.format_row("g/x", row),
     )
     rows = {"g/x": row, "g/y": row | {"ratio": 6}, "g/z": {"fault": "!"}, "h/x": {"fault": "!"}}
