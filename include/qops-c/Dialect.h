@@ -3,6 +3,11 @@
 // For a program that builds and transforms IR through `mlir-c`. `Qops.h`, which
 // needs no header of MLIR's, compiles and runs the result.
 //
+// `libQopsC.so` also exports `mlir-c`'s functions for IR, passes, `func`,
+// `quant`, `Transforms.h` and `RegisterEverything.h`, so it is the only library
+// to link. An op with optional operands that `mlirOperationCreate` makes needs
+// the attribute `operandSegmentSizes`.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_C_DIALECT_H

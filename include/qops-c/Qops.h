@@ -7,6 +7,17 @@
 // arguments are never null unless their function says so. Any object may be
 // used from several threads at once.
 //
+// A call that fails leaves its function usable. On a CPU, a function may also
+// be called after a `fork`, and these rules hold:
+//
+// - A call rounds to nearest and keeps subnormals whatever the caller has set,
+//   and restores the caller's modes.
+// - Temporaries are kept for the next call, so a repeated call allocates only
+//   its outputs. A block that 32 calls in a row have not used is freed.
+// - Functions share worker threads, which sleep when they have no work. Small
+//   loops run on the calling thread, and so does a whole call while other calls
+//   keep the CPUs busy.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_C_QOPS_H
@@ -119,7 +130,7 @@ QopsError *qopsCompile(const QopsModule *module, const char *target,
 QopsError *qopsFunctionSave(const QopsFunction *function, const char *path);
 
 /// Reads a saved function, unless the file is damaged, is in the format of
-/// another version, or is for a target that this machine cannot run. It holds
+/// a later version, or is for a target that this machine cannot run. It holds
 /// machine code, so load only a file that you would load as a library.
 QopsError *qopsFunctionLoad(const char *path, int threads,
                             QopsFunction **function);
@@ -142,8 +153,8 @@ const char *qopsFunctionGetInputName(const QopsFunction *function,
 const char *qopsFunctionGetOutputName(const QopsFunction *function,
                                       size_t index);
 
-/// Checks the inputs against the signature, with `I8` and `U8` standing for
-/// each other, and runs the function. The caller releases each output.
+/// Checks the inputs against the signature, where only a plain `i8` takes both
+/// `I8` and `U8`, and runs the function. The caller releases each output.
 QopsError *qopsFunctionRun(const QopsFunction *function,
                            const QopsArray *inputs, size_t numInputs,
                            QopsArray *outputs, size_t numOutputs);

@@ -26,7 +26,7 @@ def ContractionsToLinalgPass : Qops_CodegenPass<"qops-contractions-to-linalg"> {
 def BufferizePass : Qops_CodegenPass<"qops-bufferize", "ModuleOp"> {
   let summary = "Move from tensors to buffers";
   let description = [{
-    Upstream's one-shot bufferization, under [the calling convention](lowering.md#calling-convention):
+    Upstream's one-shot bufferization, under [the calling convention](#calling-convention):
     no argument is written, and each result is a dense buffer of its own. A
     `qkernel.packed_contract` stays one op, which reads dense buffers and writes `into` a new one.
     A `qkernel.contract` must have been packed.

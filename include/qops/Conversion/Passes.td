@@ -19,9 +19,9 @@ def LowerToLinalgPass : Pass<"qops-lower-to-linalg", "ModuleOp"> {
 
     A product with blocked weights and an attention become linalg ops that hold
     their intermediate sums in memory. `keep-kernel-ops`, which our pipelines
-    set, gives [one op](kernel-dialect.md) for each instead.
+    set, gives [one op](#the-kernel-dialect) for each instead.
 
-    [Bad data](arithmetic.md#run-time-errors) fails a `cf.assert`, whose message
+    [Bad data](#run-time-errors) fails a `cf.assert`, whose message
     has a `?` for each run-time value. `values` keeps those in a `qops.assert`,
     the one qops op that it leaves. `status` runs `--qops-assert-to-status`, and
     `none` trusts the inputs. In every mode:

@@ -4,7 +4,7 @@
 // stream. One that fails does not return: the call ends with its error.
 //
 // Saved functions call these by name, so they are part of a stored format: add
-// to them, but never change or remove one. See docs/stability.md.
+// to them, but never change or remove one.
 //
 //===----------------------------------------------------------------------===//
 

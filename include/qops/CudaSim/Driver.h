@@ -1,7 +1,7 @@
 //===- Driver.h - A stand-in for the CUDA driver ----------------*- C++ -*-===//
 //
 // Implements the driver API by executing PTX on the CPU, and checks every
-// access on the way. docs/cuda-sim.md says what it covers and reports.
+// access on the way. The manual says what it covers and reports.
 //
 //===----------------------------------------------------------------------===//
 

@@ -5,7 +5,7 @@
 // thread and the C heap.
 //
 // Saved functions call these by name, so they are part of a stored format: add
-// to them, but never change or remove one. See docs/stability.md.
+// to them, but never change or remove one.
 //
 //===----------------------------------------------------------------------===//
 

@@ -12,7 +12,7 @@ def CpuSelectSchedulesPass : Qops_CodegenPass<"qops-cpu-select-schedules"> {
   let summary = "Give each contraction its cheapest schedule on a CPU";
   let description = [{
     Ranks the schedules of every family of kernels by a model of the target, and follows
-    [`qops.cpu_schedule`](schedules.md#asking-by-name), which it then removes. A contraction that
+    [`qops.cpu_schedule`](#choosing-a-schedule), which it then removes. A contraction that
     has a schedule keeps it, and that must be for this target. One that no kernel suits gets none.
   }];
   let options = [

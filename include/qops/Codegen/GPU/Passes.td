@@ -22,7 +22,7 @@ def GpuChooseLayoutPass : Qops_GpuPass<"choose-layout"> {
 def GpuSelectSchedulesPass : Qops_GpuPass<"select-schedules", "func::FuncOp"> {
   let summary = "Give each contraction its cheapest schedule on a GPU";
   let description = [{
-    Ranks the schedules by a model of the chip, and follows [`qops.schedule`](cuda.md#kernels),
+    Ranks the schedules by a model of the chip, and follows [`qops.schedule`](#choosing-a-schedule),
     which it then removes. A contraction that has a schedule keeps it, and that must be for this
     chip. One that is no GEMM gets none. One with `?` rows also gets schedules for fewer rows, in
     `qkernel.few_rows`. The choices of a `tuning` file replace the model's.
@@ -59,7 +59,7 @@ def GpuDistributePass : Qops_GpuPass<"distribute", "func::FuncOp"> {
   let summary = "Turn linalg ops and running sums on buffers into kernels";
   let description = [{
     A chain of ops in which no row needs another, such as a norm and the quantization after it,
-    becomes [one kernel](cuda.md#few-launches).
+    becomes [one kernel](#few-launches).
   }];
 }
 
@@ -71,7 +71,7 @@ def GpuMergeLaunchesPass : Qops_GpuPass<"merge-launches"> {
   let summary = "Join independent launches, and small ones to those before them";
   let description = [{
     Launches that do not depend on each other share a grid. A small one that depends on them runs in
-    the block that finishes last. See [Few launches](cuda.md#few-launches).
+    the block that finishes last. See [Few launches](#few-launches).
   }];
 }
 

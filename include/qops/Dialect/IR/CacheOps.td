@@ -37,7 +37,7 @@ def Qops_AppendOp : Qops_AppendingOp<"append", [], "", [NoMemoryEffect]> {
     | any later one | 0 |
 
     If `past` is an argument and the result is returned, they can be
-    [a cache](transformers.md#the-kv-cache), which is not copied.
+    [a cache](#decoders), which is not copied.
 
     ```mlir
     func.func @step(%past: tensor<?x3x?x64xf16>, %new: tensor<?x3x1x64xf16>, %starts: tensor<?xi32>,

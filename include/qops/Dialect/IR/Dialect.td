@@ -16,7 +16,7 @@ def Qops_Dialect : Dialect {
 
     In the ops' formulas, `q` is a code, `s` a scale and `z` a zero point; `x`,
     `w` and `y` mark the input's, the weights' and the result's.
-    [Arithmetic](arithmetic.md) defines `rne` and `sat`, and has the corners.
+    [Arithmetic](#arithmetic) defines `rne` and `sat`, and has the corners.
 
     ## Results
 
@@ -57,7 +57,7 @@ def Qops_Dialect : Dialect {
     | `!qops.dynamic` | known at run time | storage, scale and zero point |
     | `!qops.rowwise` | a scale and a bias for each row | bytes, and maybe parameters |
     | `!qops.blocked` | a scale, and maybe a zero point, for each block of a row | packed codes, scales, and maybe zero points |
-    | `!quant.uniform<u4:f32:{0:1, 1:32}, {...}>`, which [becomes `!qops.blocked`](passes.md#--qops-pack-sub-channel) | in the type | one byte for each code |
+    | `!quant.uniform<u4:f32:{0:1, 1:32}, {...}>`, which [becomes `!qops.blocked`](#--qops-pack-sub-channel) | in the type | one byte for each code |
 
     A constant is an `arith.constant` of the storage, then `quant.scast` or
     `qops.wrap`. Beside qops ops, quantized tensors may pass only through `func`

@@ -36,7 +36,7 @@ def Qops_EmbeddingBagOp : Qops_ComputeOp<"embedding_bag",
     Each row of the `f32` result is the sum of `weight * (scale * q + bias)`
     over one bag of indices into a row-wise or `f32` table. `mean` divides by
     the bag's length, and an empty bag gives 0. The sum has
-    [a defined order](arithmetic.md#float-sums).
+    [a defined order](#float-sums).
 
     Bags are given by `lengths`, which add up to the number of indices, or by
     `offsets`: one start for each bag, from 0 and never decreasing, with the

@@ -11,7 +11,7 @@ def QKernel_AttentionOp : QKernel_Op<"attention",
     QKernel_TensorsOrBuffers # [AttrSizedOperandSegments]> {
   let summary = "Attention, with no matrix of scores in memory";
   let description = [{
-    A [`qops.attention`](dialect.md#qopsattention) whose checks have been made. Its mask is `f32`,
+    A [`qops.attention`](#qopsattention) whose checks have been made. Its mask is `f32`,
     and does not broadcast along the keys.
 
     The op stays through every stage, and selection adds the `schedule`. On buffers it writes `into`

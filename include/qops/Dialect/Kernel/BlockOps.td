@@ -11,7 +11,7 @@ def QKernel_BlockContractOp : QKernel_Op<"block_contract",
     QKernel_TensorsOrBuffers # [AttrSizedOperandSegments]> {
   let summary = "Sums products whose weights have a scale for each block";
   let description = [{
-    A [`qops.fully_connected`](dialect.md#qopsfully_connected) with blocked weights, on their parts.
+    A [`qops.fully_connected`](#qopsfully_connected) with blocked weights, on their parts.
     The input has a row for each row of the result, of whole blocks: `f32`, or `i8` with a scale for
     each block. The weights have a row of bytes for each column. Nothing is checked at run time.
 

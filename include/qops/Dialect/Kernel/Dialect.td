@@ -11,8 +11,8 @@ def QKernel_Dialect : Dialect {
   let summary = "Contractions, between linalg and loops";
   let description = [{
     `qkernel` holds a conv, FC or matmul between linalg and loops, as one op that says both what
-    it computes and how. [The architecture](architecture.md) follows a conv through it, and
-    [schedules](schedules.md) says how to edit one. It may change in any version, so store qops IR
+    it computes and how. [The pipeline](#one-conv-through-the-stages) follows a conv through it, and
+    says [how to edit one](#choosing-a-schedule). It may change in any version, so store qops IR
     and not this.
 
     The *loops* of an op are `d0`, `d1` and so on: first the parallel ones, which are the

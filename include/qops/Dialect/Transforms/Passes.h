@@ -1,7 +1,7 @@
 //===- Passes.h - The graph passes ------------------------------*- C++ -*-===//
 //
 // Passes from qops to qops. Each works alone on any valid module and is
-// idempotent. docs/passes.md shows them at work.
+// idempotent. Passes.td shows them at work.
 //
 //===----------------------------------------------------------------------===//
 

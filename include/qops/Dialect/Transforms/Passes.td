@@ -408,7 +408,7 @@ def QuantizeGraphPass : Qops_GraphPass<"qops-quantize-graph", [
   let summary = "Turn a float graph into a quantized one";
   let description = [{
     Turns a graph of float ops into a quantized one with the same signature.
-    [Quantizing a model](quantizing.md) has the scheme, the names and the
+    [Quantizing](#quantizing) has the scheme, the names and the
     table's format. In `exclude`, `\2C` is a comma in a name.
 
     ```mlir
@@ -461,7 +461,7 @@ def QuantizeWeightsPass : Qops_GraphPass<"qops-quantize-weights", [
     a constant matrix. Each block gets the scale, of those tried, with the least
     squared error, in which its large weights count more. Equal matrices, such as
     a table and the last layer's weights, are stored once.
-    [Quantizing a model](quantizing.md) has the names.
+    [Quantizing](#names-of-layers) has the names.
 
     ```mlir
     // qops-opt --qops-quantize-weights=block-size=16
