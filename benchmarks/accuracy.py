@@ -1,7 +1,11 @@
 """Quantizes pretrained models with qops and with ONNX Runtime, and prints a table of their errors.
 
 qops runs with its defaults, and ONNX Runtime with the best of a few settings. docs/quantizing.md
-has the table and the method.
+has the table and the method. It needs requirements-accuracy.txt, and the program espeak-ng.
+
+`quantize_dynamic` runs with and without `per_channel`. `quantize_static` runs with its defaults;
+with u8 activations, per-channel weights and float logits; and like that but rounding only the
+inputs of convs and matmuls.
 """
 
 import argparse

@@ -1,7 +1,8 @@
-"""Rewrites the measured parts of the performance page, and leaves its prose alone.
+"""Rewrites the measured parts of the manual, and leaves its prose alone.
 
-A part lies between `<!-- begin NAME -->` and `<!-- end NAME -->`. The summary and the chart are
-read off the suites' tables, so the page is the only record, and any suite can be redone alone.
+A part lies between `<!-- begin NAME -->` and `<!-- end NAME -->`, on one of two pages. The summary
+and the chart are read off the suites' tables, so those are the only record, and any suite can be
+redone alone.
 """
 
 import re
@@ -12,7 +13,10 @@ import chart
 from errors import BenchmarkError
 from race import PEAK_SHARE, RATIO, WRONG_SHARE
 from suites import SUITES
-from tables import column, header, row
+from tables import column, header, read_cpu, row
+
+#: In the folder of the manual: the summary and the models, and the tables of single shapes.
+OVERVIEW, SHAPES = "performance.md", "reference/benchmarks.md"
 
 
 def _find(text: str, name: str) -> re.Match[str]:
@@ -40,6 +44,7 @@ def _summarize(title: str, table: str) -> str:
         f"{min(ratios):.2f} to {max(ratios):.2f}",
         f"{min(shares):.0f}% to {max(shares):.0f}%",
         f"{max(_numbers(table, WRONG_SHARE)):.2f}%",
+        read_cpu(table),
     )
 
 
@@ -49,17 +54,27 @@ def _write(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def update(page: Path, name: str, part: str) -> None:
-    """Puts in a new part, and brings the summary and the chart beside the page up to date."""
-    text = _replace(page.read_text(encoding="utf-8"), name, part)
+def _put(page: Path, name: str, part: str) -> None:
+    _write(page, _replace(page.read_text(encoding="utf-8"), name, part))
+
+
+def update_summary(docs: Path) -> None:
+    text = (docs / SHAPES).read_text(encoding="utf-8")
     parts = {suite.title: _find(text, key)[0] for key, suite in SUITES.items()}
     if tables := {title: table for title, table in parts.items() if column(table, RATIO)}:
-        picture = page.with_suffix(".svg")
+        picture = (docs / OVERVIEW).with_suffix(".svg")
+        wrong = "the peer's wrong outputs, at most"
         summary = [
             f"![The ratios of each suite]({picture.name})\n",
-            header("suite", "mean ratio", "range", PEAK_SHARE, "the peer's wrong outputs, at most"),
+            header("suite", "mean ratio", "range", PEAK_SHARE, wrong, "CPU"),
             *(_summarize(title, table) for title, table in tables.items()),
         ]
-        text = _replace(text, "summary", "\n".join(summary))
+        _put(docs / OVERVIEW, "summary", "\n".join(summary))
         _write(picture, chart.draw({title: _numbers(t, RATIO) for title, t in tables.items()}))
-    _write(page, text)
+
+
+def update(docs: Path, name: str, part: str) -> None:
+    """Puts in a new part, and brings the summary and the chart up to date."""
+    is_overview = f"<!-- begin {name} -->" in (docs / OVERVIEW).read_text(encoding="utf-8")
+    _put(docs / (OVERVIEW if is_overview else SHAPES), name, part)
+    update_summary(docs)

@@ -1,7 +1,7 @@
-"""Measures qops beside the fastest libraries, and writes the tables into docs/performance.md.
+"""Measures qops beside the fastest libraries, and writes the tables into the manual.
 
-The sections that are not named keep their figures. The exit status is 1 if a result of qops is
-wrong or a peer is missing.
+The sections that are not named keep their figures, as do those for another kind of CPU: with AMX,
+or without VNNI. The exit status is 1 if a result of qops is wrong or a peer is missing.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from suites import AMX, NO_VNNI, SUITES
 from tables import publish
 from timing import describe_cpu, prepare_process
 
-_PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
+_DOCS = Path(__file__).resolve().parents[1] / "docs"
 _KERNEL_SECTIONS = [*SUITES, "variants"]
 _MODEL_SECTIONS = ["models", "exported", "frontends"]
 _SECTIONS = [*_KERNEL_SECTIONS, *_MODEL_SECTIONS]
@@ -53,10 +53,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", help=f"of {', '.join(_SECTIONS)}, or all (default: no models)")
-    add("--print", action="store_true", help="leaves the page as it is")
+    add("--print", action="store_true", help="leaves the manual as it is")
     add("--only", default="", metavar="TEXT", help="prints the rows with this in their names")
     add("--seconds", type=float, default=3, help="for a ratio, times 3 for a model (default: 3)")
-    add("--peers", nargs="+", choices=peers.PEERS, default=peers.PEERS, help="of the suites")
+    add("--peers", nargs="+", choices=peers.PEERS, default=peers.PEERS, help="only these peers")
     add("--cache", type=Path, help="keeps the models (default: ~/.cache/qops)")
     options = parser.parse_args(arguments)
     if unknown := set(options.sections) - {*_SECTIONS, "all"}:
@@ -82,7 +82,7 @@ def main(arguments: list[str] | None = None) -> None:
             print(f"\n## {section}\n")
             parts[measured] = publish(lines)
         if not options.print and not options.only:
-            page.update(_PAGE, section, parts[measured])
+            page.update(_DOCS, section, parts[measured])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Writes Markdown tables, and reads their columns back."""
 
+import re
 from collections.abc import Iterable
 
 from timing import describe_cpu
@@ -16,6 +17,12 @@ def header(*titles: str) -> str:
 def caption(*facts: str) -> str:
     """Goes under a table. Each has its own, since they may be measured apart."""
     return f"\n{'; '.join([describe_cpu(), *facts])}."
+
+
+def read_cpu(text: str) -> str:
+    """The CPU in the caption that ends `text`, without its features."""
+    cpu = text.strip().splitlines()[-1].partition(";")[0]
+    return re.sub(r"(model \d+).*", r"\1)", cpu)
 
 
 def count_threads(threads: int) -> str:

@@ -1,5 +1,5 @@
 # What `cmake --install` writes, and the package that `find_package(Qops)` finds.
-# docs/embedding.md describes both.
+# docs/integrating.md describes both.
 
 include(CMakePackageConfigHelpers)
 

@@ -1,209 +1,52 @@
 #!/usr/bin/env python3
-"""Writes the pages on dialects and passes from the .td files; --check only compares.
+"""Writes the pages of docs/reference from .td files, comments, docstrings and --help.
 
-Upstream's -gen-dialect-doc is four times as long: it lists each operand as "ranked tensor of any
-type values", since our verifiers and not our constraints know the element types.
+It needs a build with the Python package: run it with build/bin on PATH and build/python on
+PYTHONPATH. benchmarks/run.py writes the page of benchmarks.
 """
 
 import argparse
-import json
-import re
-import shutil
-import subprocess
 import sys
-import textwrap
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-Record = dict[str, Any]
+from pages import comments, docstrings, tablegen, tools
+from pages.comments import ROOT
+from pages.markdown import find_anchors, resolve_links
 
-PASSES_INTRODUCTION = """\
-`qops-opt` and `Module.run_passes` run these passes, and [the pipelines](lowering.md). A pass that
-rewrites qops IR into qops IR works alone on any valid module, and changes nothing when it is run a
-second time. When it leaves an op alone it says why in a remark, and `--mlir-pass-statistics` prints
-what it did, with any build of MLIR:
-
-```sh
-qops-opt --qops-convert-layout="to=nchw4 remarks=false" --mlir-pass-statistics model.mlir
-```"""
-
-CODEGEN_INTRODUCTION = """\
-The steps of [the pipelines](lowering.md), which [the architecture](architecture.md) puts in order.
-`qops-opt` runs each alone, and `qops/Codegen/Passes.h`, `CPU/Passes.h` and `GPU/Passes.h` make
-them in C++. They may change in any version."""
-
-
-class Records:
-    """What one file in include/qops defines."""
-
-    def __init__(self, name: str) -> None:
-        found = shutil.which("llvm-tblgen-22") or shutil.which("llvm-tblgen")
-        if not found:
-            sys.exit("llvm-tblgen of LLVM 22 is not on PATH")
-        tool = Path(found).resolve()
-        includes = [f"-I{ROOT / 'include'}", f"-I{tool.parents[1] / 'include'}"]
-        command = [str(tool), "--dump-json", *includes, str(ROOT / "include/qops" / name)]
-        self.all: Record = json.loads(subprocess.check_output(command))
-
-    def follow(self, reference: Record) -> Record:
-        record: Record = self.all[reference["def"]]
-        return record
-
-    def of_class(self, name: str) -> list[Record]:
-        return [self.all[instance] for instance in self.all["!instanceof"][name]]
-
-
-def get_prose(record: Record) -> str:
-    return textwrap.dedent(record["description"]).strip()
-
-
-def get_anchor(name: str) -> str:
-    return f"[`{name}`](#{name.replace('.', '')})"
-
-
-def make_table(heading: list[str], rows: list[list[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in [heading, *rows]]
-    return "\n".join([lines[0], "|---" * len(heading) + "|", *lines[1:]])
-
-
-def spell_argument(records: Records, name: str, argument: Record) -> str:
-    """An operand by its name, and an attribute by its choices or else its default."""
-    if "Attr" not in argument["!superclasses"]:
-        return f"%{name}, ..." if "Variadic" in argument["!superclasses"] else f"%{name}"
-    base = records.follow(argument["baseAttr"]) if argument["baseAttr"] else argument
-    if base["!name"] == "StrAttr":
-        return '"..."'
-    if base["!name"] == "UnitAttr":
-        return ""
-    if "enumerants" in base:
-        return "|".join(records.follow(case)["str"] for case in base["enumerants"])
-    if re.fullmatch(r"[\d{}, ]+", default := argument["defaultValue"] or ""):
-        return default.replace("{", "[").replace("}", "]")
-    return "[...]" if base["!name"] == "DenseI64ArrayAttr" else "N"
-
-
-def spell_syntax(records: Records, op: Record) -> str:
-    """The assembly format as a user writes it, with the optional clauses in a list."""
-    arguments = {name: records.follow(kind) for kind, name in op["arguments"]["args"]}
-
-    def spell(part: str) -> str:
-        text = re.sub(r"\$(\w+)\^?", lambda m: spell_argument(records, m[1], arguments[m[1]]), part)
-        text = " ".join(text.replace("`", "").split())
-        return "`" + re.sub(r" ?\( ", "(", re.sub(r" ([,)])", r"\1", text)) + "`"
-
-    syntax = op["assemblyFormat"].partition(" attr-dict")[0]
-    if "oilist" not in syntax and "type(" in syntax:
-        # The types are part of its one optional clause.
-        head = spell(f"qops.{op['opName']} " + syntax.partition(" (")[0])
-        return f"{head}, with `(%values, ... : types)`"
-    group = re.search(r"(?:oilist| )\(((?:`[^`]*`|[^`)])*)\)\??", syntax)
-    required = spell(f"qops.{op['opName']} " + (syntax.replace(group[0], "") if group else syntax))
-    if not group:
-        return required
-    return f"{required}, with {', '.join(spell(clause) for clause in group[1].split('|'))}"
-
-
-def describe_dialect() -> Iterator[str]:
-    records = Records("Dialect/IR/Ops.td")
-    yield "# The dialect"
-    yield get_prose(records.all["Qops_Dialect"])
-    for record in records.of_class("TypeDef"):
-        yield f"### `!qops.{record['mnemonic']}`"
-        yield f"{record['summary']}. {get_prose(record)}"
-    ops = records.of_class("Op")
-    yield "## Ops"
-    yield (
-        "Every op but `assert` ends in `: (operand types) -> result types`. The clauses after\n"
-        "*with* may be left out, and come in any order. One that is left out has the value shown,\n"
-        "or the first of its choices, unless the op says otherwise. Any other attribute is an\n"
-        "error, unless its name has the prefix of another dialect."
-    )
-    yield make_table(
-        ["op", "does"], [[get_anchor(f"qops.{o['opName']}"), o["summary"]] for o in ops]
-    )
-    for op in ops:
-        yield f"### `qops.{op['opName']}`"
-        yield spell_syntax(records, op)
-        yield get_prose(op)
-
-
-def describe_option(option: Record) -> list[str]:
-    default = option["defaultValue"].rpartition("::")[2].strip('"').lower()
-    choices = re.findall(r'clEnumValN\([^,]*,\s*"(\w+)"', option["additionalOptFlags"])
-    listed = f": {', '.join(f'`{choice}`' for choice in choices)}" if choices else ""
-    return [f"`{option['argument']}`", default and f"`{default}`", option["description"] + listed]
-
-
-def describe_each_pass(*names: str) -> Iterator[str]:
-    """A table of the passes in these files, and a section for each that has a description."""
-    files = [Records(name) for name in names]
-    passes = [(records, record) for records in files for record in records.of_class("Pass")]
-
-    def link(record: Record) -> str:
-        flag = f"--{record['argument']}"
-        return get_anchor(flag) if record["description"] else f"`{flag}`"
-
-    yield make_table(["pass", "does"], [[link(record), record["summary"]] for _, record in passes])
-    for records, record in passes:
-        if not record["description"]:
-            continue
-        yield f"## `--{record['argument']}`"
-        opening, _, rest = get_prose(record).partition("\n\n")
-        yield opening
-        if options := [describe_option(records.follow(option)) for option in record["options"]]:
-            yield make_table(["option", "default", "meaning"], options)
-        yield rest
-
-
-def describe_passes() -> Iterator[str]:
-    yield "# Passes"
-    yield PASSES_INTRODUCTION
-    yield from describe_each_pass("Dialect/Transforms/Passes.td", "Conversion/Passes.td")
-
-
-def describe_codegen_passes() -> Iterator[str]:
-    yield "# Code generation passes"
-    yield CODEGEN_INTRODUCTION
-    folders = "Codegen", "Codegen/CPU", "Codegen/GPU"
-    yield from describe_each_pass(*(f"{folder}/Passes.td" for folder in folders))
-
-
-def describe_kernel_dialect() -> Iterator[str]:
-    records = Records("Dialect/Kernel/Ops.td")
-    yield "# The kernel dialect"
-    yield get_prose(records.all["QKernel_Dialect"])
-    yield "## Ops"
-    for op in records.of_class("Op"):
-        yield f"### `qkernel.{op['opName']}`"
-        yield f"{op['summary']}. {get_prose(op)}"
-    yield "## Attributes"
-    for attribute in records.of_class("AttrDef"):
-        yield f"### `#qkernel.{attribute['mnemonic']}`"
-        yield f"{attribute['summary']}. {get_prose(attribute)}"
-        if "QKernel_Schedule" in attribute["!superclasses"]:
-            names = ", ".join(f"`{name}`" for _, name in attribute["parameters"]["args"])
-            yield f"Its fields are {names}."
+#: For each page, its writer and where its text comes from.
+PAGES = {
+    "ops": (tablegen.describe_ops, "the .td files in include/qops"),
+    "passes": (tablegen.describe_passes, "the .td files in include/qops, and opening comments"),
+    "kernel-dialect": (tablegen.describe_kernel_dialect, "the .td files in include/qops"),
+    "codegen-passes": (tablegen.describe_codegen_passes, "the .td files in include/qops"),
+    "kernels": (comments.describe_kernels, "opening comments in lib"),
+    "runtime": (comments.describe_runtime, "opening comments in lib"),
+    "cuda-sim": (comments.describe_simulator, "opening comments in lib/CudaSim"),
+    "c-api": (comments.describe_c_api, "the headers in include/qops-c"),
+    "python": (docstrings.describe_python_api, "the docstrings in python/qops"),
+    "onnx": (tools.describe_onnx, "the docstrings in python/qops/onnx"),
+    "tools": (tools.describe_tools, "--help, and opening comments"),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true")
+    parser.add_argument("--check", action="store_true", help="only compare the pages")
     check = parser.parse_args().check
-    notice = "<!-- scripts/reference.py writes this page from the .td files in include/qops. -->"
-    pages = {
-        "dialect": describe_dialect(),
-        "passes": describe_passes(),
-        "kernel-dialect": describe_kernel_dialect(),
-        "codegen-passes": describe_codegen_passes(),
-    }
-    for name, parts in pages.items():
-        page, text = ROOT / f"docs/{name}.md", "\n\n".join(filter(None, [notice, *parts])) + "\n"
+
+    drafts = {}
+    for name, (describe, source) in PAGES.items():
+        notice = f"<!-- scripts/reference.py writes this page from {source}. -->"
+        parts = filter(None, [notice, *describe()])
+        drafts[ROOT / f"docs/reference/{name}.md"] = "\n\n".join(parts) + "\n"
+    manual = {page: page.read_text() for page in ROOT.glob("docs/**/*.md")} | drafts
+    anchors = {page: find_anchors(text) for page, text in manual.items()}
+
+    for page, draft in drafts.items():
+        text = resolve_links(draft, page, anchors)
         if not check:
             page.write_text(text)
         elif page.read_text() != text:
-            sys.exit(f"{page} is out of date: edit the .td files, and run scripts/reference.py")
+            sys.exit(f"{page} is out of date: edit its sources, and run scripts/reference.py")
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def list_random(count: int) -> Iterator[Source]:
 
 
 def list_folder(folder: Path) -> Iterator[Source]:
-    """Pairs of NAME.mlir and NAME.npz, as docs/gpu-kit.md describes."""
+    """Pairs of NAME.mlir and NAME.npz, as the package's docstring describes."""
     paths = sorted(folder.rglob("*.mlir"))
     if not paths:
         raise ValueError(f"there is no .mlir file in {folder}")

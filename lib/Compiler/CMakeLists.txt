@@ -6,7 +6,7 @@ add_subdirectory(Jit)
 add_subdirectory(Aot)
 add_subdirectory(Tools)
 
-# The names that docs/embedding.md gives users.
+# The names that docs/integrating.md gives users.
 add_library(QopsCompiler INTERFACE)
 target_link_libraries(QopsCompiler INTERFACE QopsPipelines)
 add_library(QopsExecution INTERFACE)

@@ -1,4 +1,37 @@
 //===- Parser.cpp - The directives and structure of PTX -------------------===//
+//
+// ## The PTX that it runs
+//
+// It covers what LLVM emits for integers, `f16`, `bf16`, `f32` and `f64`. It
+// also has atomics, barriers, `shfl`, `vote`, `redux`, `dp4a`, `cp.async`,
+// `ldmatrix`, and `mma` on bytes and on 16-bit floats with `f32` sums. For
+// Hopper it has `mbarrier`, `elect`, `setmaxnreg`, `wgmma` on bytes in shared
+// memory, and TMA in tiled and im2col mode. Loading fails, with the line, for:
+//
+// - Anything else, such as calls and clusters, or an instruction that the
+//   `.target` or the `.version` lacks.
+// - `.approx`, `.ftz`, and a float `add`, `sub` or `mul` with no rounding,
+//   which `ptxas` may fuse. These would not give the same bits everywhere.
+//
+// Floats follow IEEE 754, with a GPU's one NaN. PTX leaves the rounding inside
+// a float `mma` open. Here each instruction sums in `f64` and truncates once,
+// so its last bits can differ from a GPU's.
+//
+// ## Kernels from elsewhere
+//
+// The simulator and the code generator could share a misreading of PTX. So
+// `scripts/test --full` also runs kernels that other compilers wrote for real
+// GPUs, and compares their results with NumPy's. They are Triton's int8 matmul
+// for `sm_80` and `sm_90a`, with and without tensor descriptors, a
+// warp-specialized matmul in Gluon, and CUTLASS's convolution with im2col TMA.
+//
+// The simulator refuses what those leave open: a `wgmma` operand with no
+// swizzle, a tile that starts inside its swizzle's pattern, rows narrower than
+// the swizzle, element strides in tiled mode, and im2col of other ranks than 4.
+// They use `wgmma` with up to 128 columns and two pairs of signs, and the other
+// forms follow by analogy.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Statement.h"
 

@@ -1,4 +1,20 @@
 //===- Settings.cpp - What the environment asks of the simulator ----------===//
+//
+// ## Environment
+//
+// - `QOPS_CUDA_SIM_CHIP` is the device: `sm_75`, `sm_80`, `sm_86`, `sm_89`, or
+//   by default `sm_90`.
+// - `QOPS_CUDA_SIM_MEMORY` is its memory in bytes, by default 8 GiB.
+// - `QOPS_CUDA_SIM_DEVICES` is the number of devices, by default 1.
+// - `QOPS_CUDA_SIM_FAIL=N` makes driver call number N fail, counting from 1.
+// - `QOPS_CUDA_SIM_LAZY=1` puts work off until something waits for it. A
+//   missing wait then gives stale data every time, and a query never makes
+//   progress.
+// - `QOPS_CUDA_SIM_TRACE=1` prints each driver call, and at exit what was not
+//   freed.
+// - `QOPS_CUDA_SIM_PROFILE=1` prints the counters.
+//
+//===----------------------------------------------------------------------===//
 
 #include "System.h"
 

@@ -1,4 +1,20 @@
 //===- StreamCalls.cpp - Streams, events and the order of work ------------===//
+//
+// ## Streams and capture
+//
+// Work is done when it is queued, unless `QOPS_CUDA_SIM_LAZY` is set. One
+// stream can be captured in a graph. As in CUDA, these fail and invalidate the
+// capture:
+//
+// - `cuCtxSynchronize`, in any capture mode.
+// - Waiting for the captured stream or one of its events, or making it wait for
+//   work outside the capture.
+// - Using the legacy default stream while a blocking stream is captured.
+// - Allocating, freeing and waiting, where the capture modes forbid them.
+//
+// `lib/CudaSim/Functions.def` lists the driver functions.
+//
+//===----------------------------------------------------------------------===//
 
 #include "System.h"
 

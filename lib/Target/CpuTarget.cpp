@@ -1,4 +1,25 @@
 //===- CpuTarget.cpp - CPUs and their instructions, as data ---------------===//
+//
+// ## CPU instructions
+//
+// - `amx` multiplies tiles with `tdpbusd` or `tdpbssd`, and falls back on
+//   `vpdpbusd` where that is estimated to be faster.
+// - `avx512-vnni` and `avx-vnni` use `vpdpbusd`.
+// - `avx512` and `avx2` use `vpmaddubsw` on weights that are proved safe, or
+//   else `vpmaddwd`.
+// - `x86-64` uses `pmaddwd`.
+// - `aarch64-i8mm` uses `usmmla`, `smmla` or `ummla`, and for few rows `sudot`,
+//   `sdot` or `udot`.
+// - `aarch64-dotprod` uses `sdot` or `udot`, and `aarch64` uses `smlal`.
+//
+// Winograd multiplies 16 bits, and so do the depthwise and grouped kernels
+// unless they have VNNI and symmetric weights.
+//
+// Linux lets a process use AMX only on request, and then wants larger signal
+// stacks of it. qops asks when it looks for the host's target, and a library
+// when it is loaded. If Linux refuses, the machine counts as one without AMX.
+//
+//===----------------------------------------------------------------------===//
 
 #include "qops/Target/CpuTarget.h"
 

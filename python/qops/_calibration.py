@@ -149,11 +149,18 @@ def calibrate(
     """Runs a float module on sample inputs, and finds a range for each named tensor.
 
     Args:
-        batches: Arrays, or tuples of arrays for a function with several inputs.
+        batches: Arrays, or tuples or dicts of arrays for a function with several inputs.
         method: "minmax" covers every value. "percentile" clips the largest magnitudes, and
             "entropy" clips where the distribution changes least.
         percentile: The share of the values, in percent, that "percentile" covers.
         target, entry: As for `compile`.
+
+    "percentile" and "entropy" run the batches twice, and count magnitudes in 2048 bins. Every range
+    includes 0, and NaNs and infinities are skipped. It is an error if there is no batch, if a
+    tensor is never finite, or if the last tensor is always empty.
+
+    It sees the body of one function. Tensors inside `scf` regions or other functions get their
+    parameters at run time, with a remark, unless the table names them.
     """
     if method not in get_args(Method):
         raise Error(f"the method is {method!r}, expected one of {', '.join(get_args(Method))}")

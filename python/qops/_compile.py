@@ -107,8 +107,8 @@ def compile(
 
     Models of some size are cached on disk; QOPS_CACHE_DIR moves the cache, or turns it "off".
 
-    The result takes one array for each input, by position or by name. It returns an array, or a
-    tuple of several.
+    Ctrl-C raises `KeyboardInterrupt` at once, here and in `Module` and `run_passes`. The work stops
+    in the background at the end of its current pass, and an exit or a fork waits for that.
     """
     count = _check_threads(threads)
     tuning_path = _check_tuning(tune, tuning)
@@ -150,8 +150,7 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> Function:
     Args:
         threads: The most threads that one call uses; by default, every usable CPU.
 
-    Raises:
-        Error: If the file is damaged, is in the format of another version of qops, or is for a
-            target that this machine cannot run.
+    Raises `qops.Error` if the file is damaged, is in the format of a later version of qops, or is
+    for a target that this machine cannot run.
     """
     return _native.load(path, _check_threads(threads))

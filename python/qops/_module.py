@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Module:
-    """A verified MLIR module. `str(module)` is its text."""
+    """A verified MLIR module. `str(module)` is its text, and `copy.copy(module)` copies it."""
 
     def __init__(self, source: str | bytes | os.PathLike[str]) -> None:
         """Parses MLIR text, bytecode, or the file that a `pathlib.Path` names."""

@@ -24,15 +24,22 @@ _Stream: TypeAlias = int | _SupportsCudaStream | _HasCudaStream | None
 __version__: str
 
 class Error(Exception):
-    """Any failure that qops reports."""
+    """A bad model, input or option. An option of the wrong type raises `TypeError` instead."""
 
 @final
 class Prepared:
-    """The qops.constant inputs of a function, packed."""
+    """The `qops.constant` inputs of a function, packed.
+
+    It keeps no reference to them. Any number of threads may share it, and so may other functions
+    that pack in the same way, such as the same model at another batch size.
+    """
 
 @final
 class DeviceArray:
-    """An array on a CUDA device, which other libraries take by DLPack."""
+    """An array on a CUDA device, with a `shape` and a `dtype`. Other libraries take it by DLPack.
+
+    The device of "cuda-sim" exists only inside qops, so other libraries cannot read its arrays.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -54,8 +61,8 @@ class DeviceArray:
 class Function:
     """A compiled function.
 
-    It takes NumPy arrays or DLPack tensors by position or by name, and returns an array, a tuple of
-    them, or None.
+    A call releases the GIL. Several threads may call one function at once, and on a CPU a forked
+    child may go on calling it.
     """
 
     @property
@@ -74,21 +81,36 @@ class Function:
     def outputs(self) -> tuple[_Spec, ...]:
         """The (dtype, shape) of each output, with None for a dynamic size."""
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes the code and the weights to a file, for qops.load."""
+        """Writes the code and the weights to a file, for `qops.load`."""
     def prepare(self, *constants: _Input, stream: _Stream = None) -> Prepared:
-        """Packs the qops.constant inputs. Pass the result first, then the others."""
+        """Packs the `qops.constant` inputs. Pass the result first, then the others."""
     def to_device(
         self, array: ArrayLike, *, device: int | None = None, stream: _Stream = None
     ) -> DeviceArray:
         """Copies an array to a CUDA device of this function's target."""
-    # An array, a tuple of them or None: only the module knows which.
-    def __call__(
-        self, /, *inputs: _Input | Prepared, stream: _Stream = None, **named: Any
-    ) -> Any: ...
+    def __call__(self, /, *inputs: _Input | Prepared, stream: _Stream = None, **named: Any) -> Any:
+        """Takes inputs by position or by name, and returns an array, a tuple of them, or None.
+
+        An input is a NumPy array, what NumPy can make one of, or any tensor with `__dlpack__`. A
+        contiguous one is read in place, and any other is copied first. Dtypes must match, except
+        that a plain `i8` takes `uint8` too, and a Python number takes the dtype of its input.
+        `bf16` is `ml_dtypes.bfloat16`, or a bfloat16 tensor of PyTorch. Outputs are NumPy arrays
+        that outlive the function, and `torch.from_dlpack` takes one without a copy.
+
+        If any input is on a CUDA device, the call runs there and returns `DeviceArray`s, except for
+        bare scalars. Such an input must be contiguous. qops keeps it alive until the work is done,
+        and lets go in a later call, in `numpy()` or with the function.
+
+        `stream` is a handle, or an object with `__cuda_stream__` or `cuda_stream`. The call is
+        ordered after the work that writes its inputs, and does not wait. So write to an input again
+        only on that stream, or after it. Without `stream`, the work goes to CUDA's default stream,
+        and the call waits until other libraries' inputs have been read. An input that is named
+        `stream` takes the keyword for itself.
+        """
     def run(
         self, /, *inputs: _Input | Prepared, stream: _Stream = None, **named: Any
     ) -> dict[str | int, Any]:
-        """Calls the function, and returns a dict of its outputs by name."""
+        """Calls the function, and returns a dict of its outputs by name, or else by position."""
 
 @final
 class Module:

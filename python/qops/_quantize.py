@@ -22,7 +22,10 @@ _USUAL_BLOCK = 32
 
 @dataclass(frozen=True)
 class LayerError:
-    """Root-mean-square errors of a layer's result, relative to the float result."""
+    """Root-mean-square errors of a layer's result, relative to the float result.
+
+    Its fields are the layer's `name`, its `own` error and the `accumulated` one.
+    """
 
     name: str
     #: With the float model's tensors as the layer's inputs: what excluding it would save.
@@ -138,6 +141,18 @@ def quantize(
         zero_points: Whether each block also has a zero point.
         activations: Whether the inputs of those layers are quantized for each block, or stay float.
         report: Whether to print the `layer_errors` on the sample inputs.
+
+    The graph's structure decides what is quantized, and not its names:
+
+    - A matmul's second operand counts as weights if it is computed from constants and
+      `qops.constant` arguments, or is an argument without a batch dimension. Weights that are not
+      constant are quantized at run time.
+    - A bias becomes `i32` where it fits and the input and result are calibrated.
+    - An add, average pool or concat takes `u8` operands if each comes from a conv or goes to one,
+      and no float op reads the result.
+    - A relu, max pool, reshape or transpose works on its input's codes, unless a float op reads it.
+    - A result that no quantized op reads is `f32`, straight from the accumulator.
+    - A table is quantized only if a row fills whole bytes.
     """
     quantized = copy_module(module)
     if embedding_bits not in (None, 2, 4, 8):

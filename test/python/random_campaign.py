@@ -1,6 +1,6 @@
 """Compares many random graphs with the reference, and shrinks each failure to a lit test.
 
-Run it again on the same folder to resume. See docs/testing.md.
+Run it again on the same folder to resume.
 """
 
 import argparse

@@ -27,9 +27,9 @@ needs_avx2 = pytest.mark.skipif("avx2" not in describe_cpu(), reason="the peak n
 
 @pytest.fixture
 def copy(tmp_path, monkeypatch):
-    """The real page, with tiny suites, and a clock by which qops is twice as fast as any peer."""
-    path = Path(shutil.copy(run._PAGE, tmp_path))
-    monkeypatch.setattr(run, "_PAGE", path)
+    """The real manual, with tiny suites, and a clock by which qops is twice as fast as any peer."""
+    path = Path(shutil.copytree(run._DOCS, tmp_path / "docs"))
+    monkeypatch.setattr(run, "_DOCS", path)
     for name in ("conv", "fc"):
         cases = {"tiny": lambda: Layer(CONV)}
         monkeypatch.setitem(SUITES, name, Suite(SUITES[name].title, cases, "int8"))
@@ -37,14 +37,18 @@ def copy(tmp_path, monkeypatch):
     return path
 
 
-def part(path, name):
-    return page._find(path.read_text(), name)[0]
+def read(docs):
+    return (docs / page.OVERVIEW).read_text() + (docs / page.SHAPES).read_text()
+
+
+def part(docs, name):
+    return page._find(read(docs), name)[0]
 
 
 @needs_avx2
 def test_a_section_is_redone_and_the_rest_is_kept(copy):
     run.main(["fc", "--peers", "ort"])
-    before = copy.read_text()
+    before = read(copy)
     run.main(["conv", "--peers", "ort"])
 
     conv = part(copy, "conv")
@@ -52,22 +56,23 @@ def test_a_section_is_redone_and_the_rest_is_kept(copy):
     assert describe_cpu() in conv and "ONNX Runtime" in conv and "oneDNN" not in conv
     assert "| conv | **2.00** |" in part(copy, "summary")
     assert "| FC | **2.00** |" in part(copy, "summary")
-    words = list(ElementTree.parse(copy.with_suffix(".svg")).getroot().itertext())
+    assert describe_cpu().startswith(column(part(copy, "summary"), "CPU")[0].rstrip(")"))
+    words = list(ElementTree.parse(copy / "performance.svg").getroot().itertext())
     assert {"conv", "FC", "2.00"} <= set(words)
 
     def rest(text):
         return page._replace(page._replace(text, "conv", ""), "summary", "")
 
-    assert rest(copy.read_text()) == rest(before)
+    assert rest(read(copy)) == rest(before)
 
 
 @needs_avx2
 @pytest.mark.parametrize("option", [["--print"], ["--only", "TINY"]])
 def test_printing_leaves_the_page(copy, capsys, option):
-    before = copy.read_text()
+    before = read(copy)
     run.main(["conv", "--peers", "ort", *option])
     assert "| tiny |" in capsys.readouterr().out
-    assert copy.read_text() == before
+    assert read(copy) == before
 
 
 def test_a_cpu_with_vnni_leaves_the_sections_for_others(copy, monkeypatch, capsys):

@@ -1,4 +1,4 @@
-"""What passes a limit of docs/limits.md is refused, with its place, under a cap on memory."""
+"""What passes a limit of docs/dialect.md is refused, with its place, under a cap on memory."""
 
 import re
 

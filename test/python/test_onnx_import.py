@@ -381,5 +381,5 @@ def test_docs_list_the_supported_ops(capsys):
     main(["--list-ops"])
     assert (
         f"\n\n{capsys.readouterr().out}\n"
-        in (Path(__file__).parents[2] / "docs/onnx.md").read_text()
+        in (Path(__file__).parents[2] / "docs/reference/onnx.md").read_text()
     )

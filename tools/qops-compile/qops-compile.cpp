@@ -249,8 +249,20 @@ static Error compile(const Options &options) {
                 : source.takeError();
 }
 
+/// The end of `--help`, which is also a part of the manual.
+constexpr StringLiteral kDetails = R"text(
+It compiles every public function, for any target, whether or not this machine
+runs it. It never replaces a header that it did not write.
+
+A `.so` or `.o` takes a C compiler: the one in `CC`, or else `cc`, `gcc` or
+`clang`. For Arm on an x86 machine that is `aarch64-linux-gnu-gcc`, or `clang`
+with `lld`, which need no Arm headers or libraries. An Arm machine can compile
+for x86 likewise.
+)text";
+
 extern "C" int qopsCompileMain(int argc, char **argv) {
   Options options;
+  cl::extrahelp details(kDetails);
   return runTool(argc, argv,
                  "Compiles a qops module to a library, assembly or PTX\n",
                  [&] { return compile(options); });

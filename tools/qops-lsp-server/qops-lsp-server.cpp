@@ -1,4 +1,11 @@
 //===- qops-lsp-server.cpp - mlir-lsp-server with the qops dialect --------===//
+//
+// ## `qops-lsp-server`
+//
+// This is `mlir-lsp-server` with the qops dialect. Give an editor its path for
+// errors, hovers and completion. In VS Code the setting is `mlir.server_path`.
+//
+//===----------------------------------------------------------------------===//
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"

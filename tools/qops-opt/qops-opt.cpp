@@ -1,4 +1,13 @@
 //===- qops-opt.cpp - mlir-opt with the qops dialect and passes -----------===//
+//
+// ## `qops-opt`
+//
+// This is `mlir-opt` with the qops dialect, [passes](#passes) and
+// [pipelines](#pipelines). It takes all the same flags, such as
+// `--pass-pipeline`, `--emit-bytecode`, `--split-input-file` and
+// `--verify-diagnostics`.
+//
+//===----------------------------------------------------------------------===//
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllPasses.h"

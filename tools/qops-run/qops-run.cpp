@@ -286,11 +286,36 @@ static Error run(const Options &options) {
   return writeOutputs(outputPaths, outputs, context);
 }
 
+/// The end of `--help`, which is also a part of the manual.
+constexpr llvm::StringLiteral kDetails = R"text(
+Give one `--input` and one `--output` for each boundary tensor: a
+`!qops.dynamic` tensor is three arrays, and a scalar is an array of rank 0.
+Arrays without a name fill the places that the named ones leave. An output that
+is left out, or is `/dev/null`, is dropped. A `.npy` file may be of version 1 to
+3, in Fortran order or big endian, and holds `bf16` as two plain bytes (`V2`).
+With `--verify`, `--benchmark` or `--profile`, an output of over 256 elements
+prints as `[...]`.
+
+`--verify` wants the reference's bits, except that any NaN equals any other. On
+a mismatch it names the first op that differs. With `--tolerance`, an integer
+that follows from a float sum may differ by 1.
+
+`--benchmark` prints the median and the fastest call of about half a second. It
+packs `qops.constant` inputs beforehand. On a GPU the arrays stay on the device,
+and each call is waited for. On `cuda-sim` the time is only the simulator's.
+
+`--profile` prints the median time of each step, with its kernel and its layer.
+The rate is in GOPS for a contraction, and otherwise in GB/s of the bytes read
+and written. `(inline)` is an op that is too small to share among threads, and
+`(outside kernels)` is the rest of a call.
+)text";
+
 extern "C" int qopsRunMain(int argc, char **argv) {
   // The shared LLVM library has taken this name, for link-time optimization.
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
     taken->removeArgument();
   Options options;
+  cl::extrahelp details(kDetails);
   return runTool(argc, argv, "Compiles a qops function and runs it\n",
                  [&] { return run(options); });
 }

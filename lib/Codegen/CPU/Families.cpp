@@ -1,4 +1,49 @@
 //===- Families.cpp - The kinds of kernel for CPUs ------------------------===//
+//
+// ## CPU kernels
+//
+// A kernel's name is also its symbol, and what `qops-run --profile` shows.
+//
+// - `contract_6x64_vpdpbusd` is the direct kernel, with the sums of 6 rows by
+//   64 columns in registers. It takes any qops conv, FC or matmul. A linalg op
+//   that [does not become one](#upstream-ops) must multiply `f32`s, or bytes
+//   whose zero points fit a byte, and sum along its input's last dimension. The
+//   suffix `_by2` adds 2 results in 16 bits where the weights prove that safe.
+//   `_f16` and `_bf16` keep `f32` weights in a format that holds them exactly.
+// - `narrow_64x1_fma` puts 64 rows across the lanes. It takes floats with a
+//   static count of 1 to 4 columns, and no window or stride.
+// - `contract_28x32_tdpbusd` keeps its sums in AMX tiles, and with `_gathered`
+//   first copies the windows of a narrow image. It takes integers with static
+//   counts of columns and input channels. Prepared weights and a `?` batch take
+//   tiles even for one row, where vectors are faster, so give a batch of one a
+//   static shape and constant weights.
+// - `winograd4_6x16_vpmaddwd` computes 4x4 (or 2x2) results at a time. It takes
+//   integer 3x3 convs on x86 with at most 610 input channels, and no stride,
+//   dilation or groups. Its weights take up to 8 times the memory.
+// - `depthwise_9x2_vpdpbusd` has 9 taps, and the channels of 2 pixels in a
+//   register. It takes integers with a static count of 8 or more channels, and
+//   up to 49 taps. An upstream op must start from a fill, or from one value for
+//   each channel.
+// - `grouped_72x1_vpdpbusd` is the same for narrow groups. It takes integer
+//   qops convs on x86 with 8 or more channels, and up to 144 products for a
+//   result. A group has 2, 4 or 8 inputs and as many outputs, fewer than a
+//   register has lanes.
+//
+// Anything else becomes plain vector loops. Those of pools and depthwise convs
+// go across channels, so they are slow with only a few. A conv that is not
+// depthwise also becomes plain loops if its padded input would be over 8 MB and
+// over 16 times its image. A `?` side counts as 1,024 for that.
+//
+// A long float sum runs its kernel on [one block](#float-sums) at a time. With
+// a static depth of up to 32,768, each block has a kernel, and the first takes
+// a requested schedule. Any other long sum packs each block's weights on each
+// call.
+//
+// Two savings need the weights' values at compile time: keeping floats in 16
+// bits, and taking zero points off on `avx2` and `avx512`. Prepared weights go
+// without them, and so does a library that packs when it is loaded.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Families.h"
 

@@ -14,6 +14,29 @@
 // compiler too. It is reduced to a declaration meanwhile, so that the pipeline
 // adds no status to its signature.
 //
+// ## Foreign ops
+//
+// An op of another dialect, registered or not, keeps its operand types,
+// attributes and regions. The pipelines run MLIR's inliner, canonicalizer and
+// CSE, which treat it as its interfaces allow. It is bufferized if it has a
+// `BufferizableOpInterface`, and otherwise stays on tensors.
+//
+// - Our ops inside its regions go only as far as linalg on tensors, with
+//   `cf.assert` for their checks. A `func.call` there is an error, unless it
+//   can be inlined.
+// - Every function of the module is compiled and gains a status, so its loops
+//   must be `scf`'s. The exception is a function without tensors, calls or
+//   `cf.assert` that a foreign op names, or that is private and has its address
+//   taken. To keep other code out, put it in a nested module without tensors,
+//   or put ours in one and nest the pipeline on it.
+// - A foreign branch may not pass a tensor. `ml_program` counts as foreign.
+// - A foreign op must declare its memory effects if it returns a memref. In the
+//   body of a linalg op that runs on a GPU, it must have none.
+// - An unregistered op with one region may hide uses of symbols, so then no
+//   call is inlined.
+// - A foreign op on a quantized tensor passes the graph passes, but is an error
+//   in the lowering. [Convert it along with ours](#the-lowering-as-patterns).
+//
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/PassDialects.h"

@@ -1,4 +1,47 @@
 //===- Families.cpp - The kinds of kernel for GPUs ------------------------===//
+//
+// ## GPU kernels
+//
+// - `mma_128x64x64_4stages` is a conv, FC or matmul on the tensor cores. A
+//   block takes 128 rows, 64 columns and 64 bytes of `k` at a time. It needs 16
+//   or more input channels in a group. With `_8splits`, eight blocks share `k`,
+//   and a second kernel adds their sums.
+// - `wgmma_128x256x128_4stages` is the same [on `sm_90a`](#hopper).
+// - `dp4a_4x16` takes fewer channels, and any conv with `--dp4a`. Each thread
+//   computes 4 rows by 16 columns. `fma_4x16` is the same for floats.
+// - `map_x16` runs elementwise ops and layout changes, with 16 elements for
+//   each thread. `gather_x8` adds a loop, for pools, depthwise convs and
+//   embedding bags.
+// - `reduce_256x4` and `reduce_partials` find ranges and maxima. `reduce_32x1`
+//   and `reduce_8x4` add the float sums of a softmax or a norm.
+// - `scan` finds the bounds of bags. `check` and `scalars` handle run-time
+//   parameters, on one thread.
+//
+// Convs run in NHWC. They run in NCHW4 with `--dp4a`, and where all have fewer
+// than 16 channels in a group and are not in NHWC already.
+//
+// These cases are slow:
+//
+// - Weights that are neither constant nor prepared are summed on each call if
+//   the input has a zero point. They are also repacked, unless they are `[N,
+//   K]` or NHWC with a multiple of 16 channels.
+// - `?` rows are taken to be 2,048 or more, so a fixed batch suits small ones
+//   better.
+// - Where the last dimension is `?` or odd, a thread of a `map` or `gather`
+//   takes one element.
+// - A float sum that is one chain takes one thread for each of its blocks,
+//   unless sums may be reordered.
+// - `sin`, `powf` and their kin compute in `f64`, which most consumer GPUs run
+//   slowly.
+// - The updates of a scatter that add up in one row take one thread for each
+//   column.
+// - A `linalg` op or a loop with no parallel form runs on one thread, with a
+//   warning.
+//
+// `math.ipowi`, `isinf` and `isnormal`, `arith.remf` on `f64`, calls in a
+// `linalg` body and external functions on tensors get an error.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Families.h"
 

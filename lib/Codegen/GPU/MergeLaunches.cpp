@@ -14,6 +14,21 @@
 // Persistent launches join only each other. Each keeps a grid's worth of
 // blocks, which start as those of the one before it end.
 //
+// ## Few launches
+//
+// Launches are joined in three ways, which show in a kernel's name. None
+// changes a bit.
+//
+// - `rows_64` is a chain of ops in which no row needs another, such as a
+//   residual add, a norm and its quantization. 64 threads take each row through
+//   it. The ops pass their results through global memory, and a row may have up
+//   to 16,384 elements.
+// - `a_and_b` is two launches that do not depend on each other, in one grid.
+// - `a_then_b` is a launch, and a small one that its last block runs.
+//
+// A function that has checks or such a last block also clears about a kilobyte
+// of device memory in each call.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/Common/Regions.h"

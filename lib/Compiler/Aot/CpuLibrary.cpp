@@ -4,6 +4,29 @@
 // architecture runs, holds the weights, the descriptions of
 // Runtime/Cpu/Library.h and the exported functions.
 //
+// ## CPU libraries
+//
+// - A library exports only the names in its header, so a program can have
+//   several. A character that C does not allow in a name becomes `_`.
+// - Linking needs only libc. Add `-lm` if the module has `arith.remf` on `f64`,
+//   or [functions that compute in `f64`](#math-functions) for the target
+//   `x86-64`. Add `-pthread` before glibc 2.34.
+// - A call uses the default rounding and keeps subnormals, whatever modes the
+//   program has set.
+// - Each thread needs a stack of 256 KB, or 1 MB for an attention whose heads
+//   have more than 128 features.
+// - The workspace holds nothing between calls, and the size for the largest
+//   batch serves smaller ones.
+// - The library's own threads help one call at a time, while other calls run
+//   alone. They end when it is unloaded.
+// - Shapes and workspace sizes need no data, unless a size is read from a
+//   tensor. Then they run the function, the call copies its outputs, and the
+//   header says so.
+// - With `--caches`, the lengths follow the other inputs, and each new length
+//   takes the place of its present. A call that fails sets no length and keeps
+//   the rows of each sequence, but may have written past their ends. So may a
+//   query that has to run the function. A cache may overlap no other array.
+//
 //===----------------------------------------------------------------------===//
 
 #include "qops/Compiler/CpuLibrary.h"

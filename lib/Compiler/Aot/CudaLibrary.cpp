@@ -3,6 +3,17 @@
 // The object holds the host code, the descriptions of Runtime/Cuda/Library.h
 // and the exported functions.
 //
+// ## CUDA libraries
+//
+// A library holds its PTX and weights, and opens the driver at its first call.
+// Tensors are device pointers, and bare scalars are host values. Every function
+// but `_release` ends with a `stream`. `_shapes` needs no driver, unless it has
+// to run the function.
+//
+// Kernels write straight to the outputs. An output that overlaps an input costs
+// a copy, as does any tensor that is not aligned to 16 bytes; a KV cache must
+// be aligned. The library keeps its temporaries until it is unloaded.
+//
 //===----------------------------------------------------------------------===//
 
 #include "qops/Compiler/CudaLibrary.h"

@@ -1,4 +1,25 @@
 //===- CachedCall.cpp - A call of a function that has caches --------------===//
+//
+// ## When a KV cache is copied
+//
+// In Python, a present is a view of the first rows of a buffer with room to
+// spare. Any function with a cache of that shape can append to it.
+//
+// - If the past is the longest view of its buffer that is still alive, the call
+//   appends in place. A full buffer first moves to one that is at least half as
+//   large again.
+// - Any other past is copied to a new buffer, once. That includes a slice of a
+//   present, and a view that has already been appended to, as in a beam search.
+// - A batch whose shorter sequences are padded at the end, or a buffer of fixed
+//   length, must keep the padding that the past shows. Two buffers then take
+//   turns, and a call copies only the rows after the end of the shortest
+//   sequence.
+//
+// On CUDA, a present on the host keeps its copy on the device, and a step
+// downloads only the new rows. One on the device is a `DeviceArray`, which
+// DLPack exports as a copy. A call with caches waits for its stream.
+//
+//===----------------------------------------------------------------------===//
 
 #include "CachedCall.h"
 

@@ -1,4 +1,29 @@
 //===- Compile.cpp - From a module, or the cache, to an executable --------===//
+//
+// ## Hits in the compile cache
+//
+// A module with fewer than 8 ops on tensors and under 1 MiB is not kept. Any
+// other is loaded, with the warnings and remarks of its first compile, if these
+// are equal:
+//
+// - The module, with its weights and locations, and the entry.
+// - The target that `host` stands for, the chip, `dp4a`, `reorder_sums` on a
+//   GPU, and `--profile`. The number of threads may differ.
+// - The build of qops, MLIR and LLVM. `qops-run` and the Python package are two
+//   builds.
+//
+// `qops.compile("model.onnx")` also skips the import if the file's path and
+// bytes, the importer, and the versions of `onnx` and NumPy are equal, unless
+// the model has external data. `qops-run` leaves the cache alone when it is
+// given a flag of MLIR's or LLVM's.
+//
+// Any number of threads and processes may share a cache. A damaged file is
+// never run, and is replaced. The files hold machine code, so the folder and
+// the file must belong to the user and be writable by nobody else. Any other
+// folder gets a warning and is not used, and a set-user-ID program has no
+// cache. A folder that is read-only or full is no error.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Backends.h"
 #include "BuildId.h"

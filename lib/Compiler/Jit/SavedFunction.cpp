@@ -5,6 +5,18 @@
 //   x86_64 avx2
 //   x86_64 cuda sm_80
 //
+// ## Saved files
+//
+// A file holds the machine code, the packed weights, the names of the inputs
+// and outputs, and the messages of run-time errors. It does not hold the number
+// of threads, or what `prepare` made. The target `reference` has no code to
+// save.
+//
+// Loading refuses a file that is damaged, that this machine cannot run, or
+// whose format is newer than this version's. The file's first line has the
+// format's number. Version 0.1.0 wrote format 1, in which arrays have no names,
+// `int8` inputs take `uint8` too, and errors do not give the values at fault.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Backends.h"

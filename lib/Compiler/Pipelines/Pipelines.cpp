@@ -1,4 +1,37 @@
 //===- Pipelines.cpp - The CPU and CUDA pipelines -------------------------===//
+//
+// ## Calling convention
+//
+// This holds after `--qops-to-vector`, `--qops-to-gpu` and the pipelines that
+// go further.
+//
+// - Arguments and results are the function's boundary tensors, as dense
+//   row-major memrefs. Each keeps the attributes of the argument that it is a
+//   part of. The last result is [a status](#--qops-assert-to-status). Public
+//   functions also get upstream's `_mlir_ciface_` wrapper.
+// - Arguments need only their element's alignment. They are never written,
+//   except for those marked `qops.cache`, which [become a buffer and a
+//   length](#--qops-lower-caches).
+// - Each result is an allocation of its own, which the caller frees.
+// - A function `@f` with `qops.constant` arguments becomes two. `@f_prepare`
+//   takes those arguments, and `@f` takes its results and then the others.
+// - CPU code calls the functions of `qops/Runtime/Symbols.h`, which
+//   `libQopsRuntime.so` gives to `mlir-runner`, on one thread. After a nonzero
+//   status, such a caller leaks the temporaries.
+//
+// For a GPU there are three more rules:
+//
+// - Every memref is in device memory, and aligned to 16 bytes. Bare scalars
+//   stay on the host.
+// - A failed check of device data stores the index of a message in
+//   `qops.device_messages` to the global `@qops.status`, and later kernels do
+//   nothing. The caller zeroes it before a call and reads it afterwards. It
+//   takes precedence over the returned status.
+// - After `--qops-to-nvvm` the host code calls the functions of
+//   `qops/CudaRuntime/Symbols.h`. It launches kernels by their position in
+//   `qops.kernels`, and finds each constant at its offset in `qops.constants`.
+//
+//===----------------------------------------------------------------------===//
 
 #include "qops/Compiler/Pipelines.h"
 
@@ -48,7 +81,7 @@ static void addCleanUp(OpPassManager &pm) {
 }
 
 /// With `QOPS_CHECK_STAGES` set, does what a user might between two stages. The
-/// tests then check that the results stay the same; see docs/testing.md.
+/// tests then check that the results stay the same.
 static void endStage(OpPassManager &pm) {
   if (!std::getenv("QOPS_CHECK_STAGES"))
     return;

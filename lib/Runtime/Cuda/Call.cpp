@@ -1,4 +1,38 @@
 //===- Call.cpp - One call of a module ------------------------------------===//
+//
+// ## CUDA contexts
+//
+// A call runs in the thread's current context. If there is none, or the call is
+// for another device, it uses that device's primary context, as PyTorch does.
+// The default device is 0.
+//
+// - A function loads its kernels and constants on its first call in each
+//   context.
+// - A context that you made current must outlive the functions that ran in it,
+//   and their results.
+// - CUDA does not survive a `fork`. If the parent has used it, calls in the
+//   child fail with a message. This holds for `cuda-sim` too.
+// - A failed call gives back what it took, and the function stays usable. The
+//   exception is a fault in a kernel, which CUDA reports at the next wait, and
+//   which loses the context.
+//
+// ## CUDA streams
+//
+// All of a call's work goes to its stream, by default CUDA's legacy default
+// stream. The call returns as soon as the work is queued, unless it
+//
+// - is the function's first in the context, or needs more memory than is
+//   cached;
+// - has an input or an output in host memory, other than a bare scalar;
+// - checks data on the device, such as indices or scales that are arguments,
+//   and is not being captured; or
+// - needs a size or a scalar that is on the device.
+//
+// Results and prepared weights may go into a call on any stream, which then
+// waits for them on the device. A result may be released while work on it is
+// queued, and after its stream is destroyed.
+//
+//===----------------------------------------------------------------------===//
 
 #include "qops/Runtime/Cuda/Call.h"
 

@@ -1,4 +1,23 @@
 //===- MemoryPool.cpp - Device memory that is kept for reuse --------------===//
+//
+// ## Device memory
+//
+// A device input must lie in one allocation on the call's device, or in managed
+// memory. One that is not aligned to 16 bytes is copied first.
+//
+// The functions of a context share a cache of blocks. A call that repeats an
+// earlier one on the same stream takes nothing from the driver, once the
+// earlier results have been released. A result that was shared with another
+// stream is never used again: when eight of one size have piled up, a call
+// frees them, which waits for the device.
+//
+// The cache goes back to the driver before a call fails for lack of memory, and
+// when a function is destroyed. When it grows, it drops the blocks that the
+// last 256 calls have not used. Destroying a function waits for the calls that
+// are queued in its contexts, as does releasing the last result that has
+// outlived them all.
+//
+//===----------------------------------------------------------------------===//
 
 #include "MemoryPool.h"
 

@@ -1,4 +1,31 @@
 //===- Outcome.cpp - How the checks of a captured call ended --------------===//
+//
+// ## CUDA graphs
+//
+// A call that does not wait can be captured in a graph, once the function has
+// been called outside one. Any other call fails, and may leave part of its work
+// in the graph.
+//
+// - Each launch of the graph writes the call's results anew. Whatever reads a
+//   result waits for the latest launch.
+// - The function holds the memory and the inputs of each captured call, so it
+//   must outlive the graph.
+// - Calls on other streams, and destroying a function, leave a capture intact.
+//   As CUDA requires, the legacy default stream is refused while a blocking
+//   stream is captured, and `numpy()` uses that stream.
+//
+// A graph cannot return an error. When a check fails in one, the later kernels
+// do nothing, and whatever reads the results reports it:
+//
+// - If the results are `DeviceArray`s that only qops has seen, then `numpy()`,
+//   `__dlpack__` and a call that takes one raise the error. The graph stays
+//   usable.
+// - Otherwise the check traps, as an assertion in PyTorch does: the next wait
+//   fails, and the context is lost. That covers results that were exported by
+//   DLPack or are inputs of another captured call, and all outputs of the C API
+//   or of a library.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Outcome.h"
 

@@ -2,6 +2,26 @@
 
 Weights become `!qops.blocked`. `--qops-fuse-qdq` then takes their dequantize into the FC, matmul or
 gather that reads it.
+
+## Weights of 2, 4 and 8 bits
+
+These nodes keep their weights packed, as [`!qops.blocked`](#qopsblocked). Equal weights are stored
+once.
+
+- MatMulNBits becomes an FC. With `accuracy_level` 4 its input is quantized to int8 for each block,
+  and otherwise it stays float. Fractional zero points, as HQQ writes them, cost a second, float FC.
+  With `g_idx` the input is sorted by group on each call.
+- GatherBlockQuantized gathers packed rows. An index outside the table is an error, where ONNX
+  Runtime gives zeros.
+- A DequantizeLinear of constants in blocks joins the MatMul, Gemm or Gather after it, whose
+  activations stay float. The blocks must lie along the summed axis, or a table's last one, and be a
+  multiple of 16 or span that axis.
+- The same goes for a 2-bit or 4-bit matrix with one scale or one for each channel, and for an 8-bit
+  matrix of 2^20 weights or more before a MatMul or Gemm.
+
+Beside a quantized activation, or before a Conv, those last matrices get a byte for each weight and
+the usual integer op. Any other blocked QuantizeLinear or DequantizeLinear runs element by element.
+A model's input or output of 2-bit or 4-bit integers has one code in each byte.
 """
 
 import math

@@ -4,6 +4,21 @@ In the IR only a static 1 stretches. So an operand whose symbolic size may have 
 passes through a branch, which copies it only if it does:
 
     %x = scf.if %has_the_shape { scf.yield %operand } else { scf.yield %stretched_copy }
+
+## Symbolic sizes
+
+One compiled function serves every value of the symbolic sizes, and ONNX's rules hold for each.
+Sizes that do not fit are an error, even in a node whose result is unused.
+
+- The importer follows `Shape` through integer arithmetic, so `[b, s, 384]` reshaped to `[b, s, -1,
+  32]` is `?x?x12x32`.
+- Shapes, bounds and axes may be data, if the number of them is static. A GPU waits for the sizes
+  that they give. Axes and steps that are data make slower code than constant ones.
+- Input sizes of one name must be equal where they meet, even if one is 1. Give them different names
+  if they are to broadcast.
+- Where a size may have to broadcast, the ops on the two sides are not fused. To avoid that, name
+  the sizes alike or fix them with `sizes`.
+- A size that is cast to int32 wraps. If it is then used as a shape or a bound, it must have fitted.
 """
 
 from itertools import zip_longest

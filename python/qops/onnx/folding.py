@@ -2,6 +2,13 @@
 
 An op that we support runs through its own converter, so that it means the same whether or not it
 is folded. Any other op, type or attribute is left to the evaluator of the `onnx` package.
+
+## Constant nodes
+
+A node whose inputs are all constant is computed at import. If qops does not support it,
+`onnx.reference` computes it, so float64 arithmetic on constants is accepted too. Random ops are
+never folded. A supported op is left to run time if its result has over 4,096 elements more than its
+inputs, or if it keeps weights quantized.
 """
 
 import warnings

@@ -1,4 +1,28 @@
-"""Translates an ONNX graph, node by node, into MLIR text."""
+"""Translates an ONNX graph, node by node, into MLIR text.
+
+## What a model becomes
+
+The graph becomes `func.func @main`, with its inputs and outputs in order and by name. A node's
+name, or else its output's, becomes the op's location, which messages show. An initializer becomes a
+constant, even if it is also listed as an input. A node, an initializer or an optional output that
+no output depends on may be anything.
+
+An int8 or uint8 input is a `!quant.uniform` of scale 1 until a node gives it other parameters.
+Constant parameters go into a `!quant.uniform` type, and others into a `!qops.dynamic` value.
+
+These quantized forms become one integer op:
+
+- DequantizeLinear, a float op and QuantizeLinear, by [`--qops-fuse-qdq`](#--qops-fuse-qdq).
+- QLinearConv, QLinearMatMul and QGemm.
+- MatMulInteger or ConvInteger, a Cast and a Mul by the scales, if each scale is a positive constant
+  or comes from DynamicQuantizeLinear. An Add of a vector after the MatMul becomes a bias.
+
+Elementwise ops between a DequantizeLinear and a QuantizeLinear, such as a sigmoid or a GELU, become
+a lookup in a table of 256 bytes if the parameters are constant and per tensor.
+
+External data must be a file inside the model's folder, after following links. If the model is
+itself a link, as in a Hugging Face cache, the folder that it points into counts too.
+"""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -2,6 +2,16 @@
 
 So converters know only f32. A rounded result remembers its values as f32, which is what the next
 node takes, and tensors are in 16 bits only where the model stores or passes them.
+
+## Float16 and bfloat16
+
+An op that takes float32 takes these too. Each node widens its inputs, computes in float32, and
+rounds its result once. ONNX Runtime on a CPU leaves out the roundings between nodes, so the two
+differ by a few steps. The result of a DequantizeLinear is not rounded, so that the nodes which take
+it still become integer ops.
+
+Inputs, outputs, KV caches and embedding tables stay 16 bits in memory. So do the weights of convs
+and matmuls on x86 with AVX2, except in the imported module and in a library without `--prepack`.
 """
 
 from collections.abc import Container, Sequence

@@ -3,6 +3,26 @@
     MatMul(Softmax(mask(softcap(scale(MatMul(queries, keys))))), values)
 
 Those nodes are converted first, so their checks stay, while their ops are left unused.
+
+## Forms of attention
+
+These become [`qops.attention`](#qopsattention). The number and size of the heads must be static.
+
+- GroupQueryAttention, with packed inputs, rotary embedding, a window, `softcap`, a bias, sinks,
+  norms of the heads, samples of different lengths, and a past with room to spare.
+- MultiHeadAttention, and ONNX Runtime's Attention and QAttention, with a past, padding masks, a
+  bias and `unidirectional`. QAttention has integer projections and float scores.
+- ONNX's Attention, with a past, `nonpad_kv_seqlen`, masks, `softcap` and a window to the left.
+- MatMul, Softmax and MatMul of rank 3 or 4, as PyTorch's exporters write them. Between those may
+  stand constant factors, a softcap, added masks, a Where that puts -1e30 or less in place of a
+  score, casts between floats, and an IsNaN guard.
+
+The last form stays as separate products if the queries and the keys are both dequantized, or if a
+batch may have to broadcast. Give the batch of all inputs one name to avoid the latter. Separate
+products add in another order, so `sizes` that let attention be recognized can change the last bits.
+
+Unlike those nodes, attention gives 0 for a query whose scores are all `-inf`, and ignores a NaN in
+a hidden key or value. It does not round scores or probabilities to 16 bits.
 """
 
 from collections.abc import Callable

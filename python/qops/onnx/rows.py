@@ -7,6 +7,12 @@ A decoder ends in the logits of its last token:
 The nodes on the way are converted a second time, for those rows, and the builder drops their first
 ops. Each computes a row from that row alone, so no bit changes. Quantized activations end the way,
 since they are fused only with the very nodes around them.
+
+## The last token
+
+A Slice, or a Gather of one constant index, moves ahead of the nodes that work row by row. So if a
+decoder returns the logits of its last token, its last feed-forward part runs for that token alone.
+The move ends at a tensor that something else reads, and at a quantization.
 """
 
 from collections import Counter

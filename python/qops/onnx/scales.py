@@ -1,6 +1,13 @@
 """Constant scales that no quantized type holds: zero, negative and subnormal ones.
 
 A dead channel of a trained model often has one.
+
+## Unusual scales
+
+Every op takes a constant scale that is finite. If 8-bit weights have a zero or negative scale, they
+get other codes and scales with the same values, and the op is still an integer one. So does a
+channel of zeros with any scale. Any other tensor with a zero, negative or subnormal scale is
+computed in float, with a remark.
 """
 
 import numpy as np

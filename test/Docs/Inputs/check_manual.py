@@ -1,6 +1,18 @@
 """check_manual.py BUILD [PAGE...]: runs the examples of the manual, and follows its links.
 
-docs/extending.md, under "A page of the manual", says what each kind of block must do.
+Each page runs block by block, in a scratch folder that looks like the repository's root. It has a
+float model.onnx, the same in 8 bits as model.mlir, and an input x.npy. Python has that input as
+`x`, and more in `batches`.
+
+- `sh` and `python` blocks must run. CUDA commands get the simulator's driver.
+- `mlir` must verify. After a first line `// qops-opt FLAGS`, the next block must be the result.
+- `output` must be what the block before it printed, with `...` for anything.
+- `text` and `json` may hold no command.
+- A block that starts with a file's name in a comment is saved there for later blocks.
+- A block that starts with `from PATH` in a comment must quote that file, with `...` for a gap.
+
+A command that cannot run here says why in a comment, as does the first line of such a Python block:
+"needs a GPU", "needs PyTorch", "downloads" or "takes minutes".
 """
 
 import contextlib
@@ -202,7 +214,12 @@ def make_template(folder, build):
 def main(build, *names):
     build = Path(build).resolve()
     pages = [Path(name).resolve() for name in names]
-    pages = pages or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    pages = pages or [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    # Of these pages, only the links are checked.
+    others = [] if names else [ROOT / "CHANGELOG.md", *ROOT.glob("examples/**/README.md")]
+    broken = [f"{page}: broken link {link}" for page in others for link in find_broken_links(page)]
+    for fault in broken:
+        print(fault, file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
         template = Path(scratch, "template")
         make_template(template, build)
@@ -212,7 +229,7 @@ def main(build, *names):
         for fault in faults:
             print(fault, file=sys.stderr)
         print(f"{page.name}: {blocks} blocks, {len(faults)} faults")
-    return any(faults for _, faults in results)
+    return bool(broken) or any(faults for _, faults in results)
 
 
 if __name__ == "__main__":

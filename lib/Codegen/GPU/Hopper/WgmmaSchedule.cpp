@@ -1,4 +1,19 @@
 //===- WgmmaSchedule.cpp - The tiles of a GEMM on Hopper ------------------===//
+//
+// ## Hopper
+//
+// With `--chip sm_90a`, integer convs, FCs and matmuls run on `wgmma`, fed by
+// TMA. Each such kernel is a launch of its own, and repacks weights that are
+// neither constant nor prepared on each call. There are no clusters, and a
+// layer with 2^31 rows or more gets an error. These stay on `mma.sync`:
+//
+// - Grouped convs, 16-bit floats, blocked weights and attention.
+// - Convs whose height or width is `?`, whose stride is over 8, or whose
+//   padding or window is beyond about 128 pixels.
+// - A layer with few results and a long `k`, where the cost model prefers to
+//   split `k`.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Codegen/GPU/Kernels/GemmSchedule.h"
 #include "Codegen/GPU/Launches.h"

@@ -1,4 +1,17 @@
-"""If, Loop and Scan."""
+"""If, Loop and Scan.
+
+## Control flow
+
+If the condition of an If follows from constants and static sizes, only the branch that is taken is
+imported. A call of one of the model's own functions is inlined. A Loop may read a sequence or
+append to it, but not both. On a GPU the host runs each loop, and waits for a condition that depends
+on data.
+
+A tensor must have one rank in every branch and iteration. PyTorch writes `x.squeeze(2)` on a
+symbolic size as an If whose branches differ in rank. If the rest of the model fits only one of
+them, that one is imported, and a call that would take the other is an error. Otherwise fix the size
+with `sizes`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 

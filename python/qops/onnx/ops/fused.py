@@ -1,6 +1,12 @@
 """What ONNX Runtime's optimizer fuses, apart from attention.
 
 Each op is taken apart again, since the pipelines do their own fusing.
+
+## Optimized models
+
+The ops that ONNX Runtime's optimizer fuses are accepted, except those of `com.microsoft.nchwc`,
+which are laid out for one CPU. So save a float CNN at `ORT_ENABLE_EXTENDED`, or not optimized at
+all.
 """
 
 import numpy as np

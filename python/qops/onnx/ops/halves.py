@@ -5,6 +5,13 @@ With a code `q = 256 h + l`, and a zero point `z = 256 zh + zl` likewise,
     (q - z) s = (h - zh) 256 s + (l - zl) s
 
 Each term is a dequantized tensor of bytes, and a conv or a matmul is linear in its input.
+
+## 16-bit QDQ
+
+Only QuantizeLinear and DequantizeLinear take int16 and uint16, and a model's inputs and outputs
+cannot be uint16. A Conv, ConvTranspose, MatMul or Gemm of 16-bit activations and 8-bit weights runs
+as two integer ops. With 16-bit weights it stays float, with a remark. Other ops run in float
+between the roundings.
 """
 
 from collections.abc import Callable

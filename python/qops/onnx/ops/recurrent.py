@@ -2,6 +2,12 @@
 
 Each direction is one product of the whole input, and then an `scf.for` over time whose body has
 only the product of the hidden state.
+
+## Recurrent layers
+
+LSTM, GRU and RNN take every direction, layout, activation and optional input. DynamicQuantizeLSTM
+runs on the integer kernels: it quantizes the input once, and the hidden state of the whole batch at
+each step. ONNX Runtime's quantizer leaves GRUs in float, but `qops.quantize` takes them too.
 """
 
 from collections.abc import Callable, Iterator, Sequence

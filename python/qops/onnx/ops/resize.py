@@ -1,4 +1,15 @@
-"""Resize, and Upsample, its form before opset 10."""
+"""Resize, and Upsample, its form before opset 10.
+
+## Resizing and padding
+
+A nearest Resize, DepthToSpace, SpaceToDepth and Pad move the codes of a dequantized tensor. A
+constant Pad does so only if its value is 0 or its result is quantized alike. Pad cuts off its
+negative amounts before it reflects, wraps or repeats an edge.
+
+A linear or cubic Resize interpolates in float. It rounds an integer result to the nearest, where
+ONNX Runtime rounds down. Coordinates are computed in float32, as in ONNX Runtime. With
+`align_corners`, the corners are those of the result as it is cut to whole elements, as in PyTorch.
+"""
 
 from collections.abc import Collection, Sequence
 from functools import partial, reduce

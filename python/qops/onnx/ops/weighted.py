@@ -1,4 +1,17 @@
-"""Conv, Gemm and MatMul, and the geometry that they share with their integer forms."""
+"""Conv, Gemm and MatMul, and the geometry that they share with their integer forms.
+
+## Convs and pools
+
+Convs and pools take 1 to 3 dimensions, with strides, dilations, `pads` and `auto_pad`. Each size of
+the image may be symbolic. A 1-D signal is an image of height 1.
+
+- A 3-D conv runs as one `qops.conv2d`, so in integers if it is quantized. A 3-D average pool takes
+  its second step, along the depth, in float.
+- A quantized ConvTranspose is an integer conv if its weights' scales are per tensor, along axis 1,
+  or one for each group.
+- `SAME` padding with a stride on a symbolic size costs a padded copy, unless the amount at the
+  start is the same for every size.
+"""
 
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,7 @@
 //===- NewOps.cpp - An opt tool with two more elementwise ops -------------===//
 //
 // The ops of NewOps.td join the qops dialect, with a verifier and a lowering
-// written as docs/extending.md says. The graph passes are linked as they are.
+// written as the manual says. The graph passes are linked as they are.
 //
 //===----------------------------------------------------------------------===//
 
