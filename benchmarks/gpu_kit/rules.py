@@ -1,4 +1,4 @@
-"""What docs/cuda-runtime.md promises of streams and graphs, tried on the real driver.
+"""What the manual promises of streams and graphs, tried on the real driver.
 
 Each rule queues slow work first where a missing wait would otherwise go unseen.
 """
