@@ -4,8 +4,8 @@ string(CONCAT QOPS_HOW_TO_INSTALL
   "On Debian, install what a build needs with\n"
   "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22"
   " zlib1g-dev libzstd-dev python3-dev\n"
-  "On Debian 12 that needs the suite bookworm-security. docs/contributing.md has "
-  "other systems. A wheel that was built elsewhere needs none of this.\n")
+  "On Debian 12 that needs the suite bookworm-security. docs/contributing.md "
+  "covers other systems. A wheel that was built elsewhere needs none of this.\n")
 
 # Prefer the compiler that comes with MLIR 22, unless another is asked for.
 if(NOT CMAKE_C_COMPILER AND NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE
