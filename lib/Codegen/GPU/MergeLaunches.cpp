@@ -35,6 +35,7 @@
 #include "Footprint.h"
 #include "Launches.h"
 #include "PassDialects.h"
+#include "qops/Dialect/IR/Checks.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_GPUMERGELAUNCHESPASS
@@ -342,7 +343,8 @@ public:
 
 private:
   void add(Part part);
-  void flush();
+  void flush(size_t count);
+  void flushChecks();
 
   DenseMap<Operation *, Branch> branches;
   /// In the order in which they will run.
@@ -411,13 +413,14 @@ void Merger::add(Part part) {
   join(own, own.sides);
 }
 
-/// Launches only move down, where all that they use is defined and checked.
-void Merger::flush() {
-  if (groups.empty())
+/// Emits the first `count` groups. Launches only move down, where all that they
+/// use is defined and checked.
+void Merger::flush(size_t count) {
+  if (count == 0)
     return;
   Operation *place = groups.front().last;
   SmallVector<Operation *> merged;
-  for (Group &group : groups) {
+  for (Group &group : MutableArrayRef(groups).take_front(count)) {
     if (place->isBeforeInBlock(group.last))
       place = group.last;
     gpu::LaunchOp first = group.sides.front().op;
@@ -437,21 +440,35 @@ void Merger::flush() {
     branches.erase(op);
     op->erase();
   }
-  groups.clear();
+  groups.erase(groups.begin(), groups.begin() + count);
+  if (!groups.empty() && groups.front().last->isBeforeInBlock(place))
+    groups.front().last = place;
+}
+
+/// A check on the device stays ahead of a later one on the host, so that the
+/// first failure is the one reported.
+void Merger::flushChecks() {
+  size_t count = groups.size();
+  while (count > 0 && llvm::none_of(groups[count - 1].getParts(),
+                                    std::mem_fn(&Part::checks)))
+    --count;
+  flush(count);
 }
 
 void Merger::merge(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
     if (auto launch = dyn_cast<gpu::LaunchOp>(op)) {
       add(Part(launch, branches.lookup(launch)));
+    } else if (isCheck(&op)) {
+      flushChecks();
     } else if (!mayPrecedeEarlierLaunch(&op)) {
-      flush();
+      flush(groups.size());
       for (Region &region : op.getRegions())
         for (Block &nested : region)
           merge(nested);
     }
   }
-  flush();
+  flush(groups.size());
 }
 
 namespace {
