@@ -37,8 +37,7 @@ def GpuSelectSchedulesPass : Qops_GpuPass<"select-schedules", "func::FuncOp"> {
 def GpuPackOperandsPass : Qops_GpuPass<"pack-operands"> {
   let summary = "Lay each contraction's operands out for its GPU kernel";
   let description = [{
-    As on a CPU, but padding becomes a `halo`, which is never copied. If the schedule splits `k`,
-    linalg ops add the sums of the splits and run the epilogue.
+    As on a CPU, but padding becomes a `halo`, which is never copied.
   }];
   let options = [Qops_ReleaseWeightsOption];
 }

@@ -172,10 +172,12 @@ def QKernel_BlockwiseAttr : QKernel_Attr<"Blockwise", "blockwise"> {
 def QKernel_MmaAttr : QKernel_Schedule<"Mma", "mma", (ins
     StringRefParameter<>:$instruction, "int64_t":$rows, "int64_t":$columns,
     "int64_t":$depth, "int64_t":$stages, QKernel_One:$splits)> {
-  let summary = "A GPU kernel on the tensor cores";
+  let summary = "A GPU kernel whose threads share their operands";
   let description = [{
-    A block computes `rows` by `columns` results. Shared memory has `stages` stages, of `depth`
-    bytes of `k` each. `splits` blocks share `k`, and a second kernel then adds their sums.
+    A block computes `rows` by `columns` results, on the tensor cores or with `fma`. Shared memory
+    has `stages` stages, of `depth` bytes of `k` each. `splits` blocks share `k`, and the last to
+    finish adds their sums. With a `depth` of 4, the one stage is the patch of an image that the
+    block's results need.
   }];
 }
 

@@ -135,8 +135,6 @@ def QKernel_PackedContractOp
     | `tables` | for `safe_groups`, the step at which each group starts, and where each step reads the input |
     | `initial` | a sum of products. It includes what the zero points add to each sum |
     | `zero_point` | only on a GPU, whose kernel sums each row itself to correct for the weights' zero point |
-
-    If the schedule splits `k`, the result has the sums of each split in a first dimension.
   }];
   let arguments = !con(commonArguments, (ins
     DenseI64ArrayAttr:$contiguous_loops,
