@@ -136,12 +136,31 @@ static std::vector<CpuTarget> getTargets() {
   };
 }
 
+static StringMap<bool> getHostFeatures() {
+#if defined(__aarch64__) && defined(__linux__)
+  // LLVM's host feature detection omits the dot-product extensions.
+  uint64_t first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
+  return {{"fp-armv8", (first & HWCAP_FP) != 0},
+          {"neon", (first & HWCAP_ASIMD) != 0},
+          {"dotprod", (first & HWCAP_ASIMDDP) != 0},
+          {"i8mm", (second & HWCAP2_I8MM) != 0}};
+#else
+  return sys::getHostCPUFeatures();
+#endif
+}
+
 Expected<CpuTarget> CpuTarget::lookup(StringRef name) {
   std::vector<CpuTarget> targets = getTargets();
-  for (const CpuTarget &target : llvm::reverse(targets))
-    if (name == "host" ? target.getMissingOnHost().empty()
-                       : name == target.name)
+  for (CpuTarget &target : llvm::reverse(targets)) {
+    if (name == target.name)
       return target;
+    if (name == "host" && target.getMissingOnHost().empty()) {
+      // Only AMD's cores have SSE4a.
+      target.hasSparePipes =
+          target.has("avx512vnni") && getHostFeatures().lookup("sse4a");
+      return target;
+    }
+  }
   if (name == "host")
     return createStringError("no CPU target runs on " +
                              sys::getProcessTriple());
@@ -164,19 +183,6 @@ bool CpuTarget::has(StringRef feature) const {
 std::string CpuTarget::getFeatureString() const {
   // Without this tuning, LLVM splits `vpdpwssd` in two to shorten its latency.
   return "+" + join(features, ",+") + (isX86() ? ",+fast-dpwssd" : "");
-}
-
-static StringMap<bool> getHostFeatures() {
-#if defined(__aarch64__) && defined(__linux__)
-  // LLVM's host feature detection omits the dot-product extensions.
-  uint64_t first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
-  return {{"fp-armv8", (first & HWCAP_FP) != 0},
-          {"neon", (first & HWCAP_ASIMD) != 0},
-          {"dotprod", (first & HWCAP_ASIMDDP) != 0},
-          {"i8mm", (second & HWCAP2_I8MM) != 0}};
-#else
-  return sys::getHostCPUFeatures();
-#endif
 }
 
 std::vector<std::string> CpuTarget::getMissingOnHost() const {

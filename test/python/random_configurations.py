@@ -165,9 +165,9 @@ def draw_schedules(draw, target, spell):
     # Sorted, so that a seed's schedule does not depend on the cost model.
     for name in sorted(expected.split()):
         kernels[name_kernel(name)].append(name)
-    # Few contractions can take Winograd, so those mostly do.
-    rare = [kernel for kernel in kernels if kernel.startswith("winograd")]
+    # Few contractions can take these, so those mostly do.
+    rare = [kernel for kernel in kernels if kernel.startswith(("winograd", "line"))]
     schedules[index] = draw.pick(*kernels[draw.pick(*kernels, *rare * 2)])
-    if not schedules[index].startswith(("depthwise", "grouped")) and draw.chance(0.5):
+    if not schedules[index].startswith(("depthwise", "grouped", "line")) and draw.chance(0.5):
         schedules[index] += f"/{draw.between(1, 20)}"
     return schedules

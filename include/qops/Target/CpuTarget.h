@@ -78,6 +78,9 @@ struct CpuTarget {
   /// Every name that `lookup` takes.
   static std::vector<llvm::StringRef> getNames();
 
+  /// The name for which `lookup` gives this target again, with its tuning.
+  std::string getOptionValue() const { return hasSparePipes ? "host" : name; }
+
   bool has(llvm::StringRef feature) const;
   bool isX86() const { return llvm::StringRef(triple).starts_with("x86_64"); }
 
@@ -114,6 +117,10 @@ struct CpuTarget {
   int64_t vectorRegisters = 0;
   /// The smallest data caches among the cores that this target stands for.
   int64_t l1Bytes = 0, l2Bytes = 0;
+  /// Whether as many vector pipes as run dot products can only add, convert and
+  /// shuffle, as on Zen 4 and 5. That changes only which schedules are chosen,
+  /// and is known only of `host`.
+  bool hasSparePipes = false;
 };
 
 } // namespace mlir::qops

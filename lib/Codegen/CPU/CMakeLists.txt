@@ -33,8 +33,11 @@ add_qops_library(QopsCpuCodegen
   Kernels/Direct/DirectKernel.cpp
   Kernels/Direct/DirectSchedule.cpp
   Kernels/Direct/IndexedSteps.cpp
+  Kernels/Line/LineFamily.cpp
+  Kernels/Line/LineKernel.cpp
   Kernels/Narrow/NarrowFamily.cpp
   Kernels/Narrow/NarrowKernel.cpp
+  Kernels/Winograd/PairedProducts.cpp
   Kernels/Winograd/SmallImages.cpp
   Kernels/Winograd/WinogradFamily.cpp
   Kernels/Winograd/WinogradForms.cpp

@@ -20,6 +20,10 @@ constexpr int64_t kFinishCycles = 3;
 /// Xeon with AMX.
 constexpr double kRequantizeCycles = 2.2;
 
+/// What memory gives each of a few cores that all stream weights, and how much
+/// of that a kernel may spend on those of a later layer.
+constexpr int64_t kMemoryBytesPerCycle = 4, kPrefetchBytesPerCycle = 4;
+
 /// A core's throughput when multiplies, adds and loads compete for its ports.
 struct PipeModel {
   static PipeModel get(const CpuTarget &target);

@@ -55,6 +55,7 @@ using namespace mlir::qops;
 constexpr FamilyRow<CpuTarget> kCpuFamilies[] = {
     {isScheduleOf<qkernel::DepthwiseAttr>, createDepthwiseFamily},
     {isScheduleOf<qkernel::DirectAttr>, createDirectFamily},
+    {isScheduleOf<qkernel::LineAttr>, createLineFamily},
     {isScheduleOf<qkernel::NarrowAttr>, createNarrowFamily},
     {isScheduleOf<qkernel::WinogradAttr>, createWinogradFamily},
     {isScheduleOf<qkernel::AmxAttr>, createAmxFamily}};

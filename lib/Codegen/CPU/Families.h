@@ -9,6 +9,7 @@
 namespace mlir::qops {
 
 std::unique_ptr<KernelFamily> createDirectFamily(const CpuTarget &target);
+std::unique_ptr<KernelFamily> createLineFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createNarrowFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createAmxFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createWinogradFamily(const CpuTarget &target);

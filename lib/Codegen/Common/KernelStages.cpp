@@ -55,7 +55,7 @@ createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
       form.layout, b.getDenseI64ArrayAttr(weightsLoops), packed.tables,
       getValues(factors), getMapsAttr(factors, loops),
       b.getDenseI64ArrayAttr(factorsPerTerm), op.getScheduleAttr(),
-      /*output=*/nullptr);
+      /*prefetch=*/nullptr, /*output=*/nullptr);
   result->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   if (form.splits == 1)
     result.getEpilogue().takeBody(op.getEpilogue());

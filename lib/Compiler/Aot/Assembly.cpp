@@ -29,7 +29,7 @@ Expected<std::string> qops::compileToAssembly(SourceModule source,
   if (!cpu)
     return cpu.takeError();
   CpuPipelineOptions options;
-  options.target = cpu->name;
+  options.target = cpu->getOptionValue();
   Expected<NativeModule> native =
       NativeModule::lower(std::move(source), *cpu, options);
   if (!native)

@@ -81,7 +81,7 @@ lookupTargets(ArrayRef<std::string> names) {
 static Error lowerFor(const CpuTarget &target, const SourceModule &source,
                       bool liftWeights, std::vector<NativeModule> &modules) {
   CpuPipelineOptions options;
-  options.target = target.name;
+  options.target = target.getOptionValue();
   CpuExtras extras;
   extras.addDryRuns = true;
   extras.liftWeights = liftWeights;

@@ -149,6 +149,8 @@ public:
   std::string describe() const override {
     // The code is for a row of the table of targets, whatever else the CPU has.
     std::string text = target.name + " " + target.getFeatureString();
+    if (target.hasSparePipes)
+      text += " with spare pipes";
     if (options.emulate)
       text += " emulated on " + machine.name;
     if (usesGuardPages())
@@ -159,7 +161,7 @@ public:
   Expected<Image> compile(SourceModule source,
                           const Signature &signature) const override {
     CpuPipelineOptions pipeline;
-    pipeline.target = target.name;
+    pipeline.target = target.getOptionValue();
     pipeline.emulate = options.emulate;
     CpuExtras extras;
     extras.profile = options.profile;

@@ -46,12 +46,14 @@ Type FormatAttr::getSumType() const {
 DirectAttr DirectAttr::withTile(int64_t rows, int64_t columns) const {
   // The cost of the old tile says nothing of the new one.
   return get(getContext(), getTarget(), getInstruction(), rows, columns,
-             getTask(), getGroup(), getHalfWeights(), /*tile_cycles=*/0);
+             getTask(), getGroup(), getHalfWeights(), /*tile_cycles=*/0,
+             getOverlapped());
 }
 
 DirectAttr DirectAttr::withTask(int64_t task) const {
   return get(getContext(), getTarget(), getInstruction(), getRows(),
-             getColumns(), task, getGroup(), getHalfWeights(), getTileCycles());
+             getColumns(), task, getGroup(), getHalfWeights(), getTileCycles(),
+             getOverlapped());
 }
 
 NarrowAttr NarrowAttr::withTask(int64_t task) const {
@@ -63,5 +65,6 @@ AmxAttr AmxAttr::withTask(int64_t task) const {
 }
 
 WinogradAttr WinogradAttr::withTask(int64_t task) const {
-  return get(getContext(), getTarget(), getTile(), getRows(), task);
+  return get(getContext(), getTarget(), getTile(), getRows(), task,
+             getPaired());
 }

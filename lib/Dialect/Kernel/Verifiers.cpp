@@ -37,13 +37,20 @@ static bool isOperandKind(Type type, bool isOnBuffers) {
 }
 
 static LogicalResult verifyOperandKinds(Operation *op, bool isOnBuffers) {
-  for (Type type : op->getOperandTypes())
+  auto packed = dyn_cast<PackedContractOp>(op);
+  for (OpOperand &operand : op->getOpOperands()) {
+    Type type = operand.get().getType();
+    // What is prefetched may be a part of a buffer.
+    if (packed && packed.getPrefetch() &&
+        &operand == &packed.getPrefetchMutable()[0])
+      type = MemRefType::Builder(cast<MemRefType>(type)).setLayout({});
     if (!type.isIntOrIndexOrFloat() &&
         !(isOperandKind(type, isOnBuffers) &&
           getElementTypeOrSelf(type).isIntOrIndexOrFloat()))
       return op->emitOpError()
              << "has an operand of type " << type << ", expected a number or "
              << (isOnBuffers ? "a dense buffer" : "a tensor") << " of numbers";
+  }
   return success();
 }
 

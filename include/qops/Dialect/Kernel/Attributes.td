@@ -65,7 +65,7 @@ def QKernel_LayoutAttr : QKernel_Attr<"Layout", "layout"> {
     |---|---|
     | `<panels [columns, depth, steps]>` | panel, step, column, and the `depth` values of a step. Each contiguous part of `k` is padded to a multiple of `steps` steps |
     | `<safe_groups [columns, group]>` | the same, but each step says where it reads the input, so that `group` steps cannot saturate together |
-    | `<winograd [tile, columns]>` | panel, point of the transformed filter, pair of inputs, column, and the two inputs |
+    | `<winograd [tile, columns]>` | panel, point of the transformed filter, pair of inputs, column, and the two inputs. A third size, 2, says that a table has what a `paired` kernel subtracts |
     | `<channel_blocks [lanes, pixels, depth]>` | block of channels, step, lane, and the `depth` taps of a step |
     | `<columns [chunk]>` | column, then `k`, with each contiguous part padded to a multiple of `chunk` |
     | `<columns [chunk, span]>` | the same, for `wgmma`, in whole groups of `4 * span` columns. Place `8 * j + 2 * t + e` of a group holds its column `span * t + 2 * j + e` |
@@ -105,18 +105,29 @@ defvar QKernel_One = DefaultValuedParameter<"int64_t", "1">;
 def QKernel_DirectAttr : QKernel_Schedule<"Direct", "direct", (ins
     StringRefParameter<>:$instruction, "int64_t":$rows, "int64_t":$columns,
     "int64_t":$task, QKernel_One:$group, QKernel_Flag:$half_weights,
-    DefaultValuedParameter<"int64_t", "0">:$tile_cycles)> {
+    DefaultValuedParameter<"int64_t", "0">:$tile_cycles, QKernel_Flag:$overlapped)> {
   let summary = "A CPU kernel that keeps a tile of sums in vector registers";
   let description = [{
     The tile is `rows` by `columns`, and must fit the registers. `task` rows meet one panel of
     weights before the next. With `vpmaddubsw`, which saturates, `group` results are added in 16
     bits. Its number of steps depends on the weights, so `tile_cycles` holds the cost of a tile,
     by which threads share the work. `half_weights` keeps constant `f32` weights as `f16` or
-    else `bf16`, which must hold them exactly.
+    else `bf16`, which must hold them exactly. `overlapped` runs the epilogue of each tile between
+    the products of the next. With 4 `columns` on a target of 8 or more lanes, the lanes run along
+    `k`, and the weights are not packed.
   }];
   let extraClassDeclaration = [{
     DirectAttr withTile(int64_t rows, int64_t columns) const;
     DirectAttr withTask(int64_t task) const;
+  }];
+}
+
+def QKernel_LineAttr : QKernel_Schedule<"Line", "line", (ins
+    StringRefParameter<>:$instruction, "int64_t":$columns)> {
+  let summary = "A CPU kernel for convs on small images, which skips the padding";
+  let description = [{
+    Its tile is one row of the result's pixels by `columns`. The padding must be the input's
+    lowest code, as it is after a relu, so that the products with it are zero.
   }];
 }
 
@@ -141,11 +152,12 @@ def QKernel_AmxAttr : QKernel_Schedule<"Amx", "amx", (ins
 }
 
 def QKernel_WinogradAttr : QKernel_Schedule<"Winograd", "winograd", (ins
-    "int64_t":$tile, "int64_t":$rows, "int64_t":$task)> {
+    "int64_t":$tile, "int64_t":$rows, "int64_t":$task, QKernel_Flag:$paired)> {
   let summary = "A CPU kernel for 3x3 convs that takes fewer products";
   let description = [{
     It computes `tile` by `tile` results at once, where that is 2 or 4. The sums of `rows` such
-    tiles are in registers together, and `task` tiles meet one panel before the next.
+    tiles are in registers together, and `task` tiles meet one panel before the next. With `paired`,
+    most of them trade every other multiplication for two additions.
   }];
   let extraClassDeclaration = "WinogradAttr withTask(int64_t task) const;";
 }

@@ -124,8 +124,9 @@ def QKernel_PackedContractOp
   let summary = "A contraction whose operands are as its kernel reads them";
   let description = [{
     What packing makes of a `qkernel.contract`. Its schedule can still be edited, as far as the
-    layout and the formats stay the same. On buffers it writes `into` a buffer that overlaps no
-    operand, and has no result.
+    layout and the formats stay the same. On buffers it has no result, and writes `into` a buffer
+    that overlaps no operand. But that of a `direct` kernel may be an input of the epilogue, if it
+    is read at the result's own position.
 
     | clause | says |
     |---|---|
@@ -134,6 +135,7 @@ def QKernel_PackedContractOp
     | `weights ... along` | the layout, and the loops that moved the weights before they were packed |
     | `tables` | for `safe_groups`, the step at which each group starts, and where each step reads the input |
     | `initial` | a sum of products. It includes what the zero points add to each sum |
+    | `prefetch` | a buffer that a later op reads. The kernel may fetch some of it into the cache, and does not use its values |
     | `zero_point` | only on a GPU, whose kernel sums each row itself to correct for the weights' zero point |
   }];
   let arguments = !con(commonArguments, (ins
@@ -145,7 +147,8 @@ def QKernel_PackedContractOp
     Variadic<QKernel_Shaped>:$tables,
     Variadic<AnyType>:$initial, AffineMapArrayAttr:$initial_maps,
     DenseI64ArrayAttr:$factors_per_term,
-    QKernel_ScheduleAttr:$schedule, Optional<AnyMemRef>:$output));
+    QKernel_ScheduleAttr:$schedule, Optional<MemRefRankOf<[AnyType], [1]>>:$prefetch,
+    Optional<AnyMemRef>:$output));
   let results = (outs Optional<AnyRankedTensor>:$result);
   let assemblyFormat = loopsSyntax # "`contiguous` $contiguous_loops " # inputSyntax #
       " (" # QKernel_Syntax<>.line # [{ `halo` $halo_value^ `:` type($halo_value) `before`
@@ -154,7 +157,8 @@ def QKernel_PackedContractOp
           type($weights) `along` $weights_loops }] # QKernel_ZeroPoint<"weights">.syntax #
       " (" # QKernel_Syntax<>.line # "`tables` $tables^ `:` type($tables))? " # QKernel_Syntax<>.line #
       "`initial` custom<Terms>($initial, $initial_maps, type($initial), $factors_per_term, " #
-      QKernel_Syntax<>.loops # ") " # QKernel_Syntax<>.line # "`schedule` $schedule " # epilogueSyntax # [{
+      QKernel_Syntax<>.loops # ") (" # QKernel_Syntax<>.line # "`prefetch` $prefetch^ `:` type($prefetch))? " #
+      QKernel_Syntax<>.line # "`schedule` $schedule " # epilogueSyntax # [{
       attr-dict-with-keyword (`into` $output^ `:` type($output))? (`->` type($result)^)?
   }];
   let extraClassDeclaration = [{

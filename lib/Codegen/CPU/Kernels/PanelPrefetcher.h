@@ -32,6 +32,24 @@ private:
   int64_t share;
 };
 
+/// Fetches an even sample of a buffer that a later kernel reads; see
+/// PrefetchWeights.cpp. Each tile takes the start of its own part.
+class LayerPrefetcher {
+public:
+  /// For the `tile`th of a kernel's `tiles`, whose `steps` each take
+  /// `stepCycles`. They are numbered from `firstStep`.
+  LayerPrefetcher(ScalarBuilder &b, Value buffer, Value tile, int64_t tiles,
+                  Value firstStep, int64_t steps, int64_t stepCycles);
+
+  /// Emits the prefetches that belong to `count` steps from `step`.
+  void prefetch(ScalarBuilder &b, Value step, int64_t count) const;
+
+private:
+  Value buffer, origin;
+  /// The elements to prefetch at each step.
+  int64_t share;
+};
+
 } // namespace mlir::qops
 
 #endif // QOPS_LIB_CODEGEN_CPU_KERNELS_PANELPREFETCHER_H

@@ -55,6 +55,20 @@ static Value findOperand(BlockArgument argument) {
   return number < inputs.size() ? inputs[number] : Value();
 }
 
+/// An upper bound on the magnitude of an `i32`, which is small for a byte less
+/// a constant zero point.
+static double boundInteger(Value value) {
+  APInt zeroPoint(32, 0);
+  if (auto centered = value.getDefiningOp<arith::SubIOp>();
+      centered && matchPattern(centered.getRhs(), m_ConstantInt(&zeroPoint)))
+    value = centered.getLhs();
+  Operation *source = value.getDefiningOp();
+  bool isByte = isa_and_present<arith::ExtUIOp, arith::ExtSIOp>(source) &&
+                source->getOperand(0).getType().isInteger(8);
+  return isByte ? UINT8_MAX + std::abs(zeroPoint.signedRoundToDouble())
+                : 0x1p31;
+}
+
 /// An upper bound on the magnitude of an `f32`, ignoring rounding errors;
 /// infinity or NaN if none is found within `depth` ops.
 static double bound(Value value, int depth) {
@@ -68,7 +82,9 @@ static double bound(Value value, int depth) {
   };
   return TypeSwitch<Operation *, double>(source)
       .Case([](arith::SIToFPOp conversion) {
-        return conversion.getIn().getType().isInteger(32) ? 0x1p31 : INFINITY;
+        Value integer = conversion.getIn();
+        return integer.getType().isInteger(32) ? boundInteger(integer)
+                                               : INFINITY;
       })
       .Case([&](arith::MulFOp) { return operand(0) * operand(1); })
       .Case([&](math::FmaOp) { return operand(0) * operand(1) + operand(2); })

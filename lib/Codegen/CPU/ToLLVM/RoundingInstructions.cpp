@@ -64,6 +64,7 @@ public:
   RoundingSelector(Operation *op, const CpuTarget &target);
 
   SmallVector<Value> round(Value floats);
+  SmallVector<Value> roundThenClamp(const Requantization &r);
   Value narrow(const Requantization &r, int64_t width);
   Value narrow(const Saturation &s, int64_t width) {
     return packBytes(s, splitVector(b, s.words, lanes), s.zeroPoint,
@@ -241,6 +242,18 @@ RoundingSelector::roundExactly(const Requantization &r,
       [&](Value word) { return b.add(word, zeroPoint); });
 }
 
+/// The results before their zero point is added, for a `t` that fits 32 bits.
+/// On Zen, integer bounds run on any pipe, while float ones compete with the
+/// conversions for two.
+SmallVector<Value> RoundingSelector::roundThenClamp(const Requantization &r) {
+  int64_t zeroPoint = *getConstantIntValue(r.zeroPoint);
+  return llvm::map_to_vector(
+      round(r.belowHigh->getOperand(0)), [&](Value word) {
+        return b.max(b.min(word, b.like(word, r.highest - zeroPoint)),
+                     b.like(word, r.lowest - zeroPoint));
+      });
+}
+
 Value RoundingSelector::narrow(const Requantization &r, int64_t width) {
   Value t = r.belowHigh->getOperand(0);
   if (std::optional<Quotient> quotient =
@@ -307,6 +320,22 @@ static void skipByteRoundTrips(arith::TruncIOp narrowing, const CodeBounds &r) {
   }
 }
 
+/// For the fused users of a requantization, such as a residual add, which take
+/// its 32-bit results.
+static void clampAsIntegers(arith::TruncIOp narrowing, const Requantization &r,
+                            const CpuTarget &target) {
+  Value results = narrowing.getIn();
+  if (results.hasOneUse() || !r.belowHigh->hasAttr(kFitsAttrName) ||
+      !getConstantIntValue(r.zeroPoint))
+    return;
+  if (auto sum = results.getDefiningOp<arith::AddIOp>())
+    results = sum.getLhs();
+  RoundingSelector selector(results.getDefiningOp(), target);
+  results.replaceAllUsesWith(
+      joinVectors(selector.b, selector.roundThenClamp(r),
+                  cast<VectorType>(results.getType()).getNumElements()));
+}
+
 /// `minps` and `maxps` are a comparison and a select. LLVM spends five
 /// instructions on `minnum`, even where it is told that there is no NaN.
 static void selectBound(Operation *op) {
@@ -343,10 +372,13 @@ void qops::selectRoundings(Operation *root, const CpuTarget &target) {
       skipByteRoundTrips(op, match);
       op.replaceAllUsesWith(selector.narrow(match, getWidth(op)));
     };
-    if (auto requantization = matchRequantization(selector.b, op.getIn()))
+    if (auto requantization = matchRequantization(selector.b, op.getIn())) {
       replace(*requantization);
-    else if (auto saturation = matchSaturation(op.getIn()))
+      if (target.hasSparePipes)
+        clampAsIntegers(op, *requantization, target);
+    } else if (auto saturation = matchSaturation(op.getIn())) {
       replace(*saturation);
+    }
   });
   root->walk([&](arith::FPToSIOp op) {
     if (Value floats = matchRounded(op)) {

@@ -24,7 +24,8 @@ public:
     for (const DirectSchedule &s : model->listSchedules())
       schedules.push_back(qkernel::DirectAttr::get(
           c.op->getContext(), target.name, s.dot->name, s.rows, s.getColumns(),
-          s.rowsPerTask, s.groupSize, s.hasHalfWeights, s.cyclesPerTile));
+          s.rowsPerTask, s.groupSize, s.hasHalfWeights, s.cyclesPerTile,
+          s.overlaps));
     return schedules;
   }
 
@@ -83,6 +84,7 @@ private:
     s.rows = direct.getRows();
     s.rowsPerTask = llvm::divideCeilSigned(direct.getTask(), s.rows) * s.rows;
     s.cyclesPerTile = direct.getTileCycles();
+    s.overlaps = direct.getOverlapped();
     return s;
   }
 
@@ -132,6 +134,10 @@ LogicalResult DirectFamily::verify(const Contraction &c,
   if (!llvm::isUInt<40>(direct.getTileCycles()))
     return refuseSchedule(c) << "tile_cycles is " << direct.getTileCycles()
                              << ", expected 0 to 2^40";
+  if (direct.getOverlapped() && !read(schedule).canOverlap(*product, target))
+    return refuseSchedule(c)
+           << "overlapped needs vpdpbusd, an epilogue, a k of whole steps "
+              "without taps, and a tile that leaves 12 registers free";
   if (direct.getHalfWeights() && (!c.isFloat() || !target.has("f16c")))
     return refuseSchedule(c)
            << "half_weights needs floats, and a target with f16c";

@@ -12,6 +12,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::qops;
 
@@ -33,6 +35,10 @@ constexpr int64_t kFewRows = 32;
 
 /// The lanes of AVX-512, which masks a load or a store at no cost.
 constexpr int64_t kMaskedLanes = 16;
+
+/// The most steps between two runs of an overlapped epilogue. They leave enough
+/// idle slots for one with a residual add.
+constexpr int64_t kStepsPerEpilogue = 4;
 
 namespace {
 /// The columns that a task computes.
@@ -58,10 +64,17 @@ private:
   void emitTask(ArrayRef<Value> task);
   void emitRows(const Panel &panel, Value begin, Value end);
   void emitTile(const Panel &panel, Value firstRow, int64_t height);
+  void emitOverlappedTiles(const Panel &panel, Value begin, Value end);
+  void finishWaitingRows(const Panel &panel, Value waiting, Value firstRow,
+                         Value run);
+  Value startPanel(const Panel &panel, Value firstRow);
+  void prefetchLaterLayer(const Panel &panel, Value firstRow, Value firstStep);
   SmallVector<InputRow> getRows(Value firstRow, int64_t height);
   Sums getInitialSums(const Panel &panel, ArrayRef<Value> rows);
   Sums emitTaps(ArrayRef<unsigned> dims, ArrayRef<InputRow> rows, Value offset,
                 Value step, ValueRange sums);
+  Sums emitUnrolled(ArrayRef<InputRow> rows, Value offset, Value step,
+                    Value first, int64_t count, ValueRange sums);
   Sums emitGroups(const Panel &panel, ArrayRef<InputRow> rows, ValueRange sums);
   Sums emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                  Value firstStep, ValueRange sums, int64_t overlap = 0);
@@ -84,6 +97,7 @@ private:
   SmallVector<Value> outer;
   /// What the current tile prefetches.
   std::optional<PanelPrefetcher> prefetcher;
+  std::optional<LayerPrefetcher> layerPrefetcher;
 };
 } // namespace
 
@@ -187,6 +201,23 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
   return sums;
 }
 
+/// `count` steps from number `first` of a tap, which starts at `offset` in each
+/// row and at `step` in the weights.
+KernelEmitter::Sums KernelEmitter::emitUnrolled(ArrayRef<InputRow> rows,
+                                                Value offset, Value step,
+                                                Value first, int64_t count,
+                                                ValueRange sums) {
+  int64_t depth = schedule.dot->depth;
+  Value start = b.add(offset, b.mul(first, depth));
+  auto offsets = llvm::map_to_vector(
+      llvm::seq(count), [&](int64_t i) { return b.add(start, i * depth); });
+  if (prefetcher)
+    prefetcher->prefetch(b, b.add(step, first), count);
+  if (layerPrefetcher)
+    layerPrefetcher->prefetch(b, b.add(step, first), count);
+  return emitSteps(rows, offsets, b.add(step, first), sums);
+}
+
 /// Emits the loops over the taps `dims`, and inside them the loop over the
 /// contiguous part of K. They start at `offset` in each row and at `step` in
 /// the weights.
@@ -218,14 +249,7 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
     --unroll;
   Sums whole = b.loop(
       b.index(0), wholeSteps, unroll, sums, [&](Value first, ValueRange inner) {
-        int64_t depth = schedule.dot->depth;
-        Value start = b.add(offset, b.mul(first, depth));
-        auto offsets = llvm::map_to_vector(llvm::seq(unroll), [&](int64_t i) {
-          return b.add(start, i * depth);
-        });
-        if (prefetcher)
-          prefetcher->prefetch(b, b.add(step, first), unroll);
-        return emitSteps(rows, offsets, b.add(step, first), inner);
+        return emitUnrolled(rows, offset, step, first, unroll, inner);
       });
   if (overlap == 0)
     return whole;
@@ -256,6 +280,45 @@ KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
   return sums;
 }
 
+/// Sets up what the tile at `firstRow` prefetches, and returns the panel's
+/// first step.
+Value KernelEmitter::startPanel(const Panel &panel, Value firstRow) {
+  Value steps = b.mul(stepsPerTap, c.getSize(c.tapDims));
+  Value firstStep = b.mul(panel.number, steps);
+  if (schedule.prefetches && countTilesPerTask() >= kLeastTilesToPrefetch)
+    prefetcher.emplace(
+        b, weights, schedule.getColumns() * schedule.dot->depth, firstStep,
+        b.add(firstStep, steps),
+        b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows),
+        countTilesPerTask());
+  prefetchLaterLayer(panel, firstRow, firstStep);
+  return firstStep;
+}
+
+/// Tiles are numbered in the order of the tasks, so each thread fetches the
+/// part of the weights that it is likely to read.
+void KernelEmitter::prefetchLaterLayer(const Panel &panel, Value firstRow,
+                                       Value firstStep) {
+  Value later = cast<qkernel::PackedContractOp>(c.op).getPrefetch();
+  if (!later || !cast<MemRefType>(later.getType()).hasStaticShape() ||
+      !c.outerDims.empty() || ShapedType::isDynamicShape(c.loopSizes) ||
+      llvm::is_contained(c.loopSizes, 0))
+    return;
+  int64_t panels =
+      llvm::divideCeilSigned(c.getSize(c.columnDim), schedule.getColumns());
+  int64_t blocks =
+      llvm::divideCeilSigned(c.getSize(c.rowDims), schedule.rowsPerTask);
+  Value task =
+      b.add(b.mul(b.div(firstRow, schedule.rowsPerTask), panels), panel.number);
+  Value tile =
+      b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows);
+  layerPrefetcher.emplace(
+      b, later, b.add(b.mul(task, countTilesPerTask()), tile),
+      blocks * panels * countTilesPerTask(), firstStep,
+      *getConstantIntValue(stepsPerTap) * c.getSize(c.tapDims),
+      schedule.rows * schedule.vectors / 2);
+}
+
 void KernelEmitter::emitTile(const Panel &panel, Value firstRow,
                              int64_t height) {
   SmallVector<InputRow> rows = getRows(firstRow, height);
@@ -265,19 +328,71 @@ void KernelEmitter::emitTile(const Panel &panel, Value firstRow,
   if (slotOffsets) {
     sums = emitGroups(panel, rows, sums);
   } else {
-    Value steps = b.mul(stepsPerTap, c.getSize(c.tapDims));
-    Value firstStep = b.mul(panel.number, steps);
-    if (schedule.prefetches && countTilesPerTask() >= kLeastTilesToPrefetch)
-      prefetcher.emplace(
-          b, weights, schedule.getColumns() * schedule.dot->depth, firstStep,
-          b.add(firstStep, steps),
-          b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows),
-          countTilesPerTask());
+    Value firstStep = startPanel(panel, firstRow);
     sums = pairRows(b, *schedule.dot, sums, height);
     sums = emitTaps(c.tapDims, rows, b.index(0), firstStep, sums);
     sums = unpairRows(b, *schedule.dot, sums, height);
   }
   writer.finishRows(panel, numbers, sums);
+}
+
+/// One run of the epilogue on `waiting`, which is `[run][vector][lane]` and has
+/// the sums of the tile at `firstRow`.
+void KernelEmitter::finishWaitingRows(const Panel &panel, Value waiting,
+                                      Value firstRow, Value run) {
+  int64_t count = schedule.getRowsPerEpilogue();
+  Value first = b.add(firstRow, b.mul(run, count));
+  auto numbers = llvm::map_to_vector(
+      llvm::seq(count), [&](int64_t row) { return b.add(first, row); });
+  Sums sums;
+  for (int64_t v : llvm::seq(cast<MemRefType>(waiting.getType()).getDimSize(1)))
+    sums.push_back(vector::LoadOp::create(
+        b, VectorType::get(schedule.lanes, b.getI32Type()), waiting,
+        ValueRange{run, b.index(v), b.index(0)}));
+  writer.finishRows(panel, numbers, sums);
+}
+
+void KernelEmitter::emitOverlappedTiles(const Panel &panel, Value begin,
+                                        Value end) {
+  int64_t height = schedule.rows, runs = height / schedule.getRowsPerEpilogue();
+  int64_t vectors = schedule.getRowsPerEpilogue() *
+                    llvm::divideCeilSigned(panel.width, schedule.lanes);
+  Value waiting = memref::AllocaOp::create(
+      b, MemRefType::get({runs, vectors, schedule.lanes}, b.getI32Type()),
+      b.getI64IntegerAttr(4 * schedule.lanes));
+  int64_t steps = *getConstantIntValue(stepsPerTap);
+  int64_t stepsPerRun = std::min(steps / runs, kStepsPerEpilogue);
+  int64_t unroll = std::gcd(std::gcd(steps, runs * stepsPerRun), int64_t{2});
+  Value zero = b.index(0);
+
+  b.loop(begin, end, height, [&](Value firstRow) {
+    SmallVector<InputRow> rows = getRows(firstRow, height);
+    Sums sums = getInitialSums(
+        panel, llvm::map_to_vector(llvm::seq(height), [&](int64_t row) {
+          return b.add(firstRow, row);
+        }));
+    Value firstStep = startPanel(panel, firstRow);
+    Value due = b.select(b.equal(firstRow, begin), zero, b.index(runs));
+    sums = b.loop(zero, due, 1, sums, [&](Value run, ValueRange inner) {
+      Sums next = emitUnrolled(rows, zero, firstStep, b.mul(run, stepsPerRun),
+                               stepsPerRun, inner);
+      finishWaitingRows(panel, waiting, b.add(firstRow, -height), run);
+      return next;
+    });
+    sums = b.loop(b.mul(due, stepsPerRun), stepsPerTap, unroll, sums,
+                  [&](Value first, ValueRange inner) {
+                    return emitUnrolled(rows, zero, firstStep, first, unroll,
+                                        inner);
+                  });
+    for (auto [index, sum] : llvm::enumerate(sums))
+      vector::StoreOp::create(
+          b, sum, waiting,
+          ValueRange{b.index(index / vectors), b.index(index % vectors), zero});
+  });
+  b.loop(zero, b.select(b.equal(begin, end), zero, b.index(runs)), 1,
+         [&](Value run) {
+           finishWaitingRows(panel, waiting, b.add(end, -height), run);
+         });
 }
 
 void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
@@ -286,7 +401,10 @@ void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
   };
   // A part can lie beyond the last row.
   Value split = b.max(b.mul(b.div(end, schedule.rows), schedule.rows), begin);
-  emitTiles(begin, split, schedule.rows);
+  if (schedule.overlaps)
+    emitOverlappedTiles(panel, begin, split);
+  else
+    emitTiles(begin, split, schedule.rows);
   std::optional<int64_t> count = getConstantIntValue(rowCount);
   // Each tile reads the whole panel. With many rows, more heights of tile are
   // not worth their code.

@@ -13,6 +13,10 @@
 // tiles of their own. Columns that fill part of a vector may get a mask on the
 // terms and the epilogue, so the loop over K has no mask and no branch.
 //
+// Where the products keep only half of a core's vector pipes busy, a schedule
+// can overlap them with the epilogue. A tile's sums then wait on the stack, and
+// the next tile finishes one row of them after each few of its own steps.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_DIRECTKERNEL_H

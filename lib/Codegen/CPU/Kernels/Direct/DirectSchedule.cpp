@@ -20,6 +20,10 @@ constexpr int64_t kMaxRows = 8;
 /// The registers reserved for loading weights on Arm. With fewer, LLVM spills.
 constexpr int64_t kArmWeightRegisters = 4;
 
+/// The registers that an overlapped epilogue needs beside the sums, for its
+/// constants and for one run.
+constexpr int64_t kEpilogueRegisters = 12;
+
 namespace {
 /// The sizes of a matrix product, with an estimate for each `?`.
 struct DirectProblem {
@@ -52,6 +56,8 @@ std::string DirectSchedule::getName() const {
           .str();
   if (dot->saturates)
     return name + "_by" + std::to_string(groupSize);
+  if (overlaps)
+    return name + "_overlapped";
   return hasHalfWeights ? name + (areHalvesBFloat ? "_bf16" : "_f16") : name;
 }
 
@@ -73,6 +79,35 @@ static int64_t countRegisters(const DirectSchedule &s) {
 
 bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
   return countRegisters(*this) - (groupSize > 1) <= target.vectorRegisters;
+}
+
+bool DirectSchedule::canOverlap(const MatrixProduct &c,
+                                const CpuTarget &target) const {
+  int64_t length = c.getSize(c.contiguousDims);
+  return c.epilogue && dot->takesBytes() && dot->accumulates &&
+         dot->stepsPerLoad == 1 && c.tapDims.empty() &&
+         rows * vectors + kEpilogueRegisters <= target.vectorRegisters &&
+         rows % getRowsPerEpilogue() == 0 && ShapedType::isStatic(length) &&
+         length % dot->depth == 0 && length / dot->depth >= rows / getRowsPerEpilogue();
+}
+
+/// What overlapping saves for each vector of results, in cycles. It is negative
+/// where the products leave no pipe idle.
+static double estimateOverlapGain(const MatrixProduct &c,
+                                  const DirectSchedule &s, double steps,
+                                  const CpuTarget &target) {
+  // On Zen 5 it saves 0.5 cycles of a requantization, which has 8 ops, and 2.5
+  // with a residual add, which has 20.
+  constexpr double kCyclesPerOp = 0.17, kOverhead = 0.8;
+  // A step has room for about this much, in cycles for each vector.
+  constexpr double kIdleCyclesPerStep = 0.25;
+  // LLVM keeps fewer constants in registers beside more sums than this.
+  constexpr int64_t kRoomyTile = 16;
+  if (!target.hasSparePipes)
+    return -kRequantizeCycles;
+  auto ops = static_cast<double>(c.epilogue.body->getOperations().size());
+  return std::min(ops * kCyclesPerOp, steps * kIdleCyclesPerStep) - kOverhead -
+         (s.rows * s.vectors > kRoomyTile ? 0.5 : 0);
 }
 
 /// The steps of a tile, without the extra ones that large weights need under a
@@ -153,7 +188,10 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
       static_cast<double>(s.dot->getStepBytes() * s.getColumns() + offsetBytes);
   if (s.hasHalfWeights)
     bytes /= 2;
-  compute += static_cast<double>(p.rows * vectors) * kRequantizeCycles;
+  compute +=
+      static_cast<double>(p.rows * vectors) *
+      (kRequantizeCycles -
+       (s.overlaps ? estimateOverlapGain(c, s, steps.count, target) : 0));
   return estimateOverlap(compute, estimateStreamCycles(target, bytes)) /
              (static_cast<double>(p.rows) * static_cast<double>(p.columns)) +
          c.estimateNarrowGroupCycles(s.lanes);
@@ -178,6 +216,10 @@ static int64_t chooseRowsPerTask(const DirectProblem &p,
       doWeightsFitL2(p, s, target)
           ? std::max(target.l1Bytes / 2 / (rowBytes + p.columns), 4 * s.rows)
           : std::max(target.l2Bytes / 2 / rowBytes, 16 * s.rows);
+  // The last tile of a task overlaps with nothing.
+  constexpr int64_t kLeastOverlappedTiles = 12;
+  if (s.overlaps)
+    rows = std::max(rows, kLeastOverlappedTiles * s.rows);
   if (p.hasStaticRows)
     rows = chooseBlockSize(p.rows, rows, kLeastHalfRows);
   return llvm::alignTo(rows, s.rows);
@@ -226,6 +268,11 @@ void DirectModel::addTiles(const DotInstruction &dot,
         if (dot.saturates)
           s.cyclesPerTile = estimateTileCycles(s, getSteps(s), target);
         all.push_back(s);
+        if (p.rows < 2 * s.rows || !s.canOverlap(c, target))
+          continue;
+        DirectSchedule &overlapped = all.emplace_back(s);
+        overlapped.overlaps = true;
+        overlapped.rowsPerTask = chooseRowsPerTask(p, overlapped, target);
       }
 }
 

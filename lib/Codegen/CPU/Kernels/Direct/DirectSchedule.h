@@ -21,6 +21,14 @@ struct DirectSchedule : Panels {
   /// Whether the tile fits, if need be with one vector of weights in memory.
   bool fitsRegisters(const CpuTarget &target) const;
 
+  /// The rows that share one run of the epilogue.
+  int64_t getRowsPerEpilogue() const {
+    return std::max<int64_t>(4 / vectors, 1);
+  }
+
+  /// Whether `overlaps` may be set for this tile.
+  bool canOverlap(const MatrixProduct &c, const CpuTarget &target) const;
+
   int64_t rows = 0;
   /// A task is one panel by this many rows, a multiple of `rows`. A long task
   /// is cut into parts, which threads can share.
@@ -31,6 +39,8 @@ struct DirectSchedule : Panels {
   bool rereadsWeights = false;
   /// Whether tasks of enough tiles prefetch the next panel.
   bool prefetches = false;
+  /// Whether each tile's epilogue runs between the products of the next.
+  bool overlaps = false;
 };
 
 /// Fills in what follows from the tile: `rereadsWeights`, `prefetches`, and

@@ -55,7 +55,7 @@ void qops::addSmallImageKernel(const Contraction &c,
 
   TensorBuilder b(c.op->getLoc(), c.op);
   Value isLarge = isWinogradFaster(
-      b, c, WinogradSchedule::get(c, target, *form, chosen.getRows()),
+      b, c, WinogradSchedule::get(c, target, *form, chosen.getRows(), chosen.getPaired()),
       other->family->cycles(c, other->schedule));
   auto branch = scf::IfOp::create(b, c.op->getResultTypes(), isLarge,
                                   /*withElseRegion=*/true);

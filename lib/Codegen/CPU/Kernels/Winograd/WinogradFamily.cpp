@@ -1,6 +1,7 @@
 //===- WinogradFamily.cpp - 3x3 convs in fewer products -------------------===//
 
 #include "Codegen/CPU/Families.h"
+#include "PairedProducts.h"
 #include "WinogradKernel.h"
 #include "WinogradWeights.h"
 
@@ -26,12 +27,20 @@ public:
         hasHugePadding(c.input.data.value))
       return {};
     SmallVector<qkernel::ScheduleAttr> schedules;
-    for (const WinogradForm &form : WinogradForm::getAll())
-      for (int64_t rows = 1; rows <= WinogradSchedule::getLargestGroup(target);
-           ++rows)
+    auto addGroups = [&](const WinogradForm &form, bool isPaired) {
+      for (int64_t rows = 1;
+           rows <= WinogradSchedule::getLargestGroup(target, isPaired); ++rows)
         schedules.push_back(qkernel::WinogradAttr::get(
             c.op->getContext(), target.name, form.tile, rows,
-            rows * WinogradSchedule::get(c, target, form, rows).groupsPerTask));
+            rows * WinogradSchedule::get(c, target, form, rows, isPaired)
+                       .groupsPerTask,
+            isPaired));
+    };
+    for (const WinogradForm &form : WinogradForm::getAll()) {
+      addGroups(form, /*isPaired=*/false);
+      if (WinogradSchedule::canPair(c, target))
+        addGroups(form, /*isPaired=*/true);
+    }
     return schedules;
   }
 
@@ -49,7 +58,12 @@ public:
     if (!findForm(winograd.getTile()))
       return refuseSchedule(c)
              << "tile is " << winograd.getTile() << ", expected 2 or 4";
-    int64_t most = WinogradSchedule::getLargestGroup(target);
+    if (winograd.getPaired() && !WinogradSchedule::canPair(c, target))
+      return refuseSchedule(c) << "paired needs vpdpwssd, and a multiple of "
+                               << WinogradSchedule::kVectors * target.getLanes()
+                               << " input channels";
+    int64_t most =
+        WinogradSchedule::getLargestGroup(target, winograd.getPaired());
     if (winograd.getRows() < 1 || winograd.getRows() > most)
       return refuseSchedule(c)
              << "rows is " << winograd.getRows() << ", expected 1 to " << most;
@@ -73,8 +87,12 @@ public:
     PackedForm form;
     form.input = qkernel::FormatAttr::get(b.getI8Type(), c.input.isSigned());
     form.weights = qkernel::FormatAttr::get(b.getI16Type(), /*isSigned=*/true);
-    form.layout = getLayout(c, qkernel::LayoutKind::Winograd,
-                            {s.form->tile, s.getWidth()});
+    SmallVector<int64_t> sizes = {s.form->tile, s.getWidth()};
+    if (s.isPaired) {
+      sizes.push_back(2);
+      form.tables = 1;
+    }
+    form.layout = getLayout(c, qkernel::LayoutKind::Winograd, sizes);
     form.weightCount =
         CenteredWeights::countSamples(c) * s.form->getPoints() *
         llvm::alignTo(c.loopSizes[winograd::Output], s.getWidth()) *
@@ -89,7 +107,11 @@ public:
     packed.input = c.input.data;
     packed.halo = takeHalo(packed.input.value, packed.input.indices.size() - 1);
     CenteredWeights centered(b, c);
-    packed.weights = packWinogradWeights(b, c, centered, read(c, schedule));
+    WinogradSchedule s = read(c, schedule);
+    packed.weights = packWinogradWeights(b, c, centered, s);
+    if (s.isPaired)
+      packed.tables = {sumWeightPairs(
+          b, packed.weights, c.loopSizes[winograd::Input], s.getWidth())};
     packed.terms = {{centered.getInitialSums(/*inputShift=*/0)}};
     return packed;
   }
@@ -104,10 +126,10 @@ private:
   WinogradSchedule read(const Contraction &c,
                         qkernel::ScheduleAttr schedule) const {
     auto winograd = cast<qkernel::WinogradAttr>(schedule);
-    WinogradSchedule s = WinogradSchedule::get(
-        c, target, *findForm(winograd.getTile()), winograd.getRows());
-    s.groupsPerTask = llvm::divideCeilSigned(winograd.getTask(), s.groupSize);
-    s.keepsInputsInTask &= s.groupsPerTask == 1;
+    WinogradSchedule s =
+        WinogradSchedule::get(c, target, *findForm(winograd.getTile()),
+                              winograd.getRows(), winograd.getPaired());
+    s.setGroupsPerTask(llvm::divideCeilSigned(winograd.getTask(), s.groupSize));
     return s;
   }
 

@@ -9,6 +9,7 @@
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
 #include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/Epilogue.h"
+#include "PairedProducts.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -33,16 +34,24 @@ public:
   void emit();
 
 private:
+  static constexpr int64_t kVectors = WinogradSchedule::kVectors;
+
+  Value getZeroSums() {
+    return b.constant(VectorType::get(s.lanes, b.getI32Type()), 0);
+  }
+
   /// The image that `tile` is in, and the row and column of its first result.
   Values locate(const Band &band, Value tile);
   void transformTile(const Band &band, Value tile);
-  void multiply(Value group, Value panel, Value products);
+  Values getInitialSums(Value group, Value panel, Value point);
+  Values emitSteps(Value xs, Value ws, Values sums);
+  void multiply(Value first, Value count, Value panel, Value products);
   void finishTile(ArrayRef<Value> corner, Value panel, Value products,
                   Value slot);
   void finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
                  int64_t columns);
   Value allocateProducts();
-  void emitGroup(const Band &band, Value group, Value panel, Value products);
+  void emitRun(const Band &band, Value group, Value panel, Value products);
   void emitBand(const Band &band);
   void emitWholeGroups(Value samples, Value tiles);
 
@@ -60,6 +69,8 @@ private:
   /// dropped.
   Value transformed;
   Value weights;
+  /// For paired products: `[tile][point]`, and `[panel][point][column]`.
+  Value inputPairs, weightPairs;
   Access initial, output;
 };
 } // namespace
@@ -85,8 +96,9 @@ WinogradEmitter::WinogradEmitter(TensorBuilder &b, const Contraction &c,
       tileStride(llvm::divideCeilSigned(inputs, width) * width),
       pointStride(s.groupSize * tileStride),
       image(b, operands.input.value, getTileHalo(b, operands.halo)),
-      weights(b.flatten(operands.weights)), initial(operands.terms[0][0]),
-      output{buffer, b.loops(c.columnDim + 1)} {}
+      weights(b.flatten(operands.weights)),
+      weightPairs(s.isPaired ? operands.tables[0] : Value()),
+      initial(operands.terms[0][0]), output{buffer, b.loops(c.columnDim + 1)} {}
 
 Values WinogradEmitter::locate(const Band &band, Value tile) {
   Values at = b.delinearize(b.add(band.firstTile, tile), tileCounts);
@@ -102,8 +114,10 @@ void WinogradEmitter::transformTile(const Band &band, Value tile) {
       b.add(b.mul(b.div(tile, s.groupSize), form.getPoints() * pointStride),
             b.mul(b.rem(tile, b.index(s.groupSize)), tileStride));
   auto transform = [&](ArrayRef<Value> line, Value offset, int64_t stride) {
-    for (auto [i, value] : llvm::enumerate(form.transformInputs(b, line)))
+    Values points = form.transformInputs(b, line);
+    for (auto [i, value] : llvm::enumerate(points))
       vector::StoreOp::create(b, value, transformed, b.add(offset, i * stride));
+    return points;
   };
 
   int64_t count = std::min(inputs, width);
@@ -129,69 +143,128 @@ void WinogradEmitter::transformTile(const Band &band, Value tile) {
     });
   });
   b.loop(b.index(0), b.index(side), 1, [&](Value row) {
-    b.loop(b.index(0), b.index(tileStride), width, [&](Value channel) {
-      Value offset =
-          b.add(b.add(start, b.mul(row, side * pointStride)), channel);
-      Values line =
-          llvm::map_to_vector(llvm::seq(side), [&](int64_t column) -> Value {
-            return vector::LoadOp::create(
-                b, VectorType::get(width, b.getI16Type()), transformed,
-                b.add(offset, column * pointStride));
+    // One vector for each two points.
+    Values pairs(s.isPaired ? side / 2 : 0, getZeroSums());
+    pairs = b.loop(
+        b.index(0), b.index(tileStride), width, pairs,
+        [&](Value channel, ValueRange sums) {
+          Value offset =
+              b.add(b.add(start, b.mul(row, side * pointStride)), channel);
+          Values line = llvm::map_to_vector(
+              llvm::seq(side), [&](int64_t column) -> Value {
+                return vector::LoadOp::create(
+                    b, VectorType::get(width, b.getI16Type()), transformed,
+                    b.add(offset, column * pointStride));
+              });
+          line = transform(line, offset, pointStride);
+          return llvm::map_to_vector(llvm::seq(sums.size()), [&](size_t i) {
+            return addInputPairs(b, *s.dot, line[2 * i], line[2 * i + 1],
+                                 sums[i]);
           });
-      transform(line, offset, pointStride);
-    });
+        });
+    Value first = b.add(b.mul(tile, form.getPoints()), b.mul(row, side));
+    for (auto [i, sums] : llvm::enumerate(pairs))
+      vector::StoreOp::create(b, totalInputPairs(b, sums), inputPairs,
+                              b.add(first, 2 * i));
   });
 }
 
-/// Fills `products`, which is `[point][tile][column]`. `panel` is counted
-/// through all samples.
-void WinogradEmitter::multiply(Value group, Value panel, Value products) {
-  constexpr int64_t kVectors = WinogradSchedule::kVectors;
-  int64_t depth = llvm::divideCeilSigned(inputs, 2) * 2;
-  auto load = [&](Value buffer, int64_t count, Value offset) -> Value {
-    return vector::LoadOp::create(b, VectorType::get(count, b.getI16Type()),
-                                  buffer, offset);
+/// `[tile][vector]`. Those of paired tiles start from minus what pairing will
+/// add to their products.
+Values WinogradEmitter::getInitialSums(Value group, Value panel, Value point) {
+  Values sums(s.groupSize * kVectors, getZeroSums());
+  Type type = sums.front().getType();
+  for (int64_t tile : llvm::seq(s.groupSize)) {
+    if (!s.pairs(tile))
+      continue;
+    Value row = b.add(
+        b.mul(b.add(b.mul(group, s.groupSize), tile), form.getPoints()), point);
+    Value ofInputs = vector::BroadcastOp::create(
+        b, type, memref::LoadOp::create(b, inputPairs, row));
+    Value first = b.mul(b.add(b.mul(panel, form.getPoints()), point), width);
+    for (int64_t v : llvm::seq(kVectors))
+      sums[tile * kVectors + v] =
+          b.sub(vector::LoadOp::create(b, cast<VectorType>(type), weightPairs,
+                                       b.add(first, v * s.lanes)),
+                ofInputs);
+  }
+  return sums;
+}
+
+/// Adds one step to `sums`, or two if they are paired. `xs` is where the first
+/// tile's inputs are, and `ws` where the weights are.
+Values WinogradEmitter::emitSteps(Value xs, Value ws, Values sums) {
+  auto load = [&](Value buffer, int64_t count, Value offset, int64_t stride) {
+    return llvm::map_to_vector(
+        llvm::seq(s.isPaired ? 2 : 1), [&](int64_t step) -> Value {
+          return vector::LoadOp::create(b,
+                                        VectorType::get(count, b.getI16Type()),
+                                        buffer, b.add(offset, step * stride));
+        });
   };
-  // Here a step is one input channel, and each loop iteration does two.
+  auto w = llvm::map_to_vector(llvm::seq(kVectors), [&](int64_t v) {
+    return load(weights, width, b.add(ws, v * width), kVectors * width);
+  });
+  for (int64_t tile : llvm::seq(s.groupSize)) {
+    Values x = load(transformed, 2, b.add(xs, tile * tileStride), 2);
+    for (int64_t v : llvm::seq(kVectors)) {
+      Value &sum = sums[tile * kVectors + v];
+      if (s.pairs(tile))
+        sum = emitPairedDot(b, *s.dot, x, w[v], sum);
+      else
+        for (auto [input, weight] : llvm::zip_equal(x, w[v]))
+          sum = emitDot(b, *s.dot, input, weight, sum);
+    }
+  }
+  return sums;
+}
+
+/// Fills `products`, which is `[point][tile][column]`, for `count` groups from
+/// `first`. `panel` is counted through all samples.
+void WinogradEmitter::multiply(Value first, Value count, Value panel,
+                               Value products) {
+  int64_t depth = llvm::divideCeilSigned(inputs, 2) * 2;
+  // The prefetcher's step is one input channel.
   std::optional<PanelPrefetcher> prefetcher;
-  if (s.prefetches) {
+  if (s.prefetches && s.groupsPerRun == 1) {
     Value begin = b.mul(panel, form.getPoints() * depth);
     prefetcher.emplace(b, weights, width, begin,
                        b.add(begin, form.getPoints() * depth),
-                       b.rem(group, b.index(s.groupsPerTask)), s.groupsPerTask);
+                       b.rem(first, b.index(s.groupsPerTask)), s.groupsPerTask);
   }
-  b.loop(b.index(0), b.index(form.getPoints()), 1, [&](Value point) {
+  auto multiplyGroup = [&](Value point, Value number) {
+    Value group = b.add(first, number);
     Value firstInput =
         b.mul(b.add(b.mul(group, form.getPoints()), point), pointStride);
     Value firstStep =
         b.mul(b.add(b.mul(panel, form.getPoints()), point), depth);
-    Values sums(s.groupSize * kVectors,
-                b.constant(VectorType::get(s.lanes, b.getI32Type()), 0));
+    if (s.groupsPerRun > 1) {
+      // The groups share the prefetching of the next point.
+      prefetcher.emplace(b, weights, width, firstStep, b.add(firstStep, depth),
+                         number, s.groupsPerRun);
+    }
+    Values sums = getInitialSums(group, panel, point);
+    int64_t channels = s.isPaired ? 4 : 2;
     // Not unrolled: LLVM would reorder the additions, and spill.
-    sums =
-        b.loop(b.index(0), b.index(depth), 2, sums,
-               [&](Value input, ValueRange carried) {
-                 Values next(carried);
-                 Value step = b.add(firstStep, input);
-                 Value xs = b.add(firstInput, input), ws = b.mul(step, width);
-                 if (prefetcher)
-                   prefetcher->prefetch(b, step, 2);
-                 Values w =
-                     llvm::map_to_vector(llvm::seq(kVectors), [&](int64_t v) {
-                       return load(weights, width, b.add(ws, v * width));
-                     });
-                 for (int64_t tile : llvm::seq(s.groupSize)) {
-                   Value x = load(transformed, 2, b.add(xs, tile * tileStride));
-                   for (int64_t v : llvm::seq(kVectors))
-                     next[tile * kVectors + v] =
-                         emitDot(b, *s.dot, x, w[v], next[tile * kVectors + v]);
-                 }
-                 return next;
-               });
+    sums = b.loop(b.index(0), b.index(depth), channels, sums,
+                  [&](Value input, ValueRange carried) {
+                    Value step = b.add(firstStep, input);
+                    Value xs = b.add(firstInput, input),
+                          ws = b.mul(step, width);
+                    if (prefetcher)
+                      prefetcher->prefetch(b, step, channels);
+                    return emitSteps(xs, ws, carried);
+                  });
+    Value firstSlot = b.mul(number, s.groupSize);
     for (auto [index, sum] : llvm::enumerate(sums))
       vector::StoreOp::create(b, sum, products,
-                              ValueRange{point, b.index(index / kVectors),
+                              ValueRange{point,
+                                         b.add(firstSlot, index / kVectors),
                                          b.index(index % kVectors * s.lanes)});
+  };
+  b.loop(b.index(0), b.index(form.getPoints()), 1, [&](Value point) {
+    b.loop(b.index(0), count, 1,
+           [&](Value number) { multiplyGroup(point, number); });
   });
 }
 
@@ -262,20 +335,24 @@ void WinogradEmitter::finishTile(ArrayRef<Value> corner, Value panel,
 Value WinogradEmitter::allocateProducts() {
   return memref::AllocaOp::create(
       b,
-      MemRefType::get({form.getPoints(), s.groupSize, width}, b.getI32Type()),
+      MemRefType::get({form.getPoints(), s.groupsPerRun * s.groupSize, width},
+                      b.getI32Type()),
       b.getI64IntegerAttr(4 * s.lanes));
 }
 
-void WinogradEmitter::emitGroup(const Band &band, Value group, Value panel,
-                                Value products) {
+/// The groups from `group` on that are multiplied together.
+void WinogradEmitter::emitRun(const Band &band, Value group, Value panel,
+                              Value products) {
   Value first = b.mul(group, s.groupSize);
   b.when(b.less(first, band.tiles), [&] {
-    multiply(group, b.add(b.mul(band.sample, panels), panel), products);
-    b.loop(b.index(0), b.min(b.sub(band.tiles, first), b.index(s.groupSize)), 1,
-           [&](Value slot) {
-             finishTile(locate(band, b.add(first, slot)), panel, products,
-                        slot);
-           });
+    Value tiles =
+        b.min(b.sub(band.tiles, first), b.index(s.groupsPerRun * s.groupSize));
+    multiply(group,
+             s.groupsPerRun > 1 ? b.ceilDiv(tiles, s.groupSize) : b.index(1),
+             b.add(b.mul(band.sample, panels), panel), products);
+    b.loop(b.index(0), tiles, 1, [&](Value slot) {
+      finishTile(locate(band, b.add(first, slot)), panel, products, slot);
+    });
   });
 }
 
@@ -283,15 +360,18 @@ void WinogradEmitter::emitBand(const Band &band) {
   int64_t tileCycles = s.inputCycles * (tileStride / width);
   emitTasks(b, band.tiles, "winograd_input", tileCycles,
             [&](ArrayRef<Value> task) { transformTile(band, task[0]); });
-  // Threads take one group at a time, since there may be few panels.
+  // Threads take one run at a time, since there may be few panels.
   Value groups = b.ceilDiv(band.tiles, s.groupSize);
-  emitTasks(b,
-            {b.ceilDiv(groups, s.groupsPerTask), b.index(panels),
-             b.min(groups, b.index(s.groupsPerTask))},
-            s.getName(), s.groupCycles, [&](ArrayRef<Value> task) {
-              emitGroup(band, b.add(b.mul(task[0], s.groupsPerTask), task[2]),
-                        task[1], allocateProducts());
-            });
+  emitTasks(
+      b,
+      {b.ceilDiv(groups, s.groupsPerTask), b.index(panels),
+       b.ceilDiv(b.min(groups, b.index(s.groupsPerTask)), s.groupsPerRun)},
+      s.getName(), s.groupsPerRun * s.groupCycles, [&](ArrayRef<Value> task) {
+        emitRun(band,
+                b.add(b.mul(task[0], s.groupsPerTask),
+                      b.mul(task[2], s.groupsPerRun)),
+                task[1], allocateProducts());
+      });
 }
 
 /// Each group is a band of its own, which one task takes from its inputs to its
@@ -306,6 +386,10 @@ void WinogradEmitter::emitWholeGroups(Value samples, Value tiles) {
             b,
             MemRefType::get({form.getPoints() * pointStride}, b.getI16Type()),
             b.getI64IntegerAttr(4 * s.lanes));
+        if (s.isPaired)
+          inputPairs = memref::AllocaOp::create(
+              b, MemRefType::get({s.groupSize * form.getPoints()},
+                                 b.getI32Type()));
         Value products = allocateProducts(),
               first = b.mul(task[1], s.groupSize);
         Band band = {task[0], b.add(b.mul(task[0], tiles), first),
@@ -313,7 +397,7 @@ void WinogradEmitter::emitWholeGroups(Value samples, Value tiles) {
         b.loop(b.index(0), band.tiles, 1,
                [&](Value tile) { transformTile(band, tile); });
         b.loop(b.index(0), b.index(panels), 1, [&](Value panel) {
-          emitGroup(band, b.index(0), panel, products);
+          emitRun(band, b.index(0), panel, products);
         });
       });
 }
@@ -328,6 +412,10 @@ void WinogradEmitter::emit() {
   transformed = memref::AllocOp::create(
       b, getAsOpFoldResult(b.mul(groups, form.getPoints() * pointStride)),
       b.getI16Type());
+  if (s.isPaired)
+    inputPairs = memref::AllocOp::create(
+        b, getAsOpFoldResult(b.mul(groups, s.groupSize * form.getPoints())),
+        b.getI32Type());
   b.loop(b.index(0), b.index(samples), 1, [&](Value sample) {
     b.loop(b.index(0), tiles, bandTiles, [&](Value first) {
       emitBand({sample, b.add(b.mul(sample, tiles), first),

@@ -43,9 +43,20 @@ constexpr double kKeptInputsDiscount = 0.5;
 /// each call.
 constexpr double kCyclesPerTransformedByte = 0.15;
 
+/// The sums of a run wait on the stack, where each tile takes up to 4.5 KiB.
+constexpr int64_t kMostTilesInRun = 32;
+
+/// The time of paired products, as a share of that of plain ones: on Zen 5, and
+/// on a core whose additions take the pipes that multiply.
+constexpr double kPairedWithSparePipes = 0.76, kPairedWithout = 1.35;
+
+/// The vector ops for each point and vector of inputs that pairing adds to the
+/// transform.
+constexpr double kPairedInputOps = 4;
+
 std::string WinogradSchedule::getName() const {
   return ("winograd" + Twine(form->tile) + "_" + Twine(groupSize) + "x" +
-          Twine(getWidth()) + "_" + dot->name)
+          Twine(getWidth()) + "_" + dot->name + (isPaired ? "_paired" : ""))
       .str();
 }
 
@@ -61,6 +72,19 @@ bool WinogradSchedule::canRun(const Contraction &c, const CpuTarget &target) {
          c.loopSizes[TapRow] == kWinogradTaps &&
          c.loopSizes[TapColumn] == kWinogradTaps &&
          CenteredWeights::isAvailable(c) && c.loopSizes[Input] <= kMostInputs;
+}
+
+bool WinogradSchedule::canPair(const Contraction &c, const CpuTarget &target) {
+  return target.getDot(DotOperands::S16)->accumulates &&
+         c.loopSizes[Input] > 0 &&
+         c.loopSizes[Input] % (kVectors * target.getLanes()) == 0;
+}
+
+void WinogradSchedule::setGroupsPerTask(int64_t groups) {
+  groupsPerTask = groups;
+  keepsInputsInTask &= groups == 1;
+  groupsPerRun =
+      prefetches && groups * groupSize <= kMostTilesInRun ? groups : 1;
 }
 
 namespace {
@@ -104,12 +128,18 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
     s.groupsPerTask = 1;
 
   s.prefetches = weightBytes > target.l2Bytes / 2 && s.groupsPerTask > 1;
+  s.setGroupsPerTask(s.groupsPerTask);
 
   double opsPerCycle = PipeModel::get(target).opsPerCycle;
-  s.inputCycles = std::llround(form.inputOps / opsPerCycle);
+  double pairOps =
+      s.isPaired ? kPairedInputOps * static_cast<double>(form.getPoints()) : 0;
+  s.inputCycles = std::llround((form.inputOps + pairOps) / opsPerCycle);
+  double pace = !s.isPaired            ? 1
+                : target.hasSparePipes ? kPairedWithSparePipes
+                                       : kPairedWithout;
   auto vectors = static_cast<double>(s.groupSize * WinogradSchedule::kVectors);
   s.groupCycles =
-      std::llround(static_cast<double>(steps) *
+      std::llround(pace * static_cast<double>(steps) *
                        estimateStepCycles(target, *s.dot, s.groupSize,
                                           WinogradSchedule::kVectors) +
                    vectors * form.resultOps / opsPerCycle);
@@ -129,16 +159,18 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
          costs.perTile * static_cast<double>(tiles) + costs.transforming;
 }
 
-int64_t WinogradSchedule::getLargestGroup(const CpuTarget &target) {
-  // The accumulators, one register of weights for each of `kVectors`, and two
-  // temporaries.
-  return (target.vectorRegisters - 2) / kVectors - 1;
+int64_t WinogradSchedule::getLargestGroup(const CpuTarget &target,
+                                          bool isPaired) {
+  // Each step that is under way takes a register of weights for each of
+  // `kVectors`, and two temporaries.
+  return (target.vectorRegisters - (isPaired ? 2 : 1) * (kVectors + 2)) /
+         kVectors;
 }
 
 WinogradSchedule WinogradSchedule::get(const Contraction &c,
                                        const CpuTarget &target,
                                        const WinogradForm &form,
-                                       int64_t groupSize) {
+                                       int64_t groupSize, bool isPaired) {
   auto estimate = [&](Loop dim, int64_t typical) {
     return ShapedType::isStatic(c.loopSizes[dim]) ? c.loopSizes[dim] : typical;
   };
@@ -150,7 +182,7 @@ WinogradSchedule WinogradSchedule::get(const Contraction &c,
       c.loopSizes[Output],
       !c.hasLoadTimeWeights && !CenteredWeights::areConstant(c)};
   WinogradSchedule s = {&form, target.getDot(DotOperands::S16),
-                        target.getLanes(), groupSize};
+                        target.getLanes(), groupSize, isPaired};
   // An image of unknown size leaves half a group idle, and may have few tiles.
   constexpr double kFewTiles = 64;
   double idle = ShapedType::isDynamic(c.getSize({Row, Column}))

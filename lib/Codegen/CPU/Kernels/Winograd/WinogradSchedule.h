@@ -40,12 +40,26 @@ struct WinogradSchedule {
   /// `target` multiplies pairs of 16 bits.
   static bool canRun(const Contraction &c, const CpuTarget &target);
 
+  /// Whether such a conv can take paired products; see PairedProducts.h.
+  static bool canPair(const Contraction &c, const CpuTarget &target);
+
   /// The largest `groupSize` whose sums fit the registers.
-  static int64_t getLargestGroup(const CpuTarget &target);
+  static int64_t getLargestGroup(const CpuTarget &target, bool isPaired);
 
   /// All else follows from the form and the size of a group.
   static WinogradSchedule get(const Contraction &c, const CpuTarget &target,
-                              const WinogradForm &form, int64_t groupSize);
+                              const WinogradForm &form, int64_t groupSize,
+                              bool isPaired);
+
+  /// Sets `groupsPerTask`, and what follows from it.
+  void setGroupsPerTask(int64_t groups);
+
+  /// Whether tile `slot` of a group takes paired products. Five in eight keep
+  /// the pipes that multiply as busy as those that add.
+  bool pairs(int64_t slot) const {
+    auto count = [](int64_t slots) { return (5 * slots + 4) / 8; };
+    return isPaired && count(slot + 1) > count(slot);
+  }
 
   /// The columns of a panel, and the 16-bit inputs in a vector.
   int64_t getWidth() const { return kVectors * lanes; }
@@ -58,10 +72,15 @@ struct WinogradSchedule {
   int64_t lanes = 0;
   /// The tiles whose accumulators are in registers together.
   int64_t groupSize = 0;
+  bool isPaired = false;
   /// A task is one panel by `groupsPerTask` groups, which threads can share.
   /// The inputs of `groupsPerBand` groups are transformed at once, which bounds
   /// the memory that they take.
   int64_t groupsPerTask = 0, groupsPerBand = 0;
+  /// Either 1, or all of a task's groups if the weights are too large to stay
+  /// in L2. They then take each point in turn, so that its weights are read
+  /// once.
+  int64_t groupsPerRun = 1;
   /// Whether a task is instead one group by every panel, and transforms that
   /// group's inputs itself, on its stack.
   bool keepsInputsInTask = false;

@@ -1,0 +1,138 @@
+"""Overlapped epilogues, paired products, lines, residuals in place and prefetched weights."""
+
+import numpy as np
+import pytest
+from programs import STORAGE, Program, Quantized, lower_to_vector, run_emulated, with_schedule
+from test_windows import conv
+
+import qops
+
+pytestmark = pytest.mark.filterwarnings("ignore:the qops.constant inputs are packed anew")
+
+TARGET = "avx512-vnni"
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Compares with the reference, on `TARGET` itself if this machine has it."""
+
+    def run(text, inputs):
+        try:
+            function = qops.compile(text, target=TARGET, threads=2)
+        except qops.Error as error:
+            if "this machine cannot run" not in str(error):
+                raise
+            return run_emulated(text, inputs, TARGET, tmp_path)
+        return function(*inputs)
+
+    def compare(text, inputs):
+        expected = qops.compile(text, target="reference")(*inputs)
+        np.testing.assert_array_equal(run(text, inputs), expected)
+
+    return compare
+
+
+class Layers(Program):
+    """Quantized layers with random weights, whose results neither saturate nor vanish."""
+
+    def __init__(self):
+        super().__init__()
+        self.random = np.random.default_rng(0)
+
+    def image(self, shape, storage="u8", zero_point=0, hidden=()):
+        limits = np.iinfo(STORAGE[storage])
+        codes = self.random.integers(limits.min, limits.max + 1, shape).astype(STORAGE[storage])
+        return self.tensor(codes, Quantized(storage, 0.02, zero_point), hidden=hidden)
+
+    def conv(self, x, outputs, kernel=(1, 1), weight_zero=0, **clauses):
+        filters = (outputs, *kernel, x.shape[3])
+        element = Quantized("i8", 0.01 / np.prod(filters[1:]) ** 0.5, weight_zero)
+        w = self.tensor(self.random.integers(-128, 128, filters, np.int8), element, constant=True)
+        pads = np.reshape(clauses.get("padding", [0] * 4), (2, 2)).sum(axis=0)
+        spans = (np.array(kernel) - 1) * clauses.get("dilations", 1) + 1
+        sides = (x.shape[1:3] + pads - spans) // clauses.get("strides", 1) + 1
+        shape = (x.shape[0], *sides, outputs)
+        y = Quantized("u8", 0.04, 130)
+        return self.op("conv2d", [x, w], y, shape, x.hidden, layout="nhwc", **clauses)
+
+    def add(self, x, y):
+        return self.op("add", [x, y], Quantized("u8", 0.05, 90), x.shape, x.hidden)
+
+
+@pytest.mark.parametrize(
+    ("tile", "shape", "outputs", "hidden"),
+    [
+        ("4x64", (1, 7, 9, 64), 150, ()),
+        ("5x64", (2, 5, 7, 20), 64, (0, 1)),
+        ("8x32", (1, 6, 7, 28), 24, ()),
+        ("8x16", (1, 1, 3, 136), 16, (2,)),
+        ("6x48", (1, 5, 5, 24), 96, ()),
+    ],
+)
+def test_an_overlapped_epilogue_finishes_each_row(tile, shape, outputs, hidden, check):
+    p = Layers()
+    y = p.conv(p.image(shape, zero_point=7, hidden=hidden), outputs, weight_zero=2)
+    y = p.add(y, p.image(y.shape, "i8", hidden=hidden))
+    check(with_schedule(p.text(y), f"contract_{tile}_vpdpbusd_overlapped/16"), p.inputs)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "outputs", "options"),
+    [
+        ("winograd4_8", (2, 9, 11, 64), 40, {"padding": [1] * 4, "extreme": "mixed"}),
+        ("winograd4_3", (1, 8, 8, 32), 32, {"storages": ("i8", "u8"), "extreme": True}),
+        ("winograd2_12", (2, 7, 6, 32), 7, {"prepared": True, "hidden": (0, 1, 2)}),
+        ("winograd4_2", (2, 35, 35, 32), 8, {"per_sample": True}),
+        # Large weights, which the groups of a task share point by point.
+        ("winograd4_4", (1, 12, 12, 128), 64, {"padding": [1] * 4, "hidden": ()}),
+    ],
+)
+def test_paired_products(kernel, shape, outputs, options, check):
+    text, inputs = conv(shape, outputs, **options)
+    check(with_schedule(text, f"{kernel}x32_vpdpwssd_paired"), inputs)
+
+
+@pytest.mark.parametrize(
+    ("tile", "shape", "image", "options"),
+    [
+        ("7x32", (2, 7, 7, 12), {"hidden": (0,)}, {"kernel": (3, 3), "padding": [1] * 4}),
+        (
+            "4x64",
+            (1, 9, 8, 8),
+            {"storage": "i8", "zero_point": -128},
+            {"kernel": (3, 3), "padding": [0, 1, 1, 0], "strides": [2, 2], "weight_zero": 3},
+        ),
+        # Some windows, and some of their columns, see nothing but padding.
+        ("6x16", (1, 2, 2, 4), {}, {"kernel": (2, 5), "padding": [3, 6] * 2, "dilations": [1, 2]}),
+    ],
+)
+def test_a_line_skips_the_padding(tile, shape, image, options, check):
+    p = Layers()
+    y = p.conv(p.image(shape, **image), 64, **options)
+    check(with_schedule(p.text(y), f"line_{tile}_vpdpbusd"), p.inputs)
+
+
+@pytest.mark.parametrize(("zero_point", "kernel"), [(0, "line"), (1, "contract")])
+def test_only_padding_of_the_lowest_code_is_skipped(zero_point, kernel):
+    p = Layers()
+    x = p.image((1, 7, 7, 64), zero_point=zero_point)
+    y = p.conv(x, 128, (3, 3), padding=[1] * 4, strides=[2, 1])
+    assert f'qops.kernel = "{kernel}_' in lower_to_vector(p.text(y), TARGET)
+
+
+@pytest.mark.parametrize("hidden", [(), (0, 1, 2)])
+def test_a_residual_is_overwritten_only_after_its_last_use(hidden, target):
+    p = Layers()
+    a = p.conv(p.image((2, 5, 7, 8), hidden=hidden), 72)
+    # Here the residual is also the input, then it is needed again, and then it is not.
+    b = p.add(p.conv(a, 72), a)
+    c = p.add(p.conv(p.conv(b, 8), 72), b)
+    d = p.add(p.conv(p.conv(c, 8), 72), b)
+    for ours, expected in zip(
+        *(
+            qops.compile(p.text(c, d), target=each, threads=2)(*p.inputs)
+            for each in (target, "reference")
+        ),
+        strict=True,
+    ):
+        np.testing.assert_array_equal(ours, expected)
