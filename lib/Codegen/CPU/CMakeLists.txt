@@ -5,7 +5,9 @@ add_qops_library(QopsCpuCodegen
   HoistScratch.cpp
   LiftWeights.cpp
   MatrixProduct.cpp
+  OverwriteResiduals.cpp
   PackAndEmit.cpp
+  PrefetchWeights.cpp
   RuntimeCalls.cpp
   SelectSchedules.cpp
   ShareKernels.cpp

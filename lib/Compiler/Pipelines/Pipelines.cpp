@@ -196,6 +196,8 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   addReductionNesting(pm, /*keepLong=*/false);
   pm.addNestedPass<func::FuncOp>(createInlinePadsPass({/*onlyHuge=*/true}));
   addBufferization(pm);
+  pm.addNestedPass<func::FuncOp>(createOverwriteResidualsPass());
+  pm.addNestedPass<func::FuncOp>(createPrefetchWeightsPass());
   if (extras.profile)
     pm.addPass(createTimeStepsPass());
   pm.addPass(createShareKernelsPass());

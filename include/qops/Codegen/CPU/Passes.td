@@ -48,6 +48,27 @@ def BoundRoundingsPass : Qops_CodegenPass<"qops-cpu-bound-roundings"> {
   let summary = "Mark the values that are known to fit 32 bits when rounded";
 }
 
+def OverwriteResidualsPass : Qops_CodegenPass<"qops-cpu-overwrite-residuals"> {
+  let summary = "Write a layer's result over the residual that it adds";
+  let description = [{
+    Runs after `--qops-bufferize`. If nothing reads a residual after the direct kernel that adds
+    it, its buffer takes the result. A chain of such layers then keeps one tensor in the cache, not two.
+  }];
+}
+
+def PrefetchWeightsPass : Qops_CodegenPass<"qops-cpu-prefetch-weights"> {
+  let summary = "Let layers with time to spare fetch the weights of later ones";
+  let description = [{
+    Runs after `--qops-bufferize`. If a function's weights are too many for the last cache, a layer
+    that uses each weight only a few times would wait for memory. So the direct kernels before it,
+    which leave memory idle, each get a part of its weights to `prefetch`.
+  }];
+  let options = [
+    Option<"cachedBytes", "cached-bytes", "int64_t", "16777216",
+           "Leave a function with no more weights than this">
+  ];
+}
+
 def TimeStepsPass : Qops_CodegenPass<"qops-cpu-time-steps", "ModuleOp"> {
   let summary = "Time each op on buffers, and count its bytes";
 }
