@@ -119,7 +119,7 @@ def ShareLayersPass : Qops_CodegenPass<"qops-share-layers", "ModuleOp"> {
 }
 
 def ExpandViewsAndVectorsPass
-    : Qops_CodegenPass<"qops-expand-views-and-vectors", "ModuleOp"> {
+    : Qops_CodegenPass<"qops-expand-views-and-vectors", ""> {
   let summary = "Rewrite views and vector ops into those that convert to LLVM";
 }
 

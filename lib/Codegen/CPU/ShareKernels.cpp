@@ -29,6 +29,15 @@ static bool becomesLoops(Operation *op) {
          });
 }
 
+/// Such an op gains nothing from seeing where its buffers come from.
+static bool isStaticKernel(Operation *op) {
+  return isa_and_present<qkernel::QKernelDialect>(op->getDialect()) &&
+         llvm::all_of(op->getOperandTypes(), [](Type type) {
+           auto buffer = dyn_cast<MemRefType>(type);
+           return !buffer || buffer.hasStaticShape();
+         });
+}
+
 /// Layers of one shape differ in their scales. No instruction is chosen by the
 /// value of a factor or a divisor, as it is by that of a bound or a zero point.
 static bool isScale(OpOperand &use) {
@@ -56,6 +65,13 @@ struct ShareKernelsPass : qops::impl::ShareKernelsPassBase<ShareKernelsPass> {
       repeats += equal.size() - 1;
     if (repeats < leastRepeats)
       return;
+    // In a function of its own, a kernel can be compiled by another thread.
+    DenseSet<const OpRun *> shared;
+    for (const EqualRuns &equal : sets)
+      shared.insert_range(equal);
+    for (const OpRun &run : runs)
+      if (!shared.contains(&run) && isStaticKernel(run.getOps().front()))
+        sets.push_back({&run});
     SymbolTable symbols(getOperation());
     for (const EqualRuns &equal : sets)
       shareRuns(equal,

@@ -47,7 +47,7 @@ static void addVectorExpansions(RewritePatternSet &patterns) {
 /// Most ops of a kernel are one LLVM instruction as they are.
 static bool mayNeedExpanding(Operation *op) {
   if (isa<vector::LoadOp, vector::StoreOp, vector::ShuffleOp, memref::LoadOp,
-          memref::StoreOp, memref::GlobalOp>(op))
+          memref::StoreOp>(op))
     return false;
   return isa_and_present<vector::VectorDialect, memref::MemRefDialect>(
       op->getDialect());
@@ -56,19 +56,26 @@ static bool mayNeedExpanding(Operation *op) {
 namespace {
 struct ExpandViewsAndVectorsPass
     : qops::impl::ExpandViewsAndVectorsPassBase<ExpandViewsAndVectorsPass> {
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet all(context);
+    memref::populateExpandStridedMetadataPatterns(all);
+    addVectorExpansions(all);
+    patterns = std::move(all);
+    return success();
+  }
+
   void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    memref::populateExpandStridedMetadataPatterns(patterns);
-    addVectorExpansions(patterns);
     SmallVector<Operation *> ops;
-    getOperation().walk([&](Operation *op) {
+    getOperation()->walk([&](Operation *op) {
       if (mayNeedExpanding(op))
         ops.push_back(op);
     });
     // What is left fails to convert, with a message that names it.
     (void)applyOpPatternsGreedily(
-        ops, std::move(patterns),
+        ops, patterns,
         GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::AnyOp));
   }
+
+  FrozenRewritePatternSet patterns;
 };
 } // namespace

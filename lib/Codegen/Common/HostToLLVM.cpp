@@ -8,9 +8,10 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Iterators.h"
+#include "mlir/IR/Threading.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::qops {
@@ -21,10 +22,17 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-static LogicalResult convertModule(ModuleOp module,
-                                   const LowerToLLVMOptions &options,
-                                   const DataLayoutAnalysis &layouts) {
+/// Each part of a module collects all the patterns anew.
+constexpr size_t kLeastOpsPerPart = 3000;
+
+static LogicalResult convertOps(ModuleOp module, bool usesRuntimeHeap) {
   MLIRContext *context = module.getContext();
+  DataLayoutAnalysis layouts(module);
+  LowerToLLVMOptions options(context, layouts.getAtOrAbove(module));
+  if (usesRuntimeHeap) {
+    options.allocLowering = LowerToLLVMOptions::AllocLowering::AlignedAlloc;
+    options.useGenericFunctions = true;
+  }
   LLVMTypeConverter types(context, options, &layouts);
   LLVMConversionTarget target(*context);
   RewritePatternSet patterns(context);
@@ -62,6 +70,54 @@ static void removeDescriptors(ModuleOp module) {
   });
 }
 
+/// The number of ops in `function`; none if it needs other symbols, or its
+/// conversion would define some.
+static std::optional<size_t> measureIfSelfContained(func::FuncOp function) {
+  size_t count = 0;
+  WalkResult search = function.getBody().walk([&](Operation *op) {
+    ++count;
+    return isa<SymbolUserOpInterface, vector::PrintOp, cf::AssertOp>(op)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return search.wasInterrupted() ? std::nullopt : std::optional(count);
+}
+
+/// Moves the kernels of a large module to others, which threads can convert.
+static SmallVector<OwningOpRef<ModuleOp>> splitOffKernels(ModuleOp module) {
+  SmallVector<OwningOpRef<ModuleOp>> parts;
+  SmallVector<func::FuncOp> gathered;
+  size_t numOps = 0;
+  for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    std::optional<size_t> count = measureIfSelfContained(function);
+    if (!count || function.isExternal() || function.isPublic())
+      continue;
+    gathered.push_back(function);
+    if ((numOps += *count) < kLeastOpsPerPart)
+      continue;
+    ModuleOp part = *parts.emplace_back(ModuleOp::create(module.getLoc()));
+    part->setDiscardableAttrs(module->getDiscardableAttrDictionary());
+    for (func::FuncOp kernel : std::exchange(gathered, {}))
+      kernel->moveBefore(part.getBody(), part.getBody()->end());
+    numOps = 0;
+  }
+  return parts;
+}
+
+static void joinParts(ModuleOp module, ArrayRef<OwningOpRef<ModuleOp>> parts) {
+  if (parts.empty())
+    return;
+  SymbolTable symbols(module);
+  for (const OwningOpRef<ModuleOp> &part : parts)
+    for (Operation &op : llvm::make_early_inc_range(*part.get().getBody())) {
+      // Several may have declared the same function of a library.
+      if (symbols.lookup(SymbolTable::getSymbolName(&op)))
+        continue;
+      op.remove();
+      symbols.insert(&op);
+    }
+}
+
 namespace {
 struct HostToLLVMPass : qops::impl::HostToLLVMPassBase<HostToLLVMPass> {
   using Base::Base;
@@ -73,16 +129,19 @@ struct HostToLLVMPass : qops::impl::HostToLLVMPassBase<HostToLLVMPass> {
   }
 
   void runOnOperation() override {
-    ModuleOp module = getOperation();
-    const auto &layouts = getAnalysis<DataLayoutAnalysis>();
-    LowerToLLVMOptions options(&getContext(), layouts.getAtOrAbove(module));
-    if (runtimeHeap) {
-      options.allocLowering = LowerToLLVMOptions::AllocLowering::AlignedAlloc;
-      options.useGenericFunctions = true;
-    }
-    if (failed(convertModule(module, options, layouts)))
-      return signalPassFailure();
-    removeDescriptors(module);
+    SmallVector<OwningOpRef<ModuleOp>> parts = splitOffKernels(getOperation());
+    SmallVector<ModuleOp> modules = {getOperation()};
+    for (OwningOpRef<ModuleOp> &part : parts)
+      modules.push_back(*part);
+    auto convert = [&](ModuleOp module) {
+      if (failed(convertOps(module, runtimeHeap)))
+        return failure();
+      removeDescriptors(module);
+      return success();
+    };
+    if (failed(failableParallelForEach(&getContext(), modules, convert)))
+      signalPassFailure();
+    joinParts(getOperation(), parts);
   }
 };
 } // namespace

@@ -10,6 +10,7 @@ add_qops_library(QopsNative
   NativeModule.cpp
   Objects.cpp
   Progress.cpp
+  Threads.cpp
 
   LINK_LIBS
   QopsCpuJitRuntime

@@ -5,12 +5,14 @@
 #include "Compilable.h"
 #include "Compiler/Source/Blobs.h"
 #include "Progress.h"
+#include "Threads.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "qops/Codegen/GPU/Passes.h"
 #include "qops/Compiler/StopRequest.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -18,6 +20,23 @@ using namespace mlir::qops;
 /// A model has fewer ops than this until its layers become loops. From then on,
 /// verifying it after every pass would take longer than the passes do.
 constexpr size_t kMostOpsToVerify = 8000;
+
+/// Below this, threads would cost a module more than they save.
+constexpr size_t kLeastOpsForThreads = 32;
+
+static size_t countOps(Operation *root) {
+  size_t count = 0;
+  root->walk([&](Operation *) { ++count; });
+  return count;
+}
+
+/// Threads would shuffle what a tool's `--mlir-print-ir-*` flags print.
+static bool isPrintingIr() {
+  return llvm::any_of(llvm::cl::getRegisteredOptions(), [](const auto &option) {
+    return option.second->ArgStr.starts_with("mlir-print-ir") &&
+           option.second->getNumOccurrences() != 0;
+  });
+}
 
 namespace {
 /// Counts the passes of a pipeline's outermost level, and verifies the module
@@ -36,11 +55,7 @@ public:
   void runAfterPass(Pass *pass, Operation *op) override {
     if (op->getParentOp())
       return;
-    if (isSmall) {
-      size_t numOps = 0;
-      op->walk([&](Operation *) { ++numOps; });
-      isSmall = numOps <= kMostOpsToVerify;
-    }
+    isSmall = isSmall && countOps(op) <= kMostOpsToVerify;
     if (isSmall && failed(verify(op)))
       signalPassFailure(pass);
   }
@@ -94,6 +109,9 @@ qops::lowerToLLVM(ModuleOp module,
   passes.addInstrumentation(std::make_unique<PassWatcher>(countPasses(passes)));
   passes.addInstrumentation(std::make_unique<BlobReleaser>());
   passes.addInstrumentation(std::make_unique<StopBetweenPasses>());
+  std::optional<ContextThreads> threads;
+  if (countOps(module) >= kLeastOpsForThreads && !isPrintingIr())
+    threads.emplace(module.getContext());
   if (failed(checkCompilable(module)) || failed(passes.run(module)) ||
       failed(verify(module)))
     return failure();

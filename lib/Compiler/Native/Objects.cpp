@@ -8,15 +8,12 @@
 #include "Objects.h"
 
 #include "Progress.h"
+#include "Threads.h"
 #include "qops/Compiler/StopRequest.h"
-#include "qops/Runtime/Cpu/CpuCount.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Transforms/Utils/SplitModule.h"
-
-#include <atomic>
-#include <pthread.h>
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -25,9 +22,6 @@ using llvm::Expected;
 
 /// Each part sets LLVM up anew, and declares every symbol.
 constexpr size_t kLeastKernelsPerPart = 2, kMostParts = 16;
-
-/// LLVM recurses deeply, and a thread's default stack may be small.
-constexpr size_t kStackBytes = size_t(8) << 20;
 
 /// Lets other objects refer to the bodies of parallel loops, and counts them.
 static size_t exportKernels(llvm::Module &module) {
@@ -67,27 +61,6 @@ static Expected<std::string> emitPart(StringRef bitcode,
   return emitObject(*part);
 }
 
-/// Runs `work` on this thread and on as many of `count - 1` others as can be
-/// started. None outlives the call, so that the process can still fork.
-static void runOnThreads(size_t count, function_ref<void()> work) {
-  auto start = [](void *argument) -> void * {
-    (*static_cast<function_ref<void()> *>(argument))();
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  SmallVector<pthread_t> threads;
-  for (pthread_t thread;
-       threads.size() + 1 < count &&
-       pthread_create(&thread, &attributes, start, &work) == 0;)
-    threads.push_back(thread);
-  pthread_attr_destroy(&attributes);
-  work();
-  for (pthread_t thread : threads)
-    pthread_join(thread, nullptr);
-}
-
 Expected<std::vector<std::string>> qops::emitObjects(NativeModule &native) {
   Progress progress("generating code");
   size_t numParts =
@@ -111,15 +84,10 @@ Expected<std::vector<std::string>> qops::emitObjects(NativeModule &native) {
     return lhs.size() != rhs.size() ? lhs.size() > rhs.size() : lhs < rhs;
   });
   std::vector<std::string> problems(numParts);
-  std::atomic<size_t> next = 0;
-  const StopRequest *request = currentStopRequest;
-  runOnThreads(std::min<size_t>(runtime::countUsableCpus(), numParts), [&] {
-    currentStopRequest = request;
-    for (size_t index = next++; index < numParts; index = next++) {
-      progress.show(index + 1, numParts);
-      problems[index] = toString(
-          emitPart(parts[index], native.target).moveInto(parts[index]));
-    }
+  runOnThreads(numParts, [&](size_t index) {
+    progress.show(index + 1, numParts);
+    problems[index] =
+        toString(emitPart(parts[index], native.target).moveInto(parts[index]));
   });
   for (const std::string &problem : problems)
     if (!problem.empty())

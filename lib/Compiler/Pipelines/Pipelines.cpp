@@ -163,8 +163,9 @@ static void addArithExpansion(OpPassManager &pm) {
 
 static void addHostLowering(OpPassManager &pm, bool usesRuntimeHeap) {
   pm.addPass(createConvertMathToFuncs());
-  pm.addPass(createExpandViewsAndVectorsPass());
-  addArithExpansion(pm);
+  OpPassManager &functions = pm.nestAny();
+  functions.addPass(createExpandViewsAndVectorsPass());
+  addArithExpansion(functions);
   pm.addPass(createExportFunctionsPass());
   pm.addPass(createHostToLLVMPass({usesRuntimeHeap}));
 }
@@ -206,7 +207,7 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   pm.addNestedPass<func::FuncOp>(createVectorizePass({options.target}));
   pm.addPass(createHoistScratchPass());
   endStage(pm);
-  addCleanUp(pm);
+  addCleanUp(pm.nest<func::FuncOp>());
   pm.addNestedPass<func::FuncOp>(createUnpackRowsPass());
   // A buffer that a branch on data yields is then allocated in either case.
   if (extras.addDryRuns)
@@ -235,11 +236,12 @@ void qops::buildCpuPipeline(OpPassManager &pm,
                             const CpuPipelineOptions &options,
                             const CpuExtras &extras) {
   addVectorLowering(pm, options, extras);
-  pm.addNestedPass<func::FuncOp>(
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(
       createSelectInstructionsPass({options.target, options.emulate}));
   // The instructions of a tile repeat their broadcasts.
-  pm.addPass(createCSEPass());
-  addCanonicalizer(pm);
+  functions.addPass(createCSEPass());
+  addCanonicalizer(functions);
   pm.addPass(createOutlineKernelsPass());
   addHostLowering(pm, /*usesRuntimeHeap=*/true);
   pm.addPass(createLaunchKernelsPass());

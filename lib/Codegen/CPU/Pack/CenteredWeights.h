@@ -39,7 +39,8 @@ public:
   int16_t get(int64_t filter, int64_t k) const {
     uint8_t byte =
         data->getElements<uint8_t>()[filterOffsets[filter] + stepOffsets[k]];
-    return static_cast<int16_t>(c.weights.extend(byte) - zeroPoints[filter]);
+    return static_cast<int16_t>((isSigned ? static_cast<int8_t>(byte) : byte) -
+                                zeroPoints[filter]);
   }
 
   /// The centered weights as `[filter][k]`, in `i16`. Only if not constant.
@@ -55,6 +56,8 @@ private:
 
   TensorBuilder &b;
   const Contraction &c;
+  /// Asking the type would take longer than all else in `get`.
+  const bool isSigned = c.weights.isSigned();
   SmallVector<unsigned> filterDims;
   std::optional<ConstantData> data;
   std::vector<int64_t> filterOffsets, stepOffsets;

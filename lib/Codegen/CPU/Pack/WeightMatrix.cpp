@@ -111,9 +111,10 @@ WeightMatrix::WeightMatrix(const MatrixProduct &c, const DotInstruction &dot,
   };
   ArrayRef<uint8_t> bytes = data->getElements<uint8_t>();
   auto makeCenterer = [&] {
-    return [weights = c.weights, zeroPoints = getZeroPoints(c, columnDims)](
-               uint8_t w, size_t column) -> int {
-      return weights.extend(w) - zeroPoints[column];
+    return [isSigned = c.weights.isSigned(),
+            zeroPoints = getZeroPoints(c, columnDims)](uint8_t w,
+                                                       size_t column) -> int {
+      return (isSigned ? static_cast<int8_t>(w) : w) - zeroPoints[column];
     };
   };
   if (dot.operands == DotOperands::F32) {
