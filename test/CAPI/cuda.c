@@ -40,6 +40,12 @@ int main(int argc, char **argv) {
   QopsFunction *reordered = NULL;
   // CHECK: error: unknown flags 0x8
   report(qopsCompileWithFlags(module, NULL, NULL, 1, NULL, 8, &reordered));
+  // CHECK: error: tuning is only for the targets cuda and cuda-sim
+  report(
+      qopsCompileWithFlags(module, NULL, NULL, 1, NULL, QOPS_TUNE, &reordered));
+  // CHECK: error: absent.txt: cannot read the tuning file
+  report(qopsCompileWithTuning(module, argv[argc - 1], NULL, "sm_75", 0,
+                               "absent.txt", &reordered));
   require(qopsCompileWithFlags(module, argv[argc - 1], NULL, 0, "sm_75",
                                QOPS_REORDER_SUMS, &reordered));
   qopsFunctionDestroy(reordered);

@@ -167,17 +167,22 @@ GpuLayer::rankForTuning(const RowRange &range,
   SmallVector<RankedSchedule> older;
   KernelFamilies olderFamilies = createGpuFamilies(
       llvm::cantFail(CudaChip::lookup(options.chip.name.drop_back())));
-  for (const RankedSchedule &candidate : rankSchedules(olderFamilies, gemm))
-    if (auto mma = dyn_cast<qkernel::MmaAttr>(candidate.schedule);
-        mma && mma.getSplits() == 1) {
-      qkernel::ScheduleAttr own = qkernel::MmaAttr::get(
-          mma.getContext(), options.chip.name, mma.getInstruction(),
-          mma.getRows(), mma.getColumns(), mma.getDepth(), mma.getStages(),
-          mma.getSplits());
-      if (!mmaFamily)
-        mmaFamily = lookupGpuFamily(gemm.op, own);
-      older.push_back({mmaFamily.get(), own});
-    }
+  for (const RankedSchedule &candidate : rankSchedules(olderFamilies, gemm)) {
+    auto mma = dyn_cast<qkernel::MmaAttr>(candidate.schedule);
+    if (!mma)
+      continue;
+    qkernel::ScheduleAttr own = qkernel::MmaAttr::get(
+        mma.getContext(), options.chip.name, mma.getInstruction(),
+        mma.getRows(), mma.getColumns(), mma.getDepth(), mma.getStages(),
+        mma.getSplits());
+    if (llvm::any_of(schedules, [&](const RankedSchedule &listed) {
+          return listed.schedule == own;
+        }))
+      continue;
+    if (!mmaFamily)
+      mmaFamily = lookupGpuFamily(gemm.op, own);
+    older.push_back({mmaFamily.get(), own});
+  }
   keepSharing(older, larger);
   sortForRange(older, gemm, range, larger);
   ranked.append(older);

@@ -17,9 +17,6 @@ using llvm::Expected;
 
 /// Inputs repeat after this many elements: a prime, so that rows differ.
 constexpr int64_t kPeriod = 8191;
-/// A sample has fewer rows if its result would have more elements, since every
-/// candidate holds some results on the device.
-constexpr int64_t kMostSampleResults = int64_t{1} << 25;
 
 namespace {
 /// Factors take any value. Scales, biases and zero points are small, so that
@@ -42,22 +39,29 @@ static APInt drawElement(std::mt19937_64 &random, Type element, Role role,
   return value.bitcastToAPInt();
 }
 
-/// The sample of `range`, unless that is too large.
-static SmallVector<int64_t> limitSample(const Gemm &g, const RowRange &range) {
+/// Halves the longest `?` loop of the result until that is small enough.
+static SmallVector<int64_t> limitSample(const Gemm &g, const RowRange &range,
+                                        int64_t mostResults) {
   SmallVector<int64_t> sizes = range.sample;
-  for (unsigned dim : g.rowDims)
-    while (ShapedType::isDynamic(g.loopSizes[dim]) && sizes[dim] > 1 &&
-           computeProduct(ArrayRef(sizes).take_front(g.columnDim + 1)) >
-               kMostSampleResults)
-      sizes[dim] /= 2;
+  SmallVector<int64_t *> unknown;
+  for (unsigned dim : llvm::seq(g.columnDim + 1))
+    if (ShapedType::isDynamic(g.loopSizes[dim]))
+      unknown.push_back(&sizes[dim]);
+  while (!unknown.empty() && computeProduct(ArrayRef(sizes).take_front(
+                                 g.columnDim + 1)) > mostResults) {
+    int64_t &longest = **llvm::max_element(unknown, llvm::deref<std::less<>>());
+    if (longest == 1)
+      break;
+    longest /= 2;
+  }
   return sizes;
 }
 
 namespace mlir::qops {
 class LoneLayerBuilder {
 public:
-  LoneLayerBuilder(const GpuLayer &layer, const RowRange &range)
-      : layer(layer), g(layer.getGemm()), sizes(limitSample(g, range)),
+  LoneLayerBuilder(const GpuLayer &layer, SmallVector<int64_t> sizes)
+      : layer(layer), g(layer.getGemm()), sizes(std::move(sizes)),
         b(g.op->getLoc(), g.op->getContext()) {}
 
   Expected<LoneLayer> build();
@@ -240,8 +244,11 @@ Expected<LoneLayer> LoneLayerBuilder::build() {
 }
 
 Expected<LoneLayer> LoneLayer::extract(const GpuLayer &layer,
-                                       const RowRange &range) {
-  return LoneLayerBuilder(layer, range).build();
+                                       const RowRange &range,
+                                       int64_t mostResults) {
+  return LoneLayerBuilder(layer,
+                          limitSample(layer.getGemm(), range, mostResults))
+      .build();
 }
 
 Expected<SourceModule> LoneLayer::withSchedule(qkernel::ScheduleAttr schedule) {

@@ -13,10 +13,11 @@ namespace mlir::qops {
 /// inputs for all else. Its `?` sizes stay, so its kernel is the model's.
 class LoneLayer {
 public:
-  /// The inputs have the sample sizes of `range`. Fails, with the reason, if
-  /// the layer reads something that cannot be made up.
-  static llvm::Expected<LoneLayer> extract(const GpuLayer &layer,
-                                           const RowRange &range);
+  /// The inputs have the sample sizes of `range`, or less to keep to
+  /// `mostResults` elements. Fails, with the reason, if the layer reads
+  /// something that cannot be made up.
+  static llvm::Expected<LoneLayer>
+  extract(const GpuLayer &layer, const RowRange &range, int64_t mostResults);
 
   llvm::Expected<SourceModule> withSchedule(qkernel::ScheduleAttr schedule);
 

@@ -26,6 +26,8 @@ constexpr double kLongMicroseconds = 2000;
 /// after compiling, and rise within this time.
 constexpr auto kRaceTime = 100ms;
 constexpr int kLeastRounds = 3;
+/// A call that takes this long is not disturbed by much, and is timed once.
+constexpr double kSteadyMicroseconds = 100'000;
 
 namespace {
 /// The layer, with one of the schedules.
@@ -191,9 +193,10 @@ Error Race::time() {
     if (runner.isRunning())
       capture(runner, repeats);
 
+  int leastRounds = once > kSteadyMicroseconds ? 1 : kLeastRounds;
   auto end = std::chrono::steady_clock::now() + kRaceTime;
   for (int round = 0;
-       round < kLeastRounds || std::chrono::steady_clock::now() < end; ++round)
+       round < leastRounds || std::chrono::steady_clock::now() < end; ++round)
     for (Runner &runner : runners) {
       if (Error error = checkFirst())
         return error;

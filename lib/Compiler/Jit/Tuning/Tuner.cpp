@@ -32,6 +32,9 @@ constexpr size_t kMostCandidates = 8;
 constexpr size_t kMostTiles = 6;
 /// A smaller gain over the cost model's choice may be noise.
 constexpr double kLeastGain = 1.02;
+/// Limits `?` sizes, since every candidate holds some results on the device.
+/// The simulator would take hours for as many.
+constexpr int64_t kMostResults = 1 << 25, kMostSimulatedResults = 1 << 13;
 /// How the name of the stand-in driver's device begins.
 constexpr StringLiteral kSimulatorName = "qops simulator";
 
@@ -40,15 +43,20 @@ constexpr StringLiteral kSimulatorName = "qops simulator";
 static SmallVector<RankedSchedule>
 pickCandidates(ArrayRef<RankedSchedule> ranked) {
   SmallVector<RankedSchedule> picked, others;
-  DenseMap<StringRef, std::set<std::tuple<int64_t, int64_t, bool>>> tiles;
+  // Rows, columns, and whether `k` is split.
+  using Tile = std::tuple<int64_t, int64_t, bool>;
+  DenseMap<StringRef, std::set<Tile>> tiles;
   for (const RankedSchedule &candidate : ranked) {
-    auto mma = dyn_cast<qkernel::MmaAttr>(candidate.schedule);
-    auto *known = mma ? &tiles[mma.getInstruction()] : nullptr;
-    bool isNew =
-        !known ||
-        (known->size() < kMostTiles &&
-         known->insert({mma.getRows(), mma.getColumns(), mma.getSplits() > 1})
-             .second);
+    StringRef instruction;
+    Tile tile;
+    if (auto mma = dyn_cast<qkernel::MmaAttr>(candidate.schedule)) {
+      instruction = mma.getInstruction();
+      tile = {mma.getRows(), mma.getColumns(), mma.getSplits() > 1};
+    } else if (auto simt = dyn_cast<qkernel::SimtAttr>(candidate.schedule)) {
+      tile = {simt.getRows(), simt.getColumns(), false};
+    }
+    std::set<Tile> &known = tiles[instruction];
+    bool isNew = known.size() < kMostTiles && known.insert(tile).second;
     (isNew ? picked : others).push_back(candidate);
   }
   picked.append(others);
@@ -139,7 +147,8 @@ Error Tuner::time(const GpuLayer &layer, const RowRange &range,
                   ArrayRef<RankedSchedule> ranked) {
   const Gemm &g = layer.getGemm();
   std::string place = getLocationPrefix(g.op->getLoc());
-  Expected<LoneLayer> lone = LoneLayer::extract(layer, range);
+  Expected<LoneLayer> lone = LoneLayer::extract(
+      layer, range, isSimulated() ? kMostSimulatedResults : kMostResults);
   if (!lone) {
     llvm::errs() << place << "remark: this layer is not tuned, since "
                  << toString(lone.takeError()) << '\n';
