@@ -68,6 +68,7 @@ def describe_tools() -> Iterator[str]:
     )
     yield _list_argparse_flags("qops-import")
     yield from read_sections(*(f"tools/{t}/{t}.cpp" for t in ("qops-opt", "qops-lsp-server")))
+    yield from _describe_llvm_tool("qops-filecheck")
     yield "## `scripts/gpu-kit`"
     yield "Packs [the GPU kit](#the-gpu-kit) into a folder."
     yield _list_script_flags("gpu_kit.pack")

@@ -36,7 +36,7 @@ def wheel(tmp_path_factory):
 @pytest.fixture(scope="session")
 def user(wheel, tmp_path_factory):
     user = User(tmp_path_factory.mktemp("a user's é"))
-    user.install(f"{wheel}[lit]")
+    user.install(wheel, "lit")
     return user
 
 

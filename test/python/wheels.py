@@ -73,9 +73,9 @@ class User:
         run(os.path.realpath(python), "-m", "venv", home / "venv")
         self.environment = without("PYTHON", "LD_LIBRARY_PATH", "CC")
 
-    def install(self, requirement):
+    def install(self, *requirements):
         pip = [self.bin / "python", "-m", "pip", "install", "--no-compile"]
-        run(*pip, requirement, env=self.environment)
+        run(*pip, *requirements, env=self.environment)
 
     def run(self, *command, path=(), succeeds=True):
         """Only the environment's own programs are on PATH, and those in `path`."""
