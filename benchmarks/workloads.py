@@ -48,6 +48,8 @@ class Workload(ABC):
 
 
 class OnnxWorkload(Workload):
+    """Beside both ONNX Runtime and OpenVINO."""
+
     peer = f"ONNX Runtime {onnxruntime.__version__}"
 
     def __init__(self, path: Path) -> None:
@@ -66,11 +68,16 @@ class OnnxWorkload(Workload):
         return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
 
     def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
+        from peers import vino
+
         settings: list[dict[str, int]] = [{}, {"enable_quant_qdq_cleanup": 1}]
         if threads > 1:
             settings.append({"dynamic_block_base": 4})
-        runs = (self.run_in_peer(threads, **each) for each in settings)
-        return {self.peer: [in_rotation(run, samples) for run in runs]}
+        runners = {
+            self.peer: (self.run_in_peer(threads, **each) for each in settings),
+            vino.title: vino.runners(self.path, threads),
+        }
+        return {name: [in_rotation(run, samples) for run in runs] for name, runs in runners.items()}
 
     def results(self, ours: qops.Function, samples: list[Inputs]) -> list[list[Array]]:
         """Ours and the peer's, in the mode in which it does not saturate without VNNI."""
@@ -102,20 +109,24 @@ class Classifier(OnnxWorkload):
         return _compare_logits(*map(np.concatenate, self.results(ours, samples)))
 
 
+class BesideIree(Classifier):
+    """Timed beside IREE alone."""
+
+    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
+        from peers import iree_cpu
+
+        runs = iree_cpu.runners(self.path, threads)
+        return {iree_cpu.title: [in_rotation(run, samples) for run in runs]}
+
+
 class DenseNetwork(OnnxWorkload):
-    """A detector or a segmenter, beside both ONNX Runtime and OpenVINO."""
+    """A detector or a segmenter."""
 
     def __init__(self, network: str, cache: Path) -> None:
         import dense_networks
 
         super().__init__(dense_networks.quantized_model(network, cache))
         self.cases = {"": [[image] for image in dense_networks.draw_images(network)]}
-
-    def peer_calls(self, samples: list[Inputs], threads: int) -> PeerCalls:
-        from peers import vino
-
-        calls = [in_rotation(run, samples) for run in vino.runners(self.path, threads)]
-        return {**super().peer_calls(samples, threads), vino.title: calls}
 
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:
         # Each channel counts alike, whatever its range, and its mean counts for nothing.
