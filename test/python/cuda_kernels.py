@@ -126,3 +126,15 @@ def compile_to_ptx(text, chip, folder):
     command = ["qops-compile", "--target=cuda", f"--chip={chip}", "--reorder-sums"]
     subprocess.run([*command, "module.mlir", "-o", "module.ptx"], cwd=folder, check=True)
     return (folder / "module.ptx").read_text()
+
+
+def assert_assembles_well(ptx, chip, folder):
+    """With no calls, no spills and no serialized `wgmma`."""
+    assert not re.search(r"\.func\b|\bcall\b|\.local\b", ptx)
+    (folder / "module.ptx").write_text(ptx)
+    command = [find_ptxas(), "--verbose", f"--gpu-name={chip}", "module.ptx", "-o", "module.cubin"]
+    report = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stderr
+    frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", report)
+    assert frames == [("0", "0")] * ptx.count(".entry"), report
+    # It says so if it serializes `wgmma`s, adds waits for them, or ignores `setmaxnreg`.
+    assert not re.search(r"\(C7\d+\)|Performance Loss|warning", report), report

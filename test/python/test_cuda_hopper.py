@@ -6,10 +6,10 @@ import subprocess
 import numpy as np
 import pytest
 from cuda_kernels import (
+    assert_assembles_well,
     compile_to_ptx,
     conv,
     draw_codes,
-    find_ptxas,
     list_schedules,
     with_gpu_schedule,
 )
@@ -142,18 +142,9 @@ def test_what_tma_cannot_read_stays_on_mma():
 @pytest.mark.parametrize("tile", ["128x256", "256x128", "128x128", "64x256", "64x64"])
 @pytest.mark.parametrize("hard", [False, True])
 def test_kernels_assemble_without_spills_or_serialization(tile, hard, tmp_path):
-    ptxas = find_ptxas()
     program, y = conv(14, 256, 512, 3, 1, batch=64, hard=hard, hidden=[0] * hard)
     text = program.text(y)
     schedule = next(name for name in list_wgmma(text) if f"_{tile}x128_" in name)
     ptx = compile_to_ptx(with_gpu_schedule(text, schedule), "sm_90a", tmp_path)
     assert "wgmma.mma_async" in ptx
-    assert not re.search(r"\.func\b|\bcall\b|\.local\b", ptx)
-    command = [ptxas, "--verbose", "--gpu-name=sm_90a", "module.ptx", "--output-file=module.cubin"]
-    report = subprocess.run(
-        command, cwd=tmp_path, check=True, capture_output=True, text=True
-    ).stderr
-    frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", report)
-    assert frames == [("0", "0")] * ptx.count(".entry"), report
-    # It says so if it serializes `wgmma`s, adds waits for them, or ignores `setmaxnreg`.
-    assert not re.search(r"\(C7\d+\)|Performance Loss|warning", report), report
+    assert_assembles_well(ptx, "sm_90a", tmp_path)

@@ -10,11 +10,11 @@ from attentions import Attention
 from cuda_kernels import (
     CHIPS,
     RESNET50,
+    assert_assembles_well,
     bag,
     compile_to_ptx,
     conv,
     draw_codes,
-    find_ptxas,
     list_schedules,
     rounded_fc,
     run_profiled,
@@ -54,6 +54,7 @@ def test_every_tile_gives_the_same_bits(chip, hard, profile):
     for name in one_for_each(kinds, schedules) + one_for_each(r"(\d+splits)?$", schedules):
         got, launches = profile(program, y, name, chip)
         np.testing.assert_array_equal(got, expected, err_msg=name)
+        assert list(launches) == [name]
         assert launches[name]["conflicts"] == 0, name
 
 
@@ -264,20 +265,12 @@ LAYERS = {
 
 @pytest.mark.parametrize("chip", [*CHIPS[:2], *map(slow, CHIPS[2:])])
 def test_kernels_assemble_without_spills(chip, tmp_path):
-    ptxas = find_ptxas()
     texts = [program.text(y) for program, y in (build() for build in LAYERS.values())]
     module = "".join(
         text.replace("@main", f"@{name}") for name, text in zip(LAYERS, texts, strict=True)
     )
     ptx = compile_to_ptx(module, chip, tmp_path)
-    assert not re.search(r"\.func\b|\bcall\b|\.local\b", ptx)
     for instruction in ("mma.sync", "ldmatrix", "dp4a", "st.global.v", ".extern .shared"):
         assert instruction in ptx
     assert ("cp.async" in ptx) == (chip != "sm_75")
-
-    command = [ptxas, "--verbose", f"--gpu-name={chip}", "module.ptx", "--output-file=module.cubin"]
-    report = subprocess.run(
-        command, cwd=tmp_path, check=True, capture_output=True, text=True
-    ).stderr
-    frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", report)
-    assert frames == [("0", "0")] * ptx.count(".entry"), report
+    assert_assembles_well(ptx, chip, tmp_path)

@@ -6,9 +6,10 @@ import subprocess
 
 import numpy as np
 import pytest
+from cuda_kernels import assert_assembles_well, compile_to_ptx, draw_codes
 from onnx import TensorProto
 from onnx_models import Model
-from programs import as_list
+from programs import Program, Quantized, as_list
 
 import qops
 
@@ -25,9 +26,9 @@ def compare(module, *calls):
 def launch(tmp_path):
     """Runs a module, and gives the name of each launch."""
 
-    def launch(module, inputs):
+    def launch(module, inputs, chip="sm_80"):
         (tmp_path / "main.mlir").write_text(str(module))
-        command = ["qops-run", "main.mlir", "--target=cuda-sim", "--verify"]
+        command = ["qops-run", "main.mlir", "--target=cuda-sim", f"--chip={chip}", "--verify"]
         for index, array in enumerate(inputs):
             np.save(tmp_path / f"in{index}.npy", array)
             command.append(f"--input=in{index}.npy")
@@ -86,8 +87,8 @@ def test_the_range_of_a_norm_rides_along(launch):
     compare(module, [m.floats(0, 4, 96)], [m.floats(1, 1, 96)])
 
 
-def decoder(layers, width=128, heads=4, groups=2):
-    """Llama with 4-bit weights. It takes embeddings, an attention mask and caches."""
+def decoder(layers, width=128, heads=4, groups=2, *, takes_total=False):
+    """Llama with 4-bit weights. It takes embeddings, an attention mask, maybe its length, and caches."""
     m, depth = Model(), width // heads
 
     def microsoft(*arguments, **attributes):
@@ -108,9 +109,11 @@ def decoder(layers, width=128, heads=4, groups=2):
     mask = m.symbolic("batch", "total", dtype=np.int64)
     lengths = m.node("ReduceSum", mask, np.int64([1]), keepdims=0)
     last = m.node("Cast", m.node("Sub", lengths, np.int64([1])), to=TensorProto.INT32)
-    total = m.node(
-        "Cast", m.node("Gather", m.node("Shape", mask), np.int64(1)), to=TensorProto.INT32
-    )
+    if takes_total:
+        total = m.symbolic(dtype=np.int32)
+    else:
+        total = m.node("Gather", m.node("Shape", mask), np.int64(1))
+        total = m.node("Cast", total, to=TensorProto.INT32)
     tables, presents = [m.constant(m.floats(128, depth // 2)) for _ in range(2)], []
     for _ in range(layers):
         y = norm(x)
@@ -129,21 +132,94 @@ def decoder(layers, width=128, heads=4, groups=2):
 
     def draw_inputs(past, new):
         pasts = [m.floats(1, groups, past, depth) for _ in presents]
-        return [m.floats(1, new, width), np.ones((1, past + new), np.int64), *pasts]
+        totals = [np.array(past + new, np.int32)] * takes_total
+        return [m.floats(1, new, width), np.ones((1, past + new), np.int64), *totals, *pasts]
 
     return load(m, x, *presents), draw_inputs
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("past", "new"), [(70, 1), (0, 20)])
-def test_a_decoder_takes_ten_launches_for_each_layer(past, new, launch):
-    models = [decoder(layers) for layers in (1, 2)]
-    one, two = (launch(module, draw_inputs(past, new)) for module, draw_inputs in models)
+@pytest.mark.parametrize(
+    ("past", "new", "chip", "takes_total"), [(70, 1, "sm_80", False), (0, 20, "sm_75", True)]
+)
+def test_a_decoder_takes_ten_launches_for_each_layer(past, new, chip, takes_total, launch):
+    models = [decoder(layers, takes_total=takes_total) for layers in (1, 2)]
+    one, two = (launch(module, draw_inputs(past, new), chip) for module, draw_inputs in models)
     assert len(two) - len(one) <= 10, two
+
+
+def test_independent_wgmma_kernels_share_a_launch(launch):
+    """They have more tiles than the chip has multiprocessors, and fewer, and only one."""
+    random, p = np.random.default_rng(0), Program()
+    results = []
+    for rows, columns in (36_000, 16), (300, 80), (5, 16):
+        x = p.tensor(draw_codes(random, (rows, 32), "u8"), Quantized("u8", 0.1, 3))
+        w = p.tensor(draw_codes(random, (columns, 32), "i8"), Quantized("i8"), constant=True)
+        results.append(p.op("fully_connected", [x, w], "i32", (rows, columns)))
+    (name,) = launch(p.text(*results), p.inputs, "sm_90a")
+    assert name.startswith("wgmma")
+
+
+def minilm():
+    from test_whole_models import minilm
+
+    return minilm()
 
 
 @pytest.mark.slow
 def test_minilm_takes_ninety_launches(launch):
-    from test_whole_models import minilm
+    assert len(launch(*minilm(), "sm_90a")) <= 90
 
-    assert len(launch(*minilm())) <= 90
+
+def resnet50():
+    """With random weights, for one float image."""
+    m = Model()
+
+    def conv(x, inputs, outputs, kernel, stride=1):
+        w = m.codes(np.int8, outputs, inputs, kernel, kernel)
+        w = m.node("DequantizeLinear", w, np.abs(m.floats(outputs)) / 99 + 0.001, axis=0)
+        return m.node("Conv", x, w, strides=[stride] * 2, pads=[kernel // 2] * 4)
+
+    def quantize(x):
+        return m.qdq(x, 0.05, np.uint8(120))
+
+    def relu(x):
+        return quantize(m.node("Relu", x))
+
+    x = relu(conv(quantize(m.symbolic(1, 3, 224, 224)), 3, 64, 7, 2))
+    x = quantize(m.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4))
+    channels = 64
+    for width, blocks in (64, 3), (128, 4), (256, 6), (512, 3):
+        for block in range(blocks):
+            stride = 2 if block == 0 and width > 64 else 1
+            y = relu(conv(relu(conv(x, channels, width, 1)), width, width, 3, stride))
+            y = quantize(conv(y, width, 4 * width, 1))
+            if block == 0:
+                x = quantize(conv(x, channels, 4 * width, 1, stride))
+            x, channels = relu(m.node("Add", x, y)), 4 * width
+    x = quantize(m.node("Flatten", quantize(m.node("GlobalAveragePool", x))))
+    w = m.node("DequantizeLinear", m.codes(np.int8, 1000, channels), np.float32(0.01))
+    return load(m, m.node("Gemm", x, w, transB=1))
+
+
+@pytest.mark.slow
+def test_resnet50_takes_57_launches():
+    text = str(resnet50())
+    for chip in "sm_75", "sm_80", "sm_90a":
+        command = ["qops-opt", f"--qops-to-gpu=chip={chip}", "--mlir-elide-resource-strings-if-larger=8"]
+        lowered = subprocess.run(command, input=text, check=True, capture_output=True, text=True)
+        assert "func.call" not in lowered.stdout
+        assert 50 <= lowered.stdout.count("gpu.launch_func") <= 57, chip
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "chip"),
+    [
+        pytest.param(resnet50, "sm_75", id="resnet50"),
+        pytest.param(lambda: minilm()[0], "sm_90a", id="minilm"),
+        pytest.param(lambda: decoder(1)[0], "sm_80", id="decoder"),
+    ],
+)
+def test_whole_models_assemble_without_spills(build, chip, tmp_path):
+    assert_assembles_well(compile_to_ptx(str(build()), chip, tmp_path), chip, tmp_path)

@@ -76,12 +76,6 @@ static LogicalResult verifyPackedForm(const Contraction &c,
       !llvm::all_of(op.getTables().getTypes(), isTable))
     return refuseSchedule(c)
            << "it takes " << form.tables << " tables, each a list of integers";
-  ShapedType output = op.getOutputType();
-  bool isSplit = output.getRank() > c.columnDim + 1;
-  if (isSplit != (form.splits > 1) ||
-      (isSplit && (output.getDimSize(0) != form.splits || c.epilogue)))
-    return refuseSchedule(c) << "k is not packed for " << form.splits
-                             << " splits; make this change before packing";
   if (op.getHaloValue() && !form.takesHalo)
     return refuseSchedule(c) << "its kernel takes no halo";
   if ((c.input.zeroPoint.value || c.weights.zeroPoint.value) &&

@@ -20,9 +20,6 @@ struct PackedForm {
   /// The number of packed weights; dynamic if it is not known.
   int64_t weightCount = ShapedType::kDynamic;
   size_t tables = 0;
-  /// The parts that K is split into. With more than one, the result gains a
-  /// leading dimension that holds each part's partial sums.
-  int64_t splits = 1;
   /// Whether the kernel checks for a halo, corrects for zero points itself, and
   /// accepts an initial value of more than one factor.
   bool takesHalo = false, takesZeroPoints = false, takesTerms = false;

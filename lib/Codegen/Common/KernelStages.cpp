@@ -3,25 +3,16 @@
 #include "KernelStages.h"
 
 #include "ContractionsToLinalg.h"
-#include "Epilogue.h"
 #include "LoopInvariants.h"
 
 using namespace mlir;
 using namespace mlir::qops;
 
-/// If K is split, the op returns the partial sums and has no epilogue.
 static qkernel::PackedContractOp
 createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
                const PackedForm &form, const PackedOperands &packed) {
   unsigned loops = c.loopSizes.size();
-  RankedTensorType type = op.getType();
   ArrayRef<Access> extras = c.epilogue.inputs;
-  if (form.splits > 1) {
-    type = RankedTensorType::Builder(type)
-               .insertDim(form.splits, 0)
-               .setElementType(c.input.format.getSumType());
-    extras = {};
-  }
   SmallVector<int64_t> haloDims, haloSizes, weightsLoops, factorsPerTerm;
   SmallVector<Value> dynamicHaloSizes;
   for (auto [dim, size] : llvm::enumerate(packed.halo.before)) {
@@ -42,7 +33,7 @@ createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
     factorsPerTerm.push_back(static_cast<int64_t>(term.size()));
   }
   auto result = qkernel::PackedContractOp::create(
-      b, type, op.getDynamicParallelSizes(), op.getParallelSizesAttr(),
+      b, op.getType(), op.getDynamicParallelSizes(), op.getParallelSizesAttr(),
       op.getDynamicReductionSizes(), op.getReductionSizesAttr(),
       packed.input.value, getMapAttr(packed.input, loops), form.input,
       packed.inputZeroPoint.value, getMapAttr(packed.inputZeroPoint, loops),
@@ -57,20 +48,8 @@ createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
       b.getDenseI64ArrayAttr(factorsPerTerm), op.getScheduleAttr(),
       /*prefetch=*/nullptr, /*output=*/nullptr);
   result->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  if (form.splits == 1)
     result.getEpilogue().takeBody(op.getEpilogue());
   return result;
-}
-
-/// The sum of `partials` along their first dimension.
-static Value addSplits(TensorBuilder &b, Value partials) {
-  Sizes sizes = b.sizes(partials);
-  Access each = b.each(partials);
-  std::rotate(each.indices.begin(), each.indices.end() - 1, each.indices.end());
-  Value zeros = b.fill(ArrayRef(sizes).drop_front(),
-                       b.constant(getElementTypeOrSelf(partials), 0));
-  return b.reduce(each, b.each(zeros),
-                  [&](ValueRange v) { return b.add(v[1], v[0]); });
 }
 
 static LogicalResult packContraction(qkernel::ContractOp op,
@@ -91,11 +70,7 @@ static LogicalResult packContraction(qkernel::ContractOp op,
     return failure();
   PackedForm form = family->getPackedForm(c, schedule);
   Value result = createPackedOp(b, op, c, form, *packed).getResult();
-  if (form.splits > 1) {
-    Value sums = addSplits(b, result);
-    result = emitEpilogueAsLinalg(b, c.epilogue, sums, b.sizes(sums));
-  }
-  op.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(op.getType(), result));
+  op.replaceAllUsesWith(result);
   op.erase();
   return success();
 }

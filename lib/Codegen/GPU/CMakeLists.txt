@@ -48,6 +48,7 @@ add_qops_library(QopsGpuCodegen
   Kernels/PatchWindow.cpp
   Kernels/SharedStages.cpp
   Kernels/SimtKernel.cpp
+  Kernels/SplitSums.cpp
 
   LINK_LIBS
   QopsCodegen

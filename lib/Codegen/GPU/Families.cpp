@@ -5,20 +5,30 @@
 // - `mma_128x64x64_4stages` is a conv, FC or matmul on the tensor cores. A
 //   block takes 128 rows, 64 columns and 64 bytes of `k` at a time. It needs 16
 //   or more input channels in a group. With `_8splits`, eight blocks share `k`,
-//   and a second kernel adds their sums.
-// - `wgmma_128x256x128_4stages` is the same [on `sm_90a`](#hopper).
-// - `dp4a_4x16` takes fewer channels, and any conv with `--dp4a`. Each thread
-//   computes 4 rows by 16 columns. `fma_4x16` is the same for floats.
+//   and the last to finish adds their sums.
+// - `wgmma_128x256x128_4stages` is the same [on `sm_90a`](#hopper), and
+//   `fma_128x64x64_3stages` for floats, in the defined order.
+// - `mma_patch_128x64` takes a conv of fewer channels, such as a stem, with one
+//   group, 16 or more filters and a window of 4 or more pixels. A block keeps
+//   the pixels for 128 rows in shared memory. With up to 128 filters, it also
+//   runs the quantization and the layout change before the conv.
+// - `dp4a_4x16` takes the other narrow products, and any conv with `--dp4a`.
+//   Each thread computes 4 rows by 16 columns. `fma_4x16` is the same for small
+//   float products, and for float convs that sum their channels first.
+// - `blocks_32x32_mma` and `blocks_64x64_fma` multiply blocked weights by many
+//   rows of codes or floats. `blocks_1x32_dp4a` and its kin take a few rows.
 // - `map_x16` runs elementwise ops and layout changes, with 16 elements for
 //   each thread. `gather_x8` adds a loop, for pools, depthwise convs and
-//   embedding bags.
+//   embedding bags. A bag has eight rows in flight, and its indices are checked
+//   beside its sums. In `scan_gather_x8`, each block first adds up the lengths
+//   before its own bags.
 // - `reduce_256x4` and `reduce_partials` find ranges and maxima. `reduce_32x1`
 //   and `reduce_8x4` add the float sums of a softmax or a norm.
-// - `scan` finds the bounds of bags. `check` and `scalars` handle run-time
-//   parameters, on one thread.
+// - `scan` is a running sum. `check` and `scalars` handle run-time parameters,
+//   on one thread.
 //
-// Convs run in NHWC. They run in NCHW4 with `--dp4a`, and where all have fewer
-// than 16 channels in a group and are not in NHWC already.
+// Convs run in NHWC. They run in NCHW4 with `--dp4a`, and where none suits the
+// tensor cores or is in NHWC already.
 //
 // These cases are slow:
 //
@@ -29,6 +39,8 @@
 //   better.
 // - Where the last dimension is `?` or odd, a thread of a `map` or `gather`
 //   takes one element.
+// - Offsets that jump back and forth can make many bags overlap, and all of
+//   them are summed before the error is reported.
 // - A float sum that is one chain takes one thread for each of its blocks,
 //   unless sums may be reordered.
 // - `sin`, `powf` and their kin compute in `f64`, which most consumer GPUs run
@@ -340,7 +352,6 @@ PackedForm GemmFamily::getPackedForm(const Contraction &c,
         batches *
         llvm::alignTo(columns, isStaged ? s.getColumnGroup() : s.tile.columns) *
         g.getSize(g.tapDims) * llvm::alignTo(contiguousLength, s.getChunk());
-  form.splits = s.splits;
   form.takesHalo = form.takesZeroPoints = form.takesTerms = true;
   return form;
 }

@@ -26,8 +26,8 @@
 // - `a_and_b` is two launches that do not depend on each other, in one grid.
 // - `a_then_b` is a launch, and a small one that its last block runs.
 //
-// A function that has checks or such a last block also clears about a kilobyte
-// of device memory in each call.
+// A function that has checks, such a last block or a split `k` also clears
+// about a kilobyte of device memory in each call.
 //
 //===----------------------------------------------------------------------===//
 
@@ -122,7 +122,8 @@ Part::Part(gpu::LaunchOp op, Branch branch)
                            }) ||
               llvm::any_of(getValuesUsedBy(op), [](Value value) {
                 return !value.getType().isIntOrIndexOrFloat() &&
-                       !isa<MemRefType, VectorType>(value.getType());
+                       !isa<MemRefType, VectorType>(value.getType()) &&
+                       !matchPattern(value, m_Constant());
               });
   if (isSpecial)
     footprint.writes.insert(getUnknownRoot());

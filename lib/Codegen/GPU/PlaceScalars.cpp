@@ -92,11 +92,14 @@ static Value download(Value cell, Operation *op) {
   return memref::LoadOp::create(b, copy, ValueRange());
 }
 
-/// The loads of the scalars that say which rows of a cache are written. All
-/// layers share them, so the host fetches them once, and not each cache's
-/// sizes.
-static DenseSet<Operation *> findCacheBounds(func::FuncOp function) {
+/// The loads of the scalars that give the size of a buffer, or say which rows
+/// of a cache are written. All layers share them, so the host fetches them
+/// once, and not what each layer computes from them.
+static DenseSet<Operation *> findSizeSources(func::FuncOp function) {
   SetVector<Value> needed;
+  function.walk([&](memref::AllocOp alloc) {
+    needed.insert_range(alloc.getDynamicSizes());
+  });
   for (BlockArgument argument : function.getArguments())
     for (Operation *user : argument.getUsers())
       if (auto view = dyn_cast<memref::SubViewOp>(user);
@@ -109,10 +112,12 @@ static DenseSet<Operation *> findCacheBounds(func::FuncOp function) {
     Operation *op = needed[index].getDefiningOp();
     if (auto load = dyn_cast_if_present<memref::LoadOp>(op)) {
       if (load.getIndices().empty() && load->getParentOp() == function &&
-          load.getMemRef().getDefiningOp<memref::AllocOp>())
+          load.getMemRefType().getLayout().isIdentity() &&
+          (isa<BlockArgument>(load.getMemRef()) ||
+           load.getMemRef().getDefiningOp<memref::AllocOp>()))
         loads.insert(op);
     } else if (op && isMemoryEffectFree(op)) {
-      needed.insert_range(op->getOperands());
+      needed.insert_range(getValuesUsedBy(op));
     }
   }
   return loads;
@@ -320,7 +325,7 @@ struct GpuPlaceScalarsPass
       function.walk([&](func::CallOp) { isFlat = false; });
       isFlat &= function.isExternal() || function.getBody().hasOneBlock();
       function.walk(eraseRepeatedChecks);
-      placer.hostLoads = findCacheBounds(function);
+      placer.hostLoads = findSizeSources(function);
       for (Block &block : function.getBody())
         placer.place(block);
       placer.readCells();

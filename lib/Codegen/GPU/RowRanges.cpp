@@ -56,8 +56,7 @@ readFewRowsSchedules(Operation *op) {
 
 bool qops::canShareOperands(const PackedForm &lhs, const PackedForm &rhs) {
   return lhs.input == rhs.input && lhs.weights == rhs.weights &&
-         lhs.layout == rhs.layout && lhs.weightCount == rhs.weightCount &&
-         lhs.splits == rhs.splits;
+         lhs.layout == rhs.layout && lhs.weightCount == rhs.weightCount;
 }
 
 LogicalResult qops::verifyGpuSchedules(Operation *op,

@@ -402,12 +402,8 @@ LogicalResult PackedContractOp::verifyRegions() {
     if (failed(verifier.verifyInitial(factor, map)))
       return failure();
 
-  // The schedule says whether a dimension of splits comes first.
-  ArrayRef<int64_t> shape = getOutputType().getShape();
-  if (getOutputType().getRank() == rank + 1 && ShapedType::isStatic(shape[0]))
-    shape = shape.drop_front();
   return success(
-      succeeded(verifyResultShape(*this, shape, getParallelSizes())) &&
+      succeeded(verifyResultShape(*this, getOutputType().getShape(), getParallelSizes())) &&
       succeeded(verifySchedule(*this, getSchedule())));
 }
 

@@ -20,10 +20,9 @@ func.func @padded(%x: tensor<8x4xi8>, %w: tensor<4x3x4xi8>, %fill: i8, %z: i32) 
 
 // Weights that are [column][k] already stay where they are.
 // CHECK-LABEL: @split
-// CHECK: %[[PARTS:.+]] = qkernel.packed_contract
+// CHECK: qkernel.packed_contract
 // CHECK: weights <si8> <columns [16]> %arg1
-// CHECK: splits = 2> -> tensor<2x16x32xi32>
-// CHECK: "reduction"{{.*}} ins(%[[PARTS]]
+// CHECK: splits = 2> -> tensor<16x32xi32>
 func.func @split(%x: tensor<16x256xi8>, %w: tensor<32x256xi8>, %z: i32) -> tensor<16x32xi32> {
   %y = qkernel.contract parallel [16, 32] reduction [256]
       input <ui8> %x[d0, d2] : tensor<16x256xi8>

@@ -22,8 +22,8 @@ constexpr int64_t kRegisters = 65536, kSchedulers = 4;
 /// size for `GemmView::cacheColumns`.
 constexpr int64_t kSharedExtra = 2048;
 constexpr double kSharedBytesPerCycle = 128, kFmasPerCycle = 64;
-/// The cycles that a load waits for memory, and that one more launch takes.
-constexpr double kMemoryLatency = 600, kLaunchCycles = 4000;
+/// The cycles that a load waits for memory.
+constexpr double kMemoryLatency = 600;
 /// The instructions that requantize a result.
 constexpr double kEpilogueOps = 7;
 constexpr int64_t kMostSplits = 16, kMostStages = 5;
@@ -181,7 +181,10 @@ static double estimateMmaCycles(const GemmSchedule &s, const Problem &p,
     return cycles;
   double partialBytes =
       2 * kWordBytes * s.splits * p.batches * p.rows * p.columns;
-  return cycles + kLaunchCycles +
+  // The last block waits for a store, a fence, its count and a load, and then
+  // reads all of a tile's sums alone.
+  return cycles + 4 * kMemoryLatency +
+         results * kWordBytes * s.splits / chip.cacheBytesPerCycle +
          partialBytes / (chip.multiprocessors * chip.cacheBytesPerCycle);
 }
 
@@ -276,10 +279,13 @@ qops::getMmaSchedule(const Gemm &g, const CudaChip &chip,
   const auto *tiles = llvm::find_if(kMmaTiles, [&](const auto &known) {
     return known.first.rows == tile.rows && known.first.columns == tile.columns;
   });
+  // Each tile needs a counter for its blocks.
+  bool canSplit = p.isDepthKnown && p.isResultKnown && tiles != std::end(kMmaTiles) &&
+                  p.countTiles(tile) <= kTailCounter;
   if (tiles == std::end(kMmaTiles) ||
       !llvm::is_contained(kMmaDepths, depthBytes) || stages < 1 ||
       stages > (chip.hasAsyncCopies() ? kMostStages : 2) || splits < 1 ||
-      splits > (p.isDepthKnown && p.isResultKnown ? kMostSplits : 1))
+      splits > (canSplit ? kMostSplits : 1))
     return std::nullopt;
   GemmSchedule s{
       &instruction, getElementType(g.op->getContext(), instruction.operands),

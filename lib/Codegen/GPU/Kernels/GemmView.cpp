@@ -15,7 +15,7 @@ constexpr int64_t kCachedBytes = 4, kCacheGap = kAccessBytes / kCachedBytes;
 
 namespace {
 /// The extra indices that follow the result's own loops in a position.
-enum class ExtraLoop : uint8_t { Split = 1, Row, CachePlace };
+enum class ExtraLoop : uint8_t { Row = 1, CachePlace };
 } // namespace
 
 static AffineExpr getExtraLoop(Builder &b, const Gemm &g, ExtraLoop loop) {
@@ -37,11 +37,7 @@ GemmView::GemmView(TensorBuilder &b, const Gemm &gemm,
       inputSizes(b.sizes(operands.input.value)), epilogue(gemm.epilogue),
       terms(operands.terms), inputZeroPoint(operands.inputZeroPoint),
       weightZeroPoint(operands.weightsZeroPoint),
-      output{result, b.loops(gemm.columnDim + 1)} {
-  if (schedule.splits > 1)
-    output.indices.insert(output.indices.begin(),
-                          getExtraLoop(b, gemm, ExtraLoop::Split));
-}
+      output{result, b.loops(gemm.columnDim + 1)} {}
 
 void GemmView::setBatch(Value batch) {
   batchPosition = b.delinearize(batch, pick(sizes, gemm.batchDims));
@@ -183,7 +179,7 @@ SmallVector<Lanes> GemmView::getPosition(const LaneEmitter &emitter, Value row,
   spread(gemm.rowDims, b.delinearize(row, pick(sizes, gemm.rowDims)));
   spread(gemm.columnDims, b.delinearize(column, pick(sizes, gemm.columnDims)));
   position.back() = emitter.getConsecutive(position.back().value, width);
-  llvm::append_values(position, split, row);
+  position.push_back(row);
   if (firstCachedColumn)
     position.push_back(emitter.getConsecutive(
         getCachePlace(b.sub(column, firstCachedColumn))));
@@ -267,7 +263,7 @@ Value GemmView::getRowTerm(Value rowSum, Value chunksSummed, Value zeroPoint) {
                        b.convert(fill, i32, gemm.input.isSigned()));
   if (zeroPoint)
     excess = b.add(b.mul(b.convert(depth, i32), zeroPoint), excess);
-  return b.sub(rowSum, countOnce(b, excess, split));
+  return b.sub(rowSum, excess);
 }
 
 void GemmView::finish(Value row, Value column, ArrayRef<Value> sums,

@@ -17,6 +17,7 @@
 #include "MmaInstructions.h"
 #include "MmaSums.h"
 #include "SharedStages.h"
+#include "SplitSums.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -46,7 +47,7 @@ private:
   void multiply(ArrayRef<Value> fragments, Values &sums);
   void sumWhole(Values &sums);
   void sumInRing(Values &sums);
-  void emitBlock(ArrayRef<Value> block, Value thread);
+  void emitBlock(Value tile, Value split, Value thread);
 
   GemmView &view;
   TensorBuilder &b;
@@ -58,6 +59,8 @@ private:
   int64_t span;
   Value steps;
 
+  Values tileCounts;
+  std::optional<SplitSums> splitSums;
   std::optional<SharedStages> stages;
   MmaSums layout{};
   int64_t sharedBytes = 0;
@@ -157,11 +160,12 @@ void MmaEmitter::sumInRing(Values &sums) {
   stages->abandonCopies();
 }
 
-void MmaEmitter::emitBlock(ArrayRef<Value> block, Value thread) {
-  Value batch = block[0], split = block[1];
+void MmaEmitter::emitBlock(Value tile, Value split, Value thread) {
+  Values place = b.delinearize(tile, tileCounts);
+  Value batch = place[0];
   view.enter(batch, split);
-  firstRow = b.mul(block[2], schedule.tile.rows);
-  firstColumn = b.mul(block[3], schedule.tile.columns);
+  firstRow = b.mul(place[1], schedule.tile.rows);
+  firstColumn = b.mul(place[2], schedule.tile.columns);
   lane = b.rem(thread, b.index(kWarpThreads));
   Values warp = b.delinearize(
       b.div(thread, kWarpThreads),
@@ -193,20 +197,30 @@ void MmaEmitter::emitBlock(ArrayRef<Value> block, Value thread) {
     sumWhole(sums);
   else
     sumInRing(sums);
-  layout.finish(
-      view, sums,
-      b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes));
+  auto finish = [&](ArrayRef<Value> totals) {
+    layout.finish(view, totals,
+                  b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes));
+  };
+  if (splitSums)
+    splitSums->gather(tile, split, thread, sums, finish);
+  else
+    finish(sums);
 }
 
 void MmaEmitter::emit() {
   // Blocks that run together share rows of the input, which is the larger side.
-  Values counts = {view.batches, b.index(schedule.splits),
-                   b.ceilDiv(view.rows, schedule.tile.rows),
-                   b.ceilDiv(view.columns, schedule.tile.columns)};
+  tileCounts = {view.batches, b.ceilDiv(view.rows, schedule.tile.rows),
+                b.ceilDiv(view.columns, schedule.tile.columns)};
+  Value tiles = b.product(tileCounts);
+  if (schedule.splits > 1)
+    splitSums.emplace(b, schedule, tiles, view.gemm.input.format.getSumType(),
+                      down * (across + view.sumsRows()) * kSumsPerMma);
   gpu::LaunchOp launch = emitLaunch(
-      b, schedule.getName(), {b.product(counts), schedule.getThreads()},
+      b, schedule.getName(),
+      {b.mul(tiles, schedule.splits), schedule.getThreads()},
       [&](Value block, Value thread) {
-        emitBlock(b.delinearize(block, counts), thread);
+        Values place = b.delinearize(block, {b.index(schedule.splits), tiles});
+        emitBlock(place[1], place[0], thread);
       });
   setSharedBytes(launch, sharedBytes);
 }
