@@ -1,7 +1,7 @@
 """Conv and FC layers: u8 x s8 with per-channel weights, a bias and a relu in NHWC, or in fp16."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -71,7 +71,16 @@ class Variant:
     run_time_weight_parameters: bool = False
     per_sample: bool = False
     dynamic_batch: bool = False
+    dynamic_image: bool = False
     prepared: bool = False
+    changing_weights: bool = False
+
+    def hide_sizes(self, shape: Sequence[int]) -> list[int | str]:
+        """The sizes of an activation's type."""
+        hidden = [0] if self.dynamic_batch else []
+        if self.dynamic_image and len(shape) > 2:
+            hidden += [1, 2] if self.layout == "nhwc" else [2, 3]
+        return ["?" if dim in hidden else size for dim, size in enumerate(shape)]
 
 
 PLAIN = Variant()
@@ -99,7 +108,10 @@ class Layer(Case):
         self.result_shape = (*shape.pixels(shape.stride), shape.outputs)
 
         module, inputs, self._constants = self._write_module()
-        if not variant.prepared:
+        if variant.changing_weights:
+            for position, constant in self._constants.items():
+                inputs.insert(position, constant)
+        elif not variant.prepared:
             module.freeze(self._constants)
         work = 2 * int(np.prod(self.result_shape)) * depth
         super().__init__(module, [inputs], work)
@@ -127,11 +139,10 @@ class Layer(Case):
 
     def _activation_type(self, array: Array, scale: np.float32, zero_point: int) -> str:
         storage = "i8" if self.variant.signed_activations else "u8"
-        batch = "?" if self.variant.dynamic_batch else len(array)
         element = uniform_type(storage, scale, zero_point)
         if self.variant.run_time_activation_parameters:
             element = f"!qops.dynamic<{storage}>"
-        return tensor_type((batch, *array.shape[1:]), element)
+        return tensor_type(self.variant.hide_sizes(array.shape), element)
 
     def _weight_element(self) -> str:
         axis = int(self.variant.per_sample)
@@ -179,6 +190,37 @@ class Layer(Case):
         if not self.variant.prepared:
             return function
         return partial(function, function.prepare(*self._constants.values()))
+
+
+class ImageOp(Case):
+    """A pool or an add of u8 images. A pool whose `shape` has no window is global."""
+
+    def __init__(self, op: str, shape: Shape, variant: Variant = PLAIN) -> None:
+        rng = np.random.default_rng(0)
+        element = uniform_type("u8", INPUT_SCALE, INPUT_ZERO)
+
+        def draw(stride: int) -> tuple[Array, str]:
+            image = draw_codes(rng, (*shape.pixels(stride), shape.inputs))
+            image = place(_to_layout(image, variant.layout))
+            return image, tensor_type(variant.hide_sizes(image.shape), element)
+
+        x, type_ = draw(1)
+        if op == "add":
+            module = module_of("add %x, %z", type_, {"x": type_, "z": type_})
+            super().__init__(module, [[x, draw(1)[0]]], 3 * x.size)
+            return
+        window = (
+            f"kernel = {[shape.kernel] * 2} strides = {[shape.stride] * 2} "
+            f"padding = {[shape.padding] * 4}"
+        )
+        result = draw(shape.stride)[1]
+        if shape.kernel == 1:
+            window = "global"
+            pixel = _to_layout(np.empty((shape.batch, 1, 1, shape.inputs)), variant.layout)
+            sizes = replace(variant, dynamic_image=False).hide_sizes(pixel.shape)
+            result = tensor_type(sizes, element)
+        module = module_of(f"{op} %x {window} layout = {variant.layout}", result, {"x": type_})
+        super().__init__(module, [[x]], x.size)
 
 
 class HalfLayer(Case):

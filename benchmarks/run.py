@@ -20,8 +20,8 @@ from tables import publish
 from timing import describe_cpu, prepare_process
 
 _DOCS = Path(__file__).resolve().parents[1] / "docs"
-_KERNEL_SECTIONS = [*SUITES, "variants"]
-_MODEL_SECTIONS = ["models", "exported", "frontends"]
+_KERNEL_SECTIONS = [*SUITES, "variants", "sizes"]
+_MODEL_SECTIONS = ["models", "exported", "frontends", "iree"]
 _SECTIONS = [*_KERNEL_SECTIONS, *_MODEL_SECTIONS]
 _REPEATS = {name: suite.repeats for name, suite in SUITES.items() if suite.repeats}
 
@@ -34,13 +34,16 @@ def _select(section: str, text: str) -> list[str]:
 
         names = list(SECTIONS[section])
     else:
-        names = list(variants.VARIANTS if section == "variants" else SUITES[section].cases)
+        own = {"variants": list(variants.VARIANTS), "sizes": list(variants.SIZED_OPS)}
+        names = own.get(section) or list(SUITES[section].cases)
     return [name for name in names if text.lower() in name.lower()]
 
 
 def _tabulate(section: str, names: list[str], options: argparse.Namespace) -> Iterator[str]:
     if section == "variants":
         return variants.tabulate(names, options.seconds)
+    if section == "sizes":
+        return variants.tabulate_sizes(names, options.seconds)
     if section in _MODEL_SECTIONS:
         import models
 

@@ -283,7 +283,13 @@ _EXPORTED: Workloads = {
     "unet": partial(DenseNetwork, "unet"),
 }
 _FRONT_ENDS: Workloads = {"resnet18-torch-mlir": TorchMlir, "mobilenetv2-tflite": TfLite}
+_BESIDE_IREE: Workloads = {"resnet18-iree": partial(BesideIree, "resnet18", "qdq")}
 
 #: By the section of the performance page that shows them.
-SECTIONS = {"models": _EXAMPLES, "exported": _EXPORTED, "frontends": _FRONT_ENDS}
-WORKLOADS = _EXAMPLES | _EXPORTED | _FRONT_ENDS
+SECTIONS = {
+    "models": _EXAMPLES,
+    "exported": _EXPORTED,
+    "frontends": _FRONT_ENDS,
+    "iree": _BESIDE_IREE,
+}
+WORKLOADS = _EXAMPLES | _EXPORTED | _FRONT_ENDS | _BESIDE_IREE
