@@ -25,6 +25,11 @@ func.func @main(%table: tensor<8x4xf32>, %indices: tensor<2xi32>) -> tensor<2x4x
   %y = qops.gather %table, %indices : (tensor<8x4xf32>, tensor<2xi32>) -> tensor<2x4xf32>
   return %y : tensor<2x4xf32>
 }"""
+_APPEND = """
+func.func @main(%past: tensor<?xf32>, %new: tensor<?xf32>) -> tensor<?xf32> {
+  %y = qops.append %past, %new axis = 0 : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}"""
 _X = np.arange(1, 4097, dtype=np.float32)
 _TABLE = np.arange(32, dtype=np.float32).reshape(8, 4)
 _GOOD, _BAD = np.array([1, 5], np.int32), np.array([1, 8], np.int32)
@@ -73,10 +78,10 @@ class Bench:
         self._scratch = device.allocate(self._delay_bytes)
         self.double, (self.x,) = self.compile(_DOUBLE, _X)
 
-    def compile(self, text: str, *arrays: Array) -> tuple[Any, list[Any]]:
+    def compile(self, text: str, *arrays: Array, caches: bool = True) -> tuple[Any, list[Any]]:
         import qops
 
-        function = qops.compile(text, "cuda")
+        function = qops.compile(text, "cuda", caches=caches)
         inputs = [function.to_device(array, stream=self.stream) for array in arrays]
         function(*inputs, stream=self.stream)
         self.device.wait()
@@ -183,6 +188,14 @@ def a_capture_refuses_host_memory(b: Bench) -> None:
     _expect(b.double(_X, stream=b.stream), 2 * _X, "the next result")
 
 
+def a_graph_appends_without_caches(b: Bench) -> None:
+    function, (past, new) = b.compile(_APPEND, _X, _X[:3], caches=False)
+    launch, present = b.capture(function, past, new)
+    b.overwrite(past, -_X)
+    launch()
+    _expect(present.numpy(), np.concatenate([-_X, _X[:3]]), "the present")
+
+
 def a_graph_reports_a_failed_check(b: Bench) -> None:
     function, (table, indices) = b.compile(_GATHER, _TABLE, _GOOD)
     launch, y = b.capture(function, table, indices)
@@ -239,6 +252,7 @@ RULES = {
         a_graph_writes_its_results_anew,
         a_capture_survives_other_work,
         a_capture_refuses_host_memory,
+        a_graph_appends_without_caches,
         a_graph_reports_a_failed_check,
         pytorch_shares_tensors_and_graphs,
         an_exported_result_traps,

@@ -144,11 +144,12 @@ static Function *compile(Module *module, const std::string &target,
                          const std::string &chip, bool dp4a,
                          const std::string &origin, const nb::bytes &remarks,
                          bool emulate, bool consume, bool reorderSums,
-                         bool tune, const nb::bytes &tuning) {
+                         bool tune, const nb::bytes &tuning, bool hasCaches) {
   mlir::qops::CompileOptions options{target,  entry, threads,
                                      emulate, chip,  dp4a};
   options.reorderSums = reorderSums;
   options.tune = tune;
+  options.hasCaches = hasCaches;
   options.tuning.assign(tuning.c_str(), tuning.size());
   options.origin = origin;
   options.originRemarks.assign(remarks.c_str(), remarks.size());
@@ -211,7 +212,7 @@ static void bindModule(nb::module_ &extension) {
                 "threads"_a, "chip"_a, "dp4a"_a, "origin"_a, "remarks"_a,
                 "emulate"_a = false, "consume"_a = false,
                 "reorder_sums"_a = false, "tune"_a = false,
-                "tuning"_a = nb::bytes(""));
+                "tuning"_a = nb::bytes(""), "caches"_a = true);
   extension.def("write_file",
                 [](const std::filesystem::path &path, const char *extension,
                    const nb::bytes &contents) {

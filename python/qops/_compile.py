@@ -86,6 +86,7 @@ def compile(
     reorder_sums: bool = False,
     tune: bool = False,
     tuning: str | os.PathLike[str] | None = None,
+    caches: bool = True,
 ) -> Function:
     """Compiles one function of a model.
 
@@ -104,6 +105,8 @@ def compile(
             file lacks, and adds the fastest to it. Results do not depend on the choices.
         tuning: The path of that file; with `tune`, qops-tuning.txt by default. Without `tune` it
             is only read.
+        caches: Appends to a decoder's KV caches in place. Without it each present is a new array,
+            which costs a copy of the past, but the call can be captured in a CUDA graph.
 
     Models of some size are cached on disk; QOPS_CACHE_DIR moves the cache, or turns it "off".
 
@@ -125,6 +128,7 @@ def compile(
             reorder_sums=reorder_sums,
             tune=bool(tune),
             tuning=tuning_path,
+            caches=bool(caches),
         )
 
     if isinstance(model, str) and not model:

@@ -88,7 +88,7 @@ def test_the_range_of_a_norm_rides_along(launch):
 
 
 def decoder(layers, width=128, heads=4, groups=2, *, takes_total=False):
-    """Llama with 4-bit weights. It takes embeddings, an attention mask, maybe its length, and caches."""
+    """Llama with 4-bit weights. It takes embeddings, a mask, maybe its length, and caches."""
     m, depth = Model(), width // heads
 
     def microsoft(*arguments, **attributes):
@@ -146,6 +146,15 @@ def test_a_decoder_takes_ten_launches_for_each_layer(past, new, chip, takes_tota
     models = [decoder(layers, takes_total=takes_total) for layers in (1, 2)]
     one, two = (launch(module, draw_inputs(past, new), chip) for module, draw_inputs in models)
     assert len(two) - len(one) <= 10, two
+
+
+def test_a_decoder_without_caches_reads_nothing_back():
+    """So it can be captured in a graph."""
+    command = ["qops-opt", "--qops-to-gpu"]
+    text = str(decoder(1, width=64, heads=2, groups=1)[0])
+    lowered = subprocess.run(command, input=text, check=True, capture_output=True, text=True)
+    assert "gpu.launch_func" in lowered.stdout
+    assert "gpu.memcpy" not in lowered.stdout
 
 
 def test_independent_wgmma_kernels_share_a_launch(launch):
@@ -206,7 +215,11 @@ def resnet50():
 def test_resnet50_takes_57_launches():
     text = str(resnet50())
     for chip in "sm_75", "sm_80", "sm_90a":
-        command = ["qops-opt", f"--qops-to-gpu=chip={chip}", "--mlir-elide-resource-strings-if-larger=8"]
+        command = [
+            "qops-opt",
+            f"--qops-to-gpu=chip={chip}",
+            "--mlir-elide-resource-strings-if-larger=8",
+        ]
         lowered = subprocess.run(command, input=text, check=True, capture_output=True, text=True)
         assert "func.call" not in lowered.stdout
         assert 50 <= lowered.stdout.count("gpu.launch_func") <= 57, chip

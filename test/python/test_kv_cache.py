@@ -417,3 +417,16 @@ def test_a_padded_append_to_a_past_that_is_always_empty(machine):
     }"""
     present = qops.compile(text, machine)(np.float32([[1, 2]]), np.int32([0]), np.int64(3))
     assert_array_equal(present, [[1, 2, 0]])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_without_caches_a_present_is_an_ordinary_array(target):
+    marked = PADDED.replace("%past: !c", "%past: !c {qops.cache}")
+    past, new = (draw(rows, rows, size=20, dtype=np.float16) for rows in (5, 2))
+    starts = np.int32([5, 1])
+    for source in PADDED, marked:
+        function = qops.compile(source, target, caches=False)
+        present = function(past, new, starts, 8)
+        assert not function.caches
+        assert present.flags.writeable
+        assert_array_equal(present, append_at(past, new, starts, 8))

@@ -54,6 +54,8 @@ struct CompileOptions {
   bool tune = false;
   /// Where they are timed. When negative: as in `Placement`.
   int device = -1;
+  /// Whether caches are appended to in place, or are arrays like any other.
+  bool hasCaches = true;
 };
 
 } // namespace mlir::qops

@@ -17,7 +17,8 @@
 //
 // On CUDA, a present on the host keeps its copy on the device, and a step
 // downloads only the new rows. One on the device is a `DeviceArray`, which
-// DLPack exports as a copy. A call with caches waits for its stream.
+// DLPack exports as a copy. A call with caches waits for its stream, so it
+// cannot be captured in a graph, unless it was compiled with `caches=False`.
 //
 //===----------------------------------------------------------------------===//
 

@@ -6,9 +6,11 @@
 // other is loaded, with the warnings and remarks of its first compile, if these
 // are equal:
 //
-// - The module, with its weights and locations, and the entry.
-// - The target that `host` stands for, the chip, `dp4a`, `reorder_sums` on a
-//   GPU, and `--profile`. The number of threads may differ.
+// - The module, with its weights and locations, the entry, and `caches`.
+// - The target that `host` stands for, and `--profile`. The number of threads
+//   may differ.
+// - On a GPU: the chip, `dp4a`, `reorder_sums`, the tuning file's path and
+//   text, and with `tune` the device.
 // - The build of qops, MLIR and LLVM. `qops-run` and the Python package are two
 //   builds.
 //
@@ -36,6 +38,7 @@
 #include "qops/Compiler/Pipelines.h"
 #include "qops/Compiler/Tuner.h"
 #include "qops/Conversion/Passes.h"
+#include "qops/Dialect/Transforms/Caches.h"
 #include "qops/Dialect/Transforms/Passes.h"
 #include "qops/Runtime/Cpu/ThreadPool.h"
 #include "llvm/ADT/StringExtras.h"
@@ -73,15 +76,19 @@ static Error checkOptions(const CompileOptions &options) {
 }
 
 /// Erases every symbol that the function called `entry` does not reach, and
-/// marks its caches.
-static LogicalResult keepOnly(StringRef entry, ModuleOp module) {
+/// marks its caches, if it is to have any.
+static LogicalResult keepOnly(StringRef entry, ModuleOp module,
+                              bool hasCaches) {
   for (auto symbol : module.getOps<SymbolOpInterface>())
     symbol.setVisibility(symbol.getName() == entry
                              ? SymbolTable::Visibility::Public
                              : SymbolTable::Visibility::Private);
   auto passes = PassManager::on<ModuleOp>(module.getContext());
   passes.addPass(createSymbolDCEPass());
-  passes.addPass(createFindCachesPass());
+  if (hasCaches)
+    passes.addPass(createFindCachesPass());
+  else
+    unmarkCaches(module.lookupSymbol<func::FuncOp>(entry));
   return passes.run(module);
 }
 
@@ -130,12 +137,13 @@ qops::createBackend(const CompileOptions &options) {
 
 /// A copy of `source` with only what `entry` reaches.
 static Expected<SourceModule> extract(const SourceModule &source,
-                                      StringRef entry, Signature &signature) {
+                                      StringRef entry, bool hasCaches,
+                                      Signature &signature) {
   Expected<SourceModule> copy = source.clone();
   if (!copy)
     return copy;
   if (Error error = copy->transform([&](ModuleOp module) {
-        if (failed(keepOnly(entry, module)))
+        if (failed(keepOnly(entry, module, hasCaches)))
           return failure();
         auto found = Signature::of(module.lookupSymbol<func::FuncOp>(entry));
         signature = found.value_or(Signature());
@@ -184,7 +192,8 @@ public:
     if (!folder)
       return;
     llvm::BLAKE3 digest;
-    std::string machine = backend.describe();
+    std::string machine =
+        backend.describe() + (options.hasCaches ? "" : " no caches");
     for (StringRef part : {StringRef(getBuildId()), StringRef(machine),
                            StringRef(options.entry), StringRef(model)}) {
       digest.update(std::to_string(part.size()) + ":");
@@ -256,7 +265,8 @@ Executable::compile(const SourceModule &source, const CompileOptions &options,
   }
 
   Signature signature;
-  Expected<SourceModule> copy = extract(source, entry->getName(), signature);
+  Expected<SourceModule> copy =
+      extract(source, entry->getName(), options.hasCaches, signature);
   if (!copy)
     return copy.takeError();
   std::string sourceRemarks = *source.getRemarks();

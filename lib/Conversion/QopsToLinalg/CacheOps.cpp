@@ -1,7 +1,7 @@
 //===- CacheOps.cpp - Appending to a cache --------------------------------===//
 //
-// Rows before the earliest start are the past's in every sequence. Only the
-// rest, the tail, is written: in place, that is all the work.
+// Rows before the earliest start are the past's in every sequence. In place,
+// only the rest, the tail, is written.
 //
 //                 first
 //   sequence 0    p p p | p p n
@@ -44,6 +44,13 @@ public:
   Box getTail() const {
     return getRows(first, starts ? b.sub(getLength(), first) : added);
   }
+
+  /// In the body of a loop nest over the result or its tail.
+  SmallVector<Value> getPosition() const;
+
+  /// The element of `rows` at `position`, but in `row`; or `other` if there is
+  /// no such row.
+  Value readAdded(SmallVector<Value> position, Value row, Value other) const;
 
   /// The result's tail, given one that holds the past's rows.
   Value updateTail(Value tail) const;
@@ -113,18 +120,24 @@ Box Appending::getRows(Value begin, Value count) const {
   return box;
 }
 
+SmallVector<Value> Appending::getPosition() const {
+  return llvm::map_to_vector(llvm::seq(sizes.size()),
+                             [&](size_t dim) { return b.position(dim); });
+}
+
+Value Appending::readAdded(SmallVector<Value> position, Value row,
+                           Value other) const {
+  position[axis] = row;
+  return b.valueIf(
+      b.isWithin(row, added), [&] { return b.extract(rows, position); }, other);
+}
+
 Value Appending::updateTail(Value tail) const {
   auto update = [&](ValueRange v) -> SmallVector<Value> {
-    SmallVector<Value> position;
-    for (size_t dim : llvm::seq(sizes.size()))
-      position.push_back(b.position(dim));
-    Value &row = position[axis];
-    row = b.sub(b.add(first, row), b.toIndex(v[0]));
-    Value other =
-        b.select(b.less(row, b.index(0)), v[1], b.constant(v[1].getType(), 0));
-    return {b.valueIf(
-        b.isWithin(row, added), [&] { return b.extract(rows, position); },
-        other)};
+    Value row = b.sub(b.add(first, b.position(axis)), b.toIndex(v[0]));
+    return {readAdded(getPosition(), row,
+                      b.select(b.less(row, b.index(0)), v[1],
+                               b.constant(v[1].getType(), 0)))};
   };
   return b.generic({b.each(starts)}, {b.each(tail)}, update).front();
 }
@@ -134,26 +147,18 @@ static Parts lowerAppend(OpLowering &b, AppendOp op) {
   if (!append.starts)
     return {b.createOrFold<tensor::ConcatOp>(
         append.axis, ValueRange{append.past, append.rows})};
-  auto read = [&](Value whole, const Box &box) -> Value {
-    return tensor::ExtractSliceOp::create(b, whole, box.offsets, box.sizes,
-                                          box.steps);
+  // No size depends on the starts, so a GPU's host need not wait for them.
+  auto choose = [&](ValueRange v) {
+    SmallVector<Value> position = append.getPosition();
+    Value row = position[append.axis], start = b.toIndex(v[0]);
+    Value zero = b.constant(op.getType().getElementType(), 0);
+    return b.branch(
+        b.less(row, b.min(start, append.kept)),
+        [&] { return b.extract(append.past, position); },
+        [&] { return append.readAdded(position, b.sub(row, start), zero); });
   };
-  auto write = [&](Value part, Value whole, const Box &box) -> Value {
-    return tensor::InsertSliceOp::create(b, part, whole, box.offsets, box.sizes,
-                                         box.steps);
-  };
-  // Upstream refuses any slice of a dimension whose static size is 0.
-  auto isEmpty = [](Value tensor) {
-    return llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0);
-  };
-  Value result = b.empty(append.sizes, op.getType().getElementType());
-  if (isEmpty(result))
-    return {result};
-  Box head = append.getRows(b.index(0), b.min(append.kept, append.getLength()));
-  Box tail = append.getTail();
-  if (!isEmpty(append.past))
-    result = write(read(append.past, head), result, head);
-  return {write(append.updateTail(read(result, tail)), result, tail)};
+  return {b.map(append.sizes, op.getType().getElementType(),
+                {b.each(append.starts)}, choose)};
 }
 
 static Parts lowerAppendInPlace(OpLowering &b, AppendInPlaceOp op) {

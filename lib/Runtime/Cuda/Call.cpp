@@ -25,7 +25,8 @@
 //   cached;
 // - has an input or an output in host memory, other than a bare scalar;
 // - checks data on the device, such as indices or scales that are arguments,
-//   and is not being captured; or
+//   and is not being captured;
+// - appends to a KV cache, in a buffer that is not the caller's; or
 // - needs a size or a scalar that is on the device.
 //
 // Results and prepared weights may go into a call on any stream, which then
