@@ -34,7 +34,13 @@ def _parse_arguments() -> argparse.Namespace:
         help="check under this tool of compute-sanitizer, and do not time",
     )
     add("--json", type=Path, default=Path("gpu-kit.json"), metavar="FILE", help="every figure")
-    add("--tuning", type=Path, default=Path("gpu-kit-tuning.txt"), metavar="FILE", help="choices")
+    add(
+        "--tuning",
+        type=Path,
+        default=Path("gpu-kit-tuning.txt"),
+        metavar="FILE",
+        help="keeps the schedules that tuning chooses",
+    )
     add("--jobs", type=int, default=min(8, len(os.sched_getaffinity(0))), help="checks at once")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="for one case")
     add(

@@ -120,7 +120,7 @@ class Stages:
         return list(filter(self._has_passed, variants))
 
     def run(self, names: Sequence[str]) -> bool:
-        """Whether anything passed, and nothing failed."""
+        """Whether anything passed, nothing failed, and no check ran out of time."""
         settings, results = self._settings, self._results
         plain = [name for name in names if name == get_base(name)]
         timed = plain if settings.is_timed else []
@@ -155,4 +155,5 @@ class Stages:
         print(f"\n{report.format_ending(results)}")
         rows = [*results["models"].values(), *results["timings"].values()]
         faults = [*self._faults.values(), *(row.get("fault") for row in rows)]
-        return bool(faults) and not any(faults)
+        unchecked = [n for n in results["unfinished"] if not n.startswith(("timing ", TUNED))]
+        return bool(faults) and not any(faults) and not unchecked

@@ -16,7 +16,10 @@ def assert_same_bits(got, expected, name=""):
 
 
 def list_tiles(program, y, chip="sm_80"):
-    return sorted((name for name in list_schedules(program.text(y), chip) if name.endswith("stages")), reverse=True)
+    return sorted(
+        (name for name in list_schedules(program.text(y), chip) if name.endswith("stages")),
+        reverse=True,
+    )
 
 
 def float_conv(channels, filters, *, groups=1):
@@ -32,7 +35,9 @@ def float_conv(channels, filters, *, groups=1):
 
 
 @pytest.mark.parametrize(
-    ("chip", "tiles"), [("sm_80", slice(1)), slow("sm_80", slice(1, None, 2)), slow("sm_75", slice(0, None, 2))], ids=str
+    ("chip", "tiles"),
+    [("sm_80", slice(1)), slow("sm_80", slice(1, None, 2)), slow("sm_75", slice(0, None, 2))],
+    ids=str,
 )
 def test_every_tile_gives_the_same_bits(chip, tiles, tmp_path):
     # Neither rows, columns nor `k` fill whole tiles.
@@ -72,8 +77,18 @@ def test_matmul_with_every_size_unknown(chip):
     p = Program()
     a, b = (p.tensor(floats(1, 1, 1), hidden=[0, 1, 2]) for _ in range(2))
     y = p.op("matmul", [a, b], "f32", (1, 1, 1), [0, 1, 2])
-    function, reference = qops.compile(p.text(y), "cuda-sim", chip=chip), qops.compile(p.text(y), "reference")
-    sizes = [(2, 70, 83, 35), (1, 1, 1, 1), (3, 5, 0, 4), (2, 0, 7, 3), (1, 3, 8, 0), (1, 2, 4099, 3)]
+    function, reference = (
+        qops.compile(p.text(y), "cuda-sim", chip=chip),
+        qops.compile(p.text(y), "reference"),
+    )
+    sizes = [
+        (2, 70, 83, 35),
+        (1, 1, 1, 1),
+        (3, 5, 0, 4),
+        (2, 0, 7, 3),
+        (1, 3, 8, 0),
+        (1, 2, 4099, 3),
+    ]
     for batch, rows, depth, columns in sizes:
         x, w = floats(batch, rows, depth), floats(batch, depth, columns)
         assert_same_bits(function(x, w), reference(x, w))
@@ -110,11 +125,17 @@ def test_blocked_weights_share_many_float_rows(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "element",
-    [Blocked("u2", 16, "f16"), Blocked("i4", 128, "f32", zero_points=True), Blocked("i8", 48, "f16")],
+    [
+        Blocked("u2", 16, "f16"),
+        Blocked("i4", 128, "f32", zero_points=True),
+        Blocked("i8", 48, "f16"),
+    ],
     ids=str,
 )
 def test_blocked_tiles_give_the_same_bits(element):
     text, (_, *others) = products([(element, False, False)], 1, depth=300, columns=70)
     function, reference = (qops.compile(text, target) for target in ("cuda-sim", "reference"))
     for rows in (31, 32, 130):
-        assert_same_bits(function(floats(rows, 300), *others), reference(floats(rows, 300), *others))
+        assert_same_bits(
+            function(floats(rows, 300), *others), reference(floats(rows, 300), *others)
+        )

@@ -1,7 +1,6 @@
 """The `wgmma` kernels of `sm_90a`: their bits in the simulator, and what `ptxas` says."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest

@@ -133,10 +133,20 @@ def test_a_bad_file_is_refused_and_left_alone(text, message):
     assert Path("choices").read_text() == text
 
 
+def test_files_with_blank_lines_and_byte_order_marks_can_be_joined():
+    first, second = (f"{HEADER}sm_80 | {LAYER} | mma_{t}x64_1stages\n" for t in ("16x64", "32x32"))
+    Path("choices").write_text(f"\ufeff\n{first}\ufeff{second}", encoding="utf-8")
+    assert run("--tuning=choices") == (["mma_32x32x64_1stages"], "")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"sm_90 | {LAYER} | x", "choices: remark: this file is for sm_90, not sm_80"),
+        (f"sm_90 | {LAYER} | x", "choices: warning: this file is for sm_90, not sm_80"),
+        (
+            f"sm_80 | {LAYER} | mma_32x32x64_1stages | on qops simulator",
+            "choices:2:1: remark: this schedule was timed in the simulator",
+        ),
         ("sm_80 | rows 1 | x", "choices: remark: this file lacks 1 of 1 layers"),
         (f"sm_80 | {LAYER} | wgmma_64x64x64_8stages", "choices:2:1: warning: wgmma_64x64x64_8st"),
     ],

@@ -183,6 +183,8 @@ static Error findCaches(const Options &options, SourceModule &source) {
 static Error writeForCuda(const Options &options, SourceModule source,
                           StringRef name, StringRef text,
                           const CudaChip &chip) {
+  if (options.tuning.getNumOccurrences() != 0 && options.tuning.empty())
+    return createStringError("--tuning is empty, expected the path of a file");
   CompileOptions cuda;
   cuda.target = kCudaTarget;
   cuda.chip = chip.name;

@@ -86,8 +86,9 @@ static std::optional<StringRef> readFile(StringRef path, FileCheck &checker,
     return std::nullopt;
   }
   SmallString<0> storage;
-  std::unique_ptr<MemoryBuffer> canonical = MemoryBuffer::getMemBufferCopy(
-      checker.CanonicalizeFile(**file, storage), (*file)->getBufferIdentifier());
+  std::unique_ptr<MemoryBuffer> canonical =
+      MemoryBuffer::getMemBufferCopy(checker.CanonicalizeFile(**file, storage),
+                                     (*file)->getBufferIdentifier());
   StringRef text = canonical->getBuffer();
   sources.AddNewSourceBuffer(std::move(canonical), SMLoc());
   return text;

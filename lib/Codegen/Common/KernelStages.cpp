@@ -48,7 +48,7 @@ createPackedOp(TensorBuilder &b, qkernel::ContractOp op, const Contraction &c,
       b.getDenseI64ArrayAttr(factorsPerTerm), op.getScheduleAttr(),
       /*prefetch=*/nullptr, /*output=*/nullptr);
   result->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    result.getEpilogue().takeBody(op.getEpilogue());
+  result.getEpilogue().takeBody(op.getEpilogue());
   return result;
 }
 

@@ -35,8 +35,8 @@
 // - Weights that are neither constant nor prepared are summed on each call if
 //   the input has a zero point. They are also repacked, unless they are `[N,
 //   K]` or NHWC with a multiple of 16 channels.
-// - `?` rows are taken to be 2,048 or more, so a fixed batch suits small ones
-//   better.
+// - With `?` rows, `k` is never split, so a fixed batch suits one sample
+//   better. Layers whose `k` is split never share a launch.
 // - Where the last dimension is `?` or odd, a thread of a `map` or `gather`
 //   takes one element.
 // - Offsets that jump back and forth can make many bags overlap, and all of

@@ -219,7 +219,13 @@ std::string GpuLayer::describe(const RowRange &range) const {
   if (!gemm.batchDims.empty())
     printLoops(", batches", gemm.batchDims);
 
-  // The input's shape shows a conv's stride and dilation.
+  // The input's shape shows a conv's stride and dilation, if it is static.
+  for (AffineExpr index : gemm.input.data.indices)
+    if (ShapedType::isDynamic(gemm.getSize(gemm.rowDims)))
+      index.walk([&](AffineExpr part) {
+        if (part.getKind() == AffineExprKind::Mul)
+          os << ", " << part;
+      });
   Value input = gemm.input.data.value, weights = gemm.weights.data.value;
   os << (findUniformPad(input) ? ", padded " : ", ")
      << gemm.input.format.getNumber() << ' ';

@@ -81,6 +81,7 @@ private:
   MLIRContext *context;
   llvm::StringSet<> seen;
   SmallVector<std::string> untuned;
+  bool usesSimulated = false;
 };
 } // namespace
 
@@ -98,6 +99,11 @@ qkernel::ScheduleAttr Selector::choose(const GpuLayer &layer,
       untuned.push_back(key);
   } else if (const RankedSchedule *found =
                  findByName(layer.getGemm(), ranked, choice->schedule)) {
+    if (choice->isSimulated() && !std::exchange(usesSimulated, true))
+      emitRemark(locate(choice->line))
+          << "this schedule was timed in the simulator, which says nothing of "
+             "a "
+             "GPU; --tune on a GPU replaces such lines";
     return found->schedule;
   } else if (isNew) {
     emitWarning(locate(choice->line))
@@ -125,15 +131,17 @@ void Selector::select(qkernel::ContractOp op, const GpuLayer &layer) {
 void Selector::remarkOnUntuned() const {
   if (untuned.empty())
     return;
-  InFlightDiagnostic remark = emitRemark(locate(/*line=*/0));
   SmallVector<StringRef> chips = tuning->getChips();
   if (!chips.empty() && !llvm::is_contained(chips, chip))
-    remark << "this file is for " << llvm::join(chips, " and ") << ", not "
-           << chip << ", so the cost model chooses every schedule";
+    emitWarning(locate(/*line=*/0))
+        << "this file is for " << llvm::join(chips, " and ") << ", not " << chip
+        << ", so the cost model chooses every schedule; give the chip "
+        << chips.front() << " to use it";
   else
-    remark << "this file lacks " << untuned.size() << " of " << seen.size()
-           << " layers, which the cost model chooses for; the first has "
-           << untuned.front();
+    emitRemark(locate(/*line=*/0))
+        << "this file lacks " << untuned.size() << " of " << seen.size()
+        << " layers, which the cost model chooses for; the first has "
+        << untuned.front();
 }
 
 namespace {

@@ -30,8 +30,11 @@ Error TuningFile::parse(StringRef text) {
     lines = {(kOpening + kVersion).str(), ("# " + kColumns).str()};
     return Error::success();
   }
-  for (StringRef whole : llvm::split(text.rtrim(), '\n')) {
-    StringRef line = whole.trim();
+  bool isOpened = false;
+  for (StringRef line : llvm::split(text.rtrim(), '\n')) {
+    // A file that was appended to this one may have a byte order mark.
+    line.consume_front("\xEF\xBB\xBF");
+    line = line.trim();
     lines.push_back(line.str());
     auto refuse = [&](const Twine &problem) {
       return createStringError(path + ":" + Twine(lines.size()) + ": " +
@@ -41,9 +44,10 @@ Error TuningFile::parse(StringRef text) {
       if (line != kVersion)
         return refuse("this tuning file has version " + line + ", expected " +
                       kVersion + "; remove it, and tune again");
+      isOpened = true;
       continue;
     }
-    if (lines.size() == 1)
+    if (!isOpened && !line.empty())
       return refuse("this is no tuning file, which starts with '" + kOpening +
                     kVersion + "'");
     if (line.empty() || line.starts_with("#"))

@@ -20,9 +20,16 @@
 
 namespace mlir::qops {
 
+/// How the name of the stand-in driver's device begins.
+constexpr StringLiteral kSimulatorName = "qops simulator";
+
 class TuningFile {
 public:
   struct Choice {
+    bool isSimulated() const {
+      return StringRef(note).contains(kSimulatorName);
+    }
+
     std::string chip, layer, schedule, note;
     /// From 1.
     unsigned line = 0;

@@ -402,9 +402,9 @@ LogicalResult PackedContractOp::verifyRegions() {
     if (failed(verifier.verifyInitial(factor, map)))
       return failure();
 
-  return success(
-      succeeded(verifyResultShape(*this, getOutputType().getShape(), getParallelSizes())) &&
-      succeeded(verifySchedule(*this, getSchedule())));
+  return success(succeeded(verifyResultShape(*this, getOutputType().getShape(),
+                                             getParallelSizes())) &&
+                 succeeded(verifySchedule(*this, getSchedule())));
 }
 
 SmallVector<Type> GroupWeightsOp::getPackedTypes(ShapedType matrix,

@@ -3,8 +3,10 @@
 // ## Hopper
 //
 // With `--chip sm_90a`, integer convs, FCs and matmuls run on `wgmma`, fed by
-// TMA. Such a kernel shares a launch only with others of its kind, and repacks weights that are neither constant nor prepared on each call. There are no clusters, and a
-// layer with 2^31 rows or more gets an error. These stay on `mma.sync`:
+// TMA. Such a kernel shares a launch only with others of its kind, and repacks
+// weights that are neither constant nor prepared on each call. There are no
+// clusters, and a layer with 2^31 rows or more gets an error. These stay on
+// `mma.sync`:
 //
 // - Grouped convs, 16-bit floats, blocked weights and attention.
 // - Convs whose height or width is `?`, whose stride is over 8, or whose

@@ -280,7 +280,8 @@ qops::getMmaSchedule(const Gemm &g, const CudaChip &chip,
     return known.first.rows == tile.rows && known.first.columns == tile.columns;
   });
   // Each tile needs a counter for its blocks.
-  bool canSplit = p.isDepthKnown && p.isResultKnown && tiles != std::end(kMmaTiles) &&
+  bool canSplit = p.isDepthKnown && p.isResultKnown &&
+                  tiles != std::end(kMmaTiles) &&
                   p.countTiles(tile) <= kTailCounter;
   if (tiles == std::end(kMmaTiles) ||
       !llvm::is_contained(kMmaDepths, depthBytes) || stages < 1 ||

@@ -198,8 +198,9 @@ void MmaEmitter::emitBlock(Value tile, Value split, Value thread) {
   else
     sumInRing(sums);
   auto finish = [&](ArrayRef<Value> totals) {
-    layout.finish(view, totals,
-                  b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes));
+    layout.finish(
+        view, totals,
+        b.mul(steps, schedule.splits * schedule.depthBytes / kAccessBytes));
   };
   if (splitSums)
     splitSums->gather(tile, split, thread, sums, finish);
@@ -215,13 +216,14 @@ void MmaEmitter::emit() {
   if (schedule.splits > 1)
     splitSums.emplace(b, schedule, tiles, view.gemm.input.format.getSumType(),
                       down * (across + view.sumsRows()) * kSumsPerMma);
-  gpu::LaunchOp launch = emitLaunch(
-      b, schedule.getName(),
-      {b.mul(tiles, schedule.splits), schedule.getThreads()},
-      [&](Value block, Value thread) {
-        Values place = b.delinearize(block, {b.index(schedule.splits), tiles});
-        emitBlock(place[1], place[0], thread);
-      });
+  gpu::LaunchOp launch =
+      emitLaunch(b, schedule.getName(),
+                 {b.mul(tiles, schedule.splits), schedule.getThreads()},
+                 [&](Value block, Value thread) {
+                   Values place =
+                       b.delinearize(block, {b.index(schedule.splits), tiles});
+                   emitBlock(place[1], place[0], thread);
+                 });
   setSharedBytes(launch, sharedBytes);
 }
 

@@ -12,7 +12,8 @@ using namespace mlir;
 using namespace mlir::qops;
 
 /// The accumulators in one access, and how many a thread loads at once.
-constexpr int64_t kSumsPerAccess = kAccessBytes / kWordBytes, kSumsInFlight = 64;
+constexpr int64_t kSumsPerAccess = kAccessBytes / kWordBytes,
+                  kSumsInFlight = 64;
 
 SplitSums::SplitSums(ScalarBuilder &b, const GemmSchedule &schedule,
                      Value tiles, Type sumType, int64_t count)
@@ -34,11 +35,10 @@ void SplitSums::gather(Value tile, Value split, Value thread,
         first * threads);
   };
   for (int64_t first = 0; first < count; first += kSumsPerAccess)
-    vector::StoreOp::create(
-        b,
-        vector::FromElementsOp::create(b, type,
-                                       sums.slice(first, kSumsPerAccess)),
-        partials, getPlace(split, first));
+    vector::StoreOp::create(b,
+                            vector::FromElementsOp::create(
+                                b, type, sums.slice(first, kSumsPerAccess)),
+                            partials, getPlace(split, first));
 
   int64_t atOnce = std::gcd<int64_t>(
       splits, llvm::bit_floor(std::max<uint64_t>(kSumsInFlight / count, 1)));
@@ -46,15 +46,16 @@ void SplitSums::gather(Value tile, Value split, Value thread,
     SmallVector<Value> totals(before);
     for (int64_t next : llvm::seq(atOnce))
       for (auto [number, total] : llvm::enumerate(totals))
-        total = b.add(total,
-                      vector::LoadOp::create(
-                          b, type, partials,
-                          getPlace(b.add(part, next), number * kSumsPerAccess)));
+        total = b.add(
+            total, vector::LoadOp::create(
+                       b, type, partials,
+                       getPlace(b.add(part, next), number * kSumsPerAccess)));
     return totals;
   };
   Arrival arrival{counters, tile, b.index(splits), /*flagOffset=*/0};
   whenLastToArrive(b, arrival, thread, [&] {
-    SmallVector<Value> zeros(count / kSumsPerAccess, b.constant(type, 0)), totals;
+    SmallVector<Value> zeros(count / kSumsPerAccess, b.constant(type, 0)),
+        totals;
     for (Value some :
          b.loop(b.index(0), b.index(splits), atOnce, zeros, addParts))
       for (int64_t lane : llvm::seq(kSumsPerAccess))

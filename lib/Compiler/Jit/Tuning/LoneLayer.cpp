@@ -209,7 +209,7 @@ qkernel::ContractOp LoneLayerBuilder::cloneContraction() {
     // Only a constant table that the sum indexes is sure to be read in bounds.
     if (isa<ShapedType>(value.getType()) &&
         (!matchPattern(value, m_Constant()) || g.epilogue.takesPosition()))
-      obstacle = "its epilogue reads a tensor of its own accord";
+      obstacle = "its epilogue indexes a tensor";
     mapping.map(value, import(value));
   }
 

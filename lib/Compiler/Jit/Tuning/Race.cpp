@@ -4,6 +4,7 @@
 
 #include "Compiler/Jit/CudaCompiled.h"
 #include "qops/Compiler/StopRequest.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/ThreadPool.h"
 #include "llvm/Support/xxhash.h"
 
@@ -65,6 +66,7 @@ public:
   Error upload(ArrayRef<ArrayView> inputs);
   Error compareResults();
   Error time();
+  Error blame(Error error, ArrayRef<qkernel::ScheduleAttr> schedules) const;
 
   SmallVector<RaceResult> getResults() const {
     return llvm::map_to_vector(runners,
@@ -208,6 +210,18 @@ Error Race::time() {
   return checkFirst();
 }
 
+/// A kernel's fault loses the context, and so fails all that follows it.
+Error Race::blame(Error error,
+                  ArrayRef<qkernel::ScheduleAttr> schedules) const {
+  for (auto [runner, schedule] :
+       llvm::drop_begin(llvm::zip_equal(runners, schedules)))
+    if (!runner.isRunning() && !llvm::errorToBool(checkStopRequest()))
+      return createStringError(llvm::formatv("{0}, after {1} had failed: {2}",
+                                             toString(std::move(error)),
+                                             schedule, runner.result.refusal));
+  return error;
+}
+
 Racetrack::Racetrack(const CompileOptions &tuned)
     : stopwatch(getCudaDriver(tuned.target), tuned.device, failure) {
   options.target = tuned.target;
@@ -228,6 +242,6 @@ Racetrack::race(LoneLayer &layer, ArrayRef<qkernel::ScheduleAttr> schedules) {
   if (Error error = race.compareResults())
     return error;
   if (Error error = race.time())
-    return error;
+    return race.blame(std::move(error), schedules);
   return race.getResults();
 }

@@ -35,8 +35,6 @@ constexpr double kLeastGain = 1.02;
 /// Limits `?` sizes, since every candidate holds some results on the device.
 /// The simulator would take hours for as many.
 constexpr int64_t kMostResults = 1 << 25, kMostSimulatedResults = 1 << 13;
-/// How the name of the stand-in driver's device begins.
-constexpr StringLiteral kSimulatorName = "qops simulator";
 
 /// The model's best few would differ only in their stages, so other tiles and
 /// instructions go first.
@@ -116,8 +114,7 @@ const RankedSchedule *Tuner::findChoice(const GpuLayer &layer, StringRef key,
                                         ArrayRef<RankedSchedule> ranked) const {
   const TuningFile::Choice *choice = file.find(options.chip, key);
   // The simulator's times say nothing of a GPU's.
-  if (!choice ||
-      (!isSimulated() && StringRef(choice->note).contains(kSimulatorName)))
+  if (!choice || (!isSimulated() && choice->isSimulated()))
     return nullptr;
   return findByName(layer.getGemm(), ranked, choice->schedule);
 }
