@@ -155,9 +155,12 @@ Expected<CpuTarget> CpuTarget::lookup(StringRef name) {
     if (name == target.name)
       return target;
     if (name == "host" && target.getMissingOnHost().empty()) {
+      target.isEarlyZen =
+          is_contained({"znver1", "znver2"}, sys::getHostCPUName());
       // Only AMD's cores have SSE4a.
       target.hasSparePipes =
-          target.has("avx512vnni") && getHostFeatures().lookup("sse4a");
+          target.isEarlyZen ||
+          (target.has("avx512vnni") && getHostFeatures().lookup("sse4a"));
       return target;
     }
   }

@@ -73,10 +73,8 @@ func.func @second_user(%x: !m) -> (!m, !m) {
   return %0, %1 : !m, !m
 }
 
-// One kernel holds one product's sums, so the other goes through memory, as bytes.
+// One kernel holds one product's sums, so the other waits in the result's buffer, as bytes.
 // CHECK-LABEL: @two_products(
-// CHECK: memref.alloc() {{.*}} : memref<512xi8>
-// CHECK: memref.view {{.*}} to memref<8x64xi8>
 // CHECK: memref.alloc() {{.*}}: memref<8x64xi8>
 func.func @two_products(%x: !m, %y: !m) -> !m {
   %w = call @matrix() : () -> !matrix

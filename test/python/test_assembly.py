@@ -10,23 +10,18 @@ from programs import ROW_FORMATS, STORAGE, Program, Quantized
 
 X, W = Quantized("u8", 0.05, 120), Quantized("i8", 0.01)
 FORBIDDEN = re.compile(r"^ (call|blr? )|(%[xyz]mm| [qd]\d).* (Spill|Reload)", re.M)
-JUMP = r"\t(?:j\w+|b|b\.\w+|[ct]bn?z)\t.*?(\.LBB\w+)"
 
 
 def find_innermost_loops(assembly):
-    """A loop runs from a label to a jump back to it.
-
-    So may the blocks of an outer loop that skip its inner one, but LLVM's comments tell them apart.
-    """
-    labels, previous_end = {}, -1
-    for line in re.finditer(rf"^(?:(\.LBB\w+):|{JUMP})", assembly, re.M):
-        if line[1]:
-            labels[line[1]] = line.start()
-        elif line[2] in labels:
-            loop = assembly[labels[line[2]] : line.end()]
-            if labels[line[2]] > previous_end and "This Loop Header" not in loop:
-                yield loop.expandtabs(1)
-            previous_end = line.end()
+    """The blocks of each, going by LLVM's comments."""
+    loops = {}
+    for block in re.split(r"^(?=\.LBB|(?:#|//) %bb\.|\.Lfunc_end)", assembly, flags=re.M):
+        if "This Inner Loop Header" in block:
+            loops.setdefault(re.match(r"\.L(BB\w+)", block)[1], []).append(block)
+        elif header := re.search(r"in Loop: Header=(\w+)", block):
+            loops.setdefault(header[1], []).append(block)
+    texts = ("".join(blocks).expandtabs(1) for blocks in loops.values())
+    return [text for text in texts if "This Inner Loop Header" in text]
 
 
 def assemble(text, cpu, tmp_path):
@@ -187,8 +182,9 @@ def rounded_fc(p):
 
 
 def depthwise(p):
-    operands = [codes(p, BIG), weights(p, (64, 3, 3, 1), constant=True)]
-    return p.op("conv2d", operands, X, BIG, groups=64, **SAME)
+    """Without padding, since a window on the border reloads two registers."""
+    operands = [codes(p, image(30, 64)), weights(p, (64, 3, 3, 1), constant=True)]
+    return p.op("conv2d", operands, X, BIG, groups=64, **NHWC)
 
 
 def bag(rowwise, width=64, hidden=()):

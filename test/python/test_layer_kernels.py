@@ -14,20 +14,20 @@ TARGET = "avx512-vnni"
 
 @pytest.fixture
 def check(tmp_path):
-    """Compares with the reference, on `TARGET` itself if this machine has it."""
+    """Compares with the reference, on the target itself if this machine has it."""
 
-    def run(text, inputs):
+    def run(text, inputs, target):
         try:
-            function = qops.compile(text, target=TARGET, threads=2)
+            function = qops.compile(text, target=target, threads=2)
         except qops.Error as error:
             if "this machine cannot run" not in str(error):
                 raise
-            return run_emulated(text, inputs, TARGET, tmp_path)
+            return run_emulated(text, inputs, target, tmp_path)
         return function(*inputs)
 
-    def compare(text, inputs):
+    def compare(text, inputs, target=TARGET):
         expected = qops.compile(text, target="reference")(*inputs)
-        np.testing.assert_array_equal(run(text, inputs), expected)
+        np.testing.assert_array_equal(run(text, inputs, target), expected)
 
     return compare
 
@@ -90,6 +90,35 @@ def test_an_overlapped_epilogue_finishes_each_row(tile, shape, outputs, hidden, 
 def test_paired_products(kernel, shape, outputs, options, check):
     text, inputs = conv(shape, outputs, **options)
     check(with_schedule(text, f"{kernel}x32_vpdpwssd_paired"), inputs)
+
+
+def test_paired_winograd_without_vnni(check):
+    text, inputs = conv((2, 9, 11, 32), 20, padding=[1] * 4, extreme="mixed")
+    check(with_schedule(text, "winograd4_4x16_vpmaddwd_paired"), inputs, "avx2")
+
+
+@pytest.mark.parametrize("kind", ["", "_paired"])
+@pytest.mark.parametrize(
+    ("tile", "shape", "outputs", "image", "options"),
+    [
+        ("4x16", (2, 7, 5, 24), 41, {"zero_point": 7}, {"weight_zero": 2}),
+        ("2x24", (2, 9, 8, 4), 24, {"hidden": (0, 1, 2)}, {"strides": [2, 3]}),
+        ("8x8", (1, 11, 6, 132), 5, {"storage": "i8", "zero_point": 100}, {"strides": [2, 1]}),
+        ("4x16", (1, 6, 6, 8), 16, {"zero_point": 9}, {"strides": [2, 2], "padding": [1] * 4}),
+    ],
+)
+def test_a_1x1_conv_of_widened_inputs(kind, tile, shape, outputs, image, options, check):
+    p = Layers()
+    y = p.conv(p.image(shape, **image), outputs, **options)
+    check(with_schedule(p.text(y), f"contract_{tile}_vpmaddwd{kind}"), p.inputs, "avx2")
+
+
+def test_a_stride_widens_only_the_pixels_that_are_read():
+    p = Layers()
+    y = p.conv(p.image((1, 20, 20, 7)), 16, strides=[2, 2])
+    lowered = lower_to_vector(with_schedule(p.text(y), "contract_4x16_vpmaddwd"), "avx2")
+    assert "1x10x10x8xi16" in lowered
+    assert "20x20x8xi16" not in lowered
 
 
 @pytest.mark.parametrize(

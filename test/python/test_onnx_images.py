@@ -190,7 +190,9 @@ def test_volumes(m, window, symbolic):
 def test_integer_convs_of_volumes(m, window):
     needs_recent_peer("has no ConvInteger of signed weights")
     x, zero = m.input(m.codes(u8, 2, 4, 6, 5, 7), symbolic=[0, 2, 4]), m.input(u8(77))
-    w, scales = m.codes(i8, 6, 2, *window["kernel_shape"]), f32(np.linspace(0.001, 0.002, 6))
+    # Without VNNI, ONNX Runtime saturates on weights of more than 7 bits.
+    w = m.codes(i8, 6, 2, *window["kernel_shape"]) // 2
+    scales = f32(np.linspace(0.002, 0.004, 6))
     operands = x, f32(0.5), u8(77), w, scales, np.zeros(6, i8), f32(0.5), u8(128)
     sums = m.node("ConvInteger", x, w, zero, group=2, **window)
     check(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import TO_LAYOUT, Program, Quantized, lower_to_vector, run_emulated
+from programs import STORAGE, TO_LAYOUT, Program, Quantized, lower_to_vector, run_emulated
 
 import qops
 
@@ -93,3 +93,67 @@ def test_a_layout_change_takes_any_image(layout, dtype, target):
         for image in images:
             converted = function(TO_LAYOUT[source](image))
             np.testing.assert_array_equal(converted, TO_LAYOUT[result](image))
+
+
+def layer_with_changing_weights(shape, filters, storages=("u8", "i8"), hidden=(), **clauses):
+    """With zero points on both sides, and sums that are not requantized."""
+    p = Program()
+    x, w = (
+        p.tensor(draw(*size, dtype=STORAGE[storage]), Quantized(storage, 0.1, 101), hidden=dims)
+        for size, storage, dims in zip((shape, filters), storages, (hidden, ()), strict=True)
+    )
+    op = "conv2d" if clauses else "fully_connected"
+    result = (*shape[:-1], filters[0])
+    return p.text(p.op(op, [x, w], "i32", result, range(len(shape) - 1), **clauses)), p.inputs
+
+
+@pytest.mark.parametrize("target_name", ["avx2", "avx512-vnni"])
+@pytest.mark.parametrize(
+    ("shape", "filters", "options"),
+    [
+        ((1, 256), (32, 256), {}),
+        ((7, 333), (21, 333), {"storages": ("i8", "u8")}),
+        ((2, 2000), (33, 2000), {"storages": ("u8", "u8")}),
+        ((1, 3, 2, 90), (19, 3, 3, 90), {"padding": [1] * 4, "layout": "nhwc"}),
+    ],
+)
+def test_few_rows_do_not_pack_changing_weights(shape, filters, options, target_name, tmp_path):
+    text, inputs = layer_with_changing_weights(shape, filters, **options)
+    assert 'qops.kernel = "unpacked' in lower_to_vector(text, target_name)
+    expected = qops.compile(text, "reference")(*inputs)
+    np.testing.assert_array_equal(run_emulated(text, inputs, target_name, tmp_path), expected)
+
+
+def test_one_column_of_changing_weights(target):
+    text, inputs = layer_with_changing_weights((2, 200), (1, 200))
+    check_calls(text, target, [inputs])
+
+
+def test_each_call_chooses_whether_to_pack_changing_weights(target):
+    text, (_, w) = layer_with_changing_weights((1, 260), (35, 260), hidden=[0])
+    lowered = lower_to_vector(text, "avx2")
+    assert 'qops.kernel = "unpacked' in lowered
+    assert 'qops.kernel = "contract' in lowered
+    check_calls(text, target, [[draw(rows, 260), w] for rows in (0, 1, 2, 6, 13, 200)])
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(0, 5), (70, 33), (128, 1)])
+def test_amx_takes_any_depth_and_columns(depth, columns, tmp_path):
+    p = Program()
+    x = p.tensor(draw(35, depth), X, hidden=[0, 1])
+    w = p.tensor(draw(depth, columns), X, hidden=[0, 1])
+    text = p.text(p.op("matmul", [x, w], Y, (35, columns), [0, 1]))
+    assert "amx.tile_muli" in lower_to_vector(text, "amx")
+    expected = qops.compile(text, "reference")(*p.inputs)
+    np.testing.assert_array_equal(run_emulated(text, p.inputs, "amx", tmp_path), expected)
+
+
+@pytest.mark.parametrize("width", [3, 32])
+def test_amx_gathers_the_windows_of_a_narrow_image(width, tmp_path):
+    text, _ = conv_of_any_image(64)
+    lowered = lower_to_vector(text, "amx")
+    assert '_tdpbusd"' in lowered
+    assert '_tdpbusd_gathered"' in lowered
+    inputs = [draw(2, 3, width, 64)]
+    expected = qops.compile(text, "reference")(*inputs)
+    np.testing.assert_array_equal(run_emulated(text, inputs, "amx", tmp_path), expected)

@@ -117,10 +117,11 @@ struct CpuTarget {
   int64_t vectorRegisters = 0;
   /// The smallest data caches among the cores that this target stands for.
   int64_t l1Bytes = 0, l2Bytes = 0;
-  /// Whether as many vector pipes as run dot products can only add, convert and
-  /// shuffle, as on Zen 4 and 5. That changes only which schedules are chosen,
-  /// and is known only of `host`.
-  bool hasSparePipes = false;
+  /// These two are known only of `host`, and change no result. Whether at least
+  /// half of the vector pipes can only add, convert and shuffle, as on every
+  /// Zen but the third; and whether it is Zen 1 or 2, where one pipe
+  /// multiplies.
+  bool hasSparePipes = false, isEarlyZen = false;
 };
 
 } // namespace mlir::qops

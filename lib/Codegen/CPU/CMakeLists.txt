@@ -9,11 +9,13 @@ add_qops_library(QopsCpuCodegen
   PackAndEmit.cpp
   PrefetchWeights.cpp
   RuntimeCalls.cpp
+  SecondKernels.cpp
   SelectSchedules.cpp
   ShareKernels.cpp
   Tasks.cpp
   TimeSteps.cpp
   VectorPieces.cpp
+  Kernels/PairedProducts.cpp
   Kernels/PanelPrefetcher.cpp
   Kernels/ResultWriter.cpp
   Kernels/WindowReader.cpp
@@ -39,8 +41,8 @@ add_qops_library(QopsCpuCodegen
   Kernels/Line/LineKernel.cpp
   Kernels/Narrow/NarrowFamily.cpp
   Kernels/Narrow/NarrowKernel.cpp
-  Kernels/Winograd/PairedProducts.cpp
-  Kernels/Winograd/SmallImages.cpp
+  Kernels/Unpacked/UnpackedFamily.cpp
+  Kernels/Unpacked/UnpackedKernel.cpp
   Kernels/Winograd/WinogradFamily.cpp
   Kernels/Winograd/WinogradForms.cpp
   Kernels/Winograd/WinogradKernel.cpp

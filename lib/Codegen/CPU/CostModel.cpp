@@ -34,7 +34,10 @@ double qops::estimateStepCycles(const CpuTarget &target,
   double others =
       static_cast<double>(rows) + static_cast<double>(vectors) / 2 + 1;
   PipeModel pipes = PipeModel::get(target);
-  return (ops + others * pipes.loadOps) / pipes.opsPerCycle;
+  double cycles = (ops + others * pipes.loadOps) / pipes.opsPerCycle;
+  // One pipe runs every product and every widening.
+  return target.isEarlyZen ? estimateOverlap((1 + groupsPerStep) * dots, cycles)
+                           : cycles;
 }
 
 double qops::estimateOverlap(double compute, double memory) {

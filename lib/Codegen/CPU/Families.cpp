@@ -9,14 +9,18 @@
 //   that [does not become one](#upstream-ops) must multiply `f32`s, or bytes
 //   whose zero points fit a byte, and sum along its input's last dimension. The
 //   suffix `_by2` adds 2 results in 16 bits where the weights prove that safe.
-//   `_f16` and `_bf16` keep `f32` weights in a format that holds them exactly.
+//   `_paired` trades half of the multiplies for additions, which suits every
+//   Zen but the third. `_f16` and `_bf16` keep `f32` weights in a format that
+//   holds them exactly.
+// - `unpacked_4x4_vpdpbusd` reads weights that change on each call where they
+//   lie, which beats packing them for a few dozen rows. It takes integers on
+//   `avx2` and later, if each column's weights are contiguous.
 // - `narrow_64x1_fma` puts 64 rows across the lanes. It takes floats with a
 //   static count of 1 to 4 columns, and no window or stride.
 // - `contract_28x32_tdpbusd` keeps its sums in AMX tiles, and with `_gathered`
-//   first copies the windows of a narrow image. It takes integers with static
-//   counts of columns and input channels. Prepared weights and a `?` batch take
-//   tiles even for one row, where vectors are faster, so give a batch of one a
-//   static shape and constant weights.
+//   first copies the windows of a narrow image. It takes integers. Prepared
+//   weights and a `?` batch take tiles even for one row, where vectors are
+//   faster, so give a batch of one a static shape and constant weights.
 // - `winograd4_6x16_vpmaddwd` computes 4x4 (or 2x2) results at a time. It takes
 //   integer 3x3 convs on x86 with at most 610 input channels, and no stride,
 //   dilation or groups. Its weights take up to 8 times the memory.
@@ -28,6 +32,11 @@
 //   qops convs on x86 with 8 or more channels, and up to 144 products for a
 //   result. A group has 2, 4 or 8 inputs and as many outputs, fewer than a
 //   register has lanes.
+//
+// With `?` sizes an op may get a second kernel, between which each call
+// chooses: a direct one beside Winograd for a small image, a gathered one on
+// AMX for a narrow image, or an unpacked one for a few rows. The second gets no
+// remark, and an op with a requested schedule has none.
 //
 // Anything else becomes plain vector loops. Those of pools and depthwise convs
 // go across channels, so they are slow with only a few. A conv that is not
@@ -54,6 +63,7 @@ using namespace mlir::qops;
 
 constexpr FamilyRow<CpuTarget> kCpuFamilies[] = {
     {isScheduleOf<qkernel::DepthwiseAttr>, createDepthwiseFamily},
+    {isUnpackedSchedule, createUnpackedFamily},
     {isScheduleOf<qkernel::DirectAttr>, createDirectFamily},
     {isScheduleOf<qkernel::LineAttr>, createLineFamily},
     {isScheduleOf<qkernel::NarrowAttr>, createNarrowFamily},

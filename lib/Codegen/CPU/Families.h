@@ -10,12 +10,16 @@ namespace mlir::qops {
 
 std::unique_ptr<KernelFamily> createDirectFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createLineFamily(const CpuTarget &target);
+std::unique_ptr<KernelFamily> createUnpackedFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createNarrowFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createAmxFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createWinogradFamily(const CpuTarget &target);
 std::unique_ptr<KernelFamily> createDepthwiseFamily(const CpuTarget &target);
 
 KernelFamilies createCpuFamilies(const CpuTarget &target);
+
+/// Whether it is a direct schedule whose tile is narrower than a vector.
+bool isUnpackedSchedule(qkernel::ScheduleAttr schedule);
 
 bool isCpuSchedule(qkernel::ScheduleAttr schedule);
 

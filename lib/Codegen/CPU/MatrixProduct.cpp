@@ -87,6 +87,30 @@ ArrayRef<unsigned> MatrixProduct::getLineDims() const {
   return dims;
 }
 
+int64_t MatrixProduct::estimateRows() const {
+  constexpr int64_t kTypicalRows = 840;
+  int64_t rows = getSize(rowDims);
+  return ShapedType::isStatic(rows) && !isForAnyBatch ? rows : kTypicalRows;
+}
+
+bool MatrixProduct::packsOnEachCall() const {
+  // Packing moves out of a loop that does not change the weights.
+  auto loop = dyn_cast<LoopLikeOpInterface>(op->getParentOp());
+  return !isPacked() && !isStaticConstant(weights.data.value) &&
+         !hasLoadTimeWeights &&
+         !(loop && loop.isDefinedOutsideOfLoop(weights.data.value));
+}
+
+double MatrixProduct::estimatePackingCycles(int64_t weightBytes) const {
+  // Measured on Zen 5, with the sums that the input's zero point needs.
+  constexpr double kCyclesPerByte = 0.15;
+  int64_t depth = getSize(getReductionDims());
+  if (!packsOnEachCall() || ShapedType::isDynamic(depth))
+    return 0;
+  return kCyclesPerByte * static_cast<double>(depth * weightBytes) /
+         static_cast<double>(estimateRows());
+}
+
 double MatrixProduct::estimateNarrowGroupCycles(int64_t lanes) const {
   int64_t columns = getSize(columnDim);
   if (ShapedType::isDynamic(columns) || columns >= lanes ||

@@ -45,6 +45,16 @@ struct MatrixProduct : Contraction {
   /// bytes of each cache line, and stores part of a vector for each pixel.
   double estimateNarrowGroupCycles(int64_t lanes) const;
 
+  /// The rows, or a typical count for a `?`.
+  int64_t estimateRows() const;
+
+  /// Whether the weights are packed as often as the kernel runs.
+  bool packsOnEachCall() const;
+
+  /// What that costs for an element of the result, if a packed weight has
+  /// `weightBytes`.
+  double estimatePackingCycles(int64_t weightBytes) const;
+
   SmallVector<unsigned> outerDims, rowDims, tapDims, contiguousDims;
 };
 

@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/Common/Contraction.h"
+#include "Families.h"
 #include "PassDialects.h"
 
 namespace mlir::qops {
@@ -22,7 +23,8 @@ using namespace mlir::qops;
 
 /// Whether all that touches `buffer`, which is defined in the block of `op`,
 /// comes before `op`. The `allowed` uses do not count.
-static bool isDeadAt(Value buffer, Operation *op, ArrayRef<OpOperand *> allowed = {}) {
+static bool isDeadAt(Value buffer, Operation *op,
+                     ArrayRef<OpOperand *> allowed = {}) {
   return llvm::all_of(buffer.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (llvm::is_contained(allowed, &use) || isa<memref::DimOp>(user))
@@ -33,18 +35,23 @@ static bool isDeadAt(Value buffer, Operation *op, ArrayRef<OpOperand *> allowed 
     if (auto view = dyn_cast<ViewLikeOpInterface>(user))
       return isDeadAt(view.getViewDest(), op);
     // Any other op could pass the buffer on.
-    return isa<memref::LoadOp, memref::StoreOp, memref::CopyOp, linalg::LinalgOp>(user) || isa_and_present<qkernel::QKernelDialect>(user->getDialect());
+    return isa<memref::LoadOp, memref::StoreOp, memref::CopyOp,
+               linalg::LinalgOp>(user) ||
+           isa_and_present<qkernel::QKernelDialect>(user->getDialect());
   });
 }
 
 static void overwriteResidual(qkernel::PackedContractOp op) {
   Value output = op.getOutput();
   auto fresh = output ? output.getDefiningOp<memref::AllocOp>() : nullptr;
-  if (!fresh || fresh->getNextNode() != op || !isa<qkernel::DirectAttr>(op.getSchedule()))
+  if (!fresh || fresh->getNextNode() != op ||
+      !isa<qkernel::DirectAttr>(op.getSchedule()) ||
+      isUnpackedSchedule(op.getSchedule()))
     return;
   Contraction c(op);
   Indices own = TensorBuilder(op.getLoc(), op).loops(c.columnDim + 1);
-  for (auto [access, use] : llvm::zip_equal(c.epilogue.inputs, op.getEpilogueInputsMutable())) {
+  for (auto [access, use] :
+       llvm::zip_equal(c.epilogue.inputs, op.getEpilogueInputsMutable())) {
     auto residual = access.value.getDefiningOp<memref::AllocOp>();
     if (residual && residual->getBlock() == op->getBlock() &&
         residual.getType() == output.getType() && access.indices == own &&

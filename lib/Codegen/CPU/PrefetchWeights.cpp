@@ -117,10 +117,9 @@ struct PrefetchWeightsPass
       size_t count = 0;
       for (double missing =
                layer.bytes - layer.cycles * kMemoryBytesPerCycle / 2;
-           missing > 0 &&
-           count < helpers.size();)
-        missing -= kPrefetchBytesPerCycle *
-                   helpers[helpers.size() - ++count].cycles;
+           missing > 0 && count < helpers.size();)
+        missing -=
+            kPrefetchBytesPerCycle * helpers[helpers.size() - ++count].cycles;
       if (count > 0)
         sharePrefetching(layer, ArrayRef(helpers).take_back(count));
       helpers.clear();

@@ -6,9 +6,9 @@
 #include "Families.h"
 #include "Kernels/Attention/AttentionKernels.h"
 #include "Kernels/Blockwise/BlockwiseSchedule.h"
-#include "Kernels/Winograd/SmallImages.h"
 #include "LiftWeights.h"
 #include "PassDialects.h"
+#include "SecondKernels.h"
 
 namespace mlir::qops {
 #define GEN_PASS_DEF_CPUSELECTSCHEDULESPASS
@@ -126,7 +126,7 @@ struct CpuSelectSchedulesPass
           << "schedule \"" << choice->getName(c)
           << (task ? "/" + std::to_string(task) : "") << '"';
     if (request.empty())
-      addSmallImageKernel(c, ranked, cpu);
+      addSecondKernel(c, ranked, cpu);
     return success();
   }
 };

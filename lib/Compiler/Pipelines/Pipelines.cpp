@@ -213,7 +213,7 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   if (extras.addDryRuns)
     pm.addNestedPass<func::FuncOp>(bufferization::createBufferHoistingPass());
   addMemoryPlanning(pm, extras.useArena);
-  pm.addNestedPass<func::FuncOp>(createPrefetchRowsPass());
+  pm.addNestedPass<func::FuncOp>(createPrefetchRowsPass({options.target}));
   if (extras.addDryRuns)
     pm.addPass(createAddDryRunsPass());
   // Each timed step has a number of its own.

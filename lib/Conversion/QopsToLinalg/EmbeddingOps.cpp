@@ -215,11 +215,16 @@ struct Lookups {
 };
 } // namespace
 
+static int64_t getBlockRows(const Lookups &lookups) {
+  // An `f32` holds the sum of 32 bytes times one `f16` scale exactly.
+  return lookups.table.getBits() < 8 && !lookups.weights ? 32 : 16;
+}
+
 /// The sum at `column` of the rows that the indices name from `begin` to `end`.
 /// Biases are the same in every column, so they are summed apart. They would
 /// cancel more and more of the other sum, so the two meet after each block.
 static Value sumRows(OpLowering &b, const Lookups &lookups, Value begin,
-                     Value end, Value column) {
+                     Value end, Value column, bool isOneBlock) {
   RowReader &table = lookups.table;
   Value weights = lookups.weights;
   // A code narrower than a byte is summed in place, with the bits below it,
@@ -232,8 +237,7 @@ static Value sumRows(OpLowering &b, const Lookups &lookups, Value begin,
     masks.push_back(b.add(b.mul(unit, int64_t(1) << table.getBits()), -1));
     masks.push_back(b.add(unit, -1));
   }
-  // An `f32` holds the sum of 32 bytes times one `f16` scale exactly.
-  int64_t blockRows = isPacked && !weights ? 32 : 16;
+  int64_t blockRows = getBlockRows(lookups);
   // `sums` has that of the biases, and then one or two of codes.
   auto addRow = [&](Value i, ValueRange sums) -> SmallVector<Value> {
     Value row = b.extract(lookups.indices, i);
@@ -258,20 +262,26 @@ static Value sumRows(OpLowering &b, const Lookups &lookups, Value begin,
     return next;
   };
   Value zero = b.f32(0);
-  auto addBlock = [&](Value first, ValueRange total) {
-    // Without overflow, LLVM can see that no block is empty.
-    Value next = arith::AddIOp::create(b, first, b.index(blockRows),
-                                       arith::IntegerOverflowFlags::nsw);
+  auto sumBlock = [&](Value first, Value last) {
     SmallVector<Value> sums =
-        b.loop(first, b.min(next, end), 1,
-               SmallVector<Value>(2 + isPacked, zero), addRow);
+        b.loop(first, last, 1, SmallVector<Value>(2 + isPacked, zero), addRow);
     Value codes = sums[1];
     if (isPacked) {
       Value above = b.sub(codes, sums[2]);
       above = b.div(above, b.toF32(unit));
       codes = b.select(b.equal(unit, b.i32(1)), codes, above);
     }
-    return SmallVector<Value>{b.add(total[0], b.add(codes, sums[0]))};
+    return b.add(codes, sums[0]);
+  };
+  // Only a product with a weight can leave -0, which the total would make +0.
+  if (isOneBlock)
+    return weights ? b.add(zero, sumBlock(begin, end)) : sumBlock(begin, end);
+  auto addBlock = [&](Value first, ValueRange total) {
+    // Without overflow, LLVM can see that no block is empty.
+    Value next = arith::AddIOp::create(b, first, b.index(blockRows),
+                                       arith::IntegerOverflowFlags::nsw);
+    return SmallVector<Value>{
+        b.add(total[0], sumBlock(first, b.min(next, end)))};
   };
   return b.loop(begin, end, blockRows, zero, addBlock)[0];
 }
@@ -285,8 +295,18 @@ static Value sumBags(OpLowering &b, const Lookups &lookups, const Bags &bags,
     Value begin, end;
     std::tie(begin, end) = getRange(bag);
     Value length = b.sub(end, begin);
-    auto sumPart = [&](Value first, Value last) {
-      return sumRows(b, lookups, first, last, column);
+    auto sumPart = [&](Value first, Value last, bool isOneBlock = false) {
+      return sumRows(b, lookups, first, last, column, isOneBlock);
+    };
+    // On a CPU, keeping a total is a third of the work for a bag of one row.
+    // Narrower codes have no registers to spare for a second loop.
+    auto sumShortBag = [&] {
+      if (b.checksBagsLast() || lookups.table.getBits() < 8)
+        return sumPart(begin, end);
+      return b.branch(
+          b.lessEqual(length, b.index(getBlockRows(lookups))),
+          [&] { return sumPart(begin, end, /*isOneBlock=*/true); },
+          [&] { return sumPart(begin, end); });
     };
     auto addPart = [&](Value first, ValueRange total) -> SmallVector<Value> {
       Value sum = sumPart(first, b.min(b.add(first, kLongestShortBag), end));
@@ -297,8 +317,7 @@ static Value sumBags(OpLowering &b, const Lookups &lookups, const Bags &bags,
     Value sum = b.branch(
         areAllShort ? b.boolean(true)
                     : b.lessEqual(length, b.index(kLongestShortBag)),
-        [&] { return sumPart(begin, end); },
-        [&] {
+        sumShortBag, [&] {
           return b.toF32(b.loop(begin, end, kLongestShortBag,
                                 b.constant(b.getF64Type(), 0), addPart)[0]);
         });

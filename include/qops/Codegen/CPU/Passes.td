@@ -78,7 +78,8 @@ def ShareKernelsPass : Qops_CodegenPass<"qops-cpu-share-kernels", "ModuleOp"> {
   let description = [{
     Runs before ops become loops, so that each distinct one is compiled once. Ops are equal if they
     differ only in their buffers, in their `?` sizes, and in the `f32` constants that they multiply
-    or divide by. Those become the arguments of a `qops.shared` function.
+    or divide by. Those become the arguments of a `qops.shared` function. Each other kernel of
+    static sizes then gets a function too, so that threads can compile them side by side.
   }];
   let options = [
     Option<"leastRepeats", "least-repeats", "unsigned", "4",
@@ -101,6 +102,7 @@ def UnpackRowsPass : Qops_CodegenPass<"qops-cpu-unpack-rows"> {
 
 def PrefetchRowsPass : Qops_CodegenPass<"qops-cpu-prefetch-rows"> {
   let summary = "Prefetch the rows of a table that a loop will soon read";
+  let options = [Qops_TargetOption];
 }
 
 def SelectInstructionsPass : Qops_CodegenPass<"qops-cpu-select-instructions"> {

@@ -43,9 +43,9 @@ LayerPrefetcher::LayerPrefetcher(ScalarBuilder &b, Value buffer, Value tile,
                                  int64_t stepCycles)
     : buffer(buffer) {
   int64_t part = cast<MemRefType>(buffer.getType()).getNumElements() / tiles;
-  share = std::min(llvm::divideCeilSigned(part, steps),
-                   kPrefetchBytesPerCycle * stepCycles /
-                       getElementBytes(buffer));
+  share =
+      std::min(llvm::divideCeilSigned(part, steps),
+               kPrefetchBytesPerCycle * stepCycles / getElementBytes(buffer));
   origin = b.sub(b.mul(tile, part), b.mul(firstStep, share));
 }
 

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/PassDialects.h"
+#include "Codegen/Common/TargetOption.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "qops/Builders/ScalarBuilder.h"
 #include "qops/Target/CpuTarget.h"
@@ -26,27 +27,30 @@ using namespace mlir::qops;
 namespace {
 struct Lookahead {
   int64_t rows;
-  /// The hint of `memref.prefetch`: 3 for the L1 cache, and 2 for L2.
+  /// The hint of `memref.prefetch`: 3 for the L1 cache, 2 for L2, and 0 for L1
+  /// alone.
   uint32_t locality;
 };
 } // namespace
 
 /// Enough rows to cover the latency, and no more than a core can have in
 /// flight. L2 allows more outstanding misses than L1, which on Zen 4 doubles
-/// the rate of rows that come from memory.
-static Lookahead chooseLookahead(Value table) {
+/// the rate of rows that come from memory. Zen 1 is a third faster if those
+/// stay out of L2.
+static Lookahead chooseLookahead(Value table, const CpuTarget &target) {
   constexpr int64_t kCachedBytes = 8 << 20;
   auto type = cast<MemRefType>(table.getType());
-  bool staysInCache =
-      type.hasStaticShape() &&
-      type.getNumElements() <= kCachedBytes / getElementBytes(table);
-  return staysInCache ? Lookahead{24, 3} : Lookahead{48, 2};
+  if (!type.hasStaticShape())
+    return {48, 2};
+  if (type.getNumElements() <= kCachedBytes / getElementBytes(table))
+    return {24, 3};
+  return target.isEarlyZen ? Lookahead{32, 0} : Lookahead{48, 2};
 }
 
 /// In each iteration of `loop`, `ids` loads a row number and `row` is its cast
 /// to `index`.
 static void prefetch(scf::ForOp loop, memref::LoadOp ids,
-                     arith::IndexCastOp row) {
+                     arith::IndexCastOp row, const CpuTarget &target) {
   moveLoopInvariantCode(loop);
   struct Stretch {
     Value table, column;
@@ -72,7 +76,7 @@ static void prefetch(scf::ForOp loop, memref::LoadOp ids,
 
   ScalarBuilder b(ids.getLoc(), ids);
   Value last = b.add(b.createOrFold<memref::DimOp>(ids.getMemRef(), 0), -1);
-  Lookahead lookahead = chooseLookahead(vectors.front().table);
+  Lookahead lookahead = chooseLookahead(vectors.front().table, target);
   Value ahead = b.min(b.add(loop.getInductionVar(), lookahead.rows), last);
   Value later = b.toIndex(memref::LoadOp::create(b, ids.getMemRef(), ahead));
   auto emitPrefetch = [&](Value table, Value column) {
@@ -98,7 +102,12 @@ static void prefetch(scf::ForOp loop, memref::LoadOp ids,
 
 namespace {
 struct PrefetchRowsPass : qops::impl::PrefetchRowsPassBase<PrefetchRowsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
+    FailureOr<CpuTarget> cpu = lookupTarget<CpuTarget>(target, getOperation());
+    if (failed(cpu))
+      return signalPassFailure();
     SmallVector<arith::IndexCastOp> rows;
     getOperation().walk([&](arith::IndexCastOp row) { rows.push_back(row); });
     for (arith::IndexCastOp row : rows) {
@@ -107,7 +116,7 @@ struct PrefetchRowsPass : qops::impl::PrefetchRowsPassBase<PrefetchRowsPass> {
         continue;
       scf::ForOp loop = scf::getForInductionVarOwner(ids.getIndices().front());
       if (loop && loop == ids->getParentOp())
-        prefetch(loop, ids, row);
+        prefetch(loop, ids, row, *cpu);
     }
   }
 };

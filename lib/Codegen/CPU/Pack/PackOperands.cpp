@@ -24,6 +24,7 @@ public:
   }
 
   PackedOperands pack();
+  PackedOperands packOnlyInput();
 
 private:
   Value getZeroPoint(const Factor &factor) {
@@ -31,11 +32,14 @@ private:
   }
   bool hasRowZeroPoints() const { return !c.input.zeroPoint.indices.empty(); }
   Access locateInputZeroPoint();
-  Value stageInput();
+  Access stageInput();
 
   Access sumWindows();
   Access sumRows(Value factor);
   void addZeroPointTerms(SmallVector<Term> &terms);
+  void addRowTerms(SmallVector<Term> &terms, bool wantsSigned);
+  void addPairTerms(SmallVector<Term> &terms, const Access &staged);
+  Access tabulateColumns(ArrayRef<int32_t> values, StringRef name);
 
   TensorBuilder &b;
   const MatrixProduct &c;
@@ -57,10 +61,39 @@ Access OperandPacker::locateInputZeroPoint() {
   return zeroPoint;
 }
 
+/// Takes the loops over a window of one pixel out of `indices`.
+static Indices dropUnitTaps(const MatrixProduct &c, Indices indices) {
+  for (unsigned dim : c.getReductionDims())
+    if (c.loopSizes[dim] == 1 && !llvm::is_contained(c.contiguousDims, dim))
+      for (AffineExpr &index : indices)
+        index = index.replace(getAffineDimExpr(dim, index.getContext()),
+                              getAffineConstantExpr(0, index.getContext()));
+  return indices;
+}
+
+/// If `indices` step over pixels that no window reads, as those of a 1x1 conv
+/// with a stride do, gives the loops that visit only the others.
+static std::optional<SmallVector<unsigned>>
+findStridedLoops(ArrayRef<AffineExpr> indices) {
+  SmallVector<unsigned> loops;
+  bool skips = false;
+  for (AffineExpr index : indices) {
+    if (index.getKind() == AffineExprKind::Mul) {
+      skips = true;
+      index = cast<AffineBinaryOpExpr>(index).getLHS();
+    }
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    if (!loop)
+      return std::nullopt;
+    loops.push_back(loop.getPosition());
+  }
+  return skips ? std::optional(loops) : std::nullopt;
+}
+
 /// Converts the input, and pads it so that the kernel's last load is in bounds.
 /// Both are merged with any padding that it already has, so that all this is
 /// one pass.
-Value OperandPacker::stageInput() {
+Access OperandPacker::stageInput() {
   Value source = c.input.data.value, halo;
   Sizes before(c.input.data.indices.size(), b.index(0)), after = before;
   if (tensor::PadOp pad = findUniformPad(source); pad && !hasRowZeroPoints()) {
@@ -100,13 +133,26 @@ Value OperandPacker::stageInput() {
                   (panels.dot->takesBytes() &&
                    c.input.isSigned() != panels.dot->isInputSigned());
   if (!converts && isZeroInteger(excess))
-    return c.input.data.value;
-  if (converts)
+    return c.input.data;
+  Indices indices = dropUnitTaps(c, c.input.data.indices);
+  std::optional<SmallVector<unsigned>> loops = findStridedLoops(indices);
+  if (operands == DotOperands::S16 && loops && !halo && !hasRowZeroPoints()) {
+    Access read = {source, b.loops(loops->size())};
+    for (auto [loop, index, own] :
+         llvm::zip_equal(*loops, indices, read.indices)) {
+      AffineExpr dim = b.getAffineDimExpr(loop);
+      own = std::exchange(index, dim).replace(dim, own);
+    }
+    source =
+        b.map(pick(sizes, *loops), element, {read, zeroPoint}, convertInput);
+  } else if (converts) {
     source = b.map(b.sizes(source), element, {b.each(source), zeroPoint},
                    convertInput);
-  return b.pad(source, before, after,
-               halo ? convertInput({halo, zeroPoint.value})
-                    : b.constant(element, 0));
+  }
+  return {b.pad(source, before, after,
+                halo ? convertInput({halo, zeroPoint.value})
+                     : b.constant(element, 0)),
+          indices};
 }
 
 /// Where windows overlap, each pixel's channels are summed only once. Zero
@@ -157,6 +203,39 @@ static int64_t getShift(bool isSigned, bool wantsSigned) {
   return (wantsSigned ? 128 : 0) - (isSigned ? 128 : 0);
 }
 
+Access OperandPacker::tabulateColumns(ArrayRef<int32_t> values,
+                                      StringRef name) {
+  SmallVector<unsigned> dims = c.getColumnDims();
+  return {b.constantTensor(getStaticShape(pick(sizes, dims)), b.getI32Type(),
+                           asBytes(values), name),
+          llvm::map_to_vector(
+              dims, [&](unsigned dim) { return b.getAffineDimExpr(dim); })};
+}
+
+/// Takes off the products of two inputs, and of two weights, that pairing adds.
+void OperandPacker::addPairTerms(SmallVector<Term> &terms,
+                                 const Access &staged) {
+  terms.push_back({tabulateColumns(constant->getColumnPairs(), "pairs")});
+  Sizes rows = b.sizes(staged.value);
+  int64_t half = c.getSize(c.contiguousDims) / 2;
+  rows.back() = b.index(half);
+  auto getHalf = [&](int64_t first) {
+    SmallVector<OpFoldResult> offsets(rows.size(), b.getIndexAttr(0)),
+        steps(rows.size(), b.getIndexAttr(1));
+    offsets.back() = b.getIndexAttr(first);
+    return b.each(tensor::ExtractSliceOp::create(
+        b, staged.value, offsets, getAsOpFoldResult(rows), steps));
+  };
+  Type i32 = b.getI32Type();
+  Value zeros = b.fill(ArrayRef(rows).drop_back(), b.i32(0));
+  Value sums =
+      b.reduce({getHalf(0), getHalf(half)}, b.each(zeros), [&](ValueRange v) {
+        return b.add(v[2], b.mul(b.convert(v[0], i32), b.convert(v[1], i32)));
+      });
+  terms.push_back(
+      {{sums, Indices(ArrayRef(staged.indices).drop_back())}, {b.i32(-1), {}}});
+}
+
 void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
   Type i32 = b.getI32Type();
   bool wantsSigned = panels.dot->areWeightsSigned();
@@ -174,12 +253,7 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
         sum = static_cast<int32_t>(sum * *factor);
       columnFactor = {};
     }
-    SmallVector<unsigned> dims = c.getColumnDims();
-    Value table = b.constantTensor(getStaticShape(pick(sizes, dims)), i32,
-                                   asBytes(sums), "sums");
-    Indices indices = llvm::map_to_vector(
-        dims, [&](unsigned dim) { return b.getAffineDimExpr(dim); });
-    terms.push_back({{table, indices}});
+    terms.push_back({tabulateColumns(sums, "sums")});
     if (columnFactor)
       terms.back().push_back({columnFactor, rows});
   } else if (!isZeroInteger(columnFactor)) {
@@ -191,8 +265,14 @@ void OperandPacker::addZeroPointTerms(SmallVector<Term> &terms) {
     terms.push_back({sums, {columnFactor, rows}});
   }
 
-  if (constant && constant->isCentered())
-    return;
+  if (!constant || !constant->isCentered())
+    addRowTerms(terms, wantsSigned);
+}
+
+/// Corrects for the weights' zero point, if the kernel reads them as
+/// `wantsSigned`.
+void OperandPacker::addRowTerms(SmallVector<Term> &terms, bool wantsSigned) {
+  Type i32 = b.getI32Type();
   Value rowFactor =
       b.mapChannels(getZeroPoint(c.weights), i32, [&](ValueRange v) {
         return b.sub(b.like(v[0], getShift(c.weights.isSigned(), wantsSigned)),
@@ -237,7 +317,7 @@ static void readSliceInPlace(Access &input) {
 
 PackedOperands OperandPacker::pack() {
   PackedOperands packed;
-  packed.input = {stageInput(), c.input.data.indices};
+  packed.input = stageInput();
   if (operands == DotOperands::F32 && c.getReductionDims().size() == 1)
     readSliceInPlace(packed.input);
   packed.contiguousDims = c.contiguousDims;
@@ -249,7 +329,32 @@ PackedOperands OperandPacker::pack() {
   packed.terms.push_back({c.initial});
   if (panels.dot->takesBytes())
     addZeroPointTerms(packed.terms);
+  if (panels.isPaired())
+    addPairTerms(packed.terms, packed.input);
   return packed;
+}
+
+PackedOperands OperandPacker::packOnlyInput() {
+  const DotInstruction &dot = *panels.dot;
+  PackedOperands packed;
+  packed.input = stageInput();
+  packed.contiguousDims = c.contiguousDims;
+  packed.weights = c.weights.data.value;
+  packed.terms.push_back({c.initial});
+  addRowTerms(packed.terms, dot.takesBytes() || c.weights.isSigned());
+  if (!dot.takesBytes())
+    return packed;
+  Value zeroPoint = b.add(getZeroPoint(c.input),
+                          -getShift(c.input.isSigned(), dot.isInputSigned()));
+  if (!isZeroInteger(zeroPoint))
+    packed.inputZeroPoint = {zeroPoint, {}};
+  return packed;
+}
+
+PackedOperands qops::packOnlyInput(TensorBuilder &b, const MatrixProduct &c,
+                                   const DotInstruction &dot) {
+  Sizes sizes = c.getSizes(b);
+  return OperandPacker(b, c, {&dot, 1, 1}, sizes).packOnlyInput();
 }
 
 PackedOperands qops::packOperands(TensorBuilder &b, const MatrixProduct &c,

@@ -29,6 +29,11 @@ LogicalResult verifyInputRoom(const MatrixProduct &c, const Panels &panels);
 PackedOperands packOperands(TensorBuilder &b, const MatrixProduct &c,
                             const Panels &panels);
 
+/// For a kernel that reads the weights as they are. If `dot` takes bytes, that
+/// kernel subtracts the result's `inputZeroPoint`, which must be a scalar.
+PackedOperands packOnlyInput(TensorBuilder &b, const MatrixProduct &c,
+                             const DotInstruction &dot);
+
 /// `size` elements of the dense `buffer`, from `offset`.
 Value getFlatView(TensorBuilder &b, Value buffer, Value offset, Value size);
 

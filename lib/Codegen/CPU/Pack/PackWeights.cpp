@@ -4,6 +4,7 @@
 
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
 #include "WeightMatrix.h"
+#include "mlir/IR/Threading.h"
 #include "qops/Dialect/IR/AdoptedConstants.h"
 #include "qops/Numerics/HalfFloats.h"
 #include "llvm/Support/Endian.h"
@@ -25,6 +26,9 @@ Value qops::convertElement(ScalarBuilder &b, DotOperands operands, Value value,
 Value qops::countStepsPerTap(TensorBuilder &b, const MatrixProduct &c,
                              const Panels &panels, ArrayRef<Value> sizes) {
   Value length = b.product(pick(sizes, c.contiguousDims));
+  // AMX takes a first step even if there is nothing to sum.
+  if (panels.dot->takesTiles())
+    length = b.max(length, b.index(1));
   return b.mul(b.ceilDiv(length, panels.dot->depth * panels.stepsPerTile),
                panels.stepsPerTile);
 }
@@ -345,15 +349,20 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
   weights.reserve(mostSlots * width * depth);
   Table entries(b, toEntry(llvm::product_of(counts) - kSlotInputs), mostSlots);
   std::vector<int64_t> starts = {0};
-  for (int64_t panel : llvm::seq(panelCount)) {
-    SafeGroups groups(width, panels.groupSize);
-    groups.append(constant.viewPanel(panel, width));
-    llvm::append_range(weights, groups.weights);
-    for (int64_t k : groups.inputs)
-      entries.append(toEntry(k));
-    int64_t first = starts.back();
-    for (int64_t start : llvm::drop_begin(groups.starts))
-      starts.push_back(first + start);
+  for (int64_t done = 0; done < panelCount;) {
+    SmallVector<PanelView> views = constant.viewPanels(done, width);
+    std::vector<SafeGroups> grouped(views.size(), {width, panels.groupSize});
+    parallelFor(b.getContext(), 0, views.size(),
+                [&](size_t index) { grouped[index].append(views[index]); });
+    for (const SafeGroups &groups : grouped) {
+      llvm::append_range(weights, groups.weights);
+      for (int64_t k : groups.inputs)
+        entries.append(toEntry(k));
+      int64_t first = starts.back();
+      for (int64_t start : llvm::drop_begin(groups.starts))
+        starts.push_back(first + start);
+      ++done;
+    }
   }
   Table startTable(b, starts.back(), static_cast<int64_t>(starts.size()));
   for (int64_t start : starts)

@@ -14,10 +14,15 @@ struct Panels {
   /// The columns of a tile, and of a panel of packed weights.
   int64_t getColumns() const { return vectors * lanes; }
 
+  /// Whether a step from each half of K share one product; see
+  /// PairedProducts.h.
+  bool isPaired() const { return !dot->saturates && groupSize == 2; }
+
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0, vectors = 0;
   /// For a saturating instruction, how many of its results are added in 16 bits
-  /// before they are widened; see qops/Packing/GroupPanel.h.
+  /// before they are widened; see qops/Packing/GroupPanel.h. For any other, 2
+  /// if its steps are paired.
   int64_t groupSize = 1;
   /// For an AMX instruction, the steps that it does at once.
   int64_t stepsPerTile = 1;

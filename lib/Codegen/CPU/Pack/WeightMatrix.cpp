@@ -12,6 +12,9 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+/// Up to this size the whole matrix is gathered, and only once.
+constexpr int64_t kMostHeldBytes = 4 << 20;
+
 bool WeightMatrix::isAvailable(const MatrixProduct &c, DotOperands operands) {
   Value zeroPoint = c.weights.zeroPoint.value;
   return isStaticConstant(c.weights.data.value) &&
@@ -144,8 +147,6 @@ WeightMatrix::WeightMatrix(const MatrixProduct &c, const DotInstruction &dot,
 }
 
 int64_t WeightMatrix::hold(int64_t first, int64_t count) const {
-  // Up to this size the whole matrix is gathered, and only once.
-  constexpr int64_t kMostHeldBytes = 4 << 20;
   int64_t columnBytes = getColumnBytes();
   if (first < held.first || first + count > held.first + held.count) {
     bool holdsAll = batches * columns * columnBytes <= kMostHeldBytes;
@@ -183,6 +184,20 @@ PanelView WeightMatrix::viewPanel(int64_t panel, int64_t width) const {
                        : nullptr};
 }
 
+SmallVector<PanelView> WeightMatrix::viewPanels(int64_t first,
+                                                int64_t width) const {
+  int64_t perBatch = llvm::divideCeilSigned(columns, width),
+          column = first % perBatch * width;
+  int64_t count = std::clamp<int64_t>(
+      kMostHeldBytes / (width * std::max<int64_t>(getColumnBytes(), 1)), 1,
+      perBatch - first % perBatch);
+  hold(first / perBatch * columns + column,
+       std::min(count * width, columns - column));
+  return llvm::map_to_vector(
+      llvm::seq(first, first + count),
+      [&](int64_t panel) { return viewPanel(panel, width); });
+}
+
 std::vector<char> WeightMatrix::getPanel(int64_t panel, int64_t width) const {
   PanelView view = viewPanel(panel, width);
   std::vector<char> result(width * view.columnStride);
@@ -218,6 +233,18 @@ std::vector<int32_t> WeightMatrix::getColumnSums() const {
               : addUp(reinterpret_cast<const uint8_t *>(first));
     if (isCentered())
       sum += addUp(reinterpret_cast<const int8_t *>(&held.excess[start]));
+  }
+  return sums;
+}
+
+std::vector<int32_t> WeightMatrix::getColumnPairs() const {
+  std::vector<int32_t> sums(batches * columns);
+  int64_t half = steps * dot->depth / 2;
+  for (auto [column, sum] : llvm::enumerate(sums)) {
+    int64_t start = hold(static_cast<int64_t>(column), 1);
+    const auto *first = reinterpret_cast<const int16_t *>(&held.words[start]);
+    sum = static_cast<int32_t>(
+        -std::inner_product(first, first + half, first + half, int64_t(0)));
   }
   return sums;
 }

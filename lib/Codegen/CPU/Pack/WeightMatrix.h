@@ -57,8 +57,14 @@ public:
   /// matrix is next used.
   PanelView viewPanel(int64_t panel, int64_t width) const;
 
+  /// Panels from `first` on, as many as are valid together.
+  SmallVector<PanelView> viewPanels(int64_t first, int64_t width) const;
+
   /// The sum of each column of bytes.
   std::vector<int32_t> getColumnSums() const;
+
+  /// Minus the dot product of the two halves of each column, of 16-bit weights.
+  std::vector<int32_t> getColumnPairs() const;
 
 private:
   WeightMatrix(const MatrixProduct &contraction, int64_t batches,

@@ -58,9 +58,7 @@ public:
     if (failed(product))
       return failure();
     if (!AmxSchedule::get(*product, target, /*gathers=*/false))
-      return refuseSchedule(c)
-             << "tiles need the target amx, integers, and static "
-                "counts of columns and of input channels";
+      return refuseSchedule(c) << "tiles need the target amx, and integers";
     if (c.isPacked() && cast<qkernel::AmxAttr>(schedule).getGather() &&
         product->getLineDims().size() != product->rowDims.size())
       return refuseSchedule(c)

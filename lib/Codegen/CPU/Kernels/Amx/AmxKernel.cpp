@@ -76,10 +76,12 @@ private:
   const AmxSchedule &schedule;
   ArrayRef<Value> sizes;
 
-  /// The input elements that one step reads from a row, the steps in one tap,
-  /// and the steps in all taps.
-  int64_t depth, stepsPerTap, steps;
-  int64_t panels, blocksPerBand;
+  /// The input elements that one step reads from a row.
+  int64_t depth;
+  /// The steps in one tap, and in all taps.
+  Value stepsPerTap, steps;
+  Value panels;
+  int64_t blocksPerBand;
   Value lineLength, tilesPerLine, tileCount, blockCount;
   Value input, weights;
   /// The input's stride along each loop.
@@ -103,10 +105,10 @@ AmxEmitter::AmxEmitter(TensorBuilder &b, const MatrixProduct &c,
                        const PackedOperands &operands, Value output)
     : b(b), c(c), schedule(schedule), sizes(sizes),
       depth(schedule.stepsPerTile * schedule.dot->depth),
-      stepsPerTap(llvm::divideCeilSigned(c.getSize(c.contiguousDims), depth)),
-      steps(stepsPerTap * c.getSize(c.tapDims)),
-      panels(llvm::divideCeilSigned(c.getSize(c.columnDim),
-                                    schedule.getColumns())),
+      stepsPerTap(b.div(countStepsPerTap(b, c, schedule, sizes),
+                        schedule.stepsPerTile)),
+      steps(b.mul(stepsPerTap, c.getSize(c.tapDims))),
+      panels(b.ceilDiv(sizes[c.columnDim], schedule.getColumns())),
       blocksPerBand(schedule.rowsPerTask / schedule.rows),
       lineLength(b.product(pick(sizes, c.getLineDims()))),
       tilesPerLine(b.ceilDiv(lineLength, schedule.height)),
@@ -161,10 +163,10 @@ SmallVector<Value> AmxEmitter::getFirstRows(Value block) {
 }
 
 Columns AmxEmitter::getColumns(const SumsBlock &block) {
-  int64_t count = c.getSize(c.columnDim);
+  int64_t count = getConstantIntValue(sizes[c.columnDim]).value_or(INT64_MAX);
   Columns columns = {
       outer, block.firstColumn, std::min(count, schedule.getColumns()), {}};
-  if (count % columns.width != 0)
+  if (count == INT64_MAX || count % columns.width != 0)
     columns.mask = vector::CreateMaskOp::create(
         b, VectorType::get(columns.width, b.getI1Type()),
         b.sub(sizes[c.columnDim], block.firstColumn));
@@ -219,7 +221,7 @@ Tiles AmxEmitter::emitStep(ArrayRef<Value> origins, Value firstStep, Value step,
                            function_ref<Value(size_t)> getSums) {
   const DotInstruction &dot = *schedule.dot;
   Sizes counts = pick(sizes, c.tapDims), distances = pick(strides, c.tapDims);
-  counts.push_back(b.index(stepsPerTap));
+  counts.push_back(stepsPerTap);
   distances.push_back(b.index(depth));
   Value offset = b.dot(b.delinearize(step, counts), distances);
   Value number = b.add(firstStep, step);
@@ -253,7 +255,7 @@ Tiles AmxEmitter::emitBlock(ArrayRef<Value> firstRows, Value firstStep,
   });
   Columns columns = getColumns(previous);
   Value terms = writer.sumColumnTerms(columns);
-  int64_t rowsPerStep = llvm::divideCeilSigned(schedule.height, steps);
+  Value rowsPerStep = b.div(b.add(steps, schedule.height - 1), steps);
   auto finishShare = [&](Value step) {
     Value begin = b.mul(step, rowsPerStep);
     finishRows(previous, columns, terms, begin,
@@ -265,13 +267,12 @@ Tiles AmxEmitter::emitBlock(ArrayRef<Value> firstRows, Value firstStep,
     return getZeros();
   });
   finishShare(b.index(0));
-  return b.loop(
-      b.index(1), b.index(steps), 1, sums, [&](Value step, ValueRange before) {
-        Tiles next = emitStep(origins, firstStep, step,
-                              [&](size_t tile) { return before[tile]; });
-        finishShare(step);
-        return next;
-      });
+  return b.loop(b.index(1), steps, 1, sums, [&](Value step, ValueRange before) {
+    Tiles next = emitStep(origins, firstStep, step,
+                          [&](size_t tile) { return before[tile]; });
+    finishShare(step);
+    return next;
+  });
 }
 
 void AmxEmitter::emitTask(ArrayRef<Value> task) {
@@ -285,8 +286,7 @@ void AmxEmitter::emitTask(ArrayRef<Value> task) {
   Value end = b.min(b.add(band, blocksPerBand), blockCount);
   end = b.min(b.add(begin, schedule.blocksPerPart), end);
   Value firstPanel = b.mul(task[outer.size() + 1], schedule.panelsPerGroup);
-  Value endPanel =
-      b.min(b.add(firstPanel, schedule.panelsPerGroup), b.index(panels));
+  Value endPanel = b.min(b.add(firstPanel, schedule.panelsPerGroup), panels);
   Value batchPanel = getFirstPanel(b, c, schedule, sizes, outer);
   auto getFirstStep = [&](Value panel) {
     return b.mul(b.add(batchPanel, panel), steps);
@@ -330,8 +330,7 @@ void AmxEmitter::emit() {
   allowTiles(b);
   Sizes counts = pick(sizes, c.outerDims);
   counts.push_back(b.ceilDiv(blockCount, blocksPerBand));
-  counts.push_back(
-      b.index(llvm::divideCeilSigned(panels, schedule.panelsPerGroup)));
+  counts.push_back(b.ceilDiv(panels, schedule.panelsPerGroup));
   counts.push_back(b.ceilDiv(b.min(blockCount, b.index(blocksPerBand)),
                              schedule.blocksPerPart));
   int64_t cycles = std::min(schedule.blocksPerPart, blocksPerBand) *

@@ -30,19 +30,21 @@ struct Lines {
 };
 } // namespace
 
+/// The size of `dims` together, or a typical one.
+static int64_t estimateLength(const MatrixProduct &c, ArrayRef<unsigned> dims) {
+  int64_t product = 1;
+  for (unsigned dim : dims)
+    product *= ShapedType::isStatic(c.loopSizes[dim]) ? c.loopSizes[dim]
+                                                      : kTypicalDynamicSize;
+  return product;
+}
+
 static Lines getLines(const MatrixProduct &c, bool gathers) {
   if (c.isForAnyBatch)
     return {/*count=*/1, /*length=*/1024, /*hasStaticLength=*/true};
-  auto estimate = [&](ArrayRef<unsigned> dims) {
-    int64_t product = 1;
-    for (unsigned dim : dims)
-      product *= ShapedType::isStatic(c.loopSizes[dim]) ? c.loopSizes[dim]
-                                                        : kTypicalDynamicSize;
-    return product;
-  };
   ArrayRef<unsigned> all = c.rowDims, line = gathers ? all : c.getLineDims();
-  return {estimate(all.drop_back(line.size())), estimate(line),
-          ShapedType::isStatic(c.getSize(line))};
+  return {estimateLength(c, all.drop_back(line.size())),
+          estimateLength(c, line), ShapedType::isStatic(c.getSize(line))};
 }
 
 /// Prefers equal tiles that divide the contiguous part of K exactly, which
@@ -76,9 +78,9 @@ static void chooseHeight(const Lines &lines, AmxSchedule &s) {
 
 static int64_t estimateBlockCycles(const MatrixProduct &c,
                                    const AmxSchedule &s) {
-  int64_t steps =
-      c.getSize(c.tapDims) * divideCeilSigned(c.getSize(c.contiguousDims),
-                                              s.stepsPerTile * s.dot->depth);
+  int64_t steps = c.getSize(c.tapDims) *
+                  divideCeilSigned(estimateLength(c, c.contiguousDims),
+                                   s.stepsPerTile * s.dot->depth);
   int64_t products = steps * s.countTiles() * s.vectors * kTileRows;
   // Each vector of accumulators is stored, and its epilogue overlaps with the
   // next block.
@@ -92,9 +94,10 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
   chooseHeight(lines, s);
   s.cyclesPerBlock = estimateBlockCycles(c, s);
   int64_t blocks = countBlocks(lines, s.height);
-  int64_t panels = divideCeilSigned(c.getSize(c.columnDim), s.getColumns());
+  int64_t panels =
+      divideCeilSigned(estimateLength(c, c.columnDim), s.getColumns());
   int64_t perPart = std::max<int64_t>(kAmxPartCycles / s.cyclesPerBlock, 1);
-  int64_t depth = c.getSize(c.tapDims) * c.getSize(c.contiguousDims);
+  int64_t depth = c.getSize(c.tapDims) * estimateLength(c, c.contiguousDims);
   int64_t panelBytes = depth * s.getColumns();
   int64_t perGroup =
       std::clamp<int64_t>(target.l2Bytes / 8 / panelBytes, 1, perPart);
@@ -103,7 +106,7 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
   s.blocksPerPart = std::max<int64_t>(perPart / s.panelsPerGroup, 1);
 
   // A task's rows are reread for every group of panels, so they should fit L2.
-  int64_t rowBytes = s.gathers ? depth : c.getSize(c.contiguousDims);
+  int64_t rowBytes = s.gathers ? depth : estimateLength(c, c.contiguousDims);
   int64_t most =
       std::max<int64_t>(target.l2Bytes / 2 / (rowBytes * s.rows), kLeastBlocks);
   bool isStatic = ShapedType::isStatic(c.getSize(c.rowDims));
@@ -118,7 +121,7 @@ static int64_t complete(AmxSchedule &s, const MatrixProduct &c,
   if (!s.gathers)
     return cycles;
   constexpr int64_t kCopyCycles = 6;
-  int64_t piece = c.getSize(c.contiguousDims.back());
+  int64_t piece = estimateLength(c, c.contiguousDims.back());
   return cycles + lines.count * lines.length * (depth / piece) *
                       divideCeilSigned(piece, kCacheLineBytes) * kCopyCycles;
 }
@@ -129,10 +132,9 @@ std::optional<AmxSchedule> AmxSchedule::get(const MatrixProduct &c,
   AmxSchedule s;
   s.dot = target.getTileDot(c.input.isSigned() ? DotOperands::S8S8
                                                : DotOperands::U8S8);
-  int64_t columns = c.getSize(c.columnDim),
-          contiguousLength = c.getSize(c.contiguousDims);
-  if (!s.dot || c.isFloat() ||
-      ShapedType::isDynamicShape({columns, contiguousLength}))
+  int64_t columns = estimateLength(c, c.columnDim),
+          contiguousLength = estimateLength(c, c.contiguousDims);
+  if (!s.dot || c.isFloat())
     return std::nullopt;
   s.lanes = target.getLanes();
   s.vectors = columns > s.lanes ? 2 : 1;
@@ -146,7 +148,7 @@ std::optional<AmxSchedule> AmxSchedule::get(const MatrixProduct &c,
       estimateOverlap(compute, estimateStreamCycles(target, weightBytes)) /
           (static_cast<double>(lines.count * lines.length) *
            static_cast<double>(columns)) +
-      c.estimateNarrowGroupCycles(s.lanes);
+      c.estimateNarrowGroupCycles(s.lanes) + c.estimatePackingCycles(1);
   return s;
 }
 

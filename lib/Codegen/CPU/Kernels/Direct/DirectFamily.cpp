@@ -62,6 +62,8 @@ public:
     if (s.dot->name == "mul" &&
         !holdsOnlyHalves(c.input.data.value, b.getF16Type()))
       return refuseSchedule(c) << "mul needs operands that f16 holds exactly";
+    if (s.isPaired() && !WeightMatrix::isAvailable(product, s.dot->operands))
+      return refuseSchedule(c) << "paired steps need constant weights";
     return packOperands(b, product, s);
   }
 
@@ -120,7 +122,9 @@ LogicalResult DirectFamily::verify(const Contraction &c,
   if (direct.getColumns() < 1 || direct.getColumns() % lanes != 0)
     return refuseSchedule(c) << "columns is " << direct.getColumns()
                              << ", expected a multiple of " << lanes;
-  int64_t largestGroup = dot->saturates ? kMaxGroupSize : 1;
+  int64_t largestGroup =
+      dot->saturates || DirectSchedule{{dot}}.canPair(*product) ? kMaxGroupSize
+                                                                : 1;
   if (direct.getGroup() < 1 || direct.getGroup() > largestGroup)
     return refuseSchedule(c)
            << "group is " << direct.getGroup() << ", expected at most "

@@ -2,6 +2,7 @@
 
 #include "DirectKernel.h"
 
+#include "Codegen/CPU/Kernels/PairedProducts.h"
 #include "Codegen/CPU/Kernels/PanelPrefetcher.h"
 #include "Codegen/CPU/Kernels/ResultWriter.h"
 #include "Codegen/CPU/Tasks.h"
@@ -161,7 +162,8 @@ static Value shiftWithinLanes(ScalarBuilder &b, Value weights, int64_t lanes,
 }
 
 /// One step for each of `offsets`, on consecutive weights. With a saturating
-/// instruction they are one group. A step skips its first `overlap` inputs.
+/// instruction they are one group, and paired ones lie half of K apart. A step
+/// skips its first `overlap` inputs.
 KernelEmitter::Sums
 KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                          Value firstStep, ValueRange initial, int64_t overlap) {
@@ -171,17 +173,20 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
   auto stored =
       VectorType::get(schedule.lanes * depth, getElementTypeOrSelf(weights));
   Value start = b.mul(firstStep, schedule.getColumns() * depth);
-  int64_t group = schedule.dot->saturates ? offsets.size() : 1;
+  int64_t group = schedule.groupSize > 1 ? offsets.size() : 1;
+  int64_t apart =
+      schedule.isPaired() ? *getConstantIntValue(stepsPerTap) / 2 : 1;
   for (int64_t first = 0; first < static_cast<int64_t>(offsets.size());
        first += group) {
     SmallVector<SmallVector<Value>> w(vectors);
     for (int64_t step : llvm::seq(first, first + group))
       for (int64_t v : llvm::seq(vectors))
-        w[v].push_back(b.convert(
-            vector::LoadOp::create(b, stored, weights,
-                                   b.add(start, (step * schedule.vectors + v) *
-                                                    schedule.lanes * depth)),
-            element));
+        w[v].push_back(
+            b.convert(vector::LoadOp::create(
+                          b, stored, weights,
+                          b.add(start, (step * apart * schedule.vectors + v) *
+                                           schedule.lanes * depth)),
+                      element));
     for (int64_t v : llvm::seq(overlap > 0 ? vectors : 0))
       w[v][0] = shiftWithinLanes(b, w[v][0], schedule.lanes, overlap);
     if (schedule.rereadsWeights && group == schedule.groupSize &&
@@ -194,8 +199,8 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                                            row.buffer,
                                            b.add(offset, row.offset)));
       for (int64_t v : llvm::seq(vectors))
-        sums[r * vectors + v] =
-            emitDot(b, *schedule.dot, x, w[v], sums[r * vectors + v]);
+        sums[r * vectors + v] = (schedule.isPaired() ? emitPairedDot : emitDot)(
+            b, *schedule.dot, x, w[v], sums[r * vectors + v]);
     }
   }
   return sums;
@@ -237,6 +242,15 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
   if (schedule.dot->stepsPerLoad > 1)
     return emitIndexedSteps(b, schedule, rows, offset, weights, step,
                             stepsPerTap, sums);
+  if (schedule.isPaired())
+    return b.loop(
+        b.index(0), b.div(stepsPerTap, 2), 1, sums,
+        [&](Value first, ValueRange inner) {
+          Value low = b.add(offset, b.mul(first, schedule.dot->depth));
+          return emitSteps(rows,
+                           {low, b.add(low, c.getSize(c.contiguousDims) / 2)},
+                           b.add(step, first), inner);
+        });
   int64_t overlap = getLastStepOverlap(c, schedule);
   Value wholeSteps = b.add(stepsPerTap, overlap > 0 ? -1 : 0);
   // LLVM would reassociate separate adds across unrolled steps, and spill.

@@ -24,6 +24,13 @@ constexpr int64_t kArmWeightRegisters = 4;
 /// constants and for one run.
 constexpr int64_t kEpilogueRegisters = 12;
 
+/// The time of paired products, as a share of that of plain ones: as measured
+/// on Zen 1, and where additions take the pipes that multiply.
+constexpr double kPairedOnOneMultiplier = 0.86, kPairedOtherwise = 1.35;
+
+/// The cycles to add up the lanes of a row's own pairs.
+constexpr double kRowPairCycles = 6;
+
 namespace {
 /// The sizes of a matrix product, with an estimate for each `?`.
 struct DirectProblem {
@@ -56,6 +63,8 @@ std::string DirectSchedule::getName() const {
           .str();
   if (dot->saturates)
     return name + "_by" + std::to_string(groupSize);
+  if (isPaired())
+    return name + "_paired";
   if (overlaps)
     return name + "_overlapped";
   return hasHalfWeights ? name + (areHalvesBFloat ? "_bf16" : "_f16") : name;
@@ -72,13 +81,24 @@ static int64_t countRegisters(const DirectSchedule &s) {
   int64_t temporaries = 2;
   if (s.dot->saturates)
     temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
+  if (s.isPaired() && s.vectors > 1)
+    temporaries += 2;
   // A single row uses each weight once, straight from memory.
   int64_t weights = s.rows == 1 ? 0 : s.vectors * s.groupSize;
   return s.rows * s.vectors + weights + temporaries;
 }
 
 bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
-  return countRegisters(*this) - (groupSize > 1) <= target.vectorRegisters;
+  return countRegisters(*this) - (groupSize > 1 && !isPaired()) <=
+         target.vectorRegisters;
+}
+
+bool DirectSchedule::canPair(const MatrixProduct &c) const {
+  int64_t length = c.getSize(c.contiguousDims);
+  return dot->name == "vpmaddwd" && c.tapDims.empty() &&
+         c.contiguousDims.size() == 1 &&
+         isa<AffineDimExpr>(c.input.data.indices.back()) && length > 0 &&
+         length % (2 * dot->depth) == 0;
 }
 
 bool DirectSchedule::canOverlap(const MatrixProduct &c,
@@ -88,7 +108,8 @@ bool DirectSchedule::canOverlap(const MatrixProduct &c,
          dot->stepsPerLoad == 1 && c.tapDims.empty() &&
          rows * vectors + kEpilogueRegisters <= target.vectorRegisters &&
          rows % getRowsPerEpilogue() == 0 && ShapedType::isStatic(length) &&
-         length % dot->depth == 0 && length / dot->depth >= rows / getRowsPerEpilogue();
+         length % dot->depth == 0 &&
+         length / dot->depth >= rows / getRowsPerEpilogue();
 }
 
 /// What overlapping saves for each vector of results, in cycles. It is negative
@@ -182,6 +203,11 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
   double compute = steps.count * (panels * getPanelCycles(s.vectors) +
                                   (rest ? getPanelCycles(rest) : 0));
 
+  if (s.isPaired())
+    compute = compute * (target.isEarlyZen ? kPairedOnOneMultiplier
+                                           : kPairedOtherwise) +
+              static_cast<double>(p.rows) * (kRowPairCycles + steps.count / 4);
+
   int64_t offsetBytes = s.dot->saturates ? 2 : 0;
   double bytes =
       steps.count * (panels + (rest > 0)) *
@@ -194,7 +220,10 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
        (s.overlaps ? estimateOverlapGain(c, s, steps.count, target) : 0));
   return estimateOverlap(compute, estimateStreamCycles(target, bytes)) /
              (static_cast<double>(p.rows) * static_cast<double>(p.columns)) +
-         c.estimateNarrowGroupCycles(s.lanes);
+         c.estimateNarrowGroupCycles(s.lanes) +
+         (c.isFloat()
+              ? 0
+              : c.estimatePackingCycles(getElementBytes(s.dot->operands)));
 }
 
 static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,
@@ -258,7 +287,10 @@ void DirectModel::addTiles(const DotInstruction &dot,
     maxRows = std::clamp(target.l1Bytes / 2 / p.contiguousLength, kMaxRows,
                          target.vectorRegisters / 2);
   DirectSchedule s{{&dot, target.getLanes()}};
-  for (s.groupSize = 1; s.groupSize <= (dot.saturates ? kMaxGroupSize : 1);
+  bool pairs = s.canPair(c) && !c.willLiftWeights &&
+               WeightMatrix::isAvailable(c, dot.operands);
+  for (s.groupSize = 1;
+       s.groupSize <= (dot.saturates || pairs ? kMaxGroupSize : 1);
        ++s.groupSize)
     for (s.vectors = 1; s.vectors <= maxVectors; ++s.vectors)
       for (s.rows = 1;

@@ -26,6 +26,9 @@ struct DirectSchedule : Panels {
     return std::max<int64_t>(4 / vectors, 1);
   }
 
+  /// Whether the steps of `dot` may be paired, given constant weights.
+  bool canPair(const MatrixProduct &c) const;
+
   /// Whether `overlaps` may be set for this tile.
   bool canOverlap(const MatrixProduct &c, const CpuTarget &target) const;
 

@@ -1,7 +1,7 @@
 //===- WinogradFamily.cpp - 3x3 convs in fewer products -------------------===//
 
 #include "Codegen/CPU/Families.h"
-#include "PairedProducts.h"
+#include "Codegen/CPU/Kernels/PairedProducts.h"
 #include "WinogradKernel.h"
 #include "WinogradWeights.h"
 
@@ -59,7 +59,7 @@ public:
       return refuseSchedule(c)
              << "tile is " << winograd.getTile() << ", expected 2 or 4";
     if (winograd.getPaired() && !WinogradSchedule::canPair(c, target))
-      return refuseSchedule(c) << "paired needs vpdpwssd, and a multiple of "
+      return refuseSchedule(c) << "paired needs AVX2, and a multiple of "
                                << WinogradSchedule::kVectors * target.getLanes()
                                << " input channels";
     int64_t most =

@@ -2,6 +2,7 @@
 
 #include "WinogradKernel.h"
 
+#include "Codegen/CPU/Kernels/PairedProducts.h"
 #include "Codegen/CPU/Kernels/PanelPrefetcher.h"
 #include "Codegen/CPU/Kernels/WindowReader.h"
 #include "Codegen/CPU/Pack/CenteredWeights.h"
@@ -9,7 +10,6 @@
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
 #include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/Epilogue.h"
-#include "PairedProducts.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

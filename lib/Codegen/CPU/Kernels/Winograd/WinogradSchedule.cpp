@@ -75,8 +75,7 @@ bool WinogradSchedule::canRun(const Contraction &c, const CpuTarget &target) {
 }
 
 bool WinogradSchedule::canPair(const Contraction &c, const CpuTarget &target) {
-  return target.getDot(DotOperands::S16)->accumulates &&
-         c.loopSizes[Input] > 0 &&
+  return target.has("avx2") && c.loopSizes[Input] > 0 &&
          c.loopSizes[Input] % (kVectors * target.getLanes()) == 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include "WinogradWeights.h"
 
+#include "mlir/IR/Threading.h"
+
 using namespace mlir;
 using namespace mlir::qops;
 
@@ -22,8 +24,6 @@ static Value transformNow(TensorBuilder &b, const Contraction &c,
   int64_t plane = shape.inputs * shape.width, side = form.getSide();
   std::vector<int16_t> packed(shape.samples * shape.panels * form.getPoints() *
                               plane);
-  std::vector<int16_t> taps(kFilterTaps * plane),
-      halfway(kWinogradTaps * plane);
   // Sets `to` to row `row` of G times the three equal parts of `from`.
   auto combine = [&](int64_t row, ArrayRef<int16_t> from, int16_t *to) {
     const int16_t *g = &form.weightTransform[row * kWinogradTaps];
@@ -32,23 +32,25 @@ static Value transformNow(TensorBuilder &b, const Contraction &c,
       to[i] = static_cast<int16_t>(g[0] * from[i] + g[1] * from[n + i] +
                                    g[2] * from[2 * n + i]);
   };
-  for (int64_t panel : llvm::seq(shape.samples * shape.panels)) {
-    int64_t first = panel % shape.panels * shape.width;
-    llvm::fill(taps, 0);
-    for (int64_t column : llvm::seq(std::min(shape.width, outputs - first)))
-      for (int64_t tap : llvm::seq(kFilterTaps))
-        for (int64_t input : llvm::seq(inputs))
-          taps[tap * plane + (input / 2 * shape.width + column) * 2 +
-               input % 2] =
-              centered.get(panel / shape.panels * outputs + first + column,
-                           tap * inputs + input);
-    for (int64_t row : llvm::seq(side)) {
-      combine(row, taps, halfway.data());
-      for (int64_t column : llvm::seq(side))
-        combine(column, halfway,
-                &packed[((panel * side + row) * side + column) * plane]);
-    }
-  }
+  parallelFor(
+      b.getContext(), 0, shape.samples * shape.panels, [&](int64_t panel) {
+        int64_t first = panel % shape.panels * shape.width;
+        std::vector<int16_t> taps(kFilterTaps * plane),
+            halfway(kWinogradTaps * plane);
+        for (int64_t column : llvm::seq(std::min(shape.width, outputs - first)))
+          for (int64_t tap : llvm::seq(kFilterTaps))
+            for (int64_t input : llvm::seq(inputs))
+              taps[tap * plane + (input / 2 * shape.width + column) * 2 +
+                   input % 2] =
+                  centered.get(panel / shape.panels * outputs + first + column,
+                               tap * inputs + input);
+        for (int64_t row : llvm::seq(side)) {
+          combine(row, taps, halfway.data());
+          for (int64_t column : llvm::seq(side))
+            combine(column, halfway,
+                    &packed[((panel * side + row) * side + column) * plane]);
+        }
+      });
   return b.constantTensor(packed.size(), b.getI16Type(), asBytes(packed),
                           "packed");
 }

@@ -9,13 +9,14 @@
 // each tile, so both are computed apart. What is left takes three instructions
 // for two, but on Zen the additions run on pipes that were idle.
 //
-// The sums fit 16 bits, since the rows of B that are large meet those of G that
-// are small. The worst point is a corner, with 14^2 * 128 + 383.
+// In a Winograd conv the sums fit 16 bits too, since the rows of B that are
+// large meet those of G that are small. The worst point is a corner, with 14^2
+// * 128 + 383.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_PAIREDPRODUCTS_H
-#define QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_PAIREDPRODUCTS_H
+#ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_PAIREDPRODUCTS_H
+#define QOPS_LIB_CODEGEN_CPU_KERNELS_PAIREDPRODUCTS_H
 
 #include "qops/Builders/TensorBuilder.h"
 #include "qops/Target/CpuTarget.h"
@@ -23,7 +24,7 @@
 namespace mlir::qops {
 
 /// `sums + (xa + wb) (xb + wa)`, from the operands that `emitDot` would take
-/// for two neighbouring steps.
+/// for two steps.
 Value emitPairedDot(ScalarBuilder &b, const DotInstruction &dot,
                     ArrayRef<Value> x, ArrayRef<Value> w, Value sums);
 
@@ -42,4 +43,4 @@ Value totalInputPairs(ScalarBuilder &b, Value sums);
 
 } // namespace mlir::qops
 
-#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_WINOGRAD_PAIREDPRODUCTS_H
+#endif // QOPS_LIB_CODEGEN_CPU_KERNELS_PAIREDPRODUCTS_H
