@@ -230,6 +230,7 @@ def test_resnet50_takes_57_launches():
     ("build", "chip"),
     [
         pytest.param(resnet50, "sm_75", id="resnet50"),
+        pytest.param(resnet50, "sm_90a", id="resnet50-hopper"),
         pytest.param(lambda: minilm()[0], "sm_90a", id="minilm"),
         pytest.param(lambda: decoder(1)[0], "sm_80", id="decoder"),
     ],

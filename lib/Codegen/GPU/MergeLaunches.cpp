@@ -263,12 +263,18 @@ static void emitPersistentGroup(ScalarBuilder &b, const Group &group) {
     most = b.max(most, gpu::LaunchOp(part.op).getGridSizeX());
   auto emitThread = [&](Value block, Value thread) {
     Value blocks = b.div(gpu::GridDimOp::create(b, gpu::Dimension::x), count);
+    OpBuilder::InsertionGuard guard(b);
     for (auto [side, part] : llvm::enumerate(group.sides)) {
       gpu::LaunchOp op = part.op;
       op.walk([&](gpu::GridDimOp size) { size.replaceAllUsesWith(blocks); });
       Value own = b.sub(block, b.mul(blocks, static_cast<int64_t>(side)));
-      b.when(b.isWithin(own, b.min(blocks, op.getGridSizeX())),
-             [&, &part = part] { moveBody(b, part, own, thread); });
+      auto isOwn = scf::IfOp::create(
+          b, b.isWithin(own, b.min(blocks, op.getGridSizeX())),
+          /*withElseRegion=*/true);
+      b.setInsertionPoint(isOwn.thenYield());
+      moveBody(b, part, own, thread);
+      // What later sides need then takes no register of this one.
+      b.setInsertionPoint(isOwn.elseYield());
     }
   };
   LaunchShape shape{b.mul(most, count), group.sides.front().threads,

@@ -32,7 +32,9 @@ using namespace mlir::qops;
 
 constexpr int64_t kGroupWarps = 4, kProducerWarp = 8, kPadderThreads = 64;
 /// The three warpgroups start with 168 registers a thread, and share them anew.
-constexpr int64_t kProducerRegisters = 56, kConsumerRegisters = 224;
+/// With more for the consumers, `ptxas` 13 loads all of an epilogue's scales
+/// and biases at once, and spills.
+constexpr int64_t kProducerRegisters = 72, kConsumerRegisters = 216;
 /// `sum(x)` comes from a product with this many columns of ones.
 constexpr int64_t kOnesColumns = 16;
 
