@@ -165,3 +165,15 @@ def test_a_residual_is_overwritten_only_after_its_last_use(hidden, target):
         strict=True,
     ):
         np.testing.assert_array_equal(ours, expected)
+
+
+def test_layers_share_a_kernel_whatever_their_weights_can_saturate(check):
+    p = Layers()
+    y = p.image((1, 6, 6, 256))
+    for _ in range(6):
+        weights = p.random.normal(0, 30, (256, 1, 1, 256)).clip(-127, 127).astype(np.int8)
+        w = p.tensor(weights, Quantized("i8", 0.002), constant=True)
+        y = p.op("conv2d", [y, w], Quantized("u8", 0.02), y.shape, layout="nhwc")
+    text = p.text(y)
+    assert lower_to_vector(text, "avx2").count('vpmaddubsw_by2"') == 1
+    check(text, p.inputs, "avx2")

@@ -10,6 +10,8 @@
 #include "PassDialects.h"
 #include "SecondKernels.h"
 
+#include <map>
+
 namespace mlir::qops {
 #define GEN_PASS_DEF_CPUSELECTSCHEDULESPASS
 #include "qops/Codegen/CPU/Passes.h.inc"
@@ -74,6 +76,39 @@ static FailureOr<RankedSchedule> followRequest(const Contraction &c,
   return choice;
 }
 
+/// The direct schedules that a function's layers have taken, by their sizes.
+using EarlierChoices =
+    std::map<SmallVector<int64_t>, SmallVector<qkernel::DirectAttr>>;
+
+/// Under a saturating instruction the estimates depend on the weights. So that
+/// layers of one shape share their code, they take one schedule if it is nearly
+/// the best for each.
+static void preferEarlier(const Contraction &c,
+                          MutableArrayRef<RankedSchedule> ranked,
+                          EarlierChoices &choices) {
+  constexpr double kWorthAKernel = 1.03;
+  auto best = dyn_cast<qkernel::DirectAttr>(ranked.front().schedule);
+  if (!best || best.getTileCycles() == 0 || c.hasLoadTimeWeights)
+    return;
+  auto getTile = [](qkernel::DirectAttr s) {
+    return std::tuple(s.getInstruction(), s.getRows(), s.getColumns(),
+                      s.getTask(), s.getGroup());
+  };
+  double limit = kWorthAKernel * ranked.front().family->cycles(c, best);
+  SmallVector<qkernel::DirectAttr> &earlier = choices[c.loopSizes];
+  for (const RankedSchedule &candidate : ranked) {
+    auto own = dyn_cast<qkernel::DirectAttr>(candidate.schedule);
+    if (!own || candidate.family->cycles(c, own) > limit)
+      break;
+    for (qkernel::DirectAttr other : earlier)
+      if (getTile(other) == getTile(own)) {
+        ranked.front() = {candidate.family, other};
+        return;
+      }
+  }
+  earlier.push_back(best);
+}
+
 namespace {
 struct CpuSelectSchedulesPass
     : qops::impl::CpuSelectSchedulesPassBase<CpuSelectSchedulesPass> {
@@ -92,6 +127,7 @@ struct CpuSelectSchedulesPass
             selectBlockSchedules(function, cpu->name, lookupCpuBlockKernels)))
       return signalPassFailure();
     LoadTimeAnalysis analysis(function);
+    EarlierChoices earlier;
     for (qkernel::ContractOp op : *ops) {
       Contraction c(op);
       c.hasLoadTimeWeights = analysis.isLoadTime(op.getWeights()) &&
@@ -100,13 +136,13 @@ struct CpuSelectSchedulesPass
       StringRef request;
       if (std::optional<uint32_t> number = op.getNumber())
         request = (*requests)[requests->size() == 1 ? 0 : *number];
-      if (failed(select(c, request, *cpu)))
+      if (failed(select(c, request, *cpu, earlier)))
         return signalPassFailure();
     }
   }
 
   LogicalResult select(const Contraction &c, StringRef request,
-                       const CpuTarget &cpu) {
+                       const CpuTarget &cpu, EarlierChoices &earlier) {
     auto op = cast<qkernel::ContractOp>(c.op);
     bool isListed = remarks && op.getNumberAttr();
     KernelFamilies families = createCpuFamilies(cpu);
@@ -116,6 +152,8 @@ struct CpuSelectSchedulesPass
         emitRemark(op.getLoc()) << "no schedule: runs as plain vector loops";
       return success();
     }
+    if (request.empty())
+      preferEarlier(c, ranked, earlier);
     FailureOr<RankedSchedule> choice = followRequest(c, request, ranked, cpu);
     if (failed(choice))
       return failure();

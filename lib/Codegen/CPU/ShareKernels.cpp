@@ -29,8 +29,35 @@ static bool becomesLoops(Operation *op) {
          });
 }
 
+/// The lengths of grouped weights depend on their values, and the kernel reads
+/// them from a table. So among layers of one schedule they become `?`.
+static void hideGroupedLengths(ModuleOp module) {
+  llvm::MapVector<Attribute, SmallVector<qkernel::PackedContractOp>> layers;
+  module.walk([&](qkernel::PackedContractOp op) {
+    if (op.getOutput() &&
+        op.getWeightsLayout().getKind() == qkernel::LayoutKind::SafeGroups)
+      layers[op.getSchedule()].push_back(op);
+  });
+  for (ArrayRef<qkernel::PackedContractOp> alike :
+       llvm::make_second_range(layers))
+    for (qkernel::PackedContractOp op :
+         alike.size() > 1 ? alike : alike.take_front(0)) {
+      OpBuilder b(op);
+      for (OpOperand *use :
+           {&op.getWeightsMutable(), &op.getTablesMutable()[1]}) {
+        auto type = cast<MemRefType>(use->get().getType());
+        if (type.getRank() == 1)
+          use->set(memref::CastOp::create(
+              b, op.getLoc(), type.clone(ShapedType::kDynamic), use->get()));
+      }
+    }
+}
+
 /// Such an op gains nothing from seeing where its buffers come from.
 static bool isStaticKernel(Operation *op) {
+  if (auto product = dyn_cast<qkernel::PackedContractOp>(op))
+    return ShapedType::isStaticShape(product.getParallelSizes()) &&
+           ShapedType::isStaticShape(product.getReductionSizes());
   return isa_and_present<qkernel::QKernelDialect>(op->getDialect()) &&
          llvm::all_of(op->getOperandTypes(), [](Type type) {
            auto buffer = dyn_cast<MemRefType>(type);
@@ -50,6 +77,7 @@ struct ShareKernelsPass : qops::impl::ShareKernelsPassBase<ShareKernelsPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    hideGroupedLengths(getOperation());
     std::vector<OpRun> runs;
     for (auto function : getOperation().getOps<func::FuncOp>())
       function.walk<WalkOrder::PreOrder>([&](Operation *op) {
