@@ -273,6 +273,21 @@ def test_flags_of_the_importer_are_not_ignored(capsys):
         assert message in capsys.readouterr().err
 
 
+def test_an_onnx_model_in_the_wrong_place_is_named(folder):
+    m = Model()
+    with pytest.raises(qops.Error, match="looks like an ONNX model"):
+        qops.compile(m.proto(m.node("Relu", m.input(m.floats(2)))).SerializeToString())
+    (folder / "pointer.onnx").write_text("version https://git-lfs.github.com/spec/v1\nsize 9\n")
+    with pytest.raises(qops.Error, match="is a Git LFS pointer"):
+        qops.compile(folder / "pointer.onnx")
+
+
+@pytest.mark.parametrize("tool", ["qops-run", "qops-compile", "qops-opt"])
+def test_a_tool_knows_its_version(tool):
+    printed = subprocess.check_output([tool, "--version"], text=True)
+    assert f"qops version {qops.__version__}\n" in printed
+
+
 def test_a_dash_is_no_npy_file(folder):
     failed = subprocess.run([*WRITERS["out.npy"][:-1], "-"], capture_output=True, text=True)
     assert failed.returncode == 1 and "--output takes a file" in failed.stderr

@@ -116,7 +116,7 @@ def test_a_1x1_conv_of_widened_inputs(kind, tile, shape, outputs, image, options
 def test_a_stride_widens_only_the_pixels_that_are_read():
     p = Layers()
     y = p.conv(p.image((1, 20, 20, 7)), 16, strides=[2, 2])
-    lowered = lower_to_vector(with_schedule(p.text(y), "contract_4x16_vpmaddwd"), "avx2")
+    lowered = lower_to_vector(with_schedule(p.text(y), "contract_4x16_vpmaddwd_7"), "avx2")
     assert "1x10x10x8xi16" in lowered
     assert "20x20x8xi16" not in lowered
 

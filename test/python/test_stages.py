@@ -126,7 +126,7 @@ def list_edits(text):
     ]
     for other in "vpmaddwd", "vpmaddubsw", "vpdpbusd", "sdot", "udot", "fma", "dp4a", "nop":
         edits.append(re.sub(r'instruction = "[^"]*"', f'instruction = "{other}"', schedule))
-    for extra in "gather = true", "half_weights = true", "group = 2", "splits = 2":
+    for extra in "gather = true", "half_weights = true", "paired = true", "group = 2", "splits = 2":
         edits.append(f"{schedule[:-1]}, {extra}>")
     return [text.replace(schedule, edit) for edit in sorted(set(edits) - {schedule})]
 

@@ -13,6 +13,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "qops/Compiler/CommandLine.h"
 #include "qops/Compiler/Registration.h"
 #include "qops/Files/AtomicFile.h"
 #include "qops/Files/OutputNames.h"
@@ -53,6 +54,7 @@ extern "C" int qopsOptMain(int argc, char **argv) {
   mlir::qops::registerEverything(registry);
   // Tests mix our passes with upstream ones, as they would in mlir-opt.
   mlir::registerAllPasses();
+  mlir::qops::addVersion();
   auto [input, output] = mlir::registerAndParseCLIOptions(
       argc, argv, "qops optimizer driver\n", registry);
   auto config = mlir::MlirOptMainConfig::createFromCLOptions();

@@ -58,7 +58,7 @@ struct Options {
       "threads", category,
       cl::desc("The most threads to use (default: every usable CPU)")};
   cl::opt<bool> emulate{
-      "emulate", cl::Hidden, category,
+      "emulate", category,
       cl::desc("Run the target's schedules in portable arithmetic")};
 
   cl::list<std::string> inputs{"input", cl::value_desc("[NAME=]FILE.npy"),

@@ -21,6 +21,9 @@ bool hasUpstreamFlags();
 int runTool(int argc, char **argv, llvm::StringRef overview,
             llvm::function_ref<llvm::Error()> run);
 
+/// Makes `--version` print that of qops too. `runTool` calls this.
+void addVersion();
+
 } // namespace mlir::qops
 
 #endif // QOPS_COMPILER_COMMANDLINE_H

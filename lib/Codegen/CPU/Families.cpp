@@ -9,9 +9,9 @@
 //   that [does not become one](#upstream-ops) must multiply `f32`s, or bytes
 //   whose zero points fit a byte, and sum along its input's last dimension. The
 //   suffix `_by2` adds 2 results in 16 bits where the weights prove that safe.
-//   `_paired` trades half of the multiplies for additions, which suits every
-//   Zen but the third. `_f16` and `_bf16` keep `f32` weights in a format that
-//   holds them exactly.
+//   `_paired` trades half of the multiplies for additions, for Zen 1 and 2,
+//   which have one multiplier. `_f16` and `_bf16` keep `f32` weights in a
+//   format that holds them exactly.
 // - `unpacked_4x4_vpdpbusd` reads weights that change on each call where they
 //   lie, which beats packing them for a few dozen rows. It takes integers on
 //   `avx2` and later, if each column's weights are contiguous.
@@ -33,8 +33,8 @@
 //   result. A group has 2, 4 or 8 inputs and as many outputs, fewer than a
 //   register has lanes.
 //
-// With `?` sizes an op may get a second kernel, between which each call
-// chooses: a direct one beside Winograd for a small image, a gathered one on
+// With `?` sizes an op may get a second kernel, and each call then chooses
+// one: a direct one beside Winograd for a small image, a gathered one on
 // AMX for a narrow image, or an unpacked one for a few rows. The second gets no
 // remark, and an op with a requested schedule has none.
 //
@@ -63,7 +63,7 @@ using namespace mlir::qops;
 
 constexpr FamilyRow<CpuTarget> kCpuFamilies[] = {
     {isScheduleOf<qkernel::DepthwiseAttr>, createDepthwiseFamily},
-    {isUnpackedSchedule, createUnpackedFamily},
+    {isScheduleOf<qkernel::UnpackedAttr>, createUnpackedFamily},
     {isScheduleOf<qkernel::DirectAttr>, createDirectFamily},
     {isScheduleOf<qkernel::LineAttr>, createLineFamily},
     {isScheduleOf<qkernel::NarrowAttr>, createNarrowFamily},

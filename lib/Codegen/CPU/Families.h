@@ -18,9 +18,6 @@ std::unique_ptr<KernelFamily> createDepthwiseFamily(const CpuTarget &target);
 
 KernelFamilies createCpuFamilies(const CpuTarget &target);
 
-/// Whether it is a direct schedule whose tile is narrower than a vector.
-bool isUnpackedSchedule(qkernel::ScheduleAttr schedule);
-
 bool isCpuSchedule(qkernel::ScheduleAttr schedule);
 
 /// A `FamilyLookup`.

@@ -30,7 +30,8 @@ bool qops::isWorthLifting(Value weights) {
 /// their values.
 static bool canPackLater(qkernel::ContractOp op) {
   auto direct = dyn_cast_if_present<qkernel::DirectAttr>(op.getScheduleAttr());
-  return op.getScheduleAttr() && !(direct && direct.getHalfWeights());
+  return op.getScheduleAttr() &&
+         !(direct && (direct.getHalfWeights() || direct.getPaired()));
 }
 
 /// Returns the values of the new arguments.

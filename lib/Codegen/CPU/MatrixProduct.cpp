@@ -88,6 +88,7 @@ ArrayRef<unsigned> MatrixProduct::getLineDims() const {
 }
 
 int64_t MatrixProduct::estimateRows() const {
+  // A multiple of every tile height up to 8, so that none has leftover rows.
   constexpr int64_t kTypicalRows = 840;
   int64_t rows = getSize(rowDims);
   return ShapedType::isStatic(rows) && !isForAnyBatch ? rows : kTypicalRows;

@@ -10,7 +10,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/Common/Contraction.h"
-#include "Families.h"
 #include "PassDialects.h"
 
 namespace mlir::qops {
@@ -45,8 +44,7 @@ static void overwriteResidual(qkernel::PackedContractOp op) {
   Value output = op.getOutput();
   auto fresh = output ? output.getDefiningOp<memref::AllocOp>() : nullptr;
   if (!fresh || fresh->getNextNode() != op ||
-      !isa<qkernel::DirectAttr>(op.getSchedule()) ||
-      isUnpackedSchedule(op.getSchedule()))
+      !isa<qkernel::DirectAttr>(op.getSchedule()))
     return;
   Contraction c(op);
   Indices own = TensorBuilder(op.getLoc(), op).loops(c.columnDim + 1);

@@ -2,7 +2,6 @@
 
 #include "SecondKernels.h"
 
-#include "Families.h"
 #include "Kernels/Winograd/WinogradSchedule.h"
 #include "MatrixProduct.h"
 #include "Pack/CenteredWeights.h"
@@ -119,13 +118,16 @@ static void coverNarrowImages(TensorBuilder &b, const MatrixProduct &c,
 /// A few rows do not pay for packing the weights.
 static void coverFewRows(TensorBuilder &b, const MatrixProduct &c,
                          ArrayRef<RankedSchedule> ranked) {
-  const RankedSchedule *unpacked = findBest(ranked, isUnpackedSchedule);
+  const RankedSchedule *unpacked =
+      findBest(ranked, llvm::IsaPred<qkernel::UnpackedAttr>);
   if (!unpacked || unpacked == ranked.begin() ||
       ShapedType::isStatic(c.getSize(c.rowDims)))
     return;
   // The cycles for one column: to pack it, and what each row then saves.
   auto typicalRows = static_cast<double>(c.estimateRows());
-  double packing = c.estimatePackingCycles(/*weightBytes=*/1) * typicalRows;
+  auto direct = dyn_cast<qkernel::DirectAttr>(ranked.front().schedule);
+  int64_t weightBytes = direct && direct.getInstruction() == "vpmaddwd" ? 2 : 1;
+  double packing = c.estimatePackingCycles(weightBytes) * typicalRows;
   double saving = getCycles(c, *unpacked) - getCycles(c, ranked.front()) +
                   packing / typicalRows;
   int64_t leastRows = 1, mostRows = std::llround(packing / saving);

@@ -9,6 +9,7 @@
 #include "LiftWeights.h"
 #include "PassDialects.h"
 #include "SecondKernels.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <map>
 
@@ -54,9 +55,12 @@ static FailureOr<RankedSchedule> followRequest(const Contraction &c,
   };
   if (ranked.empty())
     return refuse() << "but this runs as plain vector loops";
-  auto [name, size] = request.split('/');
+  auto [symbol, size] = request.split('/');
+  // A profile numbers the kernels of one name.
+  auto [stem, number] = symbol.rsplit('_');
+  StringRef name = llvm::all_of(number, llvm::isDigit) ? stem : symbol;
   const auto *found =
-      llvm::find_if(ranked, [&, name = name](const RankedSchedule &candidate) {
+      llvm::find_if(ranked, [&](const RankedSchedule &candidate) {
         return name.empty() || candidate.getName(c) == name;
       });
   if (found == ranked.end())

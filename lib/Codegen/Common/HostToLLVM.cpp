@@ -111,7 +111,8 @@ static void joinParts(ModuleOp module, ArrayRef<OwningOpRef<ModuleOp>> parts) {
   for (const OwningOpRef<ModuleOp> &part : parts)
     for (Operation &op : llvm::make_early_inc_range(*part.get().getBody())) {
       // Several may have declared the same function of a library.
-      if (symbols.lookup(SymbolTable::getSymbolName(&op)))
+      if (cast<SymbolOpInterface>(op).isDeclaration() &&
+          symbols.lookup(SymbolTable::getSymbolName(&op)))
         continue;
       op.remove();
       symbols.insert(&op);

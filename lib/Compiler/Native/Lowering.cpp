@@ -30,10 +30,13 @@ static size_t countOps(Operation *root) {
   return count;
 }
 
-/// Threads would shuffle what a tool's `--mlir-print-ir-*` flags print.
-static bool isPrintingIr() {
+/// Threads would shuffle what a tool's `--mlir-print-ir-*` flags print, and a
+/// crash reproducer would copy functions while they change.
+static bool isWatchingPasses() {
   return llvm::any_of(llvm::cl::getRegisteredOptions(), [](const auto &option) {
-    return option.second->ArgStr.starts_with("mlir-print-ir") &&
+    StringRef name = option.second->ArgStr;
+    return (name.starts_with("mlir-print-ir") ||
+            name.starts_with("mlir-pass-pipeline")) &&
            option.second->getNumOccurrences() != 0;
   });
 }
@@ -110,7 +113,7 @@ qops::lowerToLLVM(ModuleOp module,
   passes.addInstrumentation(std::make_unique<BlobReleaser>());
   passes.addInstrumentation(std::make_unique<StopBetweenPasses>());
   std::optional<ContextThreads> threads;
-  if (countOps(module) >= kLeastOpsForThreads && !isPrintingIr())
+  if (countOps(module) >= kLeastOpsForThreads && !isWatchingPasses())
     threads.emplace(module.getContext());
   if (failed(checkCompilable(module)) || failed(passes.run(module)) ||
       failed(verify(module)))

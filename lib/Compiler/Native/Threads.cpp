@@ -5,6 +5,7 @@
 #include "qops/Compiler/StopRequest.h"
 #include "qops/Runtime/Cpu/CpuCount.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/ThreadPool.h"
 
 #include <pthread.h>
 
@@ -14,7 +15,8 @@ using namespace mlir::qops;
 /// LLVM recurses deeply, and a thread's default stack may be small.
 constexpr size_t kStackBytes = size_t(8) << 20;
 
-/// Each has a copy of the passes, and a model has work for few more.
+/// MLIR copies the passes for each thread, and a model has only a few dozen
+/// kernels to share among them.
 constexpr unsigned kMostPassThreads = 16;
 
 static thread_local bool isWorking = false;
@@ -68,7 +70,7 @@ void qops::runOnThreads(size_t count, function_ref<void(size_t)> work) {
     for (size_t index = next++; index < count; index = next++)
       work(index);
   };
-  // Work within work finds the other CPUs busy.
+  // A nested call starts no threads, since the outer one uses every CPU.
   std::optional<Workers> workers;
   if (!isWorking && count > 1)
     workers.emplace(std::min<size_t>(runtime::countUsableCpus(), count) - 1,
@@ -76,19 +78,32 @@ void qops::runOnThreads(size_t count, function_ref<void(size_t)> work) {
   drain();
 }
 
-ContextThreads::ContextThreads(MLIRContext *context)
-    : context(context), concurrency(std::min<unsigned>(
-                            runtime::countUsableCpus(), kMostPassThreads)) {
-  if (concurrency > 1)
-    context->setThreadPool(*this);
-}
+namespace {
+/// Has no threads of its own: one that waits runs the tasks that it has queued.
+class TransientPool : public llvm::ThreadPoolInterface {
+public:
+  unsigned getMaxConcurrency() const override { return concurrency; }
 
-void ContextThreads::asyncEnqueue(llvm::unique_function<void()> task,
-                                  llvm::ThreadPoolTaskGroup *) {
-  queuedTasks.push_back(std::move(task));
-}
+  void wait() override {
+    auto tasks = std::exchange(queuedTasks, {});
+    runOnThreads(tasks.size(), [&](size_t index) { tasks[index](); });
+  }
+  void wait(llvm::ThreadPoolTaskGroup &) override { wait(); }
 
-void ContextThreads::wait() {
-  auto tasks = std::exchange(queuedTasks, {});
-  runOnThreads(tasks.size(), [&](size_t index) { tasks[index](); });
+private:
+  void asyncEnqueue(llvm::unique_function<void()> task,
+                    llvm::ThreadPoolTaskGroup *) override {
+    queuedTasks.push_back(std::move(task));
+  }
+
+  const unsigned concurrency =
+      std::min<unsigned>(runtime::countUsableCpus(), kMostPassThreads);
+};
+} // namespace
+
+ContextThreads::ContextThreads(MLIRContext *context) : context(context) {
+  // A context keeps its pool's address for good, and may outlive `main`.
+  static auto *pool = new TransientPool;
+  if (pool->getMaxConcurrency() > 1)
+    context->setThreadPool(*pool);
 }

@@ -9,31 +9,23 @@
 #define QOPS_LIB_COMPILER_NATIVE_THREADS_H
 
 #include "mlir/IR/MLIRContext.h"
-#include "llvm/Support/ThreadPool.h"
 
 namespace mlir::qops {
 
-/// Calls `work` for each index below `count`, in order, on the usable CPUs.
+/// Calls `work` for each index below `count`, on the usable CPUs. The calls
+/// start in order.
 void runOnThreads(size_t count, function_ref<void(size_t)> work);
 
 /// While it lives, the passes of a context run on several functions at once.
-class ContextThreads : public llvm::ThreadPoolInterface {
+class ContextThreads {
 public:
   explicit ContextThreads(MLIRContext *context);
-  ~ContextThreads() override { context->disableMultithreading(); }
-
-  unsigned getMaxConcurrency() const override { return concurrency; }
-
-  /// Runs the tasks that this thread has queued.
-  void wait() override;
-  void wait(llvm::ThreadPoolTaskGroup &) override { wait(); }
+  ContextThreads(const ContextThreads &) = delete;
+  ContextThreads &operator=(const ContextThreads &) = delete;
+  ~ContextThreads() { context->disableMultithreading(); }
 
 private:
-  void asyncEnqueue(llvm::unique_function<void()> task,
-                    llvm::ThreadPoolTaskGroup *) override;
-
   MLIRContext *context;
-  unsigned concurrency;
 };
 
 } // namespace mlir::qops

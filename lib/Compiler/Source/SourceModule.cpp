@@ -97,6 +97,11 @@ Error SourceModule::read(StringRef contents, StringRef name) {
     return createStringError(name +
                              ": this is a TFLite file; "
                              "tosa-converter-for-tflite makes MLIR of it");
+  // The tag of the field `ir_version`, which exporters write first.
+  if (contents.starts_with("\x08"))
+    return createStringError(name +
+                             ": this looks like an ONNX model; give it as a "
+                             "path that ends in .onnx, or to qops-import");
   std::string storage;
   if (Error error = decodeText(contents, name, storage).moveInto(contents))
     return error;

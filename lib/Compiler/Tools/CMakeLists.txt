@@ -6,3 +6,5 @@ add_qops_library(QopsTools
   LINK_LIBS
   QopsSource
   )
+set_source_files_properties(CommandLine.cpp PROPERTIES
+  COMPILE_DEFINITIONS QOPS_VERSION="${PROJECT_VERSION}")

@@ -38,6 +38,11 @@ static Error refuseRepeatedFlags() {
   return Error::success();
 }
 
+void mlir::qops::addVersion() {
+  cl::AddExtraVersionPrinter(
+      [](raw_ostream &os) { os << "qops version " QOPS_VERSION "\n"; });
+}
+
 int mlir::qops::runTool(int argc, char **argv, StringRef overview,
                         function_ref<Error()> run) {
   InitLLVM init(argc, argv);
@@ -47,6 +52,7 @@ int mlir::qops::runTool(int argc, char **argv, StringRef overview,
   registerPassManagerCLOptions();
   registerDefaultTimingManagerCLOptions();
   cl::HideUnrelatedOptions(getToolCategory());
+  addVersion();
   cl::ParseCommandLineOptions(argc, argv, overview);
   Error error = refuseRepeatedFlags();
   if (!error)

@@ -47,13 +47,17 @@ DirectAttr DirectAttr::withTile(int64_t rows, int64_t columns) const {
   // The cost of the old tile says nothing of the new one.
   return get(getContext(), getTarget(), getInstruction(), rows, columns,
              getTask(), getGroup(), getHalfWeights(), /*tile_cycles=*/0,
-             getOverlapped());
+             getOverlapped(), getPaired());
 }
 
 DirectAttr DirectAttr::withTask(int64_t task) const {
   return get(getContext(), getTarget(), getInstruction(), getRows(),
              getColumns(), task, getGroup(), getHalfWeights(), getTileCycles(),
-             getOverlapped());
+             getOverlapped(), getPaired());
+}
+
+UnpackedAttr UnpackedAttr::withTask(int64_t task) const {
+  return get(getContext(), getTarget(), getInstruction(), getRows(), task);
 }
 
 NarrowAttr NarrowAttr::withTask(int64_t task) const {

@@ -32,6 +32,8 @@ def _parse(contents: bytes, path: Path) -> onnx.ModelProto:
     except (DecodeError, MemoryError, ValueError) as error:
         if isinstance(error, MemoryError) or not _has_room_for(len(contents)):
             raise Error(f"out of memory while reading {path}") from error
+        if contents.startswith(b"version https://git-lfs"):
+            raise Error(f"{path} is a Git LFS pointer; `git lfs pull` fetches the model") from error
         raise Error(f"{path} is not an ONNX model: {error}") from error
 
 

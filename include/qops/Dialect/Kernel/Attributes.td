@@ -105,7 +105,8 @@ defvar QKernel_One = DefaultValuedParameter<"int64_t", "1">;
 def QKernel_DirectAttr : QKernel_Schedule<"Direct", "direct", (ins
     StringRefParameter<>:$instruction, "int64_t":$rows, "int64_t":$columns,
     "int64_t":$task, QKernel_One:$group, QKernel_Flag:$half_weights,
-    DefaultValuedParameter<"int64_t", "0">:$tile_cycles, QKernel_Flag:$overlapped)> {
+    DefaultValuedParameter<"int64_t", "0">:$tile_cycles, QKernel_Flag:$overlapped,
+    QKernel_Flag:$paired)> {
   let summary = "A CPU kernel that keeps a tile of sums in vector registers";
   let description = [{
     The tile is `rows` by `columns`, and must fit the registers. `task` rows meet one panel of
@@ -113,13 +114,22 @@ def QKernel_DirectAttr : QKernel_Schedule<"Direct", "direct", (ins
     bits. Its number of steps depends on the weights, so `tile_cycles` holds the cost of a tile,
     by which threads share the work. `half_weights` keeps constant `f32` weights as `f16` or
     else `bf16`, which must hold them exactly. `overlapped` runs the epilogue of each tile between
-    the products of the next. With 4 `columns` on a target of 8 or more lanes, the lanes run along
-    `k`, and the weights are not packed.
+    the products of the next. `paired` trades every other `vpmaddwd` for two additions, and needs
+    constant weights.
   }];
   let extraClassDeclaration = [{
     DirectAttr withTile(int64_t rows, int64_t columns) const;
     DirectAttr withTask(int64_t task) const;
   }];
+}
+
+def QKernel_UnpackedAttr : QKernel_Schedule<"Unpacked", "unpacked", (ins
+    StringRefParameter<>:$instruction, "int64_t":$rows, "int64_t":$task)> {
+  let summary = "A CPU kernel that reads the weights where they lie";
+  let description = [{
+    The lanes run along `k`. The tile is `rows` by four columns, and a task has `task` rows.
+  }];
+  let extraClassDeclaration = "UnpackedAttr withTask(int64_t task) const;";
 }
 
 def QKernel_LineAttr : QKernel_Schedule<"Line", "line", (ins

@@ -141,7 +141,8 @@ Access OperandPacker::stageInput() {
     for (auto [loop, index, own] :
          llvm::zip_equal(*loops, indices, read.indices)) {
       AffineExpr dim = b.getAffineDimExpr(loop);
-      own = std::exchange(index, dim).replace(dim, own);
+      own = index.replace(dim, own);
+      index = dim;
     }
     source =
         b.map(pick(sizes, *loops), element, {read, zeroPoint}, convertInput);
@@ -329,7 +330,7 @@ PackedOperands OperandPacker::pack() {
   packed.terms.push_back({c.initial});
   if (panels.dot->takesBytes())
     addZeroPointTerms(packed.terms);
-  if (panels.isPaired())
+  if (panels.isPaired)
     addPairTerms(packed.terms, packed.input);
   return packed;
 }
@@ -354,7 +355,8 @@ PackedOperands OperandPacker::packOnlyInput() {
 PackedOperands qops::packOnlyInput(TensorBuilder &b, const MatrixProduct &c,
                                    const DotInstruction &dot) {
   Sizes sizes = c.getSizes(b);
-  return OperandPacker(b, c, {&dot, 1, 1}, sizes).packOnlyInput();
+  return OperandPacker(b, c, {&dot, /*lanes=*/1, /*vectors=*/1}, sizes)
+      .packOnlyInput();
 }
 
 PackedOperands qops::packOperands(TensorBuilder &b, const MatrixProduct &c,

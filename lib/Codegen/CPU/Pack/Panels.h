@@ -14,15 +14,13 @@ struct Panels {
   /// The columns of a tile, and of a panel of packed weights.
   int64_t getColumns() const { return vectors * lanes; }
 
-  /// Whether a step from each half of K share one product; see
-  /// PairedProducts.h.
-  bool isPaired() const { return !dot->saturates && groupSize == 2; }
+  /// The steps that go into a sum together.
+  int64_t getStepsAtOnce() const { return isPaired ? 2 : groupSize; }
 
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0, vectors = 0;
   /// For a saturating instruction, how many of its results are added in 16 bits
-  /// before they are widened; see qops/Packing/GroupPanel.h. For any other, 2
-  /// if its steps are paired.
+  /// before they are widened; see qops/Packing/GroupPanel.h.
   int64_t groupSize = 1;
   /// For an AMX instruction, the steps that it does at once.
   int64_t stepsPerTile = 1;
@@ -30,6 +28,8 @@ struct Panels {
   bool hasHalfWeights = false;
   /// Whether those are `bf16`, and not `f16`.
   bool areHalvesBFloat = false;
+  /// Whether a step from each half of K share a product; see PairedProducts.h.
+  bool isPaired = false;
 };
 
 } // namespace mlir::qops

@@ -25,7 +25,7 @@ public:
       schedules.push_back(qkernel::DirectAttr::get(
           c.op->getContext(), target.name, s.dot->name, s.rows, s.getColumns(),
           s.rowsPerTask, s.groupSize, s.hasHalfWeights, s.cyclesPerTile,
-          s.overlaps));
+          s.overlaps, s.isPaired));
     return schedules;
   }
 
@@ -62,7 +62,7 @@ public:
     if (s.dot->name == "mul" &&
         !holdsOnlyHalves(c.input.data.value, b.getF16Type()))
       return refuseSchedule(c) << "mul needs operands that f16 holds exactly";
-    if (s.isPaired() && !WeightMatrix::isAvailable(product, s.dot->operands))
+    if (s.isPaired && !WeightMatrix::isAvailable(product, s.dot->operands))
       return refuseSchedule(c) << "paired steps need constant weights";
     return packOperands(b, product, s);
   }
@@ -87,6 +87,7 @@ private:
     s.rowsPerTask = llvm::divideCeilSigned(direct.getTask(), s.rows) * s.rows;
     s.cyclesPerTile = direct.getTileCycles();
     s.overlaps = direct.getOverlapped();
+    s.isPaired = direct.getPaired();
     return s;
   }
 
@@ -122,9 +123,7 @@ LogicalResult DirectFamily::verify(const Contraction &c,
   if (direct.getColumns() < 1 || direct.getColumns() % lanes != 0)
     return refuseSchedule(c) << "columns is " << direct.getColumns()
                              << ", expected a multiple of " << lanes;
-  int64_t largestGroup =
-      dot->saturates || DirectSchedule{{dot}}.canPair(*product) ? kMaxGroupSize
-                                                                : 1;
+  int64_t largestGroup = dot->saturates ? kMaxGroupSize : 1;
   if (direct.getGroup() < 1 || direct.getGroup() > largestGroup)
     return refuseSchedule(c)
            << "group is " << direct.getGroup() << ", expected at most "
@@ -142,6 +141,9 @@ LogicalResult DirectFamily::verify(const Contraction &c,
     return refuseSchedule(c)
            << "overlapped needs vpdpbusd, an epilogue, a k of whole steps "
               "without taps, and a tile that leaves 12 registers free";
+  if (direct.getPaired() && !read(schedule).canPair(*product))
+    return refuseSchedule(c) << "paired needs vpmaddwd, and a k that has no "
+                                "taps and is a static multiple of 4";
   if (direct.getHalfWeights() && (!c.isFloat() || !target.has("f16c")))
     return refuseSchedule(c)
            << "half_weights needs floats, and a target with f16c";

@@ -173,9 +173,8 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
   auto stored =
       VectorType::get(schedule.lanes * depth, getElementTypeOrSelf(weights));
   Value start = b.mul(firstStep, schedule.getColumns() * depth);
-  int64_t group = schedule.groupSize > 1 ? offsets.size() : 1;
-  int64_t apart =
-      schedule.isPaired() ? *getConstantIntValue(stepsPerTap) / 2 : 1;
+  int64_t group = schedule.getStepsAtOnce() > 1 ? offsets.size() : 1;
+  int64_t apart = schedule.isPaired ? *getConstantIntValue(stepsPerTap) / 2 : 1;
   for (int64_t first = 0; first < static_cast<int64_t>(offsets.size());
        first += group) {
     SmallVector<SmallVector<Value>> w(vectors);
@@ -199,7 +198,7 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                                            row.buffer,
                                            b.add(offset, row.offset)));
       for (int64_t v : llvm::seq(vectors))
-        sums[r * vectors + v] = (schedule.isPaired() ? emitPairedDot : emitDot)(
+        sums[r * vectors + v] = (schedule.isPaired ? emitPairedDot : emitDot)(
             b, *schedule.dot, x, w[v], sums[r * vectors + v]);
     }
   }
@@ -242,7 +241,7 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
   if (schedule.dot->stepsPerLoad > 1)
     return emitIndexedSteps(b, schedule, rows, offset, weights, step,
                             stepsPerTap, sums);
-  if (schedule.isPaired())
+  if (schedule.isPaired)
     return b.loop(
         b.index(0), b.div(stepsPerTap, 2), 1, sums,
         [&](Value first, ValueRange inner) {

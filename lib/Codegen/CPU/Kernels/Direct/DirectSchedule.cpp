@@ -37,8 +37,7 @@ struct DirectProblem {
   explicit DirectProblem(const MatrixProduct &c)
       : hasStaticRows(!c.isForAnyBatch &&
                       ShapedType::isStatic(c.getSize(c.rowDims))),
-        rows(hasStaticRows ? c.getSize(c.rowDims) : kTypicalRows),
-        columns(estimate(c.getSize(c.columnDim))),
+        rows(c.estimateRows()), columns(estimate(c.getSize(c.columnDim))),
         tapCount(c.getSize(c.tapDims)),
         contiguousLength(estimate(c.getSize(c.contiguousDims))),
         hasEvenlySpacedRows(findAdjacent(c.input.data, c.rowDims).has_value()) {
@@ -47,9 +46,6 @@ struct DirectProblem {
   static int64_t estimate(int64_t size) {
     return ShapedType::isStatic(size) ? size : kTypicalDynamicSize;
   }
-
-  /// A multiple of every tile height up to 8, so that none has leftover rows.
-  static constexpr int64_t kTypicalRows = 840;
 
   bool hasStaticRows;
   int64_t rows, columns, tapCount, contiguousLength;
@@ -63,7 +59,7 @@ std::string DirectSchedule::getName() const {
           .str();
   if (dot->saturates)
     return name + "_by" + std::to_string(groupSize);
-  if (isPaired())
+  if (isPaired)
     return name + "_paired";
   if (overlaps)
     return name + "_overlapped";
@@ -81,16 +77,15 @@ static int64_t countRegisters(const DirectSchedule &s) {
   int64_t temporaries = 2;
   if (s.dot->saturates)
     temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
-  if (s.isPaired() && s.vectors > 1)
+  if (s.isPaired && s.vectors > 1)
     temporaries += 2;
   // A single row uses each weight once, straight from memory.
-  int64_t weights = s.rows == 1 ? 0 : s.vectors * s.groupSize;
+  int64_t weights = s.rows == 1 ? 0 : s.vectors * s.getStepsAtOnce();
   return s.rows * s.vectors + weights + temporaries;
 }
 
 bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
-  return countRegisters(*this) - (groupSize > 1 && !isPaired()) <=
-         target.vectorRegisters;
+  return countRegisters(*this) - (groupSize > 1) <= target.vectorRegisters;
 }
 
 bool DirectSchedule::canPair(const MatrixProduct &c) const {
@@ -203,7 +198,7 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
   double compute = steps.count * (panels * getPanelCycles(s.vectors) +
                                   (rest ? getPanelCycles(rest) : 0));
 
-  if (s.isPaired())
+  if (s.isPaired)
     compute = compute * (target.isEarlyZen ? kPairedOnOneMultiplier
                                            : kPairedOtherwise) +
               static_cast<double>(p.rows) * (kRowPairCycles + steps.count / 4);
@@ -289,8 +284,7 @@ void DirectModel::addTiles(const DotInstruction &dot,
   DirectSchedule s{{&dot, target.getLanes()}};
   bool pairs = s.canPair(c) && !c.willLiftWeights &&
                WeightMatrix::isAvailable(c, dot.operands);
-  for (s.groupSize = 1;
-       s.groupSize <= (dot.saturates || pairs ? kMaxGroupSize : 1);
+  for (s.groupSize = 1; s.groupSize <= (dot.saturates ? kMaxGroupSize : 1);
        ++s.groupSize)
     for (s.vectors = 1; s.vectors <= maxVectors; ++s.vectors)
       for (s.rows = 1;
@@ -300,6 +294,10 @@ void DirectModel::addTiles(const DotInstruction &dot,
         if (dot.saturates)
           s.cyclesPerTile = estimateTileCycles(s, getSteps(s), target);
         all.push_back(s);
+        DirectSchedule paired = s;
+        paired.isPaired = true;
+        if (pairs && paired.fitsRegisters(target))
+          all.push_back(paired);
         if (p.rows < 2 * s.rows || !s.canOverlap(c, target))
           continue;
         DirectSchedule &overlapped = all.emplace_back(s);

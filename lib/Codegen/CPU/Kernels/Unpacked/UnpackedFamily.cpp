@@ -12,15 +12,6 @@ using namespace mlir::qops;
 /// With fewer lanes, a vector of `k` is too short to pay for adding them up.
 constexpr int64_t kLeastUnpackedLanes = 8;
 
-bool qops::isUnpackedSchedule(qkernel::ScheduleAttr schedule) {
-  auto direct = dyn_cast<qkernel::DirectAttr>(schedule);
-  if (!direct || direct.getColumns() != UnpackedSchedule::kColumns)
-    return false;
-  std::optional<CpuTarget> target =
-      llvm::expectedToOptional(CpuTarget::lookup(schedule.getTarget()));
-  return target && target->getLanes() >= kLeastUnpackedLanes;
-}
-
 /// Whether the weights lie as `[batches..., column, taps..., contiguous...]`.
 static bool liesByColumn(const MatrixProduct &c) {
   SmallVector<unsigned> dims;
@@ -101,10 +92,8 @@ SmallVector<qkernel::ScheduleAttr> UnpackedFamily::match(const Contraction &c) {
   if (!canRunUnpacked(*product, target.getLanes() * dot->depth))
     return {};
   constexpr int64_t kRowsPerTask = 64;
-  return {qkernel::DirectAttr::get(
-      c.op->getContext(), target.name, dot->name, getMostRows(),
-      UnpackedSchedule::kColumns, kRowsPerTask, /*group=*/1,
-      /*half_weights=*/false, /*tile_cycles=*/0, /*overlapped=*/false)};
+  return {qkernel::UnpackedAttr::get(c.op->getContext(), target.name, dot->name,
+                                     getMostRows(), kRowsPerTask)};
 }
 
 double UnpackedFamily::estimateTileCycles(const Contraction &c,
@@ -145,30 +134,27 @@ double UnpackedFamily::cycles(const Contraction &c,
 
 LogicalResult UnpackedFamily::verify(const Contraction &c,
                                      qkernel::ScheduleAttr schedule) {
-  auto direct = cast<qkernel::DirectAttr>(schedule);
+  auto unpacked = cast<qkernel::UnpackedAttr>(schedule);
   FailureOr<MatrixProduct> product = MatrixProduct::require(c);
   if (failed(product))
     return failure();
-  const DotInstruction *dot = target.findDot(direct.getInstruction());
+  const DotInstruction *dot = target.findDot(unpacked.getInstruction());
   if (!dot || dot->saturates || dot->takesTiles() ||
-      dot->operands == DotOperands::F32)
+      dot->operands == DotOperands::F32 ||
+      target.getLanes() < kLeastUnpackedLanes)
     return refuseSchedule(c)
-           << target.name << " has no instruction '" << direct.getInstruction()
-           << "' for 4 columns of unpacked weights";
+           << target.name << " has no instruction '"
+           << unpacked.getInstruction() << "' for unpacked weights";
   int64_t depth = target.getLanes() * dot->depth;
   if (!canRunUnpacked(*product, depth) ||
       (c.isPacked() && c.weights.zeroPoint.value))
     return refuseSchedule(c)
-           << "4 columns need integers, one zero point for the input, and "
+           << "it needs integers, one zero point for the input, and "
               "weights of static shape that lie by column, with "
            << depth << " or more contiguous values of k";
-  if (direct.getRows() < 1 || direct.getRows() > getMostRows())
-    return refuseSchedule(c) << "rows is " << direct.getRows()
+  if (unpacked.getRows() < 1 || unpacked.getRows() > getMostRows())
+    return refuseSchedule(c) << "rows is " << unpacked.getRows()
                              << ", expected 1 to " << getMostRows();
-  if (direct.getGroup() != 1 || direct.getHalfWeights() ||
-      direct.getOverlapped())
-    return refuseSchedule(c)
-           << "4 columns take no group, half_weights or overlapped";
   return success();
 }
 
@@ -191,11 +177,11 @@ PackedForm UnpackedFamily::getPackedForm(const Contraction &c,
 
 UnpackedSchedule UnpackedFamily::read(const Contraction &c,
                                       qkernel::ScheduleAttr schedule) const {
-  auto direct = cast<qkernel::DirectAttr>(schedule);
+  auto unpacked = cast<qkernel::UnpackedAttr>(schedule);
   UnpackedSchedule s = {
-      target.findDot(direct.getInstruction()), target.getLanes(),
-      direct.getRows(),
-      std::min(direct.getTask(), UnpackedSchedule::kMostRowsPerTask)};
+      target.findDot(unpacked.getInstruction()), target.getLanes(),
+      unpacked.getRows(),
+      std::min(unpacked.getTask(), UnpackedSchedule::kMostRowsPerTask)};
   s.cyclesPerTile = std::llround(estimateTileCycles(c, s, s.rows));
   return s;
 }

@@ -177,7 +177,8 @@ SmallVector<Value> UnpackedEmitter::emitTile(Value firstRow, int64_t height,
 /// at `place` in each row of `stored`.
 void UnpackedEmitter::emitColumns(Value begin, Value end, Value first,
                                   Value place) {
-  Value batch = getFirstPanel(b, c, {nullptr, 1, 1}, sizes, outer);
+  Panels oneColumn = {schedule.dot, /*lanes=*/1, /*vectors=*/1};
+  Value batch = getFirstPanel(b, c, oneColumn, sizes, outer);
   auto columns = llvm::map_to_vector(llvm::seq(kColumns), [&](int64_t index) {
     Value column = b.add(first, index);
     if (columnCount < kPanelColumns)
