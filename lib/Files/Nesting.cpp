@@ -115,6 +115,8 @@ std::optional<size_t> NestingScanner::scan() {
   for (size_t i = 0; i < text.size(); ++i) {
     size_t start = i;
     char c = text[i];
+    if (llvm::isAlnum(c) || c == ' ' || c == ',')
+      continue;
     StringRef pair = text.substr(i, 2);
     if (c == '"') {
       i = findStringEnd(text, i);

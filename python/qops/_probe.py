@@ -34,7 +34,9 @@ def _in_order(batch: Mapping[str, ArrayLike], names: Sequence[str | None]) -> tu
 
 def copy_module(module: Module) -> Module:
     if not isinstance(module, Module):
-        raise Error(f"the module is a {type(module).__name__}, expected a qops.Module; see import_onnx")
+        raise Error(
+            f"the module is a {type(module).__name__}, expected a qops.Module; see import_onnx"
+        )
     return copy.copy(module)
 
 

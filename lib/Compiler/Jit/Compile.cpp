@@ -238,6 +238,8 @@ static CacheEntry findInCache(const SourceModule &source,
     numOps += op->getNumOperands() != 0 &&
               llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
   });
+  if (numOps >= kMinCachedOps && !options.origin.empty())
+    return {options.origin, backend, options};
   DigestStream os;
   if (llvm::errorToBool(source.writeBytecode(os)) ||
       (numOps < kMinCachedOps && os.tell() < kMinCachedBytes))

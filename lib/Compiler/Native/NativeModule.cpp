@@ -7,6 +7,7 @@
 #include "Compiler/Source/Blobs.h"
 #include "LLVMBackend.h"
 #include "Lowering.h"
+#include "Threads.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "qops/Codegen/Library.h"
 #include "qops/Codegen/Passes.h"
@@ -22,6 +23,7 @@ using llvm::Expected;
 
 /// Up to a few vectors, LLVM may profit from seeing a constant's value.
 constexpr size_t kLargestVisibleConstant = 256;
+constexpr size_t kLeastBytesForThreads = 4 << 20;
 
 /// Turns the large constant globals of `module` into external symbols.
 static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
@@ -48,6 +50,10 @@ static LogicalResult extractWeights(ModuleOp module, Weights &weights) {
            << "out of memory allocating " << total << " bytes for the weights";
   for (auto [symbol, move] : llvm::zip_equal(weights.symbols, moves))
     move.destination = weights.getData(symbol);
+  // Most of the time goes into faulting the block's pages in.
+  std::optional<ContextThreads> threads;
+  if (total >= kLeastBytesForThreads)
+    threads.emplace(module.getContext());
   moveConstants(module, moves);
   return success();
 }

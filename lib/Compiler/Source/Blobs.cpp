@@ -3,6 +3,7 @@
 #include "Blobs.h"
 
 #include "mlir/IR/BuiltinDialect.h"
+#include "mlir/IR/Threading.h"
 #include "qops/Dialect/IR/Constants.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
@@ -91,24 +92,26 @@ void qops::moveConstants(ModuleOp module, ArrayRef<ConstantMove> moves) {
     return resource ? resource.getRawHandle().getResource() : nullptr;
   };
   DenseSet<const BlobEntry *> used = findUsedBlobs(module), kept = used;
-  DenseMap<const BlobEntry *, int> movesLeft;
+  DenseMap<const BlobEntry *, int> numMoves;
   for (const ConstantMove &move : moves) {
-    ++movesLeft[getEntry(move)];
+    ++numMoves[getEntry(move)];
     kept.insert(getEntry(move));
   }
   releaseBlobsExcept(module.getContext(), kept);
 
-  for (const ConstantMove &move : moves) {
+  parallelForEach(module.getContext(), moves, [&](const ConstantMove &move) {
     BlobEntry *entry = getEntry(move);
-    bool isLastUse = entry && --movesLeft[entry] == 0 && !used.contains(entry);
+    bool isOnlyUse =
+        entry && numMoves.lookup(entry) == 1 && !used.contains(entry);
     // A blob that is shared with another context is not mutable.
-    if (isLastUse && entry->getBlob()->isMutable())
+    if (isOnlyUse && entry->getBlob()->isMutable())
       copyAndDiscard(entry->getBlob()->getMutableData(), move.destination);
     else
       llvm::copy(ConstantData::of(move.constant)->getBytes(), move.destination);
-    if (isLastUse)
+    if (isOnlyUse)
       releaseBlob(*entry);
-  }
+  });
+  releaseBlobsExcept(module.getContext(), used);
 }
 
 static void printBlob(raw_ostream &os, const AsmResourceBlob &blob) {

@@ -26,6 +26,18 @@ SAME_LOCATION = "loc(*)"
 _HOISTED = re.compile(r"arith\.(?!.*div|rem)|tensor\.dim ")
 
 
+def _alias_long_types(text: str) -> str:
+    """Has MLIR parse the scales of each channel once, and not at every use."""
+    aliases: dict[str, str] = {}
+
+    def rename(match: re.Match[str]) -> str:
+        return match[1] or aliases.setdefault(match[0], f"!channels{len(aliases)}")
+
+    string, long_type = r'"(?:[^"\\]|\\.)*"', r"!quant\.uniform<[^ ]*, \{[^{}]*\}>"
+    body = re.sub(f"({string})|{long_type}", rename, text)
+    return "".join(f"{alias} = {type}\n" for type, alias in aliases.items()) + body
+
+
 @dataclass(frozen=True)
 class Op:
     text: str
@@ -267,7 +279,7 @@ class Builder(SizeBuilder):
         keys = re.findall(r"dense_resource<([\w.]+)>", "".join(op.text for op in ops.values()))
         parts.append(f"  return {', '.join(names)} : {', '.join(types)} {location}\n")
         parts.append(f"}} {location}\n")
-        return "".join(parts), {key: self._blobs[key] for key in keys}
+        return _alias_long_types("".join(parts)), {key: self._blobs[key] for key in keys}
 
     def _append(self, op: Op) -> str:
         for region in self._regions:

@@ -84,9 +84,12 @@ Value CenteredWeights::sumFilters() {
         b.each(tensor), b.each(b.fill(b.index(filters), b.i32(0))),
         [&](ValueRange v) { return b.add(v[1], b.convert(v[0], i32)); });
   std::vector<uint32_t> totals(filters);
-  for (int64_t filter : llvm::seq(filters))
+  for (int64_t filter : llvm::seq(filters)) {
+    uint32_t total = 0;
     for (int64_t k : llvm::seq<int64_t>(stepOffsets.size()))
-      totals[filter] += get(filter, k);
+      total += get(filter, k);
+    totals[filter] = total;
+  }
   return b.constantTensor(filters, i32, asBytes(totals), "sums");
 }
 

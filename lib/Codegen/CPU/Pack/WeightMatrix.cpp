@@ -94,20 +94,25 @@ WeightMatrix::WeightMatrix(const MatrixProduct &c, const DotInstruction &dot,
   std::vector<int64_t> taps = getOffsets(c, access, c.tapDims);
   std::vector<int64_t> contiguousOffsets =
       getOffsets(c, access, c.contiguousDims);
+  bool isDense = llvm::equal(contiguousOffsets, llvm::seq(contiguousLength));
   int64_t stepsPerTap = steps / tapCount;
 
   auto data = std::make_shared<ConstantData>(*ConstantData::of(access.value));
   auto gatherWith = [&](auto source, auto convert) -> Gather {
     using Element = decltype(convert(source[0], 0));
     // `data` keeps `source` alive.
-    return [data, source, convert, starts, taps, contiguousOffsets,
+    return [data, source, convert, starts, taps, contiguousOffsets, isDense,
             elements = std::vector<Element>(stepsPerTap * dot.depth)](
                int64_t column, char *words) mutable {
       for (int64_t tap : taps) {
         const auto *first = source.data() + starts[column] + tap;
-        llvm::transform(
-            contiguousOffsets, elements.begin(),
-            [&](int64_t offset) { return convert(first[offset], column); });
+        auto read = [&](auto weight) { return convert(weight, column); };
+        if (isDense)
+          std::transform(first, first + contiguousOffsets.size(),
+                         elements.begin(), read);
+        else
+          llvm::transform(contiguousOffsets, elements.begin(),
+                          [&](int64_t offset) { return read(first[offset]); });
         words = llvm::copy(asBytes(elements), words);
       }
     };

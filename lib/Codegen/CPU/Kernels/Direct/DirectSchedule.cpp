@@ -275,6 +275,10 @@ void DirectModel::addTiles(const DotInstruction &dot,
   int64_t maxVectors = std::min<int64_t>(
       (dot.accumulates || dot.stepsPerLoad > 1) && p.rows <= 2 ? 8 : 4,
       llvm::divideCeilSigned(p.columns, target.getLanes()));
+  // A wider panel saturates more often, which only a few rows make up for, and
+  // trying it takes a pass over some weights.
+  if (dot.saturates && p.rows > kMaxRows && p.hasStaticRows)
+    maxVectors = std::min<int64_t>(maxVectors, 2);
   // Evenly spaced rows share one address register. More rows amortize the table
   // lookup of each step's input offset, as long as they stay in L1.
   int64_t maxRows = kMaxRows;

@@ -55,10 +55,11 @@ struct WinogradSchedule {
   void setGroupsPerTask(int64_t groups);
 
   /// Whether tile `slot` of a group takes paired products. Five in eight keep
-  /// the pipes that multiply as busy as those that add.
+  /// the pipes that multiply as busy as those that add. Without VNNI, pairing
+  /// pays only with a single multiplier, and then for every tile.
   bool pairs(int64_t slot) const {
     auto count = [](int64_t slots) { return (5 * slots + 4) / 8; };
-    return isPaired && count(slot + 1) > count(slot);
+    return isPaired && (!dot->accumulates || count(slot + 1) > count(slot));
   }
 
   /// The columns of a panel, and the 16-bit inputs in a vector.
