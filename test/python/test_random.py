@@ -90,8 +90,8 @@ def test_the_slice_reaches_every_op_target_and_kind_of_kernel():
     [
         ("math.roundeven", "math.round"),
         ("arith.extui", "arith.extsi"),
-        ("arith.cmpf ord", "arith.cmpf true"),
-        ("arith.maxsi", "arith.maxui"),
+        pytest.param("arith.cmpf ord", "arith.cmpf true", marks=pytest.mark.slow),
+        pytest.param("arith.maxsi", "arith.maxui", marks=pytest.mark.slow),
     ],
 )
 def test_finds_a_fault_planted_in_the_lowering(right, wrong):
@@ -122,7 +122,8 @@ def run_lit_test(text, folder):
     return subprocess.call(command, shell=True, cwd=folder)
 
 
-@pytest.mark.parametrize("crashes", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("crashes", [False, True])
 def test_shrinks_a_failure(crashes, monkeypatch, tmp_path):
     run = Configuration.run
 
@@ -139,6 +140,7 @@ def test_shrinks_a_failure(crashes, monkeypatch, tmp_path):
     assert run_lit_test(failure.lit_test, tmp_path) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "configuration",
     [
