@@ -53,7 +53,7 @@ class OnnxWorkload(Workload):
     peer = f"ONNX Runtime {onnxruntime.__version__}"
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = self.path_for_openvino = path
         self.module = qops.import_onnx(path, remarks=False)
 
     def run_in_peer(self, threads: int, **settings: int) -> Callable[..., Array]:
@@ -75,7 +75,7 @@ class OnnxWorkload(Workload):
             settings.append({"dynamic_block_base": 4})
         runners = {
             self.peer: (self.run_in_peer(threads, **each) for each in settings),
-            vino.title: vino.runners(self.path, threads),
+            vino.title: vino.runners(self.path_for_openvino, threads),
         }
         return {name: [in_rotation(run, samples) for run in runs] for name, runs in runners.items()}
 
@@ -103,6 +103,8 @@ class Classifier(OnnxWorkload):
         import photos
 
         super().__init__(model.quantized_model(network, form, cache))
+        # It cannot read the QOperator form.
+        self.path_for_openvino = model.quantized_model(network, "qdq", cache)
         self.cases = {"": [[photos.load_bundled(name)] for name in photos.TEST_PHOTOS]}
 
     def compare(self, ours: qops.Function, samples: list[Inputs]) -> Verdict:

@@ -3,6 +3,7 @@
 #include "WinogradWeights.h"
 
 #include "mlir/IR/Threading.h"
+#include "qops/Dialect/IR/AdoptedConstants.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -51,8 +52,9 @@ static Value transformNow(TensorBuilder &b, const Contraction &c,
                     &packed[((panel * side + row) * side + column) * plane]);
         }
       });
-  return b.constantTensor(packed.size(), b.getI16Type(), asBytes(packed),
-                          "packed");
+  auto type = RankedTensorType::get(packed.size(), b.getI16Type());
+  return arith::ConstantOp::create(
+      b, adoptConstantAttr(type, std::move(packed), "packed"));
 }
 
 /// `[n][tap][rest]` to `[n * side][rest]`.
