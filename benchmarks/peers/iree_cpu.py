@@ -10,9 +10,15 @@ from iree import compiler, runtime
 
 title = f"IREE {metadata.version('iree-base-compiler')}"
 
-_TUNED = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
+# Without im2col, its convs take six times as long.
+_TUNED = [
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+    "--iree-global-opt-use-im2col-for-convs",
+    "--iree-global-opt-enable-qdq-to-integer-math",
+]
 #: By name: flags that may give the fastest code.
-_SETTINGS = {"plain": [], "tiled": ["--iree-opt-data-tiling"]}
+_SETTINGS = {"im2col": [], "im2col-tiled": ["--iree-opt-data-tiling"]}
 
 
 def _compile(path: Path, setting: str) -> Path:
