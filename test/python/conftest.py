@@ -1,6 +1,7 @@
 """Fixtures that the tests share."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,9 @@ _IDENTITY = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tenso
 @pytest.fixture(scope="session", params=["host", "avx2", "x86-64"])
 def target(request):
     """Each CPU target that this machine can run."""
+    is_host = not re.search("avx512|avx_vnni", Path("/proc/cpuinfo").read_text())
+    if request.param == "avx2" and is_host and "QOPS_FULL_TESTS" not in os.environ:
+        pytest.skip("avx2 is this machine's host target, or none of its targets")
     try:
         qops.compile(_IDENTITY, target=request.param)
     except qops.Error as error:

@@ -262,7 +262,7 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("chip", [*CHIPS[:2], *map(slow, CHIPS[2:])])
+@pytest.mark.parametrize("chip", [CHIPS[0], *map(slow, CHIPS[1:])])
 def test_kernels_assemble_without_spills(chip, tmp_path):
     texts = [program.text(y) for program, y in (build() for build in LAYERS.values())]
     module = "".join(

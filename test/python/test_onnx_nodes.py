@@ -123,6 +123,8 @@ def check(name, form, target):
 
 
 TAKEN = [name for name in CASES if not limit_of(name)]
+#: One case of each op.
+FIRSTS = list({op_of(name): name for name in reversed(TAKEN)}.values())
 
 
 def test_every_op_has_cases():
@@ -135,14 +137,19 @@ def test_every_op_has_cases():
 
 @pytest.mark.parametrize("name", TAKEN)
 def test_reference(name):
-    check(name, "static", "reference")
-    check(name, "constant", "reference")
     # This needs a static size.
-    if not name.endswith("squeeze"):
-        check(name, "symbolic", "reference")
+    check(name, "static" if name.endswith("squeeze") else "symbolic", "reference")
 
 
-@pytest.mark.parametrize("name", {op_of(name): name for name in reversed(TAKEN)}.values())
+@pytest.mark.parametrize("form", ["static", "constant"])
+@pytest.mark.parametrize(
+    "name", [n if n in FIRSTS else pytest.param(n, marks=pytest.mark.slow) for n in TAKEN]
+)
+def test_reference_with_more_known(name, form):
+    check(name, form, "reference")
+
+
+@pytest.mark.parametrize("name", FIRSTS)
 def test_host(name):
     check(name, "static", "host")
 

@@ -93,7 +93,8 @@ static SmallVector<OwningOpRef<ModuleOp>> splitOffKernels(ModuleOp module) {
     if (!count || function.isExternal() || function.isPublic())
       continue;
     gathered.push_back(function);
-    if ((numOps += *count) < kLeastOpsPerPart)
+    numOps += *count;
+    if (numOps < kLeastOpsPerPart)
       continue;
     ModuleOp part = *parts.emplace_back(ModuleOp::create(module.getLoc()));
     part->setDiscardableAttrs(module->getDiscardableAttrDictionary());

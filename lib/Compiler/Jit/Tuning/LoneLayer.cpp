@@ -60,6 +60,7 @@ static SmallVector<int64_t> limitSample(const Gemm &g, const RowRange &range,
 namespace mlir::qops {
 class LoneLayerBuilder {
 public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): tuning should repeat.
   LoneLayerBuilder(const GpuLayer &layer, SmallVector<int64_t> sizes)
       : layer(layer), g(layer.getGemm()), sizes(std::move(sizes)),
         b(g.op->getLoc(), g.op->getContext()) {}
@@ -82,7 +83,6 @@ private:
   TensorBuilder b;
   LoneLayer lone;
   func::FuncOp function;
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): tuning should repeat.
   std::mt19937_64 random;
   /// Why the layer cannot run alone; empty if it can.
   StringRef obstacle;
