@@ -167,6 +167,15 @@ def test_a_residual_is_overwritten_only_after_its_last_use(hidden, target):
         np.testing.assert_array_equal(ours, expected)
 
 
+def test_one_row_streams_large_weights(check):
+    p = Layers()
+    x = p.image((1, 4096))
+    w = p.tensor(p.random.integers(-30, 30, (3100, 4096), np.int8), Quantized("i8"), constant=True)
+    text = p.text(p.op("fully_connected", [x, w], "i32", (1, 3100)))
+    assert "memref.prefetch" in lower_to_vector(text, "avx2")
+    check(text, p.inputs, "avx2")
+
+
 def test_layers_share_a_kernel_whatever_their_weights_can_saturate(check):
     p = Layers()
     y = p.image((1, 6, 6, 256))

@@ -28,7 +28,7 @@ constexpr StepAttribute kStepAttributes[] = {
     {kDotAttrName, ValueKind::Name, "vector.contract"},
     {kPartialAttrName, ValueKind::Unit, "vector.contract"},
     {kMemoryOperandAttrName, ValueKind::Unit, "vector.load"},
-    {kStreamedAttrName, ValueKind::Unit, "amx.tile_load"},
+    {kStreamedAttrName, ValueKind::Unit, "amx.tile_load", "memref.prefetch"},
     {kKernelAttrName, ValueKind::Name, "scf.forall", "gpu.launch"},
     {kCyclesAttrName, ValueKind::Count, "scf.forall", "func.func"},
     {kTimedKernelAttrName, ValueKind::Name, "func.call"},

@@ -38,7 +38,7 @@ constexpr llvm::StringLiteral kPartialAttrName = "qops.partial";
 /// On a `vector.load`: each use reads memory again, which frees a register.
 constexpr llvm::StringLiteral kMemoryOperandAttrName = "qops.memory_operand";
 
-/// On an `amx.tile_load`: L1 need not keep what it reads.
+/// On an `amx.tile_load` or a `memref.prefetch`: what it reads is used once.
 constexpr llvm::StringLiteral kStreamedAttrName = "qops.streamed";
 
 /// On a loop of tasks, or a launch: the name of its kernel.

@@ -10,6 +10,7 @@
 #include "PowerOfTwoVectors.h"
 #include "RoundingInstructions.h"
 #include "WideProducts.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 #include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {
@@ -104,6 +105,11 @@ struct SelectInstructionsPass
     selectDots(getOperation(), *cpu, emulate);
     selectTileInstructions(getOperation(), emulate);
     getOperation().walk(keepWidened);
+    // Zen 1 reads memory a sixth faster if what it reads stays out of L2.
+    getOperation().walk([&](memref::PrefetchOp op) {
+      if (cpu->isEarlyZen && op->hasAttr(kStreamedAttrName))
+        op.setLocalityHint(0);
+    });
     selectWideProducts(getOperation(), *cpu);
     getOperation().walk(orderZeros);
     getOperation().walk(orderReducedZeros);

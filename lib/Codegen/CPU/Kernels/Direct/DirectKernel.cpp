@@ -12,6 +12,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "qops/Dialect/IR/StepAttributes.h"
 
 #include <numeric>
 
@@ -76,6 +77,7 @@ private:
                 Value step, ValueRange sums);
   Sums emitUnrolled(ArrayRef<InputRow> rows, Value offset, Value step,
                     Value first, int64_t count, ValueRange sums);
+  void prefetchSlots(Value first, int64_t count);
   Sums emitGroups(const Panel &panel, ArrayRef<InputRow> rows, ValueRange sums);
   Sums emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                  Value firstStep, ValueRange sums, int64_t overlap = 0);
@@ -270,6 +272,16 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
   return emitSteps(rows, last, b.add(step, wholeSteps), whole, overlap);
 }
 
+void KernelEmitter::prefetchSlots(Value first, int64_t count) {
+  constexpr int64_t kBytesAhead = 2048;
+  int64_t slotBytes = schedule.getColumns() * schedule.dot->depth;
+  for (int64_t line = 0; line < count * slotBytes; line += kCacheLineBytes)
+    memref::PrefetchOp::create(
+        b, weights, b.add(b.mul(first, slotBytes), kBytesAhead + line),
+        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true)
+        ->setDiscardableAttr(kStreamedAttrName, b.getUnitAttr());
+}
+
 KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
                                               ArrayRef<InputRow> rows,
                                               ValueRange initial) {
@@ -287,6 +299,8 @@ KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
       auto offsets = llvm::map_to_vector(llvm::seq(size), [&](int64_t i) {
         return read(slotOffsets, b.add(slot, i));
       });
+      if (schedule.streamsWeights)
+        prefetchSlots(slot, size);
       return emitSteps(rows, offsets, slot, inner);
     });
   }

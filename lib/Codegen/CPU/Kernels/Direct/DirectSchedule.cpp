@@ -264,6 +264,10 @@ void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
   s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
   s.prefetches = s.dot->accumulates && s.dot->stepsPerLoad == 1 &&
                  !doWeightsFitL2(p, s, target);
+  constexpr int64_t kMostCachedBytes = 12 << 20;
+  s.streamsWeights =
+      p.rows <= s.rows &&
+      p.tapCount * p.contiguousLength * p.columns > kMostCachedBytes;
   if (s.cyclesPerTile == 0)
     s.cyclesPerTile = estimateTileCycles(s, countPlainSteps(p, s), target);
 }

@@ -42,12 +42,14 @@ struct DirectSchedule : Panels {
   bool rereadsWeights = false;
   /// Whether tasks of enough tiles prefetch the next panel.
   bool prefetches = false;
+  /// Whether grouped weights are read once, and from memory.
+  bool streamsWeights = false;
   /// Whether each tile's epilogue runs between the products of the next.
   bool overlaps = false;
 };
 
-/// Fills in what follows from the tile: `rereadsWeights`, `prefetches`, and
-/// `cyclesPerTile` if that is 0.
+/// Fills in what follows from the tile: `rereadsWeights`, `prefetches`,
+/// `streamsWeights`, and `cyclesPerTile` if that is 0.
 void completeSchedule(DirectSchedule &schedule, const MatrixProduct &c,
                       const CpuTarget &target);
 
