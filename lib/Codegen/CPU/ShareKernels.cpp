@@ -38,10 +38,10 @@ static void hideGroupedLengths(ModuleOp module) {
         op.getWeightsLayout().getKind() == qkernel::LayoutKind::SafeGroups)
       layers[op.getSchedule()].push_back(op);
   });
+  layers.remove_if([](const auto &alike) { return alike.second.size() == 1; });
   for (ArrayRef<qkernel::PackedContractOp> alike :
        llvm::make_second_range(layers))
-    for (qkernel::PackedContractOp op :
-         alike.size() > 1 ? alike : alike.take_front(0)) {
+    for (qkernel::PackedContractOp op : alike) {
       OpBuilder b(op);
       for (OpOperand *use :
            {&op.getWeightsMutable(), &op.getTablesMutable()[1]}) {

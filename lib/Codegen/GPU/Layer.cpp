@@ -220,8 +220,8 @@ std::string GpuLayer::describe(const RowRange &range) const {
     printLoops(", batches", gemm.batchDims);
 
   // The input's shape shows a conv's stride and dilation, if it is static.
-  for (AffineExpr index : gemm.input.data.indices)
-    if (ShapedType::isDynamic(gemm.getSize(gemm.rowDims)))
+  if (ShapedType::isDynamic(gemm.getSize(gemm.rowDims)))
+    for (AffineExpr index : gemm.input.data.indices)
       index.walk([&](AffineExpr part) {
         if (part.getKind() == AffineExprKind::Mul)
           os << ", " << part;

@@ -102,8 +102,7 @@ qkernel::ScheduleAttr Selector::choose(const GpuLayer &layer,
     if (choice->isSimulated() && !std::exchange(usesSimulated, true))
       emitRemark(locate(choice->line))
           << "this schedule was timed in the simulator, which says nothing of "
-             "a "
-             "GPU; --tune on a GPU replaces such lines";
+             "a GPU; --tune on a GPU replaces such lines";
     return found->schedule;
   } else if (isNew) {
     emitWarning(locate(choice->line))

@@ -3,9 +3,9 @@
 #include "Race.h"
 
 #include "Compiler/Jit/CudaCompiled.h"
+#include "Compiler/Native/Threads.h"
 #include "qops/Compiler/StopRequest.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/ThreadPool.h"
 #include "llvm/Support/xxhash.h"
 
 #include <chrono>
@@ -105,20 +105,15 @@ Error Race::compile(LoneLayer &layer,
       return source.takeError();
     sources.push_back(std::move(*source));
   }
-  const StopRequest *stopRequest = currentStopRequest;
-  llvm::DefaultThreadPool pool;
-  for (size_t index : llvm::seq(runners.size()))
-    pool.async([&, index] {
-      currentStopRequest = stopRequest;
-      Runner &runner = runners[index];
-      runner.refuseOn(Executable::compile(sources[index], options)
-                          .moveInto(runner.executable));
-      // Any call loads the kernels. The stream may be of a context that only
-      // the calling thread has made current.
-      if (runner.isRunning())
-        runner.refuseOn(runner.executable->wait({options.device}));
-    });
-  pool.wait();
+  runOnThreads(runners.size(), [&](size_t index) {
+    Runner &runner = runners[index];
+    runner.refuseOn(Executable::compile(sources[index], options)
+                        .moveInto(runner.executable));
+    // Any call loads the kernels. The stream may be of a context that only
+    // the calling thread has made current.
+    if (runner.isRunning())
+      runner.refuseOn(runner.executable->wait({options.device}));
+  });
   return checkFirst();
 }
 
