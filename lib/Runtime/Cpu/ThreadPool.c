@@ -12,7 +12,8 @@
 /// Handing a chunk to another core costs a few cache misses, about 1000 cycles.
 enum { kMinChunkCycles = 5000 };
 
-/// Threads finish within one chunk of each other, so this bounds the imbalance.
+/// Threads of like speed finish within one chunk of each other, so this bounds
+/// the imbalance.
 enum { kChunksPerThread = 16 };
 
 int64_t qopsCountChunks(int64_t count, int64_t cyclesPerIteration,
@@ -34,21 +35,36 @@ static int64_t getPartStart(int64_t total, int64_t parts, int64_t index) {
   return total / parts * index + total % parts * index / parts;
 }
 
-void qopsRunChunk(const QopsLoop *loop, int64_t chunk) {
-  loop->body(loop->captures, getPartStart(loop->count, loop->numChunks, chunk),
-             getPartStart(loop->count, loop->numChunks, chunk + 1));
+/// Some neighbouring chunks, `[begin, end)`.
+typedef struct {
+  int64_t begin, end;
+} Chunks;
+
+static void runChunks(const QopsLoop *loop, Chunks chunks) {
+  loop->body(loop->captures,
+             getPartStart(loop->count, loop->numChunks, chunks.begin),
+             getPartStart(loop->count, loop->numChunks, chunks.end));
 }
 
-/// Returns the chunk, or -1 if the queue is empty.
-static int64_t popChunk(ChunkQueue *queue, bool fromFront) {
+void qopsRunChunk(const QopsLoop *loop, int64_t chunk) {
+  runChunks(loop, (Chunks){chunk, chunk + 1});
+}
+
+/// The owner takes half of what is left, which saves most of the atomic updates
+/// and calls. Another thread takes the last chunk. False if there is none.
+static bool popChunks(ChunkQueue *queue, bool isOwner, Chunks *taken) {
   uint64_t range = atomic_load_explicit(&queue->range, memory_order_relaxed);
-  uint64_t step = fromFront ? 1 : -((uint64_t)1 << 32);
-  while ((uint32_t)range < range >> 32)
-    if (atomic_compare_exchange_weak_explicit(
-            &queue->range, &range, range + step, memory_order_acquire,
-            memory_order_relaxed))
-      return fromFront ? (uint32_t)range : (int64_t)(range >> 32) - 1;
-  return -1;
+  while ((uint32_t)range < range >> 32) {
+    int64_t begin = (uint32_t)range, end = (int64_t)(range >> 32);
+    int64_t half = end - begin > 1 ? (end - begin) / 2 : 1;
+    *taken = isOwner ? (Chunks){begin, begin + half} : (Chunks){end - 1, end};
+    uint64_t left = isOwner ? range + half : range - ((uint64_t)1 << 32);
+    if (atomic_compare_exchange_weak_explicit(&queue->range, &range, left,
+                                              memory_order_acquire,
+                                              memory_order_relaxed))
+      return true;
+  }
+  return false;
 }
 
 /// Runs the chunks of thread `self`, and then steals those of the others.
@@ -56,9 +72,9 @@ static void drainQueues(QopsThreadPool *pool, uint32_t self, uint32_t threads) {
   int64_t finished = 0;
   for (uint32_t step = 0; step < threads; ++step) {
     ChunkQueue *queue = &pool->queues[(self + step) % threads];
-    for (int64_t chunk = 0; (chunk = popChunk(queue, step == 0)) >= 0;
-         ++finished)
-      qopsRunChunk(&pool->loop, chunk);
+    for (Chunks taken; popChunks(queue, step == 0, &taken);
+         finished += taken.end - taken.begin)
+      runChunks(&pool->loop, taken);
   }
   if (finished)
     atomic_fetch_sub_explicit(&pool->unfinishedChunks, finished,
