@@ -226,10 +226,15 @@ def test_winograd_keeps_the_inputs_of_few_channels_in_their_task(options, target
     check(text, inputs, target, "winograd4")
 
 
-@pytest.mark.parametrize("target_name", ["avx2", "avx512-vnni"])
 @pytest.mark.parametrize(
-    ("side", "channels", "kernel"),
-    [(56, 64, "winograd4"), (14, 256, "winograd4"), (7, 512, "contract")],
+    ("target_name", "side", "channels", "kernel"),
+    [
+        ("avx2", 56, 64, "winograd4"),
+        ("avx2", 14, 256, "winograd4"),
+        ("avx2", 7, 512, "contract"),
+        ("avx512-vnni", 28, 128, "winograd4"),
+        ("avx512-vnni", 14, 256, "contract"),
+    ],
 )
 def test_winograd_is_for_images_that_outweigh_their_weights(side, channels, kernel, target_name):
     text, _ = conv(

@@ -17,6 +17,15 @@ PipeModel PipeModel::get(const CpuTarget &target) {
   return target.vectorBits > 256 ? kTwoPipes : kFourPipes;
 }
 
+double qops::estimateDotCycles(const CpuTarget &target, double dots,
+                               double loads, double fills) {
+  // Ice Lake loads only 1.1 registers of 512 bits in a cycle.
+  double loadsPerCycle = isLikeXeon(target) ? 1.1 : 2;
+  // Two instructions a cycle, and a latency of four.
+  return std::max({dots / 2, (loads + fills) / loadsPerCycle, 4.0}) +
+         loads / 10;
+}
+
 double qops::estimateStepCycles(const CpuTarget &target,
                                 const DotInstruction &dot, int64_t rows,
                                 int64_t vectors, double groupsPerStep) {
@@ -25,9 +34,8 @@ double qops::estimateStepCycles(const CpuTarget &target,
   auto dots = static_cast<double>(groups * (dot.rows * vectors + dot.rows - 1));
   double loads = static_cast<double>(rows) / dot.stepsPerLoad +
                  static_cast<double>(vectors * dot.getStepBytes()) / 4;
-  // Two instructions and two loads a cycle, and a latency of four.
   if (dot.accumulates || dot.stepsPerLoad > 1)
-    return std::max({dots / 2, loads / 2, 4.0}) + loads / 10;
+    return estimateDotCycles(target, dots, loads);
   // A multiply and an add, and a widening for each group.
   double ops = (2 + groupsPerStep) * dots;
   // The input broadcasts, the weight loads and the loop overhead.

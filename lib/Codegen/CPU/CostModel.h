@@ -24,6 +24,11 @@ constexpr double kRequantizeCycles = 2.2;
 /// of that a kernel may spend on those of a later layer.
 constexpr int64_t kMemoryBytesPerCycle = 4, kPrefetchBytesPerCycle = 4;
 
+/// Whether to tune for a Xeon, as for any 512-bit target but a known Zen.
+inline bool isLikeXeon(const CpuTarget &target) {
+  return target.vectorBits > 256 && !target.hasSparePipes;
+}
+
 /// A core's throughput when multiplies, adds and loads compete for its ports.
 struct PipeModel {
   static PipeModel get(const CpuTarget &target);
@@ -32,6 +37,11 @@ struct PipeModel {
   /// What a broadcast costs, in ops.
   double loadOps;
 };
+
+/// The cycles of a loop body with so many instructions that multiply and
+/// accumulate, and so many loads, of which `fills` come from the L2 cache.
+double estimateDotCycles(const CpuTarget &target, double dots, double loads,
+                         double fills = 0);
 
 /// The cycles of one step of a tile. For a saturating instruction,
 /// `groupsPerStep` is the fraction of steps after which the 16-bit partial sums

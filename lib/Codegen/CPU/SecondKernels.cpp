@@ -88,8 +88,8 @@ static void coverSmallImages(TensorBuilder &b, const Contraction &c,
       llvm::find_if(WinogradForm::getAll(), [&](const WinogradForm &each) {
         return each.tile == chosen.getTile();
       });
-  WinogradSchedule s = WinogradSchedule::get(c, target, *form, chosen.getRows(),
-                                             chosen.getPaired());
+  WinogradSchedule s = WinogradSchedule::get(c, target, *form,
+                                             WinogradGroup::of(chosen, target));
   branchBetween(b, c, isWinogradFaster(b, c, s, getCycles(c, *other)),
                 other->schedule);
 }

@@ -2,16 +2,36 @@
 
 #include "Tasks.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qops/Dialect/IR/StepAttributes.h"
+#include "qops/Target/CpuTarget.h"
 
 using namespace mlir;
 using namespace mlir::qops;
+
+static bool isWithinTask(ScalarBuilder &b) {
+  for (Operation *op = b.getInsertionBlock()->getParentOp(); op;
+       op = op->getParentOp())
+    if (isa<scf::ForallOp>(op) && op->hasAttr(kKernelAttrName))
+      return true;
+  return false;
+}
+
+Value qops::allocateScratch(ScalarBuilder &b, MemRefType type) {
+  if (isWithinTask(b))
+    return memref::AllocaOp::create(b, type,
+                                    b.getI64IntegerAttr(kCacheLineBytes));
+  return memref::AllocOp::create(b, type);
+}
 
 void qops::emitTasks(ScalarBuilder &b, ArrayRef<Value> counts, StringRef name,
                      int64_t cyclesPerTask,
                      function_ref<void(ArrayRef<Value>)> body) {
   Value total = b.product(counts);
+  if (isWithinTask(b))
+    return b.loop(b.index(0), total, 1,
+                  [&](Value task) { body(b.delinearize(task, counts)); });
   auto loop = scf::ForallOp::create(b, getAsOpFoldResult(total), ValueRange(),
                                     /*mapping=*/std::nullopt);
   loop->setDiscardableAttr(kKernelAttrName, b.getStringAttr(name));

@@ -9,9 +9,13 @@ namespace mlir::qops {
 
 /// Emits an `scf.forall` over every position in `counts`, each an independent
 /// task of about `cyclesPerTask`. The last count varies fastest. `name` becomes
-/// the kernel's symbol.
+/// the kernel's symbol. Within a task, it emits a plain loop.
 void emitTasks(ScalarBuilder &b, ArrayRef<Value> counts, StringRef name,
                int64_t cyclesPerTask, function_ref<void(ArrayRef<Value>)> body);
+
+/// A buffer of static size. Within a task it is on the stack, so that each
+/// thread has its own.
+Value allocateScratch(ScalarBuilder &b, MemRefType type);
 
 } // namespace mlir::qops
 

@@ -69,6 +69,6 @@ AmxAttr AmxAttr::withTask(int64_t task) const {
 }
 
 WinogradAttr WinogradAttr::withTask(int64_t task) const {
-  return get(getContext(), getTarget(), getTile(), getRows(), task,
-             getPaired());
+  return get(getContext(), getTarget(), getTile(), getRows(), getColumns(),
+             task, getPaired());
 }

@@ -174,7 +174,7 @@ func.func @winograd(%x: tensor<8x32xi8>, %w: tensor<16x32xi8>, %z: i32) {
       input <ui8> %x[d0, d2] : tensor<8x32xi8>
       weights <si8> %w[d1, d2] : tensor<16x32xi8>
       initial %z : i32
-      schedule #qkernel.winograd<target = "avx2", tile = 4, rows = 2, task = 2> -> tensor<8x16xi32>
+      schedule #qkernel.winograd<target = "avx2", tile = 4, rows = 2, columns = 16, task = 2> -> tensor<8x16xi32>
   return
 }
 

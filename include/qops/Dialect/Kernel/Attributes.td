@@ -133,11 +133,11 @@ def QKernel_UnpackedAttr : QKernel_Schedule<"Unpacked", "unpacked", (ins
 }
 
 def QKernel_LineAttr : QKernel_Schedule<"Line", "line", (ins
-    StringRefParameter<>:$instruction, "int64_t":$columns)> {
+    StringRefParameter<>:$instruction, "int64_t":$rows, "int64_t":$columns)> {
   let summary = "A CPU kernel for convs on small images, which skips the padding";
   let description = [{
-    Its tile is one row of the result's pixels by `columns`. The padding must be the input's
-    lowest code, as it is after a relu, so that the products with it are zero.
+    Its tile is `rows` pixels of one line of the result by `columns`. The padding must be the
+    input's lowest code, as it is after a relu, so that the products with it are zero.
   }];
 }
 
@@ -162,12 +162,13 @@ def QKernel_AmxAttr : QKernel_Schedule<"Amx", "amx", (ins
 }
 
 def QKernel_WinogradAttr : QKernel_Schedule<"Winograd", "winograd", (ins
-    "int64_t":$tile, "int64_t":$rows, "int64_t":$task, QKernel_Flag:$paired)> {
+    "int64_t":$tile, "int64_t":$rows, "int64_t":$columns, "int64_t":$task,
+    QKernel_Flag:$paired)> {
   let summary = "A CPU kernel for 3x3 convs that takes fewer products";
   let description = [{
     It computes `tile` by `tile` results at once, where that is 2 or 4. The sums of `rows` such
-    tiles are in registers together, and `task` tiles meet one panel before the next. With `paired`,
-    most of them trade every other multiplication for two additions.
+    tiles by `columns` are in registers together, and `task` tiles meet one panel before the next.
+    With `paired`, most of them trade every other multiplication for two additions.
   }];
   let extraClassDeclaration = "WinogradAttr withTask(int64_t task) const;";
 }

@@ -6,20 +6,17 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "qops/Target/CpuTarget.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace mlir::qops;
 
 PanelPrefetcher::PanelPrefetcher(ScalarBuilder &b, Value weights,
                                  int64_t stepSize, Value begin, Value end,
-                                 Value tile, int64_t tiles)
-    : weights(weights) {
-  int64_t parts = std::gcd(int64_t{1} << llvm::Log2_64(tiles), stepSize);
-  share = stepSize / parts;
-  Value part = b.min(tile, b.index(parts - 1));
+                                 Value next, Value tile, int64_t tiles)
+    : weights(weights), share(llvm::divideCeilSigned(stepSize, tiles)) {
+  Value part =
+      b.min(tile, b.index(llvm::divideCeilSigned(stepSize, share) - 1));
   Value start = b.sub(b.mul(part, b.sub(end, begin)), begin);
-  origin = b.add(b.mul(end, stepSize), b.mul(start, share));
+  origin = b.add(b.mul(next, stepSize), b.mul(start, share));
 }
 
 /// Fetches `count` elements from `first` into the L2 cache.
@@ -36,6 +33,16 @@ void PanelPrefetcher::prefetch(ScalarBuilder &b, Value step,
                                int64_t count) const {
   prefetchElements(b, weights, b.add(origin, b.mul(step, share)),
                    count * share);
+}
+
+void PanelPrefetcher::openLaterPage(ScalarBuilder &b, Value step) const {
+  // With less for each step, the prefetches keep ahead by themselves.
+  constexpr int64_t kPageBytes = 4096, kLeastShareBytes = 16;
+  int64_t page = kPageBytes / getElementBytes(weights);
+  if (share * getElementBytes(weights) < kLeastShareBytes)
+    return;
+  Value ahead = b.add(b.add(origin, b.mul(step, share)), 2 * page);
+  prefetchElements(b, weights, b.both(ahead, b.index(-page)), 1);
 }
 
 LayerPrefetcher::LayerPrefetcher(ScalarBuilder &b, Value buffer, Value tile,

@@ -19,12 +19,23 @@ namespace mlir::qops {
 class PanelPrefetcher {
 public:
   /// For the `tile`th of `tiles` that each read `weights`, a flat buffer, from
-  /// step `begin` to `end`. A step is `stepSize` elements.
+  /// step `begin` to `end`. Together they fetch as many steps from `next` on. A
+  /// step is `stepSize` elements.
   PanelPrefetcher(ScalarBuilder &b, Value weights, int64_t stepSize,
-                  Value begin, Value end, Value tile, int64_t tiles);
+                  Value begin, Value end, Value next, Value tile,
+                  int64_t tiles);
+
+  /// For a next panel that starts at `end`.
+  PanelPrefetcher(ScalarBuilder &b, Value weights, int64_t stepSize,
+                  Value begin, Value end, Value tile, int64_t tiles)
+      : PanelPrefetcher(b, weights, stepSize, begin, end, end, tile, tiles) {}
 
   /// Emits the prefetches that belong to `count` steps from `step`.
   void prefetch(ScalarBuilder &b, Value step, int64_t count) const;
+
+  /// Fetches one line of a page beyond those. A Xeon that streams weights from
+  /// memory otherwise stalls at each new page, and is up to a tenth slower.
+  void openLaterPage(ScalarBuilder &b, Value step) const;
 
 private:
   Value weights, origin;

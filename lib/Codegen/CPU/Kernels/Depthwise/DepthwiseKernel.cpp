@@ -7,7 +7,6 @@
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
 #include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/Epilogue.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -230,9 +229,9 @@ DepthwiseEmitter::Operand DepthwiseEmitter::makeOperand(const Access &access) {
   if (access.indices != Indices{b.getAffineDimExpr(c.columnDim)} ||
       !isLaidOutAsInVectors(getElementTypeOrSelf(access.value)))
     return {access, {}};
-  Value table = memref::AllocOp::create(
-      b, MemRefType::get({blocks, c.getSlots()},
-                         getElementTypeOrSelf(access.value)));
+  Value table =
+      allocateScratch(b, MemRefType::get({blocks, c.getSlots()},
+                                         getElementTypeOrSelf(access.value)));
   b.loop(b.index(0), b.index(blocks), 1, [&](Value block) {
     Value part = vector::LoadOp::create(
         b, VectorType::get(width, getElementTypeOrSelf(table)), access.value,

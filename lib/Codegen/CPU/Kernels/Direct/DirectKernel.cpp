@@ -219,6 +219,8 @@ KernelEmitter::Sums KernelEmitter::emitUnrolled(ArrayRef<InputRow> rows,
       llvm::seq(count), [&](int64_t i) { return b.add(start, i * depth); });
   if (prefetcher)
     prefetcher->prefetch(b, b.add(step, first), count);
+  if (prefetcher && schedule.waitsForWeights)
+    prefetcher->openLaterPage(b, b.add(step, first));
   if (layerPrefetcher)
     layerPrefetcher->prefetch(b, b.add(step, first), count);
   return emitSteps(rows, offsets, b.add(step, first), sums);
@@ -312,10 +314,19 @@ KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
 Value KernelEmitter::startPanel(const Panel &panel, Value firstRow) {
   Value steps = b.mul(stepsPerTap, c.getSize(c.tapDims));
   Value firstStep = b.mul(panel.number, steps);
-  if (schedule.prefetches && countTilesPerTask() >= kLeastTilesToPrefetch)
+  int64_t stepSize = schedule.getColumns() * schedule.dot->depth;
+  Value end = b.add(firstStep, steps);
+  // A lone tile fetches its own weights, a little ahead.
+  constexpr int64_t kElementsAhead = 4096;
+  if (schedule.prefetches && schedule.streamsWeights && schedule.rows > 1)
+    prefetcher.emplace(b, weights, stepSize, firstStep, end,
+                       b.add(firstStep, kElementsAhead / stepSize), b.index(0),
+                       1);
+  else if (schedule.prefetches &&
+           countTilesPerTask() >=
+               (schedule.waitsForWeights ? 2 : kLeastTilesToPrefetch))
     prefetcher.emplace(
-        b, weights, schedule.getColumns() * schedule.dot->depth, firstStep,
-        b.add(firstStep, steps),
+        b, weights, stepSize, firstStep, end,
         b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows),
         countTilesPerTask());
   prefetchLaterLayer(panel, firstRow, firstStep);

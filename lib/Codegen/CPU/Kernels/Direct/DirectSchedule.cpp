@@ -169,19 +169,37 @@ DirectModel::Steps DirectModel::getSteps(const DirectSchedule &s) {
   return entry->second;
 }
 
+static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,
+                           const CpuTarget &target) {
+  return p.tapCount * p.contiguousLength * p.columns *
+             getElementBytes(s.dot->operands) <=
+         target.l2Bytes / 2;
+}
+
+/// The cycles that a step waits for each vector of weights.
+static double estimateFetchCycles(const DirectProblem &p,
+                                  const DirectSchedule &s,
+                                  const CpuTarget &target) {
+  constexpr double kFromL2 = 0.15, kFromHalves = 0.5;
+  // Float weights are large, so they come from L2, or else are converted.
+  if (s.dot->operands == DotOperands::F32)
+    return s.hasHalfWeights ? kFromHalves : kFromL2;
+  // With few rows, a Xeon's fills from L2 compete with those from memory.
+  constexpr int64_t kFewRows = 64;
+  return isLikeXeon(target) && s.dot->accumulates && p.rows <= kFewRows &&
+                 !doWeightsFitL2(p, s, target)
+             ? kFromL2
+             : 0;
+}
+
 double DirectModel::estimateCycles(const DirectSchedule &s) {
   DirectProblem p(c);
   Steps steps = getSteps(s);
   auto getPanelCycles = [&](int64_t vectors) {
     auto getStepCycles = [&](int64_t rows) {
-      // Float weights are large, so each vector of them waits for the L2 cache,
-      // or else for its conversion from `f16`.
-      double fetch = s.dot->operands != DotOperands::F32 ? 0
-                     : s.hasHalfWeights                  ? 0.5
-                                                         : 0.15;
       return estimateStepCycles(target, *s.dot, rows, vectors,
                                 steps.groupsPerStep) +
-             fetch * static_cast<double>(vectors);
+             estimateFetchCycles(p, s, target) * static_cast<double>(vectors);
     };
     if (!p.hasStaticRows)
       return static_cast<double>(p.rows) / static_cast<double>(s.rows) *
@@ -221,13 +239,6 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
               : c.estimatePackingCycles(getElementBytes(s.dot->operands)));
 }
 
-static bool doWeightsFitL2(const DirectProblem &p, const DirectSchedule &s,
-                           const CpuTarget &target) {
-  return p.tapCount * p.contiguousLength * p.columns *
-             getElementBytes(s.dot->operands) <=
-         target.l2Bytes / 2;
-}
-
 /// A block of rows is reread for every panel, so its inputs and results should
 /// stay in L1 if the weights are cheap to read again, and otherwise in L2.
 static int64_t chooseRowsPerTask(const DirectProblem &p,
@@ -262,8 +273,11 @@ void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
                             const CpuTarget &target) {
   DirectProblem p(c);
   s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
+  // In a network even small weights have left L2, and a Xeon waits long for
+  // them.
   s.prefetches = s.dot->accumulates && s.dot->stepsPerLoad == 1 &&
-                 !doWeightsFitL2(p, s, target);
+                 (!doWeightsFitL2(p, s, target) || isLikeXeon(target));
+  s.waitsForWeights = isLikeXeon(target) && !doWeightsFitL2(p, s, target);
   constexpr int64_t kMostCachedBytes = 12 << 20;
   s.streamsWeights =
       p.rows <= s.rows &&

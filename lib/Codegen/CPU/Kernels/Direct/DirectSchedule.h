@@ -42,7 +42,10 @@ struct DirectSchedule : Panels {
   bool rereadsWeights = false;
   /// Whether tasks of enough tiles prefetch the next panel.
   bool prefetches = false;
-  /// Whether grouped weights are read once, and from memory.
+  /// Whether the weights exceed L2, on a core that waits long for them. It then
+  /// pays to prefetch with few tiles too, and to open pages early.
+  bool waitsForWeights = false;
+  /// Whether the weights are read once, and from memory.
   bool streamsWeights = false;
   /// Whether each tile's epilogue runs between the products of the next.
   bool overlaps = false;

@@ -12,8 +12,8 @@ using namespace mlir::qops;
 /// window's two axes, and the input channel.
 constexpr unsigned kLineLoops = 7, kOutputLoop = 3;
 
-/// Each column of the window is a loop of its own.
-constexpr int64_t kWidestWindow = 7;
+/// The window's columns and the tiles of a line are unrolled.
+constexpr int64_t kWidestWindow = 7, kMostTiles = 4;
 
 /// The bytes that `vpdpbusd` sums in a lane.
 constexpr int64_t kLaneBytes = 4;
@@ -75,9 +75,8 @@ std::optional<LineConv> LineConv::match(const Contraction &c) {
   return LineConv{*product, *height, *width};
 }
 
-std::string LineConv::getName(const Panels &panels) const {
-  return ("line_" + Twine(width.results) + "x" + Twine(panels.getColumns()) +
-          "_" + panels.dot->name)
+std::string LineSchedule::getName() const {
+  return ("line_" + Twine(rows) + "x" + Twine(getColumns()) + "_" + dot->name)
       .str();
 }
 
@@ -90,11 +89,18 @@ public:
     const DotInstruction *dot = target.findDot("vpdpbusd");
     std::optional<LineConv> conv = dot ? LineConv::match(c) : std::nullopt;
     SmallVector<qkernel::ScheduleAttr> schedules;
-    for (int64_t vectors : {1, 2, 3, 4})
-      if (conv && fits(*conv, vectors))
-        schedules.push_back(
-            qkernel::LineAttr::get(c.op->getContext(), target.name, dot->name,
-                                   vectors * target.getLanes()));
+    if (!conv)
+      return {};
+    SetVector<int64_t> heights;
+    for (int64_t tiles : llvm::seq_inclusive<int64_t>(1, kMostTiles))
+      heights.insert(llvm::divideCeilSigned(conv->width.results, tiles));
+    for (int64_t rows : heights)
+      for (int64_t vectors : {1, 2, 3, 4}) {
+        if (fits(*conv, rows, vectors))
+          schedules.push_back(
+              qkernel::LineAttr::get(c.op->getContext(), target.name, dot->name,
+                                     rows, vectors * target.getLanes()));
+      }
     return schedules;
   }
 
@@ -112,18 +118,19 @@ public:
                 "with a multiple of 4 input channels and no groups, that is "
                 "padded with the lowest code";
     if (line.getColumns() % target.getLanes() != 0 ||
-        !fits(*conv, line.getColumns() / target.getLanes()))
+        !fits(*conv, line.getRows(), line.getColumns() / target.getLanes()))
       return refuseSchedule(c)
-             << "columns is " << line.getColumns()
-             << ", expected a multiple of " << target.getLanes()
-             << " that divides the output channels, and whose sums for "
-             << conv->width.results << " pixels fit the registers";
+             << "the tile is " << line.getRows() << " by " << line.getColumns()
+             << ", expected a quarter or more of " << conv->width.results
+             << " pixels by a multiple of " << target.getLanes()
+             << ", within the registers and the output channels, which are "
+                "such a multiple too";
     return success();
   }
 
-  std::string getName(const Contraction &c,
+  std::string getName(const Contraction &,
                       qkernel::ScheduleAttr schedule) override {
-    return LineConv::match(c)->getName(read(schedule));
+    return read(schedule).getName();
   }
 
   PackedForm getPackedForm(const Contraction &c,
@@ -148,61 +155,84 @@ public:
   }
 
 private:
-  Panels read(qkernel::ScheduleAttr schedule) const {
+  LineSchedule read(qkernel::ScheduleAttr schedule) const {
     auto line = cast<qkernel::LineAttr>(schedule);
-    return {target.findDot(line.getInstruction()), target.getLanes(),
-            line.getColumns() / target.getLanes()};
+    return {{target.findDot(line.getInstruction()), target.getLanes(),
+             line.getColumns() / target.getLanes()},
+            line.getRows(),
+            isLikeXeon(target)};
   }
 
-  /// The registers are the sums, the weights, and two inputs.
-  bool fits(const LineConv &c, int64_t vectors) const {
-    return vectors > 0 && c.width.results < target.vectorRegisters &&
-           c.getSize(c.columnDim) % (vectors * target.getLanes()) == 0 &&
-           (c.width.results + 1) * vectors + 2 <= target.vectorRegisters;
+  /// The registers are the sums, the weights of each tap, and two inputs.
+  bool fits(const LineConv &c, int64_t rows, int64_t vectors) const {
+    int64_t columns = c.getSize(c.columnDim);
+    return rows > 0 && rows <= c.width.results &&
+           rows < target.vectorRegisters &&
+           rows * kMostTiles >= c.width.results && vectors > 0 &&
+           columns % target.getLanes() == 0 &&
+           vectors <= columns / target.getLanes() &&
+           (rows + c.width.taps) * vectors + 2 <= target.vectorRegisters;
   }
+
+  /// The cycles of one line, for a row of the window and `vectors` columns.
+  double estimateWindowRow(const LineConv &c, const LineSchedule &s,
+                           int64_t vectors) const;
 
   CpuTarget target;
 };
 } // namespace
 
+double LineFamily::estimateWindowRow(const LineConv &c, const LineSchedule &s,
+                                     int64_t vectors) const {
+  // To leave the loop over the steps, and start the next.
+  constexpr double kLoopCycles = 12;
+  auto steps = static_cast<double>(c.loopSizes.back()) / kLaneBytes;
+  double cycles = 0;
+  for (int64_t first = 0; first < c.width.results; first += s.rows) {
+    // The weights, a prefetch, and then the pixels.
+    int64_t dots = 0, weights = c.width.taps * vectors, loads = weights + 1;
+    for (const auto &[position, taps] : c.width.listTaps(first, s.rows)) {
+      dots += static_cast<int64_t>(taps.size()) * vectors;
+      ++loads;
+    }
+    cycles += kLoopCycles +
+              steps * estimateDotCycles(target, static_cast<double>(dots),
+                                        static_cast<double>(loads),
+                                        static_cast<double>(weights));
+  }
+  return cycles;
+}
+
 double LineFamily::cycles(const Contraction &c,
                           qkernel::ScheduleAttr schedule) {
-  // To leave the loop over one tap's steps, and start the next.
-  constexpr double kTapCycles = 4;
   LineConv conv = *LineConv::match(c);
-  Panels panels = read(schedule);
-  auto steps = static_cast<double>(c.loopSizes.back()) / kLaneBytes;
-  double windowRowCycles = 0, windowRows = 0;
-  for (int64_t tap : llvm::seq(conv.width.taps)) {
-    int64_t pixels =
-        llvm::count_if(llvm::seq(conv.width.results), [&](int64_t pixel) {
-          return conv.width.isInside(pixel, tap);
-        });
-    windowRowCycles +=
-        kTapCycles +
-        steps * estimateStepCycles(target, *panels.dot, pixels, panels.vectors);
-  }
+  LineSchedule s = read(schedule);
+  int64_t columns = c.getSize(c.columnDim), vectors = columns / s.lanes;
+  int64_t fullPanels = vectors / s.vectors, rest = vectors % s.vectors;
+  double windowRowCycles =
+      static_cast<double>(fullPanels) * estimateWindowRow(conv, s, s.vectors) +
+      (rest ? estimateWindowRow(conv, s, rest) : 0);
+  double windowRows = 0;
   for (int64_t line : llvm::seq(conv.height.results))
     for (int64_t tap : llvm::seq(conv.height.taps))
       windowRows += conv.height.isInside(line, tap);
 
-  // For one panel.
   constexpr int64_t kTypicalBatch = 16;
   auto images = static_cast<double>(
       c.isForAnyBatch || ShapedType::isDynamic(c.loopSizes[0])
           ? kTypicalBatch
           : std::max<int64_t>(c.loopSizes[0], 1));
-  double results =
-      images * static_cast<double>(conv.height.results * conv.width.results *
-                                   panels.getColumns());
-  double compute =
-      images * windowRows * windowRowCycles +
-      results / static_cast<double>(panels.lanes) * kRequantizeCycles;
-  auto bytes = static_cast<double>(c.getSize(c.getReductionDims()) *
-                                   c.getSize(c.columnDim));
-  double share = static_cast<double>(panels.getColumns()) /
-                 static_cast<double>(c.getSize(c.columnDim));
-  return estimateOverlap(compute, share * estimateStreamCycles(target, bytes)) /
+  double results = images * static_cast<double>(conv.height.results *
+                                                conv.width.results * columns);
+  double compute = images * windowRows * windowRowCycles +
+                   results / static_cast<double>(s.lanes) * kRequantizeCycles;
+  // A direct kernel copies the image to pad it, which its estimate leaves out.
+  constexpr double kCopiedBytesPerCycle = 8;
+  double imageBytes = static_cast<double>(conv.height.size) *
+                      static_cast<double>(conv.width.size * c.loopSizes.back());
+  compute -= std::min(images * imageBytes / kCopiedBytesPerCycle, compute / 10);
+  auto bytes = static_cast<double>(c.getSize(c.getReductionDims()) * columns);
+  return estimateOverlap(compute, estimateStreamCycles(target, bytes)) /
          results;
 }
 

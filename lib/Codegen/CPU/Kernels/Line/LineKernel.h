@@ -1,17 +1,20 @@
 //===- LineKernel.h - A conv that skips its padding -------------*- C++ -*-===//
 //
 // On a 7x7 image, 18% of the products of a 3x3 conv are with padding. This
-// kernel's tile is a line, one row of the result's pixels, so it is known at
-// compile time which of them a column of the window takes outside the image:
+// kernel's tile lies in a line, one row of the result's pixels, so it is known
+// at compile time which of them a column of the window takes outside the image:
 //
 //   for each panel, and each line:                         a task
-//     for each row of the window that is inside the image:
-//       for each column of the window:                     unrolled
-//         for each step, and each pixel that it keeps inside:
-//           sums[pixel] += dot(x, w)
+//     for each tile of the line:                           unrolled
+//       for each row of the window that is inside the image:
+//         for each step:
+//           for each pixel of that row, and each tap on it:  unrolled
+//             sums[the tap's result] += dot(x, w)
+//     for each pixel:  store epilogue(sums[pixel])
 //
-// The padding must be zero as the instruction reads it. The weights are packed
-// as for the direct kernel.
+// A pixel is loaded once for all of its taps, so that even a narrow tile has
+// few loads for its products. The padding must be zero as the instruction reads
+// it. The weights are packed as for the direct kernel.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,6 +22,8 @@
 #define QOPS_LIB_CODEGEN_CPU_KERNELS_LINE_LINEKERNEL_H
 
 #include "Codegen/CPU/Pack/PackOperands.h"
+
+#include <map>
 
 namespace mlir::qops {
 
@@ -32,6 +37,11 @@ struct WindowAxis {
     return locate(result, tap) >= 0 && locate(result, tap) < size;
   }
 
+  /// The taps inside the image of `count` results from `first`, as pairs of a
+  /// result and a tap, by their position in the image.
+  using Taps = std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>>;
+  Taps listTaps(int64_t first, int64_t count) const;
+
   /// The sizes of the image, of the result and of the window.
   int64_t size, results, taps;
   int64_t stride, dilation, before;
@@ -44,13 +54,21 @@ struct LineConv : MatrixProduct {
   /// batch.
   static std::optional<LineConv> match(const Contraction &c);
 
-  /// Such as "line_7x32_vpdpbusd"; the kernel's symbol.
-  std::string getName(const Panels &panels) const;
-
   WindowAxis height, width;
 };
 
-void emitLineKernel(TensorBuilder &b, const LineConv &c, const Panels &panels,
+struct LineSchedule : Panels {
+  /// Such as "line_7x48_vpdpbusd"; the kernel's symbol.
+  std::string getName() const;
+
+  /// The pixels of a tile. The last tile of a line may have fewer.
+  int64_t rows = 0;
+  /// See `PanelPrefetcher::openLaterPage`.
+  bool opensPages = false;
+};
+
+void emitLineKernel(TensorBuilder &b, const LineConv &c,
+                    const LineSchedule &schedule,
                     const PackedOperands &operands, Value output);
 
 } // namespace mlir::qops

@@ -8,6 +8,9 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+/// A wide panel takes fewer loads for each product, but 32 registers.
+constexpr int64_t kNarrowVectors = 2, kWideVectors = 4;
+
 /// Null if there is none for tiles of that side.
 static const WinogradForm *findForm(int64_t tile) {
   for (const WinogradForm &form : WinogradForm::getAll())
@@ -27,19 +30,22 @@ public:
         hasHugePadding(c.input.data.value))
       return {};
     SmallVector<qkernel::ScheduleAttr> schedules;
-    auto addGroups = [&](const WinogradForm &form, bool isPaired) {
-      for (int64_t rows = 1;
-           rows <= WinogradSchedule::getLargestGroup(target, isPaired); ++rows)
+    auto addGroups = [&](const WinogradForm &form, WinogradGroup group) {
+      for (group.groupSize = 1; group.groupSize <= group.getLargestSize(target);
+           ++group.groupSize)
         schedules.push_back(qkernel::WinogradAttr::get(
-            c.op->getContext(), target.name, form.tile, rows,
-            rows * WinogradSchedule::get(c, target, form, rows, isPaired)
-                       .groupsPerTask,
-            isPaired));
+            c.op->getContext(), target.name, form.tile, group.groupSize,
+            group.vectors * target.getLanes(),
+            group.groupSize *
+                WinogradSchedule::get(c, target, form, group).groupsPerTask,
+            group.isPaired));
     };
     for (const WinogradForm &form : WinogradForm::getAll()) {
-      addGroups(form, /*isPaired=*/false);
+      addGroups(form, {0, kNarrowVectors, /*isPaired=*/false});
       if (WinogradSchedule::canPair(c, target))
-        addGroups(form, /*isPaired=*/true);
+        addGroups(form, {0, kNarrowVectors, /*isPaired=*/true});
+      if (target.vectorRegisters > 16)
+        addGroups(form, {0, kWideVectors, /*isPaired=*/false});
     }
     return schedules;
   }
@@ -60,10 +66,13 @@ public:
              << "tile is " << winograd.getTile() << ", expected 2 or 4";
     if (winograd.getPaired() && !WinogradSchedule::canPair(c, target))
       return refuseSchedule(c) << "paired needs AVX2, and a multiple of "
-                               << WinogradSchedule::kVectors * target.getLanes()
-                               << " input channels";
-    int64_t most =
-        WinogradSchedule::getLargestGroup(target, winograd.getPaired());
+                               << 2 * target.getLanes() << " input channels";
+    int64_t narrow = kNarrowVectors * target.getLanes(),
+            wide = kWideVectors * target.getLanes();
+    if (winograd.getColumns() != narrow && winograd.getColumns() != wide)
+      return refuseSchedule(c) << "columns is " << winograd.getColumns()
+                               << ", expected " << narrow << " or " << wide;
+    int64_t most = WinogradGroup::of(winograd, target).getLargestSize(target);
     if (winograd.getRows() < 1 || winograd.getRows() > most)
       return refuseSchedule(c)
              << "rows is " << winograd.getRows() << ", expected 1 to " << most;
@@ -128,7 +137,7 @@ private:
     auto winograd = cast<qkernel::WinogradAttr>(schedule);
     WinogradSchedule s =
         WinogradSchedule::get(c, target, *findForm(winograd.getTile()),
-                              winograd.getRows(), winograd.getPaired());
+                              WinogradGroup::of(winograd, target));
     s.setGroupsPerTask(llvm::divideCeilSigned(winograd.getTask(), s.groupSize));
     return s;
   }

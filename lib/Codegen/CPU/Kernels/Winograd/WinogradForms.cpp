@@ -51,13 +51,12 @@ static SmallVector<Value> transformSixInputs(ScalarBuilder &b,
 static SmallVector<Value> transformSixSums(ScalarBuilder &b,
                                            ArrayRef<Value> m) {
   Value even = b.add(m[1], m[2]), odd = b.sub(m[1], m[2]);
-  auto combine = [&](Value rest, int64_t atTwo, int64_t atHalf) {
-    Value sum = b.add(rest, b.mul(m[3], atTwo)),
-          last = b.mul(m[4], std::abs(atHalf));
-    return atHalf > 0 ? b.add(sum, last) : b.sub(sum, last);
-  };
-  return {combine(b.add(even, m[0]), 1, 8), combine(odd, 2, -4),
-          combine(even, 4, 2), combine(b.add(odd, m[5]), 8, -1)};
+  // With p = 2 m3 + m4 and q = m3 - 2 m4, the outer rows follow from the inner.
+  Value p = b.add(b.mul(m[3], 2), m[4]), q = b.sub(m[3], b.mul(m[4], 2));
+  Value twiceP = b.mul(p, 2), twiceQ = b.mul(q, 2);
+  Value second = b.add(odd, twiceQ), third = b.add(even, twiceP);
+  return {b.sub(b.sub(b.add(m[0], third), twiceQ), q), second, third,
+          b.add(b.add(b.add(m[5], second), twiceP), p)};
 }
 
 ArrayRef<WinogradForm> WinogradForm::getAll() {
@@ -85,8 +84,13 @@ ArrayRef<WinogradForm> WinogradForm::getAll() {
   return kForms;
 }
 
-int32_t WinogradForm::getInverse(int64_t row, int64_t column) const {
-  APInt divisor(32, int64_t{divisors[row]} * divisors[column],
-                /*isSigned=*/true);
-  return static_cast<int32_t>(divisor.multiplicativeInverse().getSExtValue());
+SmallVector<int32_t> WinogradForm::getInverses() const {
+  SmallVector<int32_t> inverses;
+  for (int64_t row : divisors)
+    for (int64_t column : divisors)
+      inverses.push_back(
+          static_cast<int32_t>(APInt(32, row * column, /*isSigned=*/true)
+                                   .multiplicativeInverse()
+                                   .getSExtValue()));
+  return inverses;
 }

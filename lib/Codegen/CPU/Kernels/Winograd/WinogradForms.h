@@ -30,10 +30,12 @@ struct WinogradForm {
   /// The side of a tile of inputs, or of products.
   int64_t getSide() const { return tile + kWinogradTaps - 1; }
   int64_t getPoints() const { return getSide() * getSide(); }
+  /// The most sums of a tile that are held, if each row of points is
+  /// transformed as soon as it is summed.
+  int64_t countHeldPoints() const { return (getSide() - 1) * tile + getSide(); }
 
-  /// The inverse, modulo 2^32, of the divisor of the product at `row` and
-  /// `column`.
-  int32_t getInverse(int64_t row, int64_t column) const;
+  /// The inverse, modulo 2^32, of the divisor of each point's product.
+  SmallVector<int32_t> getInverses() const;
 
   using Transform = SmallVector<Value> (*)(ScalarBuilder &, ArrayRef<Value>);
 

@@ -34,8 +34,6 @@ public:
   void emit();
 
 private:
-  static constexpr int64_t kVectors = WinogradSchedule::kVectors;
-
   Value getZeroSums() {
     return b.constant(VectorType::get(s.lanes, b.getI32Type()), 0);
   }
@@ -45,22 +43,22 @@ private:
   void transformTile(const Band &band, Value tile);
   Values getInitialSums(Value group, Value panel, Value point);
   Values emitSteps(Value xs, Value ws, Values sums);
-  void multiply(Value first, Value count, Value panel, Value products);
-  void finishTile(ArrayRef<Value> corner, Value panel, Value products,
-                  Value slot);
-  void finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
-                 int64_t columns);
-  Value allocateProducts();
-  void emitRun(const Band &band, Value group, Value panel, Value products);
+  void multiply(Value first, Value tiles, Value panel);
+  Values transformProducts(Value first, int64_t stride, Value slot);
+  void finishTile(ArrayRef<Value> corner, Value panel, Value slot);
+  void finishColumn(ArrayRef<Value> first, ArrayRef<Value> results,
+                    int64_t columns);
+  void allocateRunBuffers();
+  void emitRun(const Band &band, Value group, Value panel);
   void emitBand(const Band &band);
-  void emitWholeGroups(Value samples, Value tiles);
+  void emitWholeRuns(Value samples, Value tiles);
 
   TensorBuilder &b;
   const Contraction &c;
   const WinogradSchedule &s;
   const WinogradForm &form;
   Sizes sizes, tileCounts;
-  int64_t inputs, outputs, width, panels;
+  int64_t inputs, outputs, inputWidth, width, panels;
   /// The strides in `transformed` between tiles, and between points.
   int64_t tileStride, pointStride;
   WindowReader image;
@@ -71,6 +69,11 @@ private:
   Value weights;
   /// For paired products: `[tile][point]`, and `[panel][point][column]`.
   Value inputPairs, weightPairs;
+  /// On a task's stack: the sums of a run, as `[point][tile][column]`. Each row
+  /// of points is transformed in place, and the next starts where it then ends.
+  Value products;
+  /// Also there: the inverse of each point's divisor, unless all are 1.
+  Value inverses;
   Access initial, output;
 };
 } // namespace
@@ -92,8 +95,9 @@ WinogradEmitter::WinogradEmitter(TensorBuilder &b, const Contraction &c,
       tileCounts({sizes[Batch], b.ceilDiv(sizes[Row], form.tile),
                   b.ceilDiv(sizes[Column], form.tile)}),
       inputs(c.loopSizes[Input]), outputs(c.loopSizes[Output]),
-      width(s.getWidth()), panels(llvm::divideCeilSigned(outputs, width)),
-      tileStride(llvm::divideCeilSigned(inputs, width) * width),
+      inputWidth(s.getInputWidth()), width(s.getWidth()),
+      panels(llvm::divideCeilSigned(outputs, width)),
+      tileStride(llvm::divideCeilSigned(inputs, inputWidth) * inputWidth),
       pointStride(s.groupSize * tileStride),
       image(b, operands.input.value, getTileHalo(b, operands.halo)),
       weights(b.flatten(operands.weights)),
@@ -120,7 +124,7 @@ void WinogradEmitter::transformTile(const Band &band, Value tile) {
     return points;
   };
 
-  int64_t count = std::min(inputs, width);
+  int64_t count = std::min(inputs, inputWidth);
   b.loop(b.index(0), b.index(side), 1, [&](Value column) {
     auto getPosition = [&](int64_t row, Value channel) -> Sizes {
       return {corner[Batch], b.add(corner[Row], row),
@@ -146,14 +150,14 @@ void WinogradEmitter::transformTile(const Band &band, Value tile) {
     // One vector for each two points.
     Values pairs(s.isPaired ? side / 2 : 0, getZeroSums());
     pairs = b.loop(
-        b.index(0), b.index(tileStride), width, pairs,
+        b.index(0), b.index(tileStride), inputWidth, pairs,
         [&](Value channel, ValueRange sums) {
           Value offset =
               b.add(b.add(start, b.mul(row, side * pointStride)), channel);
           Values line = llvm::map_to_vector(
               llvm::seq(side), [&](int64_t column) -> Value {
                 return vector::LoadOp::create(
-                    b, VectorType::get(width, b.getI16Type()), transformed,
+                    b, VectorType::get(inputWidth, b.getI16Type()), transformed,
                     b.add(offset, column * pointStride));
               });
           line = transform(line, offset, pointStride);
@@ -172,7 +176,7 @@ void WinogradEmitter::transformTile(const Band &band, Value tile) {
 /// `[tile][vector]`. Those of paired tiles start from minus what pairing will
 /// add to their products.
 Values WinogradEmitter::getInitialSums(Value group, Value panel, Value point) {
-  Values sums(s.groupSize * kVectors, getZeroSums());
+  Values sums(s.groupSize * s.vectors, getZeroSums());
   Type type = sums.front().getType();
   for (int64_t tile : llvm::seq(s.groupSize)) {
     if (!s.pairs(tile))
@@ -182,8 +186,8 @@ Values WinogradEmitter::getInitialSums(Value group, Value panel, Value point) {
     Value ofInputs = vector::BroadcastOp::create(
         b, type, memref::LoadOp::create(b, inputPairs, row));
     Value first = b.mul(b.add(b.mul(panel, form.getPoints()), point), width);
-    for (int64_t v : llvm::seq(kVectors))
-      sums[tile * kVectors + v] =
+    for (int64_t v : llvm::seq(s.vectors))
+      sums[tile * s.vectors + v] =
           b.sub(vector::LoadOp::create(b, cast<VectorType>(type), weightPairs,
                                        b.add(first, v * s.lanes)),
                 ofInputs);
@@ -202,13 +206,13 @@ Values WinogradEmitter::emitSteps(Value xs, Value ws, Values sums) {
                                         buffer, b.add(offset, step * stride));
         });
   };
-  auto w = llvm::map_to_vector(llvm::seq(kVectors), [&](int64_t v) {
-    return load(weights, width, b.add(ws, v * width), kVectors * width);
+  auto w = llvm::map_to_vector(llvm::seq(s.vectors), [&](int64_t v) {
+    return load(weights, inputWidth, b.add(ws, v * inputWidth), 2 * width);
   });
   for (int64_t tile : llvm::seq(s.groupSize)) {
     Values x = load(transformed, 2, b.add(xs, tile * tileStride), 2);
-    for (int64_t v : llvm::seq(kVectors)) {
-      Value &sum = sums[tile * kVectors + v];
+    for (int64_t v : llvm::seq(s.vectors)) {
+      Value &sum = sums[tile * s.vectors + v];
       if (s.pairs(tile))
         sum = emitPairedDot(b, *s.dot, x, w[v], sum);
       else
@@ -219,10 +223,20 @@ Values WinogradEmitter::emitSteps(Value xs, Value ws, Values sums) {
   return sums;
 }
 
-/// Fills `products`, which is `[point][tile][column]`, for `count` groups from
-/// `first`. `panel` is counted through all samples.
-void WinogradEmitter::multiply(Value first, Value count, Value panel,
-                               Value products) {
+/// The transform of a line of one tile's points, from point `first` on.
+Values WinogradEmitter::transformProducts(Value first, int64_t stride,
+                                          Value slot) {
+  return form.transformSums(
+      b, llvm::map_to_vector(llvm::seq(form.getSide()), [&](int64_t i) {
+        return Value(vector::LoadOp::create(
+            b, VectorType::get(width, b.getI32Type()), products,
+            ValueRange{b.add(first, i * stride), slot, b.index(0)}));
+      }));
+}
+
+/// Fills `products` for `tiles` from group `first`. `panel` is counted through
+/// all samples.
+void WinogradEmitter::multiply(Value first, Value tiles, Value panel) {
   int64_t depth = llvm::divideCeilSigned(inputs, 2) * 2;
   // The prefetcher's step is one input channel.
   std::optional<PanelPrefetcher> prefetcher;
@@ -232,13 +246,13 @@ void WinogradEmitter::multiply(Value first, Value count, Value panel,
                        b.add(begin, form.getPoints() * depth),
                        b.rem(first, b.index(s.groupsPerTask)), s.groupsPerTask);
   }
-  auto multiplyGroup = [&](Value point, Value number) {
+  auto multiplyGroup = [&](Value point, Value place, Value number) {
     Value group = b.add(first, number);
     Value firstInput =
         b.mul(b.add(b.mul(group, form.getPoints()), point), pointStride);
     Value firstStep =
         b.mul(b.add(b.mul(panel, form.getPoints()), point), depth);
-    if (s.groupsPerRun > 1) {
+    if (s.prefetches && s.groupsPerRun > 1) {
       // The groups share the prefetching of the next point.
       prefetcher.emplace(b, weights, width, firstStep, b.add(firstStep, depth),
                          number, s.groupsPerRun);
@@ -256,31 +270,50 @@ void WinogradEmitter::multiply(Value first, Value count, Value panel,
                     return emitSteps(xs, ws, carried);
                   });
     Value firstSlot = b.mul(number, s.groupSize);
+    if (inverses) {
+      Value inverse = vector::BroadcastOp::create(
+          b, sums.front().getType(),
+          memref::LoadOp::create(b, inverses, point));
+      for (Value &sum : sums)
+        sum = b.mul(sum, inverse);
+    }
     for (auto [index, sum] : llvm::enumerate(sums))
       vector::StoreOp::create(b, sum, products,
-                              ValueRange{point,
-                                         b.add(firstSlot, index / kVectors),
-                                         b.index(index % kVectors * s.lanes)});
+                              ValueRange{place,
+                                         b.add(firstSlot, index / s.vectors),
+                                         b.index(index % s.vectors * s.lanes)});
   };
-  b.loop(b.index(0), b.index(form.getPoints()), 1, [&](Value point) {
-    b.loop(b.index(0), count, 1,
-           [&](Value number) { multiplyGroup(point, number); });
+  Value zero = b.index(0), side = b.index(form.getSide());
+  Value groups =
+      s.groupsPerRun > 1 ? b.ceilDiv(tiles, s.groupSize) : b.index(1);
+  b.loop(zero, side, 1, [&](Value row) {
+    Value start = b.mul(row, form.tile);
+    b.loop(zero, side, 1, [&](Value column) {
+      b.loop(zero, groups, 1, [&](Value number) {
+        multiplyGroup(b.add(b.mul(row, side), column), b.add(start, column),
+                      number);
+      });
+    });
+    b.loop(zero, tiles, 1, [&](Value slot) {
+      for (auto [i, sums] : llvm::enumerate(transformProducts(start, 1, slot)))
+        vector::StoreOp::create(b, sums, products,
+                                ValueRange{b.add(start, i), slot, zero});
+    });
   });
 }
 
-/// Finishes and stores `columns` channels of the pixels along a row, from
+/// Finishes and stores `columns` channels of the pixels down a column, from
 /// position `first`. `results` hold four times the true sums.
-void WinogradEmitter::finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
-                                int64_t columns) {
-  bool overhangs = ShapedType::isDynamic(c.loopSizes[Column]) ||
-                   c.loopSizes[Column] % form.tile != 0;
+void WinogradEmitter::finishColumn(ArrayRef<Value> first,
+                                   ArrayRef<Value> results, int64_t columns) {
+  bool overhangs = ShapedType::isDynamic(c.loopSizes[Row]) ||
+                   c.loopSizes[Row] % form.tile != 0;
   for (auto [index, result] : llvm::enumerate(results)) {
     LaneEmitter emitter(b, columns);
-    Value column = b.add(first[Column], index), fourfold = result;
-    SmallVector<Lanes> position = {first[Batch], first[Row], column,
+    Value row = b.add(first[Row], index), fourfold = result;
+    SmallVector<Lanes> position = {first[Batch], row, first[Column],
                                    emitter.getConsecutive(first[Output])};
-    b.when(overhangs && index > 0 ? b.less(column, sizes[Column])
-                                  : b.boolean(true),
+    b.when(overhangs && index > 0 ? b.less(row, sizes[Row]) : b.boolean(true),
            [&] {
              Value sums =
                  arith::ShRSIOp::create(b, fourfold, b.like(fourfold, 2));
@@ -294,70 +327,54 @@ void WinogradEmitter::finishRow(ArrayRef<Value> first, ArrayRef<Value> results,
 }
 
 void WinogradEmitter::finishTile(ArrayRef<Value> corner, Value panel,
-                                 Value products, Value slot) {
-  int64_t side = form.getSide();
-  auto load = [&](Value point, int64_t count, Value column) -> Value {
-    return vector::LoadOp::create(b, VectorType::get(count, b.getI32Type()),
-                                  products, ValueRange{point, slot, column});
-  };
-  b.loop(b.index(0), b.index(width), s.lanes, [&](Value lane) {
-    for (int64_t column : llvm::seq(side)) {
-      Values line = llvm::map_to_vector(llvm::seq(side), [&](int64_t row) {
-        return b.mul(load(b.index(row * side + column), s.lanes, lane),
-                     form.getInverse(row, column));
-      });
-      for (auto [row, value] : llvm::enumerate(form.transformSums(b, line)))
-        vector::StoreOp::create(
-            b, value, products,
-            ValueRange{b.index(row * side + column), slot, lane});
-    }
-  });
-
-  Value rows = b.min(b.sub(sizes[Row], corner[Row]), b.index(form.tile));
-  b.loop(b.index(0), rows, 1, [&](Value row) {
-    Values line = llvm::map_to_vector(llvm::seq(side), [&](int64_t column) {
-      return load(b.add(b.mul(row, side), column), width, b.index(0));
-    });
-    Values results = form.transformSums(b, line);
-    Values first = {corner[Batch], b.add(corner[Row], row), corner[Column],
+                                 Value slot) {
+  Value columns =
+      b.min(b.sub(sizes[Column], corner[Column]), b.index(form.tile));
+  b.loop(b.index(0), columns, 1, [&](Value column) {
+    Values results = transformProducts(column, form.tile, slot);
+    Values first = {corner[Batch], corner[Row], b.add(corner[Column], column),
                     b.mul(panel, width)};
     int64_t rest = outputs % width;
     Value fullPanels = b.index(outputs / width);
     if (outputs >= width)
       b.when(rest ? b.less(panel, fullPanels) : b.boolean(true),
-             [&] { finishRow(first, results, width); });
+             [&] { finishColumn(first, results, width); });
     if (rest)
       b.when(b.equal(panel, fullPanels),
-             [&] { finishRow(first, results, rest); });
+             [&] { finishColumn(first, results, rest); });
   });
 }
 
-Value WinogradEmitter::allocateProducts() {
-  return memref::AllocaOp::create(
-      b,
-      MemRefType::get({form.getPoints(), s.groupsPerRun * s.groupSize, width},
-                      b.getI32Type()),
-      b.getI64IntegerAttr(4 * s.lanes));
+void WinogradEmitter::allocateRunBuffers() {
+  auto allocate = [&](ArrayRef<int64_t> shape) -> Value {
+    return allocateScratch(b, MemRefType::get(shape, b.getI32Type()));
+  };
+  products =
+      allocate({form.countHeldPoints(), s.groupsPerRun * s.groupSize, width});
+  SmallVector<int32_t> values = form.getInverses();
+  if (llvm::all_equal(values))
+    return;
+  inverses = allocate(form.getPoints());
+  vector::StoreOp::create(
+      b, arith::ConstantOp::create(b, b.getI32VectorAttr(values)), inverses,
+      b.index(0));
 }
 
 /// The groups from `group` on that are multiplied together.
-void WinogradEmitter::emitRun(const Band &band, Value group, Value panel,
-                              Value products) {
+void WinogradEmitter::emitRun(const Band &band, Value group, Value panel) {
   Value first = b.mul(group, s.groupSize);
   b.when(b.less(first, band.tiles), [&] {
     Value tiles =
         b.min(b.sub(band.tiles, first), b.index(s.groupsPerRun * s.groupSize));
-    multiply(group,
-             s.groupsPerRun > 1 ? b.ceilDiv(tiles, s.groupSize) : b.index(1),
-             b.add(b.mul(band.sample, panels), panel), products);
+    multiply(group, tiles, b.add(b.mul(band.sample, panels), panel));
     b.loop(b.index(0), tiles, 1, [&](Value slot) {
-      finishTile(locate(band, b.add(first, slot)), panel, products, slot);
+      finishTile(locate(band, b.add(first, slot)), panel, slot);
     });
   });
 }
 
 void WinogradEmitter::emitBand(const Band &band) {
-  int64_t tileCycles = s.inputCycles * (tileStride / width);
+  int64_t tileCycles = s.inputCycles * (tileStride / inputWidth);
   emitTasks(b, band.tiles, "winograd_input", tileCycles,
             [&](ArrayRef<Value> task) { transformTile(band, task[0]); });
   // Threads take one run at a time, since there may be few panels.
@@ -367,46 +384,47 @@ void WinogradEmitter::emitBand(const Band &band) {
       {b.ceilDiv(groups, s.groupsPerTask), b.index(panels),
        b.ceilDiv(b.min(groups, b.index(s.groupsPerTask)), s.groupsPerRun)},
       s.getName(), s.groupsPerRun * s.groupCycles, [&](ArrayRef<Value> task) {
+        allocateRunBuffers();
         emitRun(band,
                 b.add(b.mul(task[0], s.groupsPerTask),
                       b.mul(task[2], s.groupsPerRun)),
-                task[1], allocateProducts());
+                task[1]);
       });
 }
 
-/// Each group is a band of its own, which one task takes from its inputs to its
+/// Each run is a band of its own, which one task takes from its inputs to its
 /// results.
-void WinogradEmitter::emitWholeGroups(Value samples, Value tiles) {
-  int64_t cycles = s.groupSize * s.inputCycles * (tileStride / width) +
-                   panels * s.groupCycles;
-  emitTasks(
-      b, {samples, b.ceilDiv(tiles, s.groupSize)}, s.getName(), cycles,
-      [&](ArrayRef<Value> task) {
-        transformed = memref::AllocaOp::create(
-            b,
-            MemRefType::get({form.getPoints() * pointStride}, b.getI16Type()),
-            b.getI64IntegerAttr(4 * s.lanes));
-        if (s.isPaired)
-          inputPairs = memref::AllocaOp::create(
-              b, MemRefType::get({s.groupSize * form.getPoints()},
-                                 b.getI32Type()));
-        Value products = allocateProducts(),
-              first = b.mul(task[1], s.groupSize);
-        Band band = {task[0], b.add(b.mul(task[0], tiles), first),
-                     b.min(b.sub(tiles, first), b.index(s.groupSize))};
-        b.loop(b.index(0), band.tiles, 1,
-               [&](Value tile) { transformTile(band, tile); });
-        b.loop(b.index(0), b.index(panels), 1, [&](Value panel) {
-          emitRun(band, b.index(0), panel, products);
-        });
-      });
+void WinogradEmitter::emitWholeRuns(Value samples, Value tiles) {
+  int64_t runTiles = s.groupsPerRun * s.groupSize;
+  int64_t cycles = runTiles * s.inputCycles * (tileStride / inputWidth) +
+                   panels * s.groupsPerRun * s.groupCycles;
+  emitTasks(b, {samples, b.ceilDiv(tiles, runTiles)}, s.getName(), cycles,
+            [&](ArrayRef<Value> task) {
+              transformed = memref::AllocaOp::create(
+                  b,
+                  MemRefType::get({runTiles * form.getPoints() * tileStride},
+                                  b.getI16Type()),
+                  b.getI64IntegerAttr(4 * s.lanes));
+              if (s.isPaired)
+                inputPairs = memref::AllocaOp::create(
+                    b, MemRefType::get({runTiles * form.getPoints()},
+                                       b.getI32Type()));
+              allocateRunBuffers();
+              Value first = b.mul(task[1], runTiles);
+              Band band = {task[0], b.add(b.mul(task[0], tiles), first),
+                           b.min(b.sub(tiles, first), b.index(runTiles))};
+              b.loop(b.index(0), band.tiles, 1,
+                     [&](Value tile) { transformTile(band, tile); });
+              b.loop(b.index(0), b.index(panels), 1,
+                     [&](Value panel) { emitRun(band, b.index(0), panel); });
+            });
 }
 
 void WinogradEmitter::emit() {
   int64_t samples = CenteredWeights::countSamples(c);
   Value tiles = b.div(b.product(tileCounts), samples);
   if (s.keepsInputsInTask)
-    return emitWholeGroups(b.index(samples), tiles);
+    return emitWholeRuns(b.index(samples), tiles);
   int64_t bandTiles = s.groupsPerBand * s.groupSize;
   Value groups = b.ceilDiv(b.min(tiles, b.index(bandTiles)), s.groupSize);
   transformed = memref::AllocOp::create(

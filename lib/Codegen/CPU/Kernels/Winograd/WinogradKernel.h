@@ -10,8 +10,10 @@
 //       transform its inputs
 //     for each block of groups, and each panel:                 a task
 //       for each group of tiles in the block:                   on any thread
-//         for each point:  sum its products over the inputs     in registers
-//         for each tile:   transform the sums, store epilogue(results)
+//         for each row of points:
+//           for each point:  sum its products over the inputs   in registers
+//           for each tile:   transform that row of sums
+//         for each tile:  transform the columns, store epilogue(results)
 //
 // With small weights and a large image, a band is one group, and all of it is
 // one task.

@@ -17,8 +17,8 @@ using namespace mlir::qops::winograd;
 using llvm::divideCeilSigned;
 
 /// The bytes of weights that reach a core in a cycle, in a network whose
-/// weights are in the L3 cache or in memory.
-constexpr double kWeightBytesPerCycle = 8;
+/// weights are in the L3 cache or in memory: on a Zen, and on a Xeon.
+constexpr double kWeightBytesPerCycle = 8, kXeonWeightBytesPerCycle = 4.5;
 
 /// Loading larger weights is not assumed to overlap with compute. They come
 /// from memory at a rate that differs much between machines, and take so much
@@ -43,8 +43,8 @@ constexpr double kKeptInputsDiscount = 0.5;
 /// each call.
 constexpr double kCyclesPerTransformedByte = 0.15;
 
-/// The sums of a run wait on the stack, where each tile takes up to 4.5 KiB.
-constexpr int64_t kMostTilesInRun = 32;
+/// The sums of a run wait on the stack, of which a thread has 256 KB.
+constexpr int64_t kMostTilesInRun = 32, kMostRunBytes = 168 << 10;
 
 /// The time of paired products, as a share of that of plain ones: on Zen 5, and
 /// on a core whose additions take the pipes that multiply.
@@ -76,14 +76,20 @@ bool WinogradSchedule::canRun(const Contraction &c, const CpuTarget &target) {
 
 bool WinogradSchedule::canPair(const Contraction &c, const CpuTarget &target) {
   return target.has("avx2") && c.loopSizes[Input] > 0 &&
-         c.loopSizes[Input] % (kVectors * target.getLanes()) == 0;
+         c.loopSizes[Input] % (2 * target.getLanes()) == 0;
+}
+
+static int64_t countMostTilesInRun(const WinogradSchedule &s) {
+  return std::min(kMostTilesInRun, kMostRunBytes / (4 * s.getWidth() *
+                                                    s.form->countHeldPoints()));
 }
 
 void WinogradSchedule::setGroupsPerTask(int64_t groups) {
   groupsPerTask = groups;
   keepsInputsInTask &= groups == 1;
-  groupsPerRun =
-      prefetches && groups * groupSize <= kMostTilesInRun ? groups : 1;
+  groupsPerRun = prefetches && groups * groupSize <= countMostTilesInRun(*this)
+                     ? groups
+                     : 1;
 }
 
 namespace {
@@ -114,6 +120,10 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   // unless the weights are too large to be read again for so few tiles.
   int64_t most = std::max<int64_t>(
       std::min(weightBytes / 2, target.l2Bytes) / groupBytes, 1);
+  // A panel that would crowd L2 is read once for a run of all the task's
+  // groups.
+  if (weightBytes / panels > target.l2Bytes / 2 && s.vectors > 2)
+    most = std::clamp<int64_t>(countMostTilesInRun(s) / s.groupSize, 1, most);
   s.groupsPerTask = chooseBlockSize(groups, most, /*leastHalf=*/2);
   s.groupsPerBand = std::max(kBandBytes / groupBytes, s.groupsPerTask);
 
@@ -122,7 +132,7 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   s.keepsInputsInTask =
       s.groupSize <= kLargestKeptGroup && groups >= kLeastKeptGroups &&
       groupBytes <= kMostKeptBytes && 8 * weightBytes <= 5 * target.l2Bytes &&
-      6 * weightBytes <= groups * groupBytes;
+      3 * weightBytes <= groups * groupBytes;
   if (s.keepsInputsInTask)
     s.groupsPerTask = 1;
 
@@ -136,19 +146,20 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   double pace = !s.isPaired            ? 1
                 : target.hasSparePipes ? kPairedWithSparePipes
                                        : kPairedWithout;
-  auto vectors = static_cast<double>(s.groupSize * WinogradSchedule::kVectors);
-  s.groupCycles =
-      std::llround(pace * static_cast<double>(steps) *
-                       estimateStepCycles(target, *s.dot, s.groupSize,
-                                          WinogradSchedule::kVectors) +
-                   vectors * form.resultOps / opsPerCycle);
+  auto vectors = static_cast<double>(s.groupSize * s.vectors);
+  s.groupCycles = std::llround(
+      pace * static_cast<double>(steps) *
+          estimateStepCycles(target, *s.dot, s.groupSize, s.vectors) +
+      vectors * form.resultOps / opsPerCycle);
   auto bytes = static_cast<double>(weightBytes);
   WinogradCosts &costs = s.costs;
   costs.perGroup = static_cast<double>(s.groupCycles * panels);
-  costs.perTile = static_cast<double>(divideCeilSigned(p.inputs, s.getWidth()) *
-                                      s.inputCycles) *
-                  (s.keepsInputsInTask ? kKeptInputsDiscount : 1);
-  costs.loading = bytes / kWeightBytesPerCycle;
+  costs.perTile =
+      static_cast<double>(divideCeilSigned(p.inputs, s.getInputWidth()) *
+                          s.inputCycles) *
+      (s.keepsInputsInTask ? kKeptInputsDiscount : 1);
+  costs.loading = bytes / (isLikeXeon(target) ? kXeonWeightBytesPerCycle
+                                              : kWeightBytesPerCycle);
   costs.transforming =
       p.areTransformedOnEachCall ? bytes * kCyclesPerTransformedByte : 0;
   costs.overlaps = s.prefetches && weightBytes <= kMostOverlappedBytes;
@@ -158,18 +169,17 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
          costs.perTile * static_cast<double>(tiles) + costs.transforming;
 }
 
-int64_t WinogradSchedule::getLargestGroup(const CpuTarget &target,
-                                          bool isPaired) {
-  // Each step that is under way takes a register of weights for each of
-  // `kVectors`, and two temporaries.
-  return (target.vectorRegisters - (isPaired ? 2 : 1) * (kVectors + 2)) /
-         kVectors;
+int64_t WinogradGroup::getLargestSize(const CpuTarget &target) const {
+  // Each step that is under way takes a register for each vector of weights,
+  // and two temporaries.
+  return (target.vectorRegisters - (isPaired ? 2 : 1) * (vectors + 2)) /
+         vectors;
 }
 
 WinogradSchedule WinogradSchedule::get(const Contraction &c,
                                        const CpuTarget &target,
                                        const WinogradForm &form,
-                                       int64_t groupSize, bool isPaired) {
+                                       WinogradGroup group) {
   auto estimate = [&](Loop dim, int64_t typical) {
     return ShapedType::isStatic(c.loopSizes[dim]) ? c.loopSizes[dim] : typical;
   };
@@ -180,12 +190,12 @@ WinogradSchedule WinogradSchedule::get(const Contraction &c,
       c.loopSizes[Input],
       c.loopSizes[Output],
       !c.hasLoadTimeWeights && !CenteredWeights::areConstant(c)};
-  WinogradSchedule s = {&form, target.getDot(DotOperands::S16),
-                        target.getLanes(), groupSize, isPaired};
+  WinogradSchedule s = {group, &form, target.getDot(DotOperands::S16),
+                        target.getLanes()};
   // An image of unknown size leaves half a group idle, and may have few tiles.
   constexpr double kFewTiles = 64;
   double idle = ShapedType::isDynamic(c.getSize({Row, Column}))
-                    ? static_cast<double>(groupSize) / 2 / kFewTiles
+                    ? static_cast<double>(s.groupSize) / 2 / kFewTiles
                     : 0;
   s.cyclesPerElement =
       complete(s, p, target) * (1 + idle) /

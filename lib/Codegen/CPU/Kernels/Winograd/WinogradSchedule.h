@@ -33,9 +33,23 @@ struct WinogradCosts {
   bool overlaps = false;
 };
 
-struct WinogradSchedule {
-  static constexpr int64_t kVectors = 2;
+/// The sums that are in registers together.
+struct WinogradGroup {
+  static WinogradGroup of(qkernel::WinogradAttr schedule,
+                          const CpuTarget &target) {
+    return {schedule.getRows(), schedule.getColumns() / target.getLanes(),
+            schedule.getPaired()};
+  }
 
+  /// The most tiles whose sums fit the registers.
+  int64_t getLargestSize(const CpuTarget &target) const;
+
+  /// Tiles, and vectors of output channels.
+  int64_t groupSize = 0, vectors = 0;
+  bool isPaired = false;
+};
+
+struct WinogradSchedule : WinogradGroup {
   /// Whether `c` is a 3x3 conv of stride 1 whose sums cannot overflow, and
   /// `target` multiplies pairs of 16 bits.
   static bool canRun(const Contraction &c, const CpuTarget &target);
@@ -43,13 +57,9 @@ struct WinogradSchedule {
   /// Whether such a conv can take paired products; see PairedProducts.h.
   static bool canPair(const Contraction &c, const CpuTarget &target);
 
-  /// The largest `groupSize` whose sums fit the registers.
-  static int64_t getLargestGroup(const CpuTarget &target, bool isPaired);
-
-  /// All else follows from the form and the size of a group.
+  /// All else follows from the form and the group.
   static WinogradSchedule get(const Contraction &c, const CpuTarget &target,
-                              const WinogradForm &form, int64_t groupSize,
-                              bool isPaired);
+                              const WinogradForm &form, WinogradGroup group);
 
   /// Sets `groupsPerTask`, and what follows from it.
   void setGroupsPerTask(int64_t groups);
@@ -62,8 +72,10 @@ struct WinogradSchedule {
     return isPaired && (!dot->accumulates || count(slot + 1) > count(slot));
   }
 
-  /// The columns of a panel, and the 16-bit inputs in a vector.
-  int64_t getWidth() const { return kVectors * lanes; }
+  /// The columns of a panel.
+  int64_t getWidth() const { return vectors * lanes; }
+  /// The 16-bit inputs in a vector.
+  int64_t getInputWidth() const { return 2 * lanes; }
 
   /// Such as "winograd4_6x16_vpmaddwd"; the kernel's symbol.
   std::string getName() const;
@@ -71,9 +83,6 @@ struct WinogradSchedule {
   const WinogradForm *form = nullptr;
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0;
-  /// The tiles whose accumulators are in registers together.
-  int64_t groupSize = 0;
-  bool isPaired = false;
   /// A task is one panel by `groupsPerTask` groups, which threads can share.
   /// The inputs of `groupsPerBand` groups are transformed at once, which bounds
   /// the memory that they take.
