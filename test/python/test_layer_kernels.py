@@ -32,6 +32,13 @@ def check(tmp_path):
     return compare
 
 
+def slide(x, kernel, clauses):
+    """The batch, height and width of the result of a window over `x`."""
+    pads = np.reshape(clauses.get("padding", [0] * 4), (2, 2)).sum(axis=0)
+    spans = (np.array(kernel) - 1) * clauses.get("dilations", 1) + 1
+    return x.shape[0], *((x.shape[1:3] + pads - spans) // clauses.get("strides", 1) + 1)
+
+
 class Layers(Program):
     """Quantized layers with random weights, whose results neither saturate nor vanish."""
 
@@ -45,15 +52,17 @@ class Layers(Program):
         return self.tensor(codes, Quantized(storage, 0.02, zero_point), hidden=hidden)
 
     def conv(self, x, outputs, kernel=(1, 1), weight_zero=0, **clauses):
-        filters = (outputs, *kernel, x.shape[3])
+        filters = (outputs, *kernel, x.shape[3] // clauses.get("groups", 1))
         element = Quantized("i8", 0.01 / np.prod(filters[1:]) ** 0.5, weight_zero)
         w = self.tensor(self.random.integers(-128, 128, filters, np.int8), element, constant=True)
-        pads = np.reshape(clauses.get("padding", [0] * 4), (2, 2)).sum(axis=0)
-        spans = (np.array(kernel) - 1) * clauses.get("dilations", 1) + 1
-        sides = (x.shape[1:3] + pads - spans) // clauses.get("strides", 1) + 1
-        shape = (x.shape[0], *sides, outputs)
+        shape = (*slide(x, kernel, clauses), outputs)
         y = Quantized("u8", 0.04, 130)
         return self.op("conv2d", [x, w], y, shape, x.hidden, layout="nhwc", **clauses)
+
+    def pool(self, kind, x, kernel, **clauses):
+        shape = (*slide(x, kernel, clauses), x.shape[3])
+        clauses |= {"kernel": list(kernel), "layout": "nhwc"}
+        return self.op(f"{kind}_pool2d", [x], x.element, shape, x.hidden, **clauses)
 
     def add(self, x, y):
         return self.op("add", [x, y], Quantized("u8", 0.05, 90), x.shape, x.hidden)
@@ -90,6 +99,20 @@ def test_an_overlapped_epilogue_finishes_each_row(tile, shape, outputs, hidden, 
 def test_paired_products(kernel, shape, outputs, options, check):
     text, inputs = conv(shape, outputs, **options)
     check(with_schedule(text, f"{kernel}x32_vpdpwssd_paired"), inputs)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "outputs", "options"),
+    [
+        ("winograd4_6", (2, 9, 11, 37), 70, {"padding": [1] * 4, "extreme": "mixed"}),
+        ("winograd2_3", (2, 7, 6, 32), 64, {"prepared": True, "hidden": (0, 1, 2)}),
+        # Large weights, and a last task with fewer groups.
+        ("winograd4_5", (1, 30, 26, 128), 64, {}),
+    ],
+)
+def test_winograd_with_wide_panels(kernel, shape, outputs, options, check):
+    text, inputs = conv(shape, outputs, **options)
+    check(with_schedule(text, f"{kernel}x64_vpdpwssd"), inputs)
 
 
 def test_paired_winograd_without_vnni(check):
@@ -131,6 +154,8 @@ def test_a_stride_widens_only_the_pixels_that_are_read():
             {"storage": "i8", "zero_point": -128},
             {"kernel": (3, 3), "padding": [0, 1, 1, 0], "strides": [2, 2], "weight_zero": 3},
         ),
+        # Three tiles in a line, of which the last is short, and a last panel of one vector.
+        ("5x48", (2, 5, 13, 8), {}, {"kernel": (3, 3), "padding": [1] * 4, "weight_zero": 1}),
         # Some windows, and some of their columns, see nothing but padding.
         ("6x16", (1, 2, 2, 4), {}, {"kernel": (2, 5), "padding": [3, 6] * 2, "dilations": [1, 2]}),
     ],
@@ -167,13 +192,24 @@ def test_a_residual_is_overwritten_only_after_its_last_use(hidden, target):
         np.testing.assert_array_equal(ours, expected)
 
 
-def test_one_row_streams_large_weights(check):
+@pytest.mark.parametrize("kind", ["max", "avg"])
+@pytest.mark.parametrize("hidden", [(), (0, 1, 2)])
+def test_a_pool_of_many_channels_pads_no_copy(kind, hidden, target):
     p = Layers()
-    x = p.image((1, 4096))
+    x = p.image((2, 9, 7, 40), "i8", zero_point=3, hidden=hidden)
+    y = p.pool(kind, x, (3, 2), strides=[2, 1], padding=[2, 1, 1, 0])
+    assert "subview" not in lower_to_vector(p.text(y), target)
+    np.testing.assert_array_equal(p.run(y, target), p.run(y, "reference"))
+
+
+@pytest.mark.parametrize(("rows", "target_name"), [(1, "avx2"), (3, TARGET), (13, TARGET)])
+def test_few_rows_stream_large_weights(rows, target_name, check):
+    p = Layers()
+    x = p.image((rows, 4096))
     w = p.tensor(p.random.integers(-30, 30, (3100, 4096), np.int8), Quantized("i8"), constant=True)
-    text = p.text(p.op("fully_connected", [x, w], "i32", (1, 3100)))
-    assert "memref.prefetch" in lower_to_vector(text, "avx2")
-    check(text, p.inputs, "avx2")
+    text = p.text(p.op("fully_connected", [x, w], "i32", (rows, 3100)))
+    assert "memref.prefetch" in lower_to_vector(text, target_name)
+    check(text, p.inputs, target_name)
 
 
 def test_layers_share_a_kernel_whatever_their_weights_can_saturate(check):

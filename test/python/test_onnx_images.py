@@ -341,6 +341,15 @@ def test_transposes_with_leftover_tiles(m, target):
     check(m, *ys, cells, target=target)
 
 
+@pytest.mark.parametrize("symbolic", [[], [0, 1], [0, 2]], ids=str)
+def test_transposes_of_short_rows(m, symbolic, target):
+    """A few planes are interleaved, and a `?` count of 1 or 4 has a kernel of its own."""
+    arrays = [m.codes(u8, 2, planes, 45) for planes in (1, 3, 4, 5)]
+    arrays += [m.codes(u8, 2, 45, 4), m.codes(u8, 2, 3, 9), m.floats(2, 2, 35), m.floats(2, 35, 1)]
+    ys = [m.node("Transpose", m.input(array, symbolic), perm=[0, 2, 1]) for array in arrays]
+    check(m, *ys, target=target)
+
+
 @pytest.mark.parametrize("target", ["reference", "host", "cuda-sim"])
 def test_an_empty_batch(m, target):
     x = m.input(m.floats(0, 4, 3, 4), symbolic=[0])

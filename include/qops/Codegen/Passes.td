@@ -80,8 +80,8 @@ def NestReductionsPass : Qops_CodegenPass<"qops-nest-reductions"> {
 def InlinePadsPass : Qops_CodegenPass<"qops-inline-pads"> {
   let summary = "Test for padding at each read, in place of a padded copy";
   let options = [
-    Option<"onlyHuge", "only-huge", "bool", "false",
-           "Leave all padding but that which dwarfs its source">
+    Option<"forCpu", "for-cpu", "bool", "false",
+           "Take only padding that dwarfs its source, or that would copy whole vectors">
   ];
 }
 

@@ -15,6 +15,8 @@ add_qops_library(QopsCpuCodegen
   Tasks.cpp
   TimeSteps.cpp
   VectorPieces.cpp
+  Bands/FuseBands.cpp
+  Bands/RowOp.cpp
   Kernels/PairedProducts.cpp
   Kernels/PanelPrefetcher.cpp
   Kernels/ResultWriter.cpp
@@ -49,6 +51,7 @@ add_qops_library(QopsCpuCodegen
   Kernels/Winograd/WinogradSchedule.cpp
   Kernels/Winograd/WinogradWeights.cpp
   Loops/ByteGathers.cpp
+  Loops/InterleaveKernel.cpp
   Loops/PrefetchRows.cpp
   Loops/TransposeKernel.cpp
   Loops/UnpackRows.cpp

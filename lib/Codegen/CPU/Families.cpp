@@ -12,6 +12,9 @@
 //   `_paired` trades half of the multiplies for additions, for Zen 1 and 2,
 //   which have one multiplier. `_f16` and `_bf16` keep `f32` weights in a
 //   format that holds them exactly.
+// - `line_7x32_vpdpbusd` skips the padding of a conv, with 7 pixels of a line
+//   in registers. It takes a narrow image of static size on x86 with VNNI, if
+//   the padding is the lowest code, as it is after a relu.
 // - `unpacked_4x4_vpdpbusd` reads weights that change on each call where they
 //   lie, which beats packing them for a few dozen rows. It takes integers on
 //   `avx2` and later, if each column's weights are contiguous.
@@ -32,6 +35,13 @@
 //   qops convs on x86 with 8 or more channels, and up to 144 products for a
 //   result. A group has 2, 4 or 8 inputs and as many outputs, fewer than a
 //   register has lanes.
+//
+// A name with `_then_` is several layers that take one band of rows at a time,
+// so that the images between them stay in the cache. They are direct and
+// depthwise kernels, pools and elementwise ops, of static size. This is done
+// from about 300 KB for an image, batch included, and only where it saves more
+// than the rows that neighbouring bands both compute. Each layer keeps its
+// schedule, but `--profile` shows them as one step.
 //
 // With `?` sizes an op may get a second kernel, and each call then chooses
 // one: a direct one beside Winograd for a small image, a gathered one on

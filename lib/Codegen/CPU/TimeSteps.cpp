@@ -164,6 +164,22 @@ static LogicalResult timeContraction(qkernel::PackedContractOp op) {
   return success();
 }
 
+/// The work of the contractions in a loop over bands, with the rows that
+/// several bands compute. Null if `op` is no such loop.
+static Value countChainWork(ScalarBuilder &b, Operation *op) {
+  auto bands = dyn_cast<scf::ForallOp>(op);
+  if (!bands || !op->hasAttr(kKernelAttrName))
+    return {};
+  int64_t work = 0;
+  for (auto kernel : bands.getBody()->getOps<qkernel::PackedContractOp>()) {
+    Contraction c(kernel);
+    if (ShapedType::isDynamicShape(c.loopSizes))
+      return {};
+    work += 2 * llvm::product_of(c.loopSizes);
+  }
+  return work ? b.mul(bands.getUpperBound(b).front(), work) : Value();
+}
+
 static void timeBlockProduct(qkernel::BlockContractOp op) {
   TensorBuilder b(op.getLoc(), op);
   timeStep(b, op, b.mul(b.product(b.sizes(op.getInput())), 2 * op.getColumns()))
@@ -189,6 +205,10 @@ struct TimeStepsPass : qops::impl::TimeStepsPassBase<TimeStepsPass> {
       if (auto product = dyn_cast<qkernel::BlockContractOp>(op);
           product && product.getSchedule())
         timeBlockProduct(product);
+      else if (Value work = countChainWork(b, op))
+        timeStep(b, op, work)
+            ->setDiscardableAttr(kTimedKernelAttrName,
+                                 op->getAttr(kKernelAttrName));
       else if (!contraction)
         timeStep(b, op, countBytes(b, op));
       else if (failed(timeContraction(contraction)))

@@ -2,8 +2,8 @@
 //
 // On a GPU, a padded copy costs a launch and a pass over memory, while a bounds
 // check costs a thread next to nothing. So reads of a padded tensor check the
-// bounds and read its source. On a CPU, this is done only if the copy would be
-// huge.
+// bounds and read its source. On a CPU, this is done if the copy would be huge,
+// or if each check serves a vector, as in a pool across many channels.
 //
 //   %p = tensor.pad %x low[1]           scf.if (%i - 1 is within %x)
 //   tensor.extract %p[%i]         =>      tensor.extract %x[%i - 1]
@@ -15,6 +15,7 @@
 
 #include "Codegen/PassDialects.h"
 #include "Halo.h"
+#include "Transposes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "qops/Builders/TensorBuilder.h"
 
@@ -77,6 +78,27 @@ static void inlinePad(tensor::PadOp pad) {
   pad.erase();
 }
 
+/// Whether `pad` would be a copy, and a loop over its last dimension reads it.
+static bool isReadInVectors(tensor::PadOp pad) {
+  constexpr int64_t kLeastChannels = 32;
+  int64_t last = pad.getType().getRank() - 1;
+  // An elementwise op writes into the padded tensor, which takes no copy.
+  auto producer = pad.getSource().getDefiningOp<linalg::GenericOp>();
+  if (last < 1 || pad.getPaddedDims()[last] || !findUniformPad(pad) ||
+      pad.getType().getDimSize(last) < kLeastChannels ||
+      (producer && !isTiledTranspose(producer)))
+    return false;
+  return llvm::all_of(pad->getUsers(), [&](Operation *user) {
+    auto read = dyn_cast<tensor::ExtractOp>(user);
+    auto loops = user->getParentOfType<linalg::GenericOp>();
+    auto channel =
+        read ? read.getIndices().back().getDefiningOp<linalg::IndexOp>()
+             : nullptr;
+    return isa<tensor::DimOp>(user) ||
+           (channel && channel.getDim() + 1 == loops.getNumLoops());
+  });
+}
+
 namespace {
 struct InlinePadsPass : qops::impl::InlinePadsPassBase<InlinePadsPass> {
   using Base::Base;
@@ -84,7 +106,7 @@ struct InlinePadsPass : qops::impl::InlinePadsPassBase<InlinePadsPass> {
   void runOnOperation() override {
     SmallVector<tensor::PadOp> pads;
     getOperation().walk([&](tensor::PadOp pad) {
-      if (!onlyHuge || hasHugePadding(pad))
+      if (!forCpu || hasHugePadding(pad) || isReadInVectors(pad))
         pads.push_back(pad);
     });
     // In reverse order, so that a read of a pad of a pad reaches the first

@@ -195,8 +195,9 @@ static void addCpuCodegen(OpPassManager &pm, const CpuPipelineOptions &options,
   endStage(pm);
   pm.addNestedPass<func::FuncOp>(createBoundRoundingsPass());
   addReductionNesting(pm, /*keepLong=*/false);
-  pm.addNestedPass<func::FuncOp>(createInlinePadsPass({/*onlyHuge=*/true}));
+  pm.addNestedPass<func::FuncOp>(createInlinePadsPass({/*forCpu=*/true}));
   addBufferization(pm);
+  pm.addNestedPass<func::FuncOp>(createFuseBandsPass());
   pm.addNestedPass<func::FuncOp>(createOverwriteResidualsPass());
   pm.addNestedPass<func::FuncOp>(createPrefetchWeightsPass());
   if (extras.profile)

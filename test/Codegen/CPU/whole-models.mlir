@@ -3,6 +3,7 @@
 // DEFINE: %{buffers} = qops-opt %s --qops-to-cpu-kernels=target=avx-vnni --qops-cpu-pack-operands \
 // DEFINE:   --canonicalize --qops-bufferize --cse --canonicalize
 // RUN: %{buffers} --qops-cpu-overwrite-residuals | FileCheck %s --check-prefix=RESIDUAL
+// RUN: %{buffers} --qops-cpu-fuse-bands --canonicalize | FileCheck %s --check-prefix=BANDS
 // RUN: %{buffers} --qops-cpu-prefetch-weights | FileCheck %s --check-prefix=CACHED
 // RUN: %{buffers} --qops-cpu-prefetch-weights=cached-bytes=0 -o %t
 // RUN: FileCheck %s --check-prefix=PREFETCH < %t
@@ -60,4 +61,30 @@ func.func @classifier(%x: !x, %row: !row) -> (!x, !classes) {
   %many = quant.scast %more : tensor<1024x64xi8> to !many
   %2 = qops.fully_connected %row, %many : (!row, !many) -> !classes
   return %1, %2 : !x, !classes
+}
+
+!wide = tensor<2x112x112x96x!quant.uniform<u8:f32, 0.5>>
+!thin = tensor<2x112x112x16x!quant.uniform<u8:f32, 0.5>>
+!taps = tensor<96x3x3x1x!quant.uniform<i8:f32, 0.01>>
+!mix = tensor<16x1x1x96x!quant.uniform<i8:f32, 0.01>>
+
+// The depthwise conv reads two more rows than it writes, and its halo moves with the band.
+// BANDS-LABEL: func.func @separable
+// BANDS-NOT:     memref.alloc() : memref<2x112x112x96xi8>
+// BANDS:         scf.forall (%{{.*}}) in (28)
+// BANDS:           %[[BETWEEN:.*]] = memref.alloca() {{.*}} memref<1x8x112x96xi8>
+// BANDS:           memref.view {{.*}} to memref<1x10x112x96xi8>
+// BANDS:           halo %{{.*}} before [%{{.*}}, 1] of [1, 2]
+// BANDS:           into %[[BETWEEN]]
+// BANDS:           input <ui8> %[[BETWEEN]]
+// BANDS:         qops.kernel = "depthwise_{{.*}}_then_contract_
+// PREFETCH-LABEL: func.func @separable
+func.func @separable(%x: !wide) -> !thin {
+  %codes = arith.constant dense<1> : tensor<96x3x3x1xi8>
+  %taps = quant.scast %codes : tensor<96x3x3x1xi8> to !taps
+  %0 = qops.conv2d %x, %taps padding = [1, 1, 1, 1] layout = nhwc groups = 96 : (!wide, !taps) -> !wide
+  %more = arith.constant dense<1> : tensor<16x1x1x96xi8>
+  %mix = quant.scast %more : tensor<16x1x1x96xi8> to !mix
+  %1 = qops.conv2d %0, %mix layout = nhwc : (!wide, !mix) -> !thin
+  return %1 : !thin
 }

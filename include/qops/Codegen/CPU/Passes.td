@@ -48,6 +48,15 @@ def BoundRoundingsPass : Qops_CodegenPass<"qops-cpu-bound-roundings"> {
   let summary = "Mark the values that are known to fit 32 bits when rounded";
 }
 
+def FuseBandsPass : Qops_CodegenPass<"qops-cpu-fuse-bands"> {
+  let summary = "Take a few rows at a time through several layers";
+  let description = [{
+    Runs after `--qops-bufferize`. It joins direct and depthwise kernels, pools and elementwise ops
+    on images of static size, where an image between two of them would not stay in the L2 cache.
+    The result is one loop of tasks, each of which keeps its rows of those images on the stack.
+  }];
+}
+
 def OverwriteResidualsPass : Qops_CodegenPass<"qops-cpu-overwrite-residuals"> {
   let summary = "Write a layer's result over the residual that it adds";
   let description = [{
@@ -61,7 +70,8 @@ def PrefetchWeightsPass : Qops_CodegenPass<"qops-cpu-prefetch-weights"> {
   let description = [{
     Runs after `--qops-bufferize`. If a function's weights are too many for the last cache, a layer
     that uses each weight only a few times would wait for memory. So the direct kernels before it,
-    which leave memory idle, each get a part of its weights to `prefetch`.
+    which leave memory idle, each get a part of its weights to `prefetch`. A layer that would wait
+    only in its first task gets one such helper.
   }];
   let options = [
     Option<"cachedBytes", "cached-bytes", "int64_t", "16777216",

@@ -196,6 +196,11 @@ LogicalResult qops::emitTransposeKernel(TensorBuilder &b, linalg::GenericOp op,
     TransposeStep step = transpose->chooseStep(target, unknown);
     Value fits = b.lessEqual(b.index(step.span), sizes[step.outer]);
     fits = b.both(b.lessEqual(b.index(step.n), sizes[step.inner]), fits);
+    // As with static sizes, the tiles of a step lie along the longer dimension.
+    if (unknown != shortest &&
+        ShapedType::isStatic(transpose->shape[step.inner]) &&
+        ShapedType::isDynamic(transpose->shape[step.outer]))
+      fits = b.both(b.lessEqual(sizes[step.inner], sizes[step.outer]), fits);
     if (matchPattern(fits, m_One())) {
       transpose->emitSteps(b, step, sizes);
       return success();

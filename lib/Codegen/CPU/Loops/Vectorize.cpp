@@ -12,8 +12,10 @@
 #include "Codegen/Common/LoopForms.h"
 #include "Codegen/Common/Regions.h"
 #include "Codegen/Common/TargetOption.h"
+#include "InterleaveKernel.h"
 #include "TransposeKernel.h"
 #include "VectorLoops.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "qops/Dialect/IR/FloatSums.h"
 #include "qops/Target/CpuTarget.h"
 
@@ -103,6 +105,24 @@ static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
   return best;
 }
 
+/// A small pool of bytes spends more on its loops than on its taps.
+static void unrollSmallWindow(linalg::GenericOp op) {
+  constexpr int64_t kMostTaps = 9;
+  SmallVector<scf::ForOp> loops;
+  int64_t taps = 1;
+  op.walk([&](scf::ForOp loop) {
+    std::optional<APInt> count = loop.getStaticTripCount();
+    bool isShort = count && count->ugt(0) && count->ule(kMostTaps) &&
+                   taps <= kMostTaps && loop.getNumResults() == 1 &&
+                   loop.getResult(0).getType().isInteger(8);
+    taps = isShort ? taps * count->getSExtValue() : INT32_MAX;
+    loops.push_back(loop);
+  });
+  if (taps <= kMostTaps)
+    for (scf::ForOp loop : loops)
+      (void)loopUnrollFull(loop);
+}
+
 namespace {
 struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
   using Base::Base;
@@ -117,9 +137,15 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
   }
 
   static void vectorize(linalg::GenericOp op, const CpuTarget &cpu) {
+    unrollSmallWindow(op);
     TensorBuilder b(op.getLoc(), op);
-    if (failed(emitTransposeKernel(b, op, cpu, [&] { emitLoops(b, op, cpu); })))
-      emitLoops(b, op, cpu);
+    auto emitWithoutTiles = [&] {
+      emitInterleaveKernel(b, op, cpu, [&](linalg::GenericOp plain) {
+        emitLoops(b, plain, cpu);
+      });
+    };
+    if (failed(emitTransposeKernel(b, op, cpu, emitWithoutTiles)))
+      emitWithoutTiles();
   }
 
   static void emitLoops(TensorBuilder &b, linalg::GenericOp op,
