@@ -201,6 +201,18 @@ void ScalarBuilder::when(Value condition, function_ref<void()> body) {
   body();
 }
 
+void ScalarBuilder::whenElse(Value condition, function_ref<void()> ifTrue,
+                             function_ref<void()> ifFalse) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return *known ? ifTrue() : ifFalse();
+  auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  ifTrue();
+  setInsertionPointToStart(branch.elseBlock());
+  ifFalse();
+}
+
 Value ScalarBuilder::valueIf(Value condition, function_ref<Value()> compute,
                              Value otherwise) {
   return branch(condition, compute, [&] { return otherwise; });

@@ -163,12 +163,16 @@ def test_depthwise_on_a_part_of_a_register(cpu, tmp_path):
     assert "depthwise_9" in assemble(program.text(y), cpu, tmp_path)
 
 
-@pytest.mark.parametrize(("outputs", "prefetches"), [(64, False), (1024, True)])
-def test_large_weights_are_prefetched(outputs, prefetches, tmp_path):
+@pytest.mark.parametrize(
+    ("cpu", "outputs", "prefetches"),
+    [("avx-vnni", 64, False), ("avx-vnni", 1024, True), ("avx512-vnni", 64, True)],
+)
+def test_large_weights_are_prefetched(cpu, outputs, prefetches, tmp_path):
+    """A Xeon prefetches small ones too."""
     program = Program()
     operands = [codes(program, (64, 1024)), weights(program, (outputs, 1024), constant=True)]
     text = program.text(program.op("fully_connected", operands, X, (64, outputs)))
-    assert ("prefetcht1" in assemble(text, "avx512-vnni", tmp_path)) == prefetches
+    assert ("prefetcht1" in assemble(text, cpu, tmp_path)) == prefetches
 
 
 def reals(program, shape, constant=False):

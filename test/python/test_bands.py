@@ -131,9 +131,11 @@ def test_random_chains(seed, target):
 
 
 def test_kernels_fit_the_documented_stack():
-    """Bands and Winograd's sums are the largest things on it."""
+    """Bands and Winograd's sums are the largest things on it. Tables by channel stay off it."""
     p = Layers()
-    results = [*residual_block(p), p.conv(p.image((1, 28, 28, 128)), 128, (3, 3), **SAME)]
+    x = p.image((1, 28, 1, 65536), zero_point=1)
+    results = [*residual_block(p), p.conv(depthwise(p, x, (3, 1), padding=[1, 0, 1, 0]), 8)]
+    results += [p.conv(p.image((1, 28, 28, 128)), 128, (3, 3), **SAME)]
     function = qops.compile(p.text(*results), threads=1)
     found = []
     default = threading.stack_size(256 << 10)

@@ -106,8 +106,9 @@ def test_paired_products(kernel, shape, outputs, options, check):
     [
         ("winograd4_6", (2, 9, 11, 37), 70, {"padding": [1] * 4, "extreme": "mixed"}),
         ("winograd2_3", (2, 7, 6, 32), 64, {"prepared": True, "hidden": (0, 1, 2)}),
-        # Large weights, and a last task with fewer groups.
-        ("winograd4_5", (1, 30, 26, 128), 64, {}),
+        # Large weights, and a last run with fewer groups.
+        ("winograd4_5", (1, 30, 42, 128), 70, {}),
+        ("winograd4_5", (1, 12, 12, 128), 64, {"hidden": (0, 1, 2)}),
     ],
 )
 def test_winograd_with_wide_panels(kernel, shape, outputs, options, check):

@@ -209,7 +209,7 @@ def test_winograd_in_512_bits(shape, outputs, options, name, dot, tmp_path):
     check_emulated(with_schedule(text, f"winograd4_14x32_{dot}"), inputs, name, tmp_path)
 
 
-def test_winograd_takes_a_large_image_in_bands(target):
+def test_winograd_takes_a_large_image_in_slabs(target):
     text, inputs = conv((1, 400, 400, 2), 2)
     text = with_schedule(text, name_winograd("winograd4_6", target) + "/12")
     assert "winograd_input" in lower_to_vector(text, target)

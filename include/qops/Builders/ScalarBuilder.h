@@ -69,6 +69,10 @@ public:
   /// An `scf.if` around `body`.
   void when(Value condition, function_ref<void()> body);
 
+  /// An `scf.if` with both branches, or the one that a constant chooses.
+  void whenElse(Value condition, function_ref<void()> ifTrue,
+                function_ref<void()> ifFalse);
+
   /// A `select` that runs `compute` only if it is chosen.
   Value valueIf(Value condition, function_ref<Value()> compute,
                 Value otherwise);

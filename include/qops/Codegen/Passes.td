@@ -81,7 +81,7 @@ def InlinePadsPass : Qops_CodegenPass<"qops-inline-pads"> {
   let summary = "Test for padding at each read, in place of a padded copy";
   let options = [
     Option<"forCpu", "for-cpu", "bool", "false",
-           "Take only padding that dwarfs its source, or that would copy whole vectors">
+           "Take only padding that dwarfs its source, or that is read across 32 or more channels">
   ];
 }
 

@@ -53,6 +53,7 @@ add_qops_library(QopsCpuCodegen
   Loops/ByteGathers.cpp
   Loops/InterleaveKernel.cpp
   Loops/PrefetchRows.cpp
+  Loops/ShortTransposes.cpp
   Loops/TransposeKernel.cpp
   Loops/UnpackRows.cpp
   Loops/VectorLoops.cpp

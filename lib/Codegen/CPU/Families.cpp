@@ -37,17 +37,23 @@
 //   register has lanes.
 //
 // A name with `_then_` is several layers that take one band of rows at a time,
-// so that the images between them stay in the cache. They are direct and
-// depthwise kernels, pools and elementwise ops, of static size. This is done
-// from about 300 KB for an image, batch included, and only where it saves more
-// than the rows that neighbouring bands both compute. Each layer keeps its
-// schedule, but `--profile` shows them as one step.
+// so that the images between them stay in the cache. Each keeps its schedule,
+// but `--profile` shows them as one step. This is done where it saves more than
+// it costs to compute some rows in two bands, and needs all of these:
+//
+// - Static sizes, and an image of 300 KB or more between two of the layers,
+//   batch included.
+// - Direct or depthwise kernels, pools and elementwise ops, with no run-time
+//   check between them. A kernel at either end must take or give bytes there.
+// - A height of the result that divides into equal bands, at least 28 in the
+//   whole batch, whose images fit 168 KB.
 //
 // With `?` sizes an op may get a second kernel, and each call then chooses
 // one: a direct one beside Winograd for a small image, a gathered one on
 // AMX for a narrow image, or an unpacked one for a few rows. The second gets no
 // remark, and an op with a requested schedule has none.
 //
+// `transpose` and `interleave` change a layout, the latter for 2 to 4 channels.
 // Anything else becomes plain vector loops. Those of pools and depthwise convs
 // go across channels, so they are slow with only a few. A conv that is not
 // depthwise also becomes plain loops if its padded input would be over 8 MB and

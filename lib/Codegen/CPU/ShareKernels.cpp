@@ -11,6 +11,7 @@
 #include "Codegen/Common/OpRun.h"
 #include "Codegen/Common/Regions.h"
 #include "PassDialects.h"
+#include "Tasks.h"
 #include "qops/Dialect/IR/Checks.h"
 
 namespace mlir::qops {
@@ -21,13 +22,8 @@ namespace mlir::qops {
 using namespace mlir;
 using namespace mlir::qops;
 
-/// The tasks of `--qops-cpu-fuse-bands`, whose sizes are static.
-static bool isChain(Operation *op) {
-  return isa<scf::ForallOp>(op) && op->hasAttr(kKernelAttrName);
-}
-
 static bool becomesLoops(Operation *op) {
-  return (isa<linalg::LinalgOp, memref::CopyOp>(op) || isChain(op) ||
+  return (isa<linalg::LinalgOp, memref::CopyOp>(op) || isTaskLoop(op) ||
           isa_and_present<qkernel::QKernelDialect>(op->getDialect())) &&
          op->getNumResults() == 0 && !anyOpIn(op, [](Operation *nested) {
            return isCheck(nested) || isa<CallOpInterface>(nested);
@@ -60,7 +56,7 @@ static void hideGroupedLengths(ModuleOp module) {
 
 /// Such an op gains nothing from seeing where its buffers come from.
 static bool isStaticKernel(Operation *op) {
-  if (isChain(op))
+  if (isTaskLoop(op))
     return true;
   if (auto product = dyn_cast<qkernel::PackedContractOp>(op))
     return ShapedType::isStaticShape(product.getParallelSizes()) &&

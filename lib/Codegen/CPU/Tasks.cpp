@@ -10,16 +10,19 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-static bool isWithinTask(ScalarBuilder &b) {
-  for (Operation *op = b.getInsertionBlock()->getParentOp(); op;
-       op = op->getParentOp())
-    if (isa<scf::ForallOp>(op) && op->hasAttr(kKernelAttrName))
-      return true;
-  return false;
+bool qops::isTaskLoop(Operation *op) {
+  return isa<scf::ForallOp>(op) && op->hasAttr(kKernelAttrName);
+}
+
+Operation *qops::findTaskLoop(OpBuilder &b) {
+  Operation *op = b.getInsertionBlock()->getParentOp();
+  while (op && !isTaskLoop(op))
+    op = op->getParentOp();
+  return op;
 }
 
 Value qops::allocateScratch(ScalarBuilder &b, MemRefType type) {
-  if (isWithinTask(b))
+  if (findTaskLoop(b))
     return memref::AllocaOp::create(b, type,
                                     b.getI64IntegerAttr(kCacheLineBytes));
   return memref::AllocOp::create(b, type);
@@ -29,7 +32,7 @@ void qops::emitTasks(ScalarBuilder &b, ArrayRef<Value> counts, StringRef name,
                      int64_t cyclesPerTask,
                      function_ref<void(ArrayRef<Value>)> body) {
   Value total = b.product(counts);
-  if (isWithinTask(b))
+  if (findTaskLoop(b))
     return b.loop(b.index(0), total, 1,
                   [&](Value task) { body(b.delinearize(task, counts)); });
   auto loop = scf::ForallOp::create(b, getAsOpFoldResult(total), ValueRange(),

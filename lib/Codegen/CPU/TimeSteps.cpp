@@ -16,6 +16,7 @@
 #include "Kernels/Blockwise/BlockwiseSchedule.h"
 #include "PassDialects.h"
 #include "RuntimeCalls.h"
+#include "Tasks.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/Support/Path.h"
 
@@ -164,20 +165,22 @@ static LogicalResult timeContraction(qkernel::PackedContractOp op) {
   return success();
 }
 
-/// The work of the contractions in a loop over bands, with the rows that
-/// several bands compute. Null if `op` is no such loop.
-static Value countChainWork(ScalarBuilder &b, Operation *op) {
-  auto bands = dyn_cast<scf::ForallOp>(op);
-  if (!bands || !op->hasAttr(kKernelAttrName))
-    return {};
+/// A chain's work includes the rows that several bands compute.
+static void timeChain(scf::ForallOp bands) {
+  ScalarBuilder b(bands.getLoc(), bands);
   int64_t work = 0;
-  for (auto kernel : bands.getBody()->getOps<qkernel::PackedContractOp>()) {
-    Contraction c(kernel);
-    if (ShapedType::isDynamicShape(c.loopSizes))
-      return {};
-    work += 2 * llvm::product_of(c.loopSizes);
+  for (auto kernel : bands.getBody()->getOps<qkernel::PackedContractOp>())
+    if (Contraction c(kernel); ShapedType::isStaticShape(c.loopSizes))
+      work += 2 * llvm::product_of(c.loopSizes);
+  if (auto layers = dyn_cast<FusedLoc>(bands.getLoc())) {
+    std::string first = getLayer(layers.getLocations().front()),
+                last = getLayer(layers.getLocations().back());
+    if (first != last)
+      b.setLoc(NameLoc::get(b.getStringAttr(first + " to " + last)));
   }
-  return work ? b.mul(bands.getUpperBound(b).front(), work) : Value();
+  timeStep(b, bands, b.mul(bands.getUpperBound(b).front(), work))
+      ->setDiscardableAttr(kTimedKernelAttrName,
+                           bands->getAttr(kKernelAttrName));
 }
 
 static void timeBlockProduct(qkernel::BlockContractOp op) {
@@ -205,10 +208,8 @@ struct TimeStepsPass : qops::impl::TimeStepsPassBase<TimeStepsPass> {
       if (auto product = dyn_cast<qkernel::BlockContractOp>(op);
           product && product.getSchedule())
         timeBlockProduct(product);
-      else if (Value work = countChainWork(b, op))
-        timeStep(b, op, work)
-            ->setDiscardableAttr(kTimedKernelAttrName,
-                                 op->getAttr(kKernelAttrName));
+      else if (isTaskLoop(op))
+        timeChain(cast<scf::ForallOp>(op));
       else if (!contraction)
         timeStep(b, op, countBytes(b, op));
       else if (failed(timeContraction(contraction)))

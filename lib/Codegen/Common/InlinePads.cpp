@@ -90,7 +90,7 @@ static bool isReadInVectors(tensor::PadOp pad) {
     return false;
   return llvm::all_of(pad->getUsers(), [&](Operation *user) {
     auto read = dyn_cast<tensor::ExtractOp>(user);
-    auto loops = user->getParentOfType<linalg::GenericOp>();
+    auto loops = user->getParentOfType<linalg::LinalgOp>();
     auto channel =
         read ? read.getIndices().back().getDefiningOp<linalg::IndexOp>()
              : nullptr;

@@ -30,9 +30,6 @@ using namespace mlir::qops;
 /// An inverted residual block has up to 9 ops, if its inputs are widened.
 constexpr size_t kLongestChain = 10;
 
-/// The buffers of a band are on the stack, of which a thread has 256 KB.
-constexpr double kMostBandBytes = 160 << 10;
-
 /// Fewer would leave the threads of a large machine idle.
 constexpr int64_t kLeastBands = 28;
 
@@ -44,6 +41,16 @@ static int64_t countImageRows(Value image) {
 }
 
 namespace {
+/// From a band of an op's result to one of its input.
+struct BandStep {
+  bool operator==(const BandStep &other) const {
+    return window == other.window && lastStart == other.lastStart;
+  }
+
+  RowWindow window;
+  int64_t lastStart;
+};
+
 /// The rows of an image that one task needs.
 struct Band {
   bool operator==(const Band &other) const {
@@ -70,8 +77,8 @@ struct Band {
   }
 
   int64_t height = 0, imageRows = 0;
-  /// From the chain's result back: each window, and its band's last start.
-  SmallVector<std::pair<RowWindow, int64_t>, 2> steps;
+  /// From the chain's result back.
+  SmallVector<BandStep, 2> steps;
 };
 
 /// A way to run some ops together.
@@ -196,7 +203,7 @@ std::optional<Chain> Chain::plan(ArrayRef<RowOp> ops, int64_t height,
     bandBytes += countBytesOf(getBandType(image, band.height));
     chain.savedCycles += estimateSpillCycles(countBytesOf(type), target);
   }
-  if (bandBytes > kMostBandBytes)
+  if (bandBytes > kMostScratchBytes)
     return std::nullopt;
   for (const RowOp &op : ops) {
     int64_t rows = countImageRows(op.getOutput().image);

@@ -208,17 +208,17 @@ LogicalResult RowOp::matchLinalg() {
 
 std::optional<RowOp> RowOp::match(Operation *op) {
   RowOp matched(op);
-  if (isa<qkernel::PackedContractOp>(op) ? failed(matched.matchContraction())
-      : isa<linalg::GenericOp, linalg::FillOp>(op)
-          ? failed(matched.matchLinalg())
-          : true)
-    return std::nullopt;
-  return matched;
+  if (matched.isContraction() && succeeded(matched.matchContraction()))
+    return matched;
+  if (isa<linalg::GenericOp, linalg::FillOp>(op) &&
+      succeeded(matched.matchLinalg()))
+    return matched;
+  return std::nullopt;
 }
 
 bool RowOp::isContraction() const { return isa<qkernel::PackedContractOp>(op); }
 
-/// A kernel takes dense buffers, and only bytes have dense views.
+/// A kernel takes dense buffers, which `memref.view` can cut only from bytes.
 bool RowOp::canView(const RowUse &use) const {
   auto type = cast<MemRefType>(use.image.getType());
   return !isContraction() ||
@@ -279,7 +279,8 @@ static Value takeChannels(TensorBuilder &b, const RowUse &use, Value band) {
                                    part.getStaticStrides());
 }
 
-/// Makes the first rows of `band`'s halo as many as it starts after its window.
+/// The halo above a band is the rows by which its first window starts above its
+/// input. That is 0 within the image, and negative at the bottom.
 static void moveHalo(TensorBuilder &b, qkernel::PackedContractOp band,
                      const RowWindow &window, Value firstResult,
                      Value firstInput) {

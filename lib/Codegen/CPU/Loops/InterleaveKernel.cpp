@@ -7,7 +7,6 @@
 #include "Codegen/Common/Accesses.h"
 #include "Codegen/Common/Transposes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -76,22 +75,9 @@ static void interleavePlanes(TensorBuilder &b, linalg::GenericOp op,
             });
 }
 
-static void emitEither(TensorBuilder &b, Value condition,
-                       function_ref<void()> ifTrue,
-                       function_ref<void()> ifFalse) {
-  if (std::optional<int64_t> known = getConstantIntValue(condition))
-    return *known ? ifTrue() : ifFalse();
-  auto branch = scf::IfOp::create(b, condition, /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(branch.thenBlock());
-  ifTrue();
-  b.setInsertionPointToStart(branch.elseBlock());
-  ifFalse();
-}
-
-static void emitShortRows(TensorBuilder &b, linalg::GenericOp op,
-                          const CpuTarget &target,
-                          function_ref<void(linalg::GenericOp)> emitLoops) {
+void qops::emitInterleaveKernel(
+    TensorBuilder &b, linalg::GenericOp op, const CpuTarget &target,
+    function_ref<void(linalg::GenericOp)> emitLoops) {
   if (!interleavesPlanes(op))
     return emitLoops(op);
   Value result = op.getOutputs().front();
@@ -101,74 +87,7 @@ static void emitShortRows(TensorBuilder &b, linalg::GenericOp op,
                   getElementBytes(result);
   if (count < 2 || count > kMostPlanes || width < 2)
     return emitLoops(op);
-  emitEither(
-      b, b.lessEqual(b.index(width), b.size(result, type.getRank() - 2)),
+  b.whenElse(
+      b.lessEqual(b.index(width), b.size(result, type.getRank() - 2)),
       [&] { interleavePlanes(b, op, count, width); }, [&] { emitLoops(op); });
-}
-
-/// The `?` loop along which one side of a transpose is contiguous, if that of
-/// the other side is static and long. Such are an image's pixels and channels.
-static std::optional<unsigned> findUnknownPixels(linalg::GenericOp op) {
-  if (!isTranspose(op))
-    return std::nullopt;
-  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
-  auto along = llvm::map_to_vector(getAccesses(op), [](const Access &side) {
-    return cast<AffineDimExpr>(side.indices.back()).getPosition();
-  });
-  for (size_t side : {0, 1})
-    if (ShapedType::isDynamic(sizes[along[side]]) &&
-        sizes[along[1 - side]] >= kWidestShuffleBytes)
-      return along[side];
-  return std::nullopt;
-}
-
-/// A copy of the transpose `op`, in which loop `dim` has a static `size`.
-static linalg::GenericOp fixLoop(TensorBuilder &b, linalg::GenericOp op,
-                                 unsigned dim, int64_t size) {
-  IRMapping casts;
-  for (const Access &side : getAccesses(op)) {
-    auto type = cast<MemRefType>(side.value.getType());
-    SmallVector<int64_t> shape(type.getShape());
-    shape[llvm::find(side.indices, b.getAffineDimExpr(dim)) -
-          side.indices.begin()] = size;
-    MemRefType fixed = MemRefType::Builder(type).setShape(shape);
-    casts.map(side.value, memref::CastOp::create(b, fixed, side.value));
-  }
-  return cast<linalg::GenericOp>(b.clone(*op, casts));
-}
-
-/// Whether the transpose `op` moves nothing if loop `dim` has size 1.
-static bool isCopyWithout(linalg::GenericOp op, unsigned dim) {
-  SmallVector<Access> sides = getAccesses(op);
-  for (Access &side : sides) {
-    if (!cast<MemRefType>(side.value.getType()).getLayout().isIdentity())
-      return false;
-    llvm::erase(side.indices, getAffineDimExpr(dim, op.getContext()));
-  }
-  return sides[0].indices == sides[1].indices;
-}
-
-void qops::emitInterleaveKernel(
-    TensorBuilder &b, linalg::GenericOp op, const CpuTarget &target,
-    function_ref<void(linalg::GenericOp)> emitLoops) {
-  std::optional<unsigned> pixels = findUnknownPixels(op);
-  if (!pixels)
-    return emitShortRows(b, op, target, emitLoops);
-  // An image of 2x2 pixels takes only a few shuffles, once its size is known.
-  auto emitFour = [&] {
-    linalg::GenericOp fixed = fixLoop(b, op, *pixels, kMostPlanes);
-    emitShortRows(b, fixed, target, emitLoops);
-    fixed.erase();
-  };
-  auto emitOne = [&] {
-    Value source = b.flatten(op.getInputs().front());
-    memref::CopyOp::create(b, source, b.flatten(op.getOutputs().front()));
-  };
-  Value count = getLoopSizes(b, op)[*pixels];
-  emitEither(b, b.equal(count, b.index(kMostPlanes)), emitFour, [&] {
-    emitEither(b,
-               isCopyWithout(op, *pixels) ? b.equal(count, b.index(1))
-                                          : b.boolean(false),
-               emitOne, [&] { emitLoops(op); });
-  });
 }

@@ -9,10 +9,8 @@
 
 namespace mlir::qops {
 
-/// Emits a transpose whose rows are too short for a square tile. One that makes
-/// a dimension of 2 to 4 the last, as from NCHW to NHWC for an RGB image, gets
-/// a kernel. Any other op, or a copy of it with a size fixed, goes to
-/// `emitLoops`.
+/// Emits `op` if it is a transpose that makes a static dimension of 2 to 4 the
+/// last, as from NCHW to NHWC for an RGB image. Otherwise calls `emitLoops`.
 void emitInterleaveKernel(TensorBuilder &b, linalg::GenericOp op,
                           const CpuTarget &target,
                           function_ref<void(linalg::GenericOp)> emitLoops);

@@ -12,7 +12,7 @@
 #include "Codegen/Common/LoopForms.h"
 #include "Codegen/Common/Regions.h"
 #include "Codegen/Common/TargetOption.h"
-#include "InterleaveKernel.h"
+#include "ShortTransposes.h"
 #include "TransposeKernel.h"
 #include "VectorLoops.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
@@ -140,7 +140,7 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
     unrollSmallWindow(op);
     TensorBuilder b(op.getLoc(), op);
     auto emitWithoutTiles = [&] {
-      emitInterleaveKernel(b, op, cpu, [&](linalg::GenericOp plain) {
+      emitShortTranspose(b, op, cpu, [&](linalg::GenericOp plain) {
         emitLoops(b, plain, cpu);
       });
     };

@@ -256,7 +256,7 @@ struct OutlineKernelsPass
   void runOnOperation() override {
     SmallVector<scf::ForallOp> loops;
     getOperation().walk<WalkOrder::PreOrder>([&](scf::ForallOp loop) {
-      if (!loop->hasAttr(kKernelAttrName))
+      if (!isTaskLoop(loop))
         return WalkResult::advance();
       loops.push_back(loop);
       return WalkResult::skip();

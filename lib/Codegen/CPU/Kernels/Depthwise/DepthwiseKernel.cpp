@@ -229,6 +229,12 @@ DepthwiseEmitter::Operand DepthwiseEmitter::makeOperand(const Access &access) {
   if (access.indices != Indices{b.getAffineDimExpr(c.columnDim)} ||
       !isLaidOutAsInVectors(getElementTypeOrSelf(access.value)))
     return {access, {}};
+  // In a chain of layers, all bands share one table.
+  OpBuilder::InsertionGuard guard(b);
+  if (Operation *bands = findTaskLoop(b);
+      bands &&
+      !bands->isAncestor(Value(access.value).getParentRegion()->getParentOp()))
+    b.setInsertionPoint(bands);
   Value table =
       allocateScratch(b, MemRefType::get({blocks, c.getSlots()},
                                          getElementTypeOrSelf(access.value)));

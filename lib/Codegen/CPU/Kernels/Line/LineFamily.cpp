@@ -89,14 +89,15 @@ public:
     const DotInstruction *dot = target.findDot("vpdpbusd");
     std::optional<LineConv> conv = dot ? LineConv::match(c) : std::nullopt;
     SmallVector<qkernel::ScheduleAttr> schedules;
-    if (!conv)
+    if (!conv || c.getSize(c.columnDim) % target.getLanes() != 0)
       return {};
     SetVector<int64_t> heights;
     for (int64_t tiles : llvm::seq_inclusive<int64_t>(1, kMostTiles))
       heights.insert(llvm::divideCeilSigned(conv->width.results, tiles));
     for (int64_t rows : heights)
       for (int64_t vectors : {1, 2, 3, 4}) {
-        if (fits(*conv, rows, vectors))
+        if (vectors * target.getLanes() <= c.getSize(c.columnDim) &&
+            fitsRegisters(*conv, rows, vectors))
           schedules.push_back(
               qkernel::LineAttr::get(c.op->getContext(), target.name, dot->name,
                                      rows, vectors * target.getLanes()));
@@ -117,14 +118,25 @@ public:
              << "it needs a conv of bytes in NHWC, of static height and width, "
                 "with a multiple of 4 input channels and no groups, that is "
                 "padded with the lowest code";
-    if (line.getColumns() % target.getLanes() != 0 ||
-        !fits(*conv, line.getRows(), line.getColumns() / target.getLanes()))
+    int64_t pixels = conv->width.results, lanes = target.getLanes(),
+            channels = c.getSize(c.columnDim);
+    if (int64_t least = llvm::divideCeilSigned(pixels, kMostTiles);
+        line.getRows() < least || line.getRows() > pixels)
+      return refuseSchedule(c) << "rows is " << line.getRows() << ", expected "
+                               << least << " to " << pixels;
+    if (channels % lanes != 0)
       return refuseSchedule(c)
-             << "the tile is " << line.getRows() << " by " << line.getColumns()
-             << ", expected a quarter or more of " << conv->width.results
-             << " pixels by a multiple of " << target.getLanes()
-             << ", within the registers and the output channels, which are "
-                "such a multiple too";
+             << "it needs a multiple of " << lanes << " output channels";
+    if (line.getColumns() % lanes != 0 || line.getColumns() < 1 ||
+        line.getColumns() > channels)
+      return refuseSchedule(c)
+             << "columns is " << line.getColumns()
+             << ", expected a multiple of " << lanes << " up to " << channels;
+    if (!fitsRegisters(*conv, line.getRows(), line.getColumns() / lanes))
+      return refuseSchedule(c)
+             << "a tile of " << line.getRows() << " by " << line.getColumns()
+             << " does not fit the " << target.vectorRegisters
+             << " registers of " << target.name;
     return success();
   }
 
@@ -164,13 +176,8 @@ private:
   }
 
   /// The registers are the sums, the weights of each tap, and two inputs.
-  bool fits(const LineConv &c, int64_t rows, int64_t vectors) const {
-    int64_t columns = c.getSize(c.columnDim);
-    return rows > 0 && rows <= c.width.results &&
-           rows < target.vectorRegisters &&
-           rows * kMostTiles >= c.width.results && vectors > 0 &&
-           columns % target.getLanes() == 0 &&
-           vectors <= columns / target.getLanes() &&
+  bool fitsRegisters(const LineConv &c, int64_t rows, int64_t vectors) const {
+    return std::max(rows, vectors) < target.vectorRegisters &&
            (rows + c.width.taps) * vectors + 2 <= target.vectorRegisters;
   }
 

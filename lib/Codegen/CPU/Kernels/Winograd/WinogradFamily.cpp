@@ -8,9 +8,6 @@
 using namespace mlir;
 using namespace mlir::qops;
 
-/// A wide panel takes fewer loads for each product, but 32 registers.
-constexpr int64_t kNarrowVectors = 2, kWideVectors = 4;
-
 /// Null if there is none for tiles of that side.
 static const WinogradForm *findForm(int64_t tile) {
   for (const WinogradForm &form : WinogradForm::getAll())
@@ -41,11 +38,11 @@ public:
             group.isPaired));
     };
     for (const WinogradForm &form : WinogradForm::getAll()) {
-      addGroups(form, {0, kNarrowVectors, /*isPaired=*/false});
+      addGroups(form, {0, WinogradGroup::kNarrowVectors, /*isPaired=*/false});
       if (WinogradSchedule::canPair(c, target))
-        addGroups(form, {0, kNarrowVectors, /*isPaired=*/true});
+        addGroups(form, {0, WinogradGroup::kNarrowVectors, /*isPaired=*/true});
       if (target.vectorRegisters > 16)
-        addGroups(form, {0, kWideVectors, /*isPaired=*/false});
+        addGroups(form, {0, WinogradGroup::kWideVectors, /*isPaired=*/false});
     }
     return schedules;
   }
@@ -67,8 +64,8 @@ public:
     if (winograd.getPaired() && !WinogradSchedule::canPair(c, target))
       return refuseSchedule(c) << "paired needs AVX2, and a multiple of "
                                << 2 * target.getLanes() << " input channels";
-    int64_t narrow = kNarrowVectors * target.getLanes(),
-            wide = kWideVectors * target.getLanes();
+    int64_t narrow = WinogradGroup::kNarrowVectors * target.getLanes(),
+            wide = WinogradGroup::kWideVectors * target.getLanes();
     if (winograd.getColumns() != narrow && winograd.getColumns() != wide)
       return refuseSchedule(c) << "columns is " << winograd.getColumns()
                                << ", expected " << narrow << " or " << wide;

@@ -21,7 +21,7 @@ using Values = SmallVector<Value>;
 
 namespace {
 /// Tiles that share their weights, and are transformed together.
-struct Band {
+struct Slab {
   Value sample, firstTile, tiles;
 };
 
@@ -39,19 +39,19 @@ private:
   }
 
   /// The image that `tile` is in, and the row and column of its first result.
-  Values locate(const Band &band, Value tile);
-  void transformTile(const Band &band, Value tile);
+  Values locate(const Slab &slab, Value tile);
+  void transformTile(const Slab &slab, Value tile);
   Values getInitialSums(Value group, Value panel, Value point);
   Values emitSteps(Value xs, Value ws, Values sums);
-  void multiply(Value first, Value tiles, Value panel);
-  Values transformProducts(Value first, int64_t stride, Value slot);
+  void multiplyRow(Value first, Value tiles, Value panel, Value row);
+  Values transformSums(Value first, int64_t stride, Value slot);
   void finishTile(ArrayRef<Value> corner, Value panel, Value slot);
   void finishColumn(ArrayRef<Value> first, ArrayRef<Value> results,
                     int64_t columns);
   void allocateRunBuffers();
-  void emitRun(const Band &band, Value group, Value panel);
-  void emitBand(const Band &band);
-  void emitWholeRuns(Value samples, Value tiles);
+  void emitRun(const Slab &slab, Value group, Value panel);
+  void emitSlab(const Slab &slab);
+  void emitWholeGroups(Value samples, Value tiles);
 
   TensorBuilder &b;
   const Contraction &c;
@@ -104,15 +104,15 @@ WinogradEmitter::WinogradEmitter(TensorBuilder &b, const Contraction &c,
       weightPairs(s.isPaired ? operands.tables[0] : Value()),
       initial(operands.terms[0][0]), output{buffer, b.loops(c.columnDim + 1)} {}
 
-Values WinogradEmitter::locate(const Band &band, Value tile) {
-  Values at = b.delinearize(b.add(band.firstTile, tile), tileCounts);
+Values WinogradEmitter::locate(const Slab &slab, Value tile) {
+  Values at = b.delinearize(b.add(slab.firstTile, tile), tileCounts);
   return {at[Batch], b.mul(at[Row], form.tile), b.mul(at[Column], form.tile)};
 }
 
 /// Transforms the columns, and then the rows in place: a whole tile would not
 /// fit the registers.
-void WinogradEmitter::transformTile(const Band &band, Value tile) {
-  Values corner = locate(band, tile);
+void WinogradEmitter::transformTile(const Slab &slab, Value tile) {
+  Values corner = locate(slab, tile);
   int64_t side = form.getSide();
   Value start =
       b.add(b.mul(b.div(tile, s.groupSize), form.getPoints() * pointStride),
@@ -223,9 +223,8 @@ Values WinogradEmitter::emitSteps(Value xs, Value ws, Values sums) {
   return sums;
 }
 
-/// The transform of a line of one tile's points, from point `first` on.
-Values WinogradEmitter::transformProducts(Value first, int64_t stride,
-                                          Value slot) {
+/// The transform of a line of one tile's points.
+Values WinogradEmitter::transformSums(Value first, int64_t stride, Value slot) {
   return form.transformSums(
       b, llvm::map_to_vector(llvm::seq(form.getSide()), [&](int64_t i) {
         return Value(vector::LoadOp::create(
@@ -234,9 +233,10 @@ Values WinogradEmitter::transformProducts(Value first, int64_t stride,
       }));
 }
 
-/// Fills `products` for `tiles` from group `first`. `panel` is counted through
-/// all samples.
-void WinogradEmitter::multiply(Value first, Value tiles, Value panel) {
+/// Sums one row of points for `tiles` from group `first`, and transforms it.
+/// `panel` is counted through all samples.
+void WinogradEmitter::multiplyRow(Value first, Value tiles, Value panel,
+                                  Value row) {
   int64_t depth = llvm::divideCeilSigned(inputs, 2) * 2;
   // The prefetcher's step is one input channel.
   std::optional<PanelPrefetcher> prefetcher;
@@ -284,21 +284,19 @@ void WinogradEmitter::multiply(Value first, Value tiles, Value panel) {
                                          b.index(index % s.vectors * s.lanes)});
   };
   Value zero = b.index(0), side = b.index(form.getSide());
+  Value start = b.mul(row, form.tile);
   Value groups =
       s.groupsPerRun > 1 ? b.ceilDiv(tiles, s.groupSize) : b.index(1);
-  b.loop(zero, side, 1, [&](Value row) {
-    Value start = b.mul(row, form.tile);
-    b.loop(zero, side, 1, [&](Value column) {
-      b.loop(zero, groups, 1, [&](Value number) {
-        multiplyGroup(b.add(b.mul(row, side), column), b.add(start, column),
-                      number);
-      });
+  b.loop(zero, side, 1, [&](Value column) {
+    b.loop(zero, groups, 1, [&](Value number) {
+      multiplyGroup(b.add(b.mul(row, side), column), b.add(start, column),
+                    number);
     });
-    b.loop(zero, tiles, 1, [&](Value slot) {
-      for (auto [i, sums] : llvm::enumerate(transformProducts(start, 1, slot)))
-        vector::StoreOp::create(b, sums, products,
-                                ValueRange{b.add(start, i), slot, zero});
-    });
+  });
+  b.loop(zero, tiles, 1, [&](Value slot) {
+    for (auto [i, sums] : llvm::enumerate(transformSums(start, 1, slot)))
+      vector::StoreOp::create(b, sums, products,
+                              ValueRange{b.add(start, i), slot, zero});
   });
 }
 
@@ -331,7 +329,7 @@ void WinogradEmitter::finishTile(ArrayRef<Value> corner, Value panel,
   Value columns =
       b.min(b.sub(sizes[Column], corner[Column]), b.index(form.tile));
   b.loop(b.index(0), columns, 1, [&](Value column) {
-    Values results = transformProducts(column, form.tile, slot);
+    Values results = transformSums(column, form.tile, slot);
     Values first = {corner[Batch], corner[Row], b.add(corner[Column], column),
                     b.mul(panel, width)};
     int64_t rest = outputs % width;
@@ -346,87 +344,86 @@ void WinogradEmitter::finishTile(ArrayRef<Value> corner, Value panel,
 }
 
 void WinogradEmitter::allocateRunBuffers() {
-  auto allocate = [&](ArrayRef<int64_t> shape) -> Value {
-    return allocateScratch(b, MemRefType::get(shape, b.getI32Type()));
-  };
   products =
-      allocate({form.countHeldPoints(), s.groupsPerRun * s.groupSize, width});
+      allocateScratch(b, MemRefType::get({form.countHeldPoints(),
+                                          s.groupsPerRun * s.groupSize, width},
+                                         b.getI32Type()));
   SmallVector<int32_t> values = form.getInverses();
   if (llvm::all_equal(values))
     return;
-  inverses = allocate(form.getPoints());
+  inverses =
+      allocateScratch(b, MemRefType::get(form.getPoints(), b.getI32Type()));
   vector::StoreOp::create(
       b, arith::ConstantOp::create(b, b.getI32VectorAttr(values)), inverses,
       b.index(0));
 }
 
 /// The groups from `group` on that are multiplied together.
-void WinogradEmitter::emitRun(const Band &band, Value group, Value panel) {
+void WinogradEmitter::emitRun(const Slab &slab, Value group, Value panel) {
   Value first = b.mul(group, s.groupSize);
-  b.when(b.less(first, band.tiles), [&] {
+  b.when(b.less(first, slab.tiles), [&] {
     Value tiles =
-        b.min(b.sub(band.tiles, first), b.index(s.groupsPerRun * s.groupSize));
-    multiply(group, tiles, b.add(b.mul(band.sample, panels), panel));
+        b.min(b.sub(slab.tiles, first), b.index(s.groupsPerRun * s.groupSize));
+    b.loop(b.index(0), b.index(form.getSide()), 1, [&](Value row) {
+      multiplyRow(group, tiles, b.add(b.mul(slab.sample, panels), panel), row);
+    });
     b.loop(b.index(0), tiles, 1, [&](Value slot) {
-      finishTile(locate(band, b.add(first, slot)), panel, slot);
+      finishTile(locate(slab, b.add(first, slot)), panel, slot);
     });
   });
 }
 
-void WinogradEmitter::emitBand(const Band &band) {
+void WinogradEmitter::emitSlab(const Slab &slab) {
   int64_t tileCycles = s.inputCycles * (tileStride / inputWidth);
-  emitTasks(b, band.tiles, "winograd_input", tileCycles,
-            [&](ArrayRef<Value> task) { transformTile(band, task[0]); });
+  emitTasks(b, slab.tiles, "winograd_input", tileCycles,
+            [&](ArrayRef<Value> task) { transformTile(slab, task[0]); });
   // Threads take one run at a time, since there may be few panels.
-  Value groups = b.ceilDiv(band.tiles, s.groupSize);
+  Value groups = b.ceilDiv(slab.tiles, s.groupSize);
   emitTasks(
       b,
       {b.ceilDiv(groups, s.groupsPerTask), b.index(panels),
        b.ceilDiv(b.min(groups, b.index(s.groupsPerTask)), s.groupsPerRun)},
       s.getName(), s.groupsPerRun * s.groupCycles, [&](ArrayRef<Value> task) {
         allocateRunBuffers();
-        emitRun(band,
+        emitRun(slab,
                 b.add(b.mul(task[0], s.groupsPerTask),
                       b.mul(task[2], s.groupsPerRun)),
                 task[1]);
       });
 }
 
-/// Each run is a band of its own, which one task takes from its inputs to its
+/// Each group is a slab of its own, which one task takes from its inputs to its
 /// results.
-void WinogradEmitter::emitWholeRuns(Value samples, Value tiles) {
-  int64_t runTiles = s.groupsPerRun * s.groupSize;
-  int64_t cycles = runTiles * s.inputCycles * (tileStride / inputWidth) +
-                   panels * s.groupsPerRun * s.groupCycles;
-  emitTasks(b, {samples, b.ceilDiv(tiles, runTiles)}, s.getName(), cycles,
-            [&](ArrayRef<Value> task) {
-              transformed = memref::AllocaOp::create(
-                  b,
-                  MemRefType::get({runTiles * form.getPoints() * tileStride},
-                                  b.getI16Type()),
-                  b.getI64IntegerAttr(4 * s.lanes));
-              if (s.isPaired)
-                inputPairs = memref::AllocaOp::create(
-                    b, MemRefType::get({runTiles * form.getPoints()},
-                                       b.getI32Type()));
-              allocateRunBuffers();
-              Value first = b.mul(task[1], runTiles);
-              Band band = {task[0], b.add(b.mul(task[0], tiles), first),
-                           b.min(b.sub(tiles, first), b.index(runTiles))};
-              b.loop(b.index(0), band.tiles, 1,
-                     [&](Value tile) { transformTile(band, tile); });
-              b.loop(b.index(0), b.index(panels), 1,
-                     [&](Value panel) { emitRun(band, b.index(0), panel); });
-            });
+void WinogradEmitter::emitWholeGroups(Value samples, Value tiles) {
+  int64_t cycles = s.groupSize * s.inputCycles * (tileStride / inputWidth) +
+                   panels * s.groupCycles;
+  emitTasks(
+      b, {samples, b.ceilDiv(tiles, s.groupSize)}, s.getName(), cycles,
+      [&](ArrayRef<Value> task) {
+        transformed = allocateScratch(
+            b, MemRefType::get(form.getPoints() * pointStride, b.getI16Type()));
+        if (s.isPaired)
+          inputPairs =
+              allocateScratch(b, MemRefType::get(s.groupSize * form.getPoints(),
+                                                 b.getI32Type()));
+        allocateRunBuffers();
+        Value first = b.mul(task[1], s.groupSize);
+        Slab slab = {task[0], b.add(b.mul(task[0], tiles), first),
+                     b.min(b.sub(tiles, first), b.index(s.groupSize))};
+        b.loop(b.index(0), slab.tiles, 1,
+               [&](Value tile) { transformTile(slab, tile); });
+        b.loop(b.index(0), b.index(panels), 1,
+               [&](Value panel) { emitRun(slab, b.index(0), panel); });
+      });
 }
 
 void WinogradEmitter::emit() {
   int64_t samples = CenteredWeights::countSamples(c);
   Value tiles = b.div(b.product(tileCounts), samples);
   if (s.keepsInputsInTask)
-    return emitWholeRuns(b.index(samples), tiles);
-  int64_t bandTiles = s.groupsPerBand * s.groupSize;
-  Value groups = b.ceilDiv(b.min(tiles, b.index(bandTiles)), s.groupSize);
+    return emitWholeGroups(b.index(samples), tiles);
+  int64_t slabTiles = s.groupsPerSlab * s.groupSize;
+  Value groups = b.ceilDiv(b.min(tiles, b.index(slabTiles)), s.groupSize);
   transformed = memref::AllocOp::create(
       b, getAsOpFoldResult(b.mul(groups, form.getPoints() * pointStride)),
       b.getI16Type());
@@ -435,9 +432,9 @@ void WinogradEmitter::emit() {
         b, getAsOpFoldResult(b.mul(groups, s.groupSize * form.getPoints())),
         b.getI32Type());
   b.loop(b.index(0), b.index(samples), 1, [&](Value sample) {
-    b.loop(b.index(0), tiles, bandTiles, [&](Value first) {
-      emitBand({sample, b.add(b.mul(sample, tiles), first),
-                b.min(b.sub(tiles, first), b.index(bandTiles))});
+    b.loop(b.index(0), tiles, slabTiles, [&](Value first) {
+      emitSlab({sample, b.add(b.mul(sample, tiles), first),
+                b.min(b.sub(tiles, first), b.index(slabTiles))});
     });
   });
 }

@@ -2,10 +2,10 @@
 //
 // A tile is a square of result pixels, and a point one element of a transformed
 // tile; see WinogradForms.h. A group is the tiles whose accumulators are in
-// registers together, and a band the tiles whose inputs are transformed at
-// once. A panel is the weights of two vectors of output channels.
+// registers together, and a slab the tiles whose inputs are transformed at
+// once. A panel is the weights of two or four vectors of output channels.
 //
-//   for each sample with weights of its own, and each band of tiles:
+//   for each sample with weights of its own, and each slab of tiles:
 //     for each tile:                                            a task
 //       transform its inputs
 //     for each block of groups, and each panel:                 a task
@@ -15,7 +15,7 @@
 //           for each tile:   transform that row of sums
 //         for each tile:  transform the columns, store epilogue(results)
 //
-// With small weights and a large image, a band is one group, and all of it is
+// With small weights and a large image, a slab is one group, and all of it is
 // one task.
 //
 //===----------------------------------------------------------------------===//

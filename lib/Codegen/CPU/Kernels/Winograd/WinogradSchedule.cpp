@@ -10,6 +10,7 @@
 
 #include "Codegen/CPU/CostModel.h"
 #include "Codegen/CPU/Pack/CenteredWeights.h"
+#include "Codegen/CPU/Tasks.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -17,7 +18,8 @@ using namespace mlir::qops::winograd;
 using llvm::divideCeilSigned;
 
 /// The bytes of weights that reach a core in a cycle, in a network whose
-/// weights are in the L3 cache or in memory: on a Zen, and on a Xeon.
+/// weights are in the L3 cache or in memory. A Xeon gets fewer of those that an
+/// earlier layer cannot fetch into its L2 cache.
 constexpr double kWeightBytesPerCycle = 8, kXeonWeightBytesPerCycle = 4.5;
 
 /// Loading larger weights is not assumed to overlap with compute. They come
@@ -25,9 +27,9 @@ constexpr double kWeightBytesPerCycle = 8, kXeonWeightBytesPerCycle = 4.5;
 /// of it that Winograd must win clearly.
 constexpr int64_t kMostOverlappedBytes = 6 << 20;
 
-/// A band's transformed inputs should fit in a part of the L3 cache, yet give
+/// A slab's transformed inputs should fit in a part of the L3 cache, yet give
 /// tasks to many threads.
-constexpr int64_t kBandBytes = 2 << 20;
+constexpr int64_t kSlabBytes = 2 << 20;
 
 /// The limits of a task that keeps its group's inputs. The sums of a larger
 /// group would push them out of L1, they must fit the stack, and each thread
@@ -43,8 +45,12 @@ constexpr double kKeptInputsDiscount = 0.5;
 /// each call.
 constexpr double kCyclesPerTransformedByte = 0.15;
 
-/// The sums of a run wait on the stack, of which a thread has 256 KB.
-constexpr int64_t kMostTilesInRun = 32, kMostRunBytes = 168 << 10;
+/// The sums of a run wait on the stack.
+constexpr int64_t kMostTilesInRun = 32;
+
+/// Fewer runs than this leave the threads of a large machine idle, which
+/// matters once a run takes over about 50 microseconds.
+constexpr int64_t kLeastRuns = 16, kShortRunCycles = 160000;
 
 /// The time of paired products, as a share of that of plain ones: on Zen 5, and
 /// on a core whose additions take the pipes that multiply.
@@ -80,8 +86,9 @@ bool WinogradSchedule::canPair(const Contraction &c, const CpuTarget &target) {
 }
 
 static int64_t countMostTilesInRun(const WinogradSchedule &s) {
-  return std::min(kMostTilesInRun, kMostRunBytes / (4 * s.getWidth() *
-                                                    s.form->countHeldPoints()));
+  return std::min(kMostTilesInRun,
+                  kMostScratchBytes /
+                      (4 * s.getWidth() * s.form->countHeldPoints()));
 }
 
 void WinogradSchedule::setGroupsPerTask(int64_t groups) {
@@ -120,15 +127,16 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   // unless the weights are too large to be read again for so few tiles.
   int64_t most = std::max<int64_t>(
       std::min(weightBytes / 2, target.l2Bytes) / groupBytes, 1);
-  // A panel that would crowd L2 is read once for a run of all the task's
-  // groups.
-  if (weightBytes / panels > target.l2Bytes / 2 && s.vectors > 2)
+  // A wide panel that would crowd L2 is read once for a whole run.
+  bool needsRuns = s.vectors == WinogradGroup::kWideVectors &&
+                   weightBytes / panels > target.l2Bytes / 2;
+  if (needsRuns)
     most = std::clamp<int64_t>(countMostTilesInRun(s) / s.groupSize, 1, most);
   s.groupsPerTask = chooseBlockSize(groups, most, /*leastHalf=*/2);
-  s.groupsPerBand = std::max(kBandBytes / groupBytes, s.groupsPerTask);
+  s.groupsPerSlab = std::max(kSlabBytes / groupBytes, s.groupsPerTask);
 
   // On a large image with few channels, the weights are cheaper to read again
-  // for each group than a band is to write out and read back.
+  // for each group than a slab is to write out and read back.
   s.keepsInputsInTask =
       s.groupSize <= kLargestKeptGroup && groups >= kLeastKeptGroups &&
       groupBytes <= kMostKeptBytes && 8 * weightBytes <= 5 * target.l2Bytes &&
@@ -158,12 +166,16 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
       static_cast<double>(divideCeilSigned(p.inputs, s.getInputWidth()) *
                           s.inputCycles) *
       (s.keepsInputsInTask ? kKeptInputsDiscount : 1);
-  costs.loading = bytes / (isLikeXeon(target) ? kXeonWeightBytesPerCycle
-                                              : kWeightBytesPerCycle);
+  bool isSlow = isLikeXeon(target) && 2 * weightBytes > 3 * target.l2Bytes;
+  costs.loading =
+      bytes / (isSlow ? kXeonWeightBytesPerCycle : kWeightBytesPerCycle);
   costs.transforming =
       p.areTransformedOnEachCall ? bytes * kCyclesPerTransformedByte : 0;
   costs.overlaps = s.prefetches && weightBytes <= kMostOverlappedBytes;
   double products = costs.perGroup * static_cast<double>(groups);
+  if (needsRuns && s.groupsPerRun * s.groupCycles > kShortRunCycles &&
+      divideCeilSigned(groups, s.groupsPerRun) * panels < kLeastRuns)
+    products *= 2;
   return (costs.overlaps ? estimateOverlap(products, costs.loading)
                          : products + costs.loading) +
          costs.perTile * static_cast<double>(tiles) + costs.transforming;

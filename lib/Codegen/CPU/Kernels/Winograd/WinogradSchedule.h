@@ -35,6 +35,9 @@ struct WinogradCosts {
 
 /// The sums that are in registers together.
 struct WinogradGroup {
+  /// A wide panel takes fewer loads for each product, but 32 registers.
+  static constexpr int64_t kNarrowVectors = 2, kWideVectors = 4;
+
   static WinogradGroup of(qkernel::WinogradAttr schedule,
                           const CpuTarget &target) {
     return {schedule.getRows(), schedule.getColumns() / target.getLanes(),
@@ -84,9 +87,9 @@ struct WinogradSchedule : WinogradGroup {
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0;
   /// A task is one panel by `groupsPerTask` groups, which threads can share.
-  /// The inputs of `groupsPerBand` groups are transformed at once, which bounds
+  /// The inputs of `groupsPerSlab` groups are transformed at once, which bounds
   /// the memory that they take.
-  int64_t groupsPerTask = 0, groupsPerBand = 0;
+  int64_t groupsPerTask = 0, groupsPerSlab = 0;
   /// Either 1, or all of a task's groups if the weights are too large to stay
   /// in L2. They then take each point in turn, so that its weights are read
   /// once.
