@@ -31,6 +31,8 @@ typedef __m256 Floats;
 #endif
 
 // Enough independent sums to hide the latency, and few enough for 16 registers.
+// The steps are unrolled too, since on Intel a loop's own ops take vector
+// ports.
 enum { Sums = 12 };
 
 #if defined(__AMX_INT8__)
@@ -68,6 +70,7 @@ int64_t multiplyBytes(int64_t steps) {
     return multiplyTiles(steps / 10);
 #endif
   Ints sums[Sums] = {0}, a = {0};
+#pragma GCC unroll 8
   for (int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 12
     for (int i = 0; i < Sums; ++i)
@@ -78,6 +81,7 @@ int64_t multiplyBytes(int64_t steps) {
 
 int64_t multiplyFloats(int64_t steps) {
   Floats sums[Sums] = {0}, a = {0};
+#pragma GCC unroll 8
   for (int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 12
     for (int i = 0; i < Sums; ++i)

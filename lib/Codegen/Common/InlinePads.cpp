@@ -28,7 +28,7 @@ using namespace mlir;
 using namespace mlir::qops;
 
 static Value readPadded(TensorBuilder &b, tensor::PadOp pad,
-                        ValueRange position) {
+                        ValueRange position, bool forCpu) {
   SmallVector<Value> indices(position);
   Value isInside = b.boolean(true);
   for (auto [dim, index, low, high] :
@@ -36,8 +36,13 @@ static Value readPadded(TensorBuilder &b, tensor::PadOp pad,
     if (isZeroInteger(low) && isZeroInteger(high))
       continue;
     index = b.sub(index, getValueOrCreateConstantIndexOp(b, b.getLoc(), low));
-    isInside =
-        b.both(b.isWithin(index, b.size(pad.getSource(), dim)), isInside);
+    Value size = b.size(pad.getSource(), dim);
+    // The outer dimensions' checks go into a `?` bound, which leaves a CPU's
+    // inner loop one comparison for each read.
+    if (forCpu && !getConstantIntValue(size))
+      isInside = b.isWithin(index, b.select(isInside, size, b.index(0)));
+    else
+      isInside = b.both(b.isWithin(index, size), isInside);
   }
   IRMapping mapping;
   mapping.map(pad.getBody()->getArguments(), position);
@@ -49,14 +54,14 @@ static Value readPadded(TensorBuilder &b, tensor::PadOp pad,
       isInside, [&] { return b.extract(pad.getSource(), indices); }, padding);
 }
 
-static void inlinePad(tensor::PadOp pad) {
+static void inlinePad(tensor::PadOp pad, bool forCpu) {
   TensorBuilder b(pad.getLoc(), pad);
   for (Operation *user : llvm::to_vector(pad->getUsers())) {
     auto read = dyn_cast<tensor::ExtractOp>(user);
     if (!read)
       continue;
     b.setInsertionPoint(read);
-    read.replaceAllUsesWith(readPadded(b, pad, read.getIndices()));
+    read.replaceAllUsesWith(readPadded(b, pad, read.getIndices(), forCpu));
     read.erase();
   }
 
@@ -72,7 +77,8 @@ static void inlinePad(tensor::PadOp pad) {
         return readPadded(
             b, pad,
             llvm::map_to_vector(llvm::seq<int64_t>(sizes.size()),
-                                [&](int64_t dim) { return b.position(dim); }));
+                                [&](int64_t dim) { return b.position(dim); }),
+            forCpu);
       });
   pad.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(pad.getType(), whole));
   pad.erase();
@@ -112,7 +118,7 @@ struct InlinePadsPass : qops::impl::InlinePadsPassBase<InlinePadsPass> {
     // In reverse order, so that a read of a pad of a pad reaches the first
     // source.
     for (tensor::PadOp pad : llvm::reverse(pads))
-      inlinePad(pad);
+      inlinePad(pad, forCpu);
   }
 };
 } // namespace
