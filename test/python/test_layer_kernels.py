@@ -213,6 +213,14 @@ def test_few_rows_stream_large_weights(rows, target_name, check):
     check(text, p.inputs, target_name)
 
 
+@pytest.mark.parametrize("count", [1000, 300_001])
+def test_only_a_large_result_is_prefetched(count, check):
+    p = Layers()
+    text = p.text(p.op("dequantize", [p.image((count,))], "f32", (count,)))
+    assert ("memref.prefetch" in lower_to_vector(text, TARGET)) == (count > 1000)
+    check(text, p.inputs)
+
+
 def test_layers_share_a_kernel_whatever_their_weights_can_saturate(check):
     p = Layers()
     y = p.image((1, 6, 6, 256))

@@ -12,8 +12,10 @@
 #include "Codegen/Common/LaneEmitter.h"
 #include "Codegen/Common/LoopForms.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "qops/Target/CpuTarget.h"
 
 using namespace mlir;
 using namespace mlir::qops;
@@ -61,6 +63,7 @@ private:
                         int64_t width);
   void emitParallel(ArrayRef<unsigned> dims, int64_t width);
   void emitResults(int64_t width);
+  void prefetchResult();
   bool interleaves();
   Value emitInterleaved(Value initial);
   SmallVector<Value> emitReductions(ArrayRef<unsigned> dims,
@@ -227,6 +230,19 @@ void LoopNest::emitResults(int64_t width) {
   }
   for (auto [result, output] : llvm::zip(results, getOutputs()))
     emitter.store(result, output, position);
+  if (lanes.prefetchesResult && width == lanes.width)
+    prefetchResult();
+}
+
+/// For an op of one loop.
+void LoopNest::prefetchResult() {
+  constexpr int64_t kBytesAhead = 1024;
+  Value result = getOutputs().front().value;
+  int64_t size = getElementBytes(result);
+  for (int64_t line = 0; line < lanes.width * size; line += kCacheLineBytes)
+    memref::PrefetchOp::create(
+        b, result, b.add(position.front().value, (kBytesAhead + line) / size),
+        /*isWrite=*/true, /*localityHint=*/3, /*isDataCache=*/true);
 }
 
 /// Emits the first loop of `dims` from `begin` to `end`, and the others inside

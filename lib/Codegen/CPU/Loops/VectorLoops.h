@@ -12,6 +12,8 @@ struct LaneChoice {
   unsigned dim = 0;
   /// 1 for scalar code.
   int64_t width = 1;
+  /// Whether to fetch the lines of the result ahead of the stores.
+  bool prefetchesResult = false;
 };
 
 /// Emits the loops of `op`, which is on buffers, with the outer parallel ones

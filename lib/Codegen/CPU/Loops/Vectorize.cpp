@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ByteGathers.h"
+#include "Codegen/CPU/CostModel.h"
 #include "Codegen/CPU/PassDialects.h"
 #include "Codegen/Common/LaneEmitter.h"
 #include "Codegen/Common/LoopForms.h"
@@ -105,6 +106,18 @@ static std::optional<LaneChoice> chooseLanes(linalg::GenericOp op,
   return best;
 }
 
+/// Whether `op` writes a flat result that exceeds the L2 cache of a Xeon, which
+/// fetches too few lines ahead of its stores.
+static bool waitsForStores(linalg::GenericOp op, const CpuTarget &target) {
+  if (!isLikeXeon(target) || op.getNumLoops() != 1 || op.getNumDpsInits() != 1)
+    return false;
+  OpOperand *result = op.getDpsInitOperand(0);
+  return op.getMatchingIndexingMap(result).isIdentity() &&
+         getElementTypeOrSelf(result->get()).isIntOrFloat() &&
+         op.getShape(result).front() >
+             target.l2Bytes / getElementBytes(result->get());
+}
+
 /// A small pool of bytes spends more on its loops than on its taps.
 static void unrollSmallWindow(linalg::GenericOp op) {
   constexpr int64_t kMostTaps = 9;
@@ -154,6 +167,8 @@ struct VectorizePass : qops::impl::VectorizePassBase<VectorizePass> {
     if (!lanes)
       emitWarning(op.getLoc())
           << "this op has no vector form, and runs as scalar loops";
+    if (lanes)
+      lanes->prefetchesResult = waitsForStores(op, cpu);
     emitVectorLoops(b, op, lanes.value_or(LaneChoice()));
   }
 };
