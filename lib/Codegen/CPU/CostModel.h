@@ -24,9 +24,11 @@ constexpr double kRequantizeCycles = 2.2;
 /// of that a kernel may spend on those of a later layer.
 constexpr int64_t kMemoryBytesPerCycle = 4, kPrefetchBytesPerCycle = 4;
 
-/// Whether to tune for a Xeon, as for any 512-bit target but a known Zen.
+/// Whether to tune for an Ice Lake Xeon, as for any 512-bit target but a known
+/// Zen. With AMX, the choice between tiles and vectors was measured without it.
 inline bool isLikeXeon(const CpuTarget &target) {
-  return target.vectorBits > 256 && !target.hasSparePipes;
+  return target.vectorBits > 256 && !target.hasSparePipes &&
+         !target.has("amx-tile");
 }
 
 /// A core's throughput when multiplies, adds and loads compete for its ports.
