@@ -1,5 +1,6 @@
 add_library(QopsPacking STATIC
   BlockPanels.cpp
-  GroupPanel.c
+  CutSlots.c
+  GroupSlots.c
   SafeGroups.cpp
   )

@@ -7,12 +7,15 @@
 void mlir::qops::SafeGroups::append(const PanelView &panel) {
   // Left uninitialized: it is an upper bound, and unused pages cost nothing.
   std::unique_ptr<char[]> scratch(
-      new char[qopsCountScratchBytes(&panel, width)]);
-  QopsSlots slots = qopsCutIntoSlots(&panel, width, scratch.get());
+      new char[qopsCountScratchBytes(&panel, grouping.width)]);
+  QopsSlots slots = qopsCutIntoSlots(&panel, grouping, scratch.get());
+  auto setRows = [&](int64_t rows) {
+    weights.resize(rows * slots.slotBytes);
+    inputs.resize(rows);
+  };
+  setRows(starts.back() + qopsGetMaxRows(grouping, slots.count));
   size_t lastStart = starts.size() - 1;
-  weights.resize(weights.size() + slots.count * slots.slotBytes);
-  inputs.resize(inputs.size() + slots.count);
-  starts.resize(starts.size() + groupSize);
-  qopsGroupSlots(&slots, groupSize, weights.data(), inputs.data(),
-                 &starts[lastStart]);
+  starts.resize(starts.size() + qopsCountGroupKinds(grouping));
+  qopsGroupSlots(&slots, weights.data(), inputs.data(), &starts[lastStart]);
+  setRows(starts.back());
 }

@@ -13,7 +13,8 @@
 // - `aarch64-dotprod` uses `sdot` or `udot`, and `aarch64` uses `smlal`.
 //
 // Winograd multiplies 16 bits, and so do the depthwise and grouped kernels
-// unless they have VNNI and symmetric weights.
+// unless they have VNNI and symmetric weights. Without VNNI, a depthwise kernel
+// splits such weights into two small parts, for `vpmaddubsw`.
 //
 // Linux lets a process use AMX only on request, and then wants larger signal
 // stacks of it. qops asks when it looks for the host's target, and a library
@@ -159,8 +160,9 @@ Expected<CpuTarget> CpuTarget::lookup(StringRef name) {
           is_contained({"znver1", "znver2"}, sys::getHostCPUName());
       // Only AMD's cores have SSE4a.
       target.hasSparePipes =
-          target.isEarlyZen ||
-          (target.has("avx512vnni") && getHostFeatures().lookup("sse4a"));
+          target.has("avx2") && getHostFeatures().lookup("sse4a");
+      if (target.name == "avx2" && sys::getHostCPUName() == "znver3")
+        target.tuneCpu = "znver3";
       return target;
     }
   }

@@ -229,5 +229,22 @@ def test_layers_share_a_kernel_whatever_their_weights_can_saturate(check):
         w = p.tensor(weights, Quantized("i8", 0.002), constant=True)
         y = p.op("conv2d", [y, w], Quantized("u8", 0.02), y.shape, layout="nhwc")
     text = p.text(y)
-    assert lower_to_vector(text, "avx2").count('vpmaddubsw_by2"') == 1
+    assert lower_to_vector(text, "avx2").count('vpmaddubsw_by2_flips"') == 1
+    check(text, p.inputs, "avx2")
+
+
+@pytest.mark.parametrize("hidden", [(), (2, 3)])
+@pytest.mark.parametrize("storage", ["u8", "i8"])
+@pytest.mark.parametrize(("channels", "width"), [(2, 32), (3, 45), (3, 20)])
+def test_planes_are_widened_as_they_are_interleaved(channels, width, storage, hidden, check):
+    p = Layers()
+    x = p.image((2, channels, 5, width), storage, 9, hidden)
+    weights = p.random.integers(-127, 128, (16, channels, 3, 3)).astype(np.int8)
+    w = p.tensor(weights, Quantized("i8", 0.002), constant=True)
+    shape = (2, 16, 5, width)
+    y = p.op(
+        "conv2d", [x, w], Quantized("u8", 0.02, 128), shape, hidden, padding=[1] * 4, layout="nchw"
+    )
+    text = with_schedule(p.text(y), "contract_6x16_vpmaddwd")
+    assert hidden or ('"interleave"' in lower_to_vector(text, "avx2")) == (width >= 32)
     check(text, p.inputs, "avx2")

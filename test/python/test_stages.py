@@ -126,7 +126,8 @@ def list_edits(text):
     ]
     for other in "vpmaddwd", "vpmaddubsw", "vpdpbusd", "sdot", "udot", "fma", "dp4a", "nop":
         edits.append(re.sub(r'instruction = "[^"]*"', f'instruction = "{other}"', schedule))
-    for extra in "gather = true", "half_weights = true", "paired = true", "group = 2", "splits = 2":
+    flags = [f"{name} = true" for name in ("gather", "half_weights", "paired", "flips")]
+    for extra in *flags, "group = 2", "splits = 2":
         edits.append(f"{schedule[:-1]}, {extra}>")
     return [text.replace(schedule, edit) for edit in sorted(set(edits) - {schedule})]
 

@@ -21,7 +21,8 @@ set(sources
   include/qops/Runtime/Parameters.h
   include/qops/Runtime/Symbols.h
   include/qops/Runtime/TilePermission.h
-  lib/Packing/GroupPanel.c
+  lib/Packing/CutSlots.c
+  lib/Packing/GroupSlots.c
   lib/Runtime/Common/GlibcAbi.h
   lib/Runtime/Common/Libc.h
   lib/Runtime/Cpu/Library/LibraryCall.h

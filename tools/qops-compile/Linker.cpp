@@ -64,7 +64,7 @@ static Expected<bool> groupsWeights(const CpuLibrary &library) {
     if (!object)
       return object.takeError();
     for (const object::SymbolRef &symbol : (*object)->symbols())
-      if (cantFail(symbol.getName()) == "_mlir_ciface_qopsGroupWeights")
+      if (cantFail(symbol.getName()).starts_with("_mlir_ciface_qopsGroup"))
         return true;
   }
   return false;
@@ -78,7 +78,7 @@ static Error writeRuntimeSources(const Toolchain &toolchain) {
     if (Error error = toolchain.write(path, text))
       return error;
     bool isGrouping =
-        path.ends_with("/GroupPanel.c") || path.ends_with("/GroupWeights.c");
+        path.contains("/Packing/") || path.ends_with("/GroupWeights.c");
     if (path.ends_with(".c"))
       (isGrouping ? grouping : runtime) +=
           ("#include \"" + path + "\"\n").str();

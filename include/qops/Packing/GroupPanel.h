@@ -20,6 +20,14 @@
 //    adds a group's results in 16 bits, and widens them once. Most trained
 //    weights are small, so groups usually save more than the extra slots cost.
 //
+// Both steps can also flip inputs. `255 - x` is one `xor`, and
+//
+//   x w = (255 - x) (-w) + 255 w
+//
+// so a mask lets each weight of a slot take the sign that has room in its lane.
+// That is cheaper than another slot or another widening. It matters where a
+// column is short, because its typical weight is then close to its largest.
+//
 // This is C and does not allocate, because libraries run it too.
 //
 //===----------------------------------------------------------------------===//
@@ -27,6 +35,7 @@
 #ifndef QOPS_PACKING_GROUPPANEL_H
 #define QOPS_PACKING_GROUPPANEL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,7 +43,46 @@
 extern "C" {
 #endif
 
-enum { kQopsSlotInputs = 4 };
+enum {
+  kQopsSlotInputs = 4,
+  /// The most that the weights of one sign may add up to in a 16-bit lane.
+  kQopsLaneLimit = 128,
+  kQopsLargestGroup = 3,
+  kQopsMostFlipped = 2
+};
+
+typedef struct {
+  /// A panel is padded with zeros to this many columns.
+  int64_t width;
+  /// The slots of the largest groups.
+  int64_t groupSize;
+  bool flips;
+} QopsGrouping;
+
+/// A group of so many slots, the last `flipped` of which have a mask.
+typedef struct {
+  int64_t slots, flipped;
+} QopsGroupKind;
+
+static inline int64_t qopsCountGroupKinds(QopsGrouping grouping) {
+  return grouping.groupSize +
+         (grouping.flips && grouping.groupSize > 1 ? kQopsMostFlipped : 0);
+}
+
+/// From the cheapest kind to the dearest: plain groups from the largest down to
+/// pairs, then pairs with flips, then single slots.
+static inline QopsGroupKind qopsGetGroupKind(QopsGrouping grouping,
+                                             int64_t number) {
+  QopsGroupKind kind = {grouping.groupSize - number, 0};
+  if (number == qopsCountGroupKinds(grouping) - 1) {
+    kind.slots = 1;
+    kind.flipped = grouping.flips;
+  } else if (kind.slots < 2) {
+    kind.flipped = 2 - kind.slots;
+    kind.slots = 2;
+  }
+  return kind;
+}
 
 /// The weights of a few columns. A column is `runs` runs of `runLength`
 /// weights. A run is a stretch of weights whose inputs are contiguous in
@@ -56,8 +104,14 @@ static inline int64_t qopsGetMaxSlots(int64_t runLength) {
   return runLength / 2 + 3;
 }
 
+/// An upper bound on the rows that step 2 makes of so many slots.
+static inline int64_t qopsGetMaxRows(QopsGrouping grouping, int64_t slots) {
+  return grouping.flips ? 2 * slots + 1 : slots;
+}
+
 /// A panel after step 1. The arrays lie in the scratch memory.
 typedef struct {
+  QopsGrouping grouping;
   int64_t count;
   /// The bytes that each slot has in `weights`, and in `loads`.
   int64_t slotBytes;
@@ -67,25 +121,27 @@ typedef struct {
   uint8_t *loads;
   int64_t *inputs;
   /// Working memory: two numbers for each slot, and the bytes of one slot.
-  int64_t *order, *groupSizes;
+  int64_t *order, *kinds;
   uint8_t *capacity;
 } QopsSlots;
 
 /// Depends on the panel's runs, and on whether it has `excess`.
 size_t qopsCountScratchBytes(const QopsPanel *panel, int64_t width);
 
-/// Step 1. The panel is padded with zeros to `width` columns.
-QopsSlots qopsCutIntoSlots(const QopsPanel *panel, int64_t width,
+/// Step 1.
+QopsSlots qopsCutIntoSlots(const QopsPanel *panel, QopsGrouping grouping,
                            void *scratch);
 
-/// Step 2. Writes the groups of `groupSize` slots, then the smaller ones, down
-/// to single slots, from slot `starts[0]` of the outputs on:
+/// Step 2. Writes the groups, kind after kind, from row `starts[0]` of the
+/// outputs on. A group is a row for each slot, and then one for each mask. With
+/// flips, the first row has the sum of `255 w` for each column, as an `i32`.
 ///
-///   weights   `[slot][column][input]`
-///   inputs    each slot's first input, as `run * runLength + position`
-///   starts    elements 1 to `groupSize`: where the groups of each size end
-void qopsGroupSlots(const QopsSlots *slots, int64_t groupSize, int8_t *weights,
-                    int64_t *inputs, int64_t *starts);
+///   weights   `[row][column][input]`
+///   inputs    each slot's first input, as `run * runLength + position`, and 0
+///             in the other rows
+///   starts    from element 1: where the groups of each kind end
+void qopsGroupSlots(const QopsSlots *slots, int8_t *weights, int64_t *inputs,
+                    int64_t *starts);
 
 #ifdef __cplusplus
 }

@@ -24,13 +24,11 @@ inline int64_t getMaxSlots(int64_t runLength) {
 
 /// The slots of panel after panel, in the order in which a kernel reads them.
 struct SafeGroups {
-  /// Each panel is padded with zeros to `width` columns.
-  SafeGroups(int64_t width, int64_t groupSize)
-      : width(width), groupSize(groupSize) {}
+  explicit SafeGroups(QopsGrouping grouping) : grouping(grouping) {}
 
   void append(const PanelView &panel);
 
-  int64_t width, groupSize;
+  QopsGrouping grouping;
   /// The outputs of `qopsGroupSlots`.
   std::vector<int8_t> weights;
   std::vector<int64_t> inputs;

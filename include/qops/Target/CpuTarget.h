@@ -119,8 +119,7 @@ struct CpuTarget {
   int64_t l1Bytes = 0, l2Bytes = 0;
   /// These two are known only of `host`, and change no result. Whether at least
   /// half of the vector pipes can only add, convert and shuffle, as on every
-  /// Zen but the third; and whether it is Zen 1 or 2, where one pipe
-  /// multiplies.
+  /// Zen; and whether it is Zen 1 or 2, where one pipe multiplies.
   bool hasSparePipes = false, isEarlyZen = false;
 };
 

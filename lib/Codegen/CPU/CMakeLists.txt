@@ -38,6 +38,7 @@ add_qops_library(QopsCpuCodegen
   Kernels/Direct/DirectFamily.cpp
   Kernels/Direct/DirectKernel.cpp
   Kernels/Direct/DirectSchedule.cpp
+  Kernels/Direct/GroupedSteps.cpp
   Kernels/Direct/IndexedSteps.cpp
   Kernels/Line/LineFamily.cpp
   Kernels/Line/LineKernel.cpp

@@ -10,10 +10,10 @@ using namespace mlir;
 using namespace mlir::qops;
 
 PipeModel PipeModel::get(const CpuTarget &target) {
-  // Measured on Zen 3, where it fits tiles from 10x1 to 3x3 within 8%.
-  constexpr PipeModel kFourPipes = {3.55, 1};
+  // Measured on Zen 3, where it fits tiles from 8x1 to 2x4 within 10%.
+  constexpr PipeModel kFourPipes = {3.85, 0.6, 0.6, 1.5, 0.22};
   // Measured on Skylake-SP. Many cores have only two 512-bit pipes.
-  constexpr PipeModel kTwoPipes = {2, 0.6};
+  constexpr PipeModel kTwoPipes = {2, 0.6, 0.3, 0.6, 0};
   return target.vectorBits > 256 ? kTwoPipes : kFourPipes;
 }
 
@@ -28,7 +28,8 @@ double qops::estimateDotCycles(const CpuTarget &target, double dots,
 
 double qops::estimateStepCycles(const CpuTarget &target,
                                 const DotInstruction &dot, int64_t rows,
-                                int64_t vectors, double groupsPerStep) {
+                                int64_t vectors, double groupsPerStep,
+                                double flipsPerStep) {
   // Pairing two rows takes a shuffle.
   int64_t groups = llvm::divideCeilSigned(rows, dot.rows);
   auto dots = static_cast<double>(groups * (dot.rows * vectors + dot.rows - 1));
@@ -36,13 +37,13 @@ double qops::estimateStepCycles(const CpuTarget &target,
                  static_cast<double>(vectors * dot.getStepBytes()) / 4;
   if (dot.accumulates || dot.stepsPerLoad > 1)
     return estimateDotCycles(target, dots, loads);
-  // A multiply and an add, and a widening for each group.
-  double ops = (2 + groupsPerStep) * dots;
-  // The input broadcasts, the weight loads and the loop overhead.
-  double others =
-      static_cast<double>(rows) + static_cast<double>(vectors) / 2 + 1;
+  // A multiply and an add, a widening for each group, and an `xor` for a flip.
+  double ops = (2 + groupsPerStep + flipsPerStep) * dots;
   PipeModel pipes = PipeModel::get(target);
-  double cycles = (ops + others * pipes.loadOps) / pipes.opsPerCycle;
+  ops += static_cast<double>(rows) * pipes.rowOps +
+         static_cast<double>(vectors) * pipes.vectorOps + pipes.loopOps +
+         (dot.saturates ? static_cast<double>(rows) * pipes.lookupOps : 0);
+  double cycles = ops / pipes.opsPerCycle;
   // One pipe runs every product and every widening.
   return target.isEarlyZen ? estimateOverlap((1 + groupsPerStep) * dots, cycles)
                            : cycles;

@@ -36,8 +36,10 @@ struct PipeModel {
   static PipeModel get(const CpuTarget &target);
 
   double opsPerCycle;
-  /// What a broadcast costs, in ops.
-  double loadOps;
+  /// What a step spends beside its products, in ops: on the input of each row,
+  /// the weights of each vector, the loop, and for each row if a table says
+  /// where the input is.
+  double rowOps, vectorOps, loopOps, lookupOps;
 };
 
 /// The cycles of a loop body with so many instructions that multiply and
@@ -47,10 +49,10 @@ double estimateDotCycles(const CpuTarget &target, double dots, double loads,
 
 /// The cycles of one step of a tile. For a saturating instruction,
 /// `groupsPerStep` is the fraction of steps after which the 16-bit partial sums
-/// are widened.
+/// are widened, and `flipsPerStep` that of steps with a mask.
 double estimateStepCycles(const CpuTarget &target, const DotInstruction &dot,
                           int64_t rows, int64_t vectors,
-                          double groupsPerStep = 0);
+                          double groupsPerStep = 0, double flipsPerStep = 0);
 
 /// The cycles of a kernel whose compute overlaps with loading its weights.
 double estimateOverlap(double compute, double memory);

@@ -9,9 +9,10 @@
 //   that [does not become one](#upstream-ops) must multiply `f32`s, or bytes
 //   whose zero points fit a byte, and sum along its input's last dimension. The
 //   suffix `_by2` adds 2 results in 16 bits where the weights prove that safe.
-//   `_paired` trades half of the multiplies for additions, for Zen 1 and 2,
-//   which have one multiplier. `_f16` and `_bf16` keep `f32` weights in a
-//   format that holds them exactly.
+//   `_flips` makes more of them safe, by taking some inputs as `255 - x`
+//   against negated weights. `_paired` trades half of the multiplies for
+//   additions, for Zen 1 and 2, which have one multiplier. `_f16` and `_bf16`
+//   keep `f32` weights in a format that holds them exactly.
 // - `line_7x32_vpdpbusd` skips the padding of a conv, with 7 pixels of a line
 //   in registers. It takes a narrow image of static size on x86 with VNNI, if
 //   the padding is the lowest code, as it is after a relu.
@@ -64,9 +65,10 @@
 // a requested schedule. Any other long sum packs each block's weights on each
 // call.
 //
-// Two savings need the weights' values at compile time: keeping floats in 16
-// bits, and taking zero points off on `avx2` and `avx512`. Prepared weights go
-// without them, and so does a library that packs when it is loaded.
+// Some savings need the weights' values at compile time: keeping floats in 16
+// bits, and on `avx2` and `avx512` taking zero points off and splitting
+// depthwise weights. Prepared weights go without them, and so does a library
+// that packs when it is loaded.
 //
 //===----------------------------------------------------------------------===//
 

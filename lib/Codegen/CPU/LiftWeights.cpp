@@ -30,8 +30,11 @@ bool qops::isWorthLifting(Value weights) {
 /// their values.
 static bool canPackLater(qkernel::ContractOp op) {
   auto direct = dyn_cast_if_present<qkernel::DirectAttr>(op.getScheduleAttr());
+  auto depthwise =
+      dyn_cast_if_present<qkernel::DepthwiseAttr>(op.getScheduleAttr());
   return op.getScheduleAttr() &&
-         !(direct && (direct.getHalfWeights() || direct.getPaired()));
+         !(direct && (direct.getHalfWeights() || direct.getPaired())) &&
+         !(depthwise && depthwise.getInstruction() == "vpmaddubsw");
 }
 
 /// Returns the values of the new arguments.

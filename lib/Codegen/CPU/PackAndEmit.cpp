@@ -30,7 +30,9 @@ static WalkResult callGroupWeights(qkernel::GroupWeightsOp op) {
   for (int64_t size : op.getLayout().getSizes())
     arguments.push_back(arith::ConstantIntOp::create(b, size, /*width=*/64));
   llvm::append_range(arguments, llvm::map_range(op.getOutputs(), forgetSizes));
-  callRuntime(b, "qopsGroupWeights", arguments);
+  bool flips = op.getLayout().getKind() == qkernel::LayoutKind::FlippedGroups;
+  callRuntime(b, flips ? "qopsGroupWeightsWithFlips" : "qopsGroupWeights",
+              arguments);
   op.erase();
   return WalkResult::advance();
 }

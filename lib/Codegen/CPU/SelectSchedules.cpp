@@ -96,7 +96,7 @@ static void preferEarlier(const Contraction &c,
     return;
   auto getTile = [](qkernel::DirectAttr s) {
     return std::tuple(s.getInstruction(), s.getRows(), s.getColumns(),
-                      s.getTask(), s.getGroup());
+                      s.getTask(), s.getGroup(), s.getFlips());
   };
   double limit = kWorthAKernel * ranked.front().family->cycles(c, best);
   SmallVector<qkernel::DirectAttr> &earlier = choices[c.loopSizes];

@@ -35,8 +35,7 @@ static bool becomesLoops(Operation *op) {
 static void hideGroupedLengths(ModuleOp module) {
   llvm::MapVector<Attribute, SmallVector<qkernel::PackedContractOp>> layers;
   module.walk([&](qkernel::PackedContractOp op) {
-    if (op.getOutput() &&
-        op.getWeightsLayout().getKind() == qkernel::LayoutKind::SafeGroups)
+    if (op.getOutput() && op.getWeightsLayout().hasGroups())
       layers[op.getSchedule()].push_back(op);
   });
   layers.remove_if([](const auto &alike) { return alike.second.size() == 1; });

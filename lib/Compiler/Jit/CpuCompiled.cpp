@@ -150,7 +150,7 @@ public:
     // The code is for a row of the table of targets, whatever else the CPU has.
     std::string text = target.name + " " + target.getFeatureString();
     if (target.hasSparePipes)
-      text += " with spare pipes";
+      text += " with spare pipes, tuned for " + target.tuneCpu;
     if (options.emulate)
       text += " emulated on " + machine.name;
     if (usesGuardPages())

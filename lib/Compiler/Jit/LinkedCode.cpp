@@ -39,6 +39,7 @@ class HostSymbols : public orc::DefinitionGenerator {
     QOPS_BIND(_mlir_memref_to_llvm_free);
     QOPS_BIND(qopsAllowTiles);
     QOPS_BIND(_mlir_ciface_qopsGroupWeights);
+    QOPS_BIND(_mlir_ciface_qopsGroupWeightsWithFlips);
     QOPS_BIND(memrefCopy);
     QOPS_BIND(qopsCudaAllocate);
     QOPS_BIND(qopsCudaFree);

@@ -47,13 +47,13 @@ DirectAttr DirectAttr::withTile(int64_t rows, int64_t columns) const {
   // The cost of the old tile says nothing of the new one.
   return get(getContext(), getTarget(), getInstruction(), rows, columns,
              getTask(), getGroup(), getHalfWeights(), /*tile_cycles=*/0,
-             getOverlapped(), getPaired());
+             getOverlapped(), getPaired(), getFlips());
 }
 
 DirectAttr DirectAttr::withTask(int64_t task) const {
   return get(getContext(), getTarget(), getInstruction(), getRows(),
              getColumns(), task, getGroup(), getHalfWeights(), getTileCycles(),
-             getOverlapped(), getPaired());
+             getOverlapped(), getPaired(), getFlips());
 }
 
 UnpackedAttr UnpackedAttr::withTask(int64_t task) const {

@@ -409,20 +409,25 @@ LogicalResult PackedContractOp::verifyRegions() {
 
 SmallVector<Type> GroupWeightsOp::getPackedTypes(ShapedType matrix,
                                                  LayoutAttr layout) {
-  int64_t width = layout.getSizes()[0], groupSize = layout.getSizes()[1];
+  int64_t width = layout.getSizes()[0];
+  QopsGrouping grouping = {width, layout.getSizes()[1],
+                           layout.getKind() == LayoutKind::FlippedGroups};
   int64_t panels = matrix.getDimSize(0) *
                    llvm::divideCeilSigned(matrix.getDimSize(1), width);
   int64_t steps =
-      panels * matrix.getDimSize(2) * qops::getMaxSlots(matrix.getDimSize(3));
+      panels *
+      qopsGetMaxRows(grouping, matrix.getDimSize(2) *
+                                   qops::getMaxSlots(matrix.getDimSize(3)));
   Type i64 = IntegerType::get(matrix.getContext(), 64);
-  return {RankedTensorType::get(steps * width * qops::kSlotInputs,
-                                matrix.getElementType()),
-          RankedTensorType::get(steps, i64),
-          RankedTensorType::get(panels * groupSize + 1, i64)};
+  return {
+      RankedTensorType::get(steps * width * qops::kSlotInputs,
+                            matrix.getElementType()),
+      RankedTensorType::get(steps, i64),
+      RankedTensorType::get(panels * qopsCountGroupKinds(grouping) + 1, i64)};
 }
 
 LogicalResult GroupWeightsOp::verify() {
-  constexpr int64_t kWidestPanel = 512, kLargestGroup = 2;
+  constexpr int64_t kWidestPanel = 512, kLargestGroup = kQopsLargestGroup;
   auto matrix = cast<ShapedType>(getMatrix().getType());
   if (matrix.getRank() != 4 || !matrix.hasStaticShape() ||
       !matrix.getElementType().isSignlessInteger(8) ||
@@ -432,12 +437,12 @@ LogicalResult GroupWeightsOp::verify() {
                             "least "
                          << qops::kSlotInputs;
   ArrayRef<int64_t> sizes = getLayout().getSizes();
-  if (getLayout().getKind() != LayoutKind::SafeGroups || sizes.size() != 2 ||
-      sizes[0] < 1 || sizes[0] > kWidestPanel || sizes[1] < 1 ||
-      sizes[1] > kLargestGroup)
+  if (!getLayout().hasGroups() || sizes.size() != 2 || sizes[0] < 1 ||
+      sizes[0] > kWidestPanel || sizes[1] < 1 || sizes[1] > kLargestGroup)
     return emitOpError() << "has " << getLayout()
-                         << ", expected safe_groups of 1 to " << kWidestPanel
-                         << " columns and 1 to " << kLargestGroup << " steps";
+                         << ", expected safe_groups or flipped_groups of 1 to "
+                         << kWidestPanel << " columns and 1 to "
+                         << kLargestGroup << " steps";
   bool isOnBuffers = isa<MemRefType>(matrix);
   if (failed(verifyNoStrayAttributes(*this)) ||
       failed(verifyOperandKinds(*this, isOnBuffers)))

@@ -5,10 +5,9 @@
 #include "qops/Runtime/Cpu/Call.h"
 #include "qops/Runtime/MemRef.h"
 
-// NOLINTNEXTLINE(readability-identifier-naming): upstream's lowering names it.
-void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
-                                   int64_t groupSize, int64_t *weights,
-                                   int64_t *inputs, int64_t *starts) {
+static void groupWeights(int64_t *matrix, QopsGrouping grouping,
+                         int64_t *weights, int64_t *inputs, int64_t *starts) {
+  int64_t width = grouping.width;
   enum { kBatch, kColumn, kRun, kInput, kRank };
   const int64_t *sizes = matrix + kQopsSizesWord, *strides = sizes + kRank;
   QopsPanel panel = {.columnStride = strides[kColumn],
@@ -30,9 +29,9 @@ void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
       int64_t columnsLeft = sizes[kColumn] - column;
       panel.data = source + batch * strides[kBatch] + column * strides[kColumn];
       panel.columns = columnsLeft < width ? columnsLeft : width;
-      QopsSlots slots = qopsCutIntoSlots(&panel, width, scratch);
-      qopsGroupSlots(&slots, groupSize, slotWeights, slotInputs, start);
-      start += groupSize;
+      QopsSlots slots = qopsCutIntoSlots(&panel, grouping, scratch);
+      qopsGroupSlots(&slots, slotWeights, slotInputs, start);
+      start += qopsCountGroupKinds(grouping);
     }
   free(scratch);
 
@@ -40,3 +39,21 @@ void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
   for (int64_t slot = *start; slot < inputs[kQopsSizesWord]; ++slot)
     slotInputs[slot] = 0;
 }
+
+// NOLINTBEGIN(readability-identifier-naming): upstream's lowering names them.
+
+void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
+                                   int64_t groupSize, int64_t *weights,
+                                   int64_t *inputs, int64_t *starts) {
+  groupWeights(matrix, (QopsGrouping){width, groupSize, /*flips=*/false},
+               weights, inputs, starts);
+}
+
+void _mlir_ciface_qopsGroupWeightsWithFlips(int64_t *matrix, int64_t width,
+                                            int64_t groupSize, int64_t *weights,
+                                            int64_t *inputs, int64_t *starts) {
+  groupWeights(matrix, (QopsGrouping){width, groupSize, /*flips=*/true},
+               weights, inputs, starts);
+}
+
+// NOLINTEND(readability-identifier-naming)

@@ -2,12 +2,15 @@
 
 #include "qops/CudaRuntime/Symbols.h"
 #include "qops-c/Qops.h"
+#include "qops/Runtime/Symbols.h"
 
 #include <cstddef>
 #include <cstdint>
 
 extern "C" {
 void qopsSetCheckValues(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+void _mlir_ciface_qopsGroupWeightsWithFlips(int64_t *, int64_t, int64_t,
+                                            int64_t *, int64_t *, int64_t *);
 
 void *qopsCudaGetState();
 int64_t qopsCudaLimitBlocks(int64_t);

@@ -51,7 +51,8 @@ def QKernel_LayoutKind : I32Enum<"LayoutKind", "an order of packed weights", [
     I32EnumCase<"ChannelBlocks", 3, "channel_blocks">,
     I32EnumCase<"Columns", 4, "columns">,
     I32EnumCase<"Interleaved", 5, "interleaved">,
-    I32EnumCase<"Words", 6, "words">]> {
+    I32EnumCase<"Words", 6, "words">,
+    I32EnumCase<"FlippedGroups", 7, "flipped_groups">]> {
   let cppNamespace = "::mlir::qkernel";
 }
 
@@ -65,8 +66,9 @@ def QKernel_LayoutAttr : QKernel_Attr<"Layout", "layout"> {
     |---|---|
     | `<panels [columns, depth, steps]>` | panel, step, column, and the `depth` values of a step. Each contiguous part of `k` is padded to a multiple of `steps` steps |
     | `<safe_groups [columns, group]>` | the same, but each step says where it reads the input, so that `group` steps cannot saturate together |
+    | `<flipped_groups [columns, group]>` | the same, but a step may have a mask of the inputs that it takes as `255 - x`, against negated weights. A panel starts with what that takes from each column's sum |
     | `<winograd [tile, columns]>` | panel, point of the transformed filter, pair of inputs, column, and the two inputs. A third size, 2, says that a table has what a `paired` kernel subtracts |
-    | `<channel_blocks [lanes, pixels, depth]>` | block of channels, step, lane, and the `depth` taps of a step |
+    | `<channel_blocks [lanes, pixels, depth]>` | block of channels, step, lane, and the `depth` taps of a step. For `vpmaddubsw` a step is two taps, with the high and the low parts of their weights apart |
     | `<columns [chunk]>` | column, then `k`, with each contiguous part padded to a multiple of `chunk` |
     | `<columns [chunk, span]>` | the same, for `wgmma`, in whole groups of `4 * span` columns. Place `8 * j + 2 * t + e` of a group holds its column `span * t + 2 * j + e` |
     | `<interleaved [columns, chunk]>` | chunk of `k`, column, and the values of a chunk |
@@ -75,6 +77,11 @@ def QKernel_LayoutAttr : QKernel_Attr<"Layout", "layout"> {
   let parameters = (ins EnumParameter<QKernel_LayoutKind>:$kind,
                         ArrayRefParameter<"int64_t">:$sizes);
   let assemblyFormat = "`<` $kind ` ` `[` $sizes `]` `>`";
+  let extraClassDeclaration = [{
+    bool hasGroups() const {
+      return getKind() == LayoutKind::SafeGroups || getKind() == LayoutKind::FlippedGroups;
+    }
+  }];
 }
 
 def QKernel_ScheduleAttr : AttrInterface<"ScheduleAttr"> {
@@ -106,13 +113,14 @@ def QKernel_DirectAttr : QKernel_Schedule<"Direct", "direct", (ins
     StringRefParameter<>:$instruction, "int64_t":$rows, "int64_t":$columns,
     "int64_t":$task, QKernel_One:$group, QKernel_Flag:$half_weights,
     DefaultValuedParameter<"int64_t", "0">:$tile_cycles, QKernel_Flag:$overlapped,
-    QKernel_Flag:$paired)> {
+    QKernel_Flag:$paired, QKernel_Flag:$flips)> {
   let summary = "A CPU kernel that keeps a tile of sums in vector registers";
   let description = [{
     The tile is `rows` by `columns`, and must fit the registers. `task` rows meet one panel of
     weights before the next. With `vpmaddubsw`, which saturates, `group` results are added in 16
-    bits. Its number of steps depends on the weights, so `tile_cycles` holds the cost of a tile,
-    by which threads share the work. `half_weights` keeps constant `f32` weights as `f16` or
+    bits, and `flips` lets more of them fit by flipping inputs. Its number of steps depends on
+    the weights, so `tile_cycles` holds the cost of a tile, by which threads share the work.
+    `half_weights` keeps constant `f32` weights as `f16` or
     else `bf16`, which must hold them exactly. `overlapped` runs the epilogue of each tile between
     the products of the next. `paired` trades every other `vpmaddwd` for two additions, and needs
     constant weights.
@@ -178,6 +186,7 @@ def QKernel_DepthwiseAttr : QKernel_Schedule<"Depthwise", "depthwise", (ins
   let summary = "A CPU kernel for depthwise convs, and those with narrow groups";
   let description = [{
     Each lane sums one channel. The channels of `pixels` neighbouring pixels share a register.
+    With `vpmaddubsw`, each weight is split into two small parts, and must be a constant.
   }];
 }
 

@@ -3,9 +3,7 @@
 // The first tile to use a panel of weights would stall on memory or the L3
 // cache, while later tiles find it in a nearer cache. So each tile of a task
 // prefetches its share of the next panel, which follows in memory, a little at
-// each step. That pays for Winograd's large weights, and where a step is one
-// instruction for each accumulator. Slower direct kernels gain 3% if the
-// weights come from memory, and lose as much if they come from a cache.
+// each step. That pays where the weights are large, or come from memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,6 +13,10 @@
 #include "qops/Builders/ScalarBuilder.h"
 
 namespace mlir::qops {
+
+/// Below this many tiles in a task, one step would have to prefetch several
+/// cache lines.
+constexpr int64_t kLeastTilesToPrefetch = 4;
 
 class PanelPrefetcher {
 public:

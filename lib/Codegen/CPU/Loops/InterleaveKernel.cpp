@@ -5,7 +5,7 @@
 #include "Codegen/CPU/Tasks.h"
 #include "Codegen/CPU/VectorPieces.h"
 #include "Codegen/Common/Accesses.h"
-#include "Codegen/Common/Transposes.h"
+#include "Codegen/Common/LaneEmitter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -17,16 +17,32 @@ constexpr int64_t kMostPlanes = 4;
 /// Wider shuffles of bytes need AVX-512 VBMI.
 constexpr int64_t kWidestShuffleBytes = 32;
 
+/// Whether `op` is a transpose, perhaps with a conversion of each element, as
+/// that of a conv's input to 16 bits.
+static bool transposesAndConverts(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  return op.getNumDpsInputs() == 1 && maps.size() == 2 &&
+         maps[0].isPermutation() && maps[1].isIdentity() &&
+         op.getBody()->getArgument(1).use_empty() &&
+         llvm::all_of(op.getBody()->without_terminator(), [](Operation &inner) {
+           return isa<arith::ArithDialect>(inner.getDialect());
+         });
+}
+
 /// Whether each row of the result is dense, and its pixels are contiguous in
 /// the planes.
 static bool interleavesPlanes(linalg::GenericOp op) {
-  if (!isTranspose(op) || op.getNumLoops() < 2)
+  if (!transposesAndConverts(op) || op.getNumLoops() < 2 ||
+      !LaneEmitter::canEmit(op, op.getNumLoops() - 1))
     return false;
   SmallVector<Access> sides = getAccesses(op);
   auto source = cast<MemRefType>(sides[0].value.getType()),
        result = cast<MemRefType>(sides[1].value.getType());
-  Type element = result.getElementType();
-  return element.isIntOrFloat() && isLaidOutAsInVectors(element) &&
+  return llvm::all_of(ArrayRef{source, result},
+                      [](MemRefType type) {
+                        return type.getElementType().isIntOrFloat() &&
+                               isLaidOutAsInVectors(type.getElementType());
+                      }) &&
          sides[0].indices.back() == sides[1].indices.end()[-2] &&
          source.isLastDimUnitStride() && result.areTrailingDimsContiguous(2);
 }
@@ -44,7 +60,7 @@ static void interleavePlanes(TensorBuilder &b, linalg::GenericOp op,
   });
   groups.back().push_back(rank - 1);
   Value rows = memref::CollapseShapeOp::create(b, pixels.value, groups);
-  auto type = VectorType::get(width, getElementTypeOrSelf(rows));
+  auto type = VectorType::get(width, getElementTypeOrSelf(planes.value));
   auto order = llvm::map_to_vector(llvm::seq(count * width), [&](int64_t i) {
     return i % count * width + i / count;
   });
@@ -61,8 +77,10 @@ static void interleavePlanes(TensorBuilder &b, linalg::GenericOp op,
     Value all = joinVectors(b, parts, count * width);
     Sizes indices(row);
     indices.push_back(b.mul(column, count));
-    vector::StoreOp::create(b, vector::ShuffleOp::create(b, all, all, order),
-                            rows, indices);
+    all = vector::ShuffleOp::create(b, all, all, order);
+    LaneEmitter emitter(b, count * width);
+    Lanes results = emitter.emit(*op.getBody(), {all, Lanes()}, {}).front();
+    vector::StoreOp::create(b, emitter.materialize(results), rows, indices);
   };
   // A few cycles for each vector.
   emitTasks(b, ArrayRef(sizes).drop_back(2), "interleave",
@@ -84,7 +102,7 @@ void qops::emitInterleaveKernel(
   auto type = cast<MemRefType>(result.getType());
   int64_t count = type.getShape().back(),
           width = std::min(target.vectorBits / 8, kWidestShuffleBytes) /
-                  getElementBytes(result);
+                  getElementBytes(op.getInputs().front());
   if (count < 2 || count > kMostPlanes || width < 2)
     return emitLoops(op);
   b.whenElse(

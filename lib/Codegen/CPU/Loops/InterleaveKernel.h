@@ -10,7 +10,8 @@
 namespace mlir::qops {
 
 /// Emits `op` if it is a transpose that makes a static dimension of 2 to 4 the
-/// last, as from NCHW to NHWC for an RGB image. Otherwise calls `emitLoops`.
+/// last, as from NCHW to NHWC for an RGB image. It may also convert each
+/// element. Otherwise calls `emitLoops`.
 void emitInterleaveKernel(TensorBuilder &b, linalg::GenericOp op,
                           const CpuTarget &target,
                           function_ref<void(linalg::GenericOp)> emitLoops);

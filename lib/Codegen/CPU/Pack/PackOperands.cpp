@@ -389,8 +389,7 @@ PackedForm qops::getPanelForm(const MatrixProduct &c, const Panels &panels) {
   form.takesOffset = dot.operands == DotOperands::F32;
   int64_t width = panels.getColumns();
   if (dot.saturates) {
-    form.layout = getLayout(c, qkernel::LayoutKind::SafeGroups,
-                            {width, panels.groupSize});
+    form.layout = getGroupLayout(c, panels);
     form.tables = 2;
     return form;
   }

@@ -3,6 +3,7 @@
 #include "PackWeights.h"
 
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
+#include "Codegen/Common/KernelFamily.h"
 #include "WeightMatrix.h"
 #include "mlir/IR/Threading.h"
 #include "qops/Dialect/IR/AdoptedConstants.h"
@@ -60,6 +61,14 @@ Value qops::getReadLength(TensorBuilder &b, const MatrixProduct &c,
     return b.index(std::max(c.getSize(c.contiguousDims), kSlotInputs));
   return b.add(b.mul(countStepsPerTap(b, c, panels, sizes), panels.dot->depth),
                -getLastStepOverlap(c, panels));
+}
+
+qkernel::LayoutAttr qops::getGroupLayout(const MatrixProduct &c,
+                                         const Panels &panels) {
+  return getLayout(c,
+                   panels.flips ? qkernel::LayoutKind::FlippedGroups
+                                : qkernel::LayoutKind::SafeGroups,
+                   {panels.getColumns(), panels.groupSize});
 }
 
 namespace {
@@ -344,14 +353,17 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
   // untouched pages take no memory.
   int64_t panelCount = constant.countPanels(width);
   int64_t mostSlots =
-      panelCount * c.getSize(c.tapDims) * getMaxSlots(counts.back());
+      panelCount *
+      qopsGetMaxRows(panels.getGrouping(),
+                     c.getSize(c.tapDims) * getMaxSlots(counts.back()));
   std::vector<int8_t> weights;
   weights.reserve(mostSlots * width * depth);
   Table entries(b, toEntry(llvm::product_of(counts) - kSlotInputs), mostSlots);
   std::vector<int64_t> starts = {0};
   for (int64_t done = 0; done < panelCount;) {
     SmallVector<PanelView> views = constant.viewPanels(done, width);
-    std::vector<SafeGroups> grouped(views.size(), {width, panels.groupSize});
+    std::vector<SafeGroups> grouped(views.size(),
+                                    SafeGroups(panels.getGrouping()));
     parallelFor(b.getContext(), 0, views.size(),
                 [&](size_t index) { grouped[index].append(views[index]); });
     for (const SafeGroups &groups : grouped) {
@@ -383,9 +395,7 @@ PackedWeights WeightPacker::emitGroups() {
   matrix =
       b.reshape(matrix, {c.getSize(c.getBatchDims()), c.getSize(c.columnDim),
                          c.getSize(c.tapDims), length});
-  auto layout = b.getAttr<qkernel::LayoutAttr>(
-      qkernel::LayoutKind::SafeGroups,
-      ArrayRef<int64_t>{width, panels.groupSize});
+  qkernel::LayoutAttr layout = getGroupLayout(c, panels);
   auto grouped = qkernel::GroupWeightsOp::create(
       b,
       qkernel::GroupWeightsOp::getPackedTypes(

@@ -27,6 +27,10 @@ PackedWeights packWeights(TensorBuilder &b, const MatrixProduct &contraction,
                           const Panels &panels, ArrayRef<Value> sizes,
                           const Access &input, const WeightMatrix *constant);
 
+/// The layout of a saturating instruction's weights.
+qkernel::LayoutAttr getGroupLayout(const MatrixProduct &contraction,
+                                   const Panels &panels);
+
 /// An element of the input or the weights, as an instruction takes it.
 Value convertElement(ScalarBuilder &b, DotOperands operands, Value value,
                      Value zeroPoint, bool isSigned, bool wantsSigned);

@@ -3,6 +3,7 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_PACK_PANELS_H
 #define QOPS_LIB_CODEGEN_CPU_PACK_PANELS_H
 
+#include "qops/Packing/GroupPanel.h"
 #include "qops/Target/CpuTarget.h"
 
 namespace mlir::qops {
@@ -17,6 +18,8 @@ struct Panels {
   /// The steps that go into a sum together.
   int64_t getStepsAtOnce() const { return isPaired ? 2 : groupSize; }
 
+  QopsGrouping getGrouping() const { return {getColumns(), groupSize, flips}; }
+
   const DotInstruction *dot = nullptr;
   int64_t lanes = 0, vectors = 0;
   /// For a saturating instruction, how many of its results are added in 16 bits
@@ -30,6 +33,8 @@ struct Panels {
   bool areHalvesBFloat = false;
   /// Whether a step from each half of K share a product; see PairedProducts.h.
   bool isPaired = false;
+  /// Whether groups may flip inputs; see qops/Packing/GroupPanel.h.
+  bool flips = false;
 };
 
 } // namespace mlir::qops

@@ -78,22 +78,32 @@ Value qops::emitDot(ScalarBuilder &b, const DotInstruction &dot,
   return sums;
 }
 
+/// Adds to each lane of `sums` the products of its own part of `x` and `w`.
+static vector::ContractionOp contractLanes(ScalarBuilder &b, Value x,
+                                           bool isInputSigned, Value w,
+                                           Value sums) {
+  auto type = cast<VectorType>(sums.getType()),
+       flat = cast<VectorType>(x.getType());
+  int64_t lanes = type.getNumElements();
+  auto shape = VectorType::get({lanes, flat.getNumElements() / lanes},
+                               flat.getElementType());
+  Value input = b.convert(vector::ShapeCastOp::create(b, shape, x),
+                          type.getElementType(), isInputSigned);
+  Value weights = b.convert(vector::ShapeCastOp::create(b, shape, w),
+                            type.getElementType());
+  AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
+  return vector::ContractionOp::create(
+      b, input, weights, sums,
+      ArrayRef<ArrayRef<AffineExpr>>{{n, k}, {n, k}, {n}},
+      ArrayRef{vector::IteratorType::parallel,
+               vector::IteratorType::reduction});
+}
+
 Value qops::emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot,
                             ArrayRef<Value> x, ArrayRef<Value> w, Value sums) {
-  auto shape = VectorType::get(
-      {cast<VectorType>(sums.getType()).getNumElements(), dot.depth},
-      getElementTypeOrSelf(x.front()));
-  AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
   for (size_t step : llvm::seq(x.size())) {
-    Value input = b.convert(vector::ShapeCastOp::create(b, shape, x[step]),
-                            b.getI32Type(), dot.isInputSigned());
-    Value weights = b.convert(vector::ShapeCastOp::create(b, shape, w[step]),
-                              b.getI32Type());
-    auto contract = vector::ContractionOp::create(
-        b, input, weights, sums,
-        ArrayRef<ArrayRef<AffineExpr>>{{n, k}, {n, k}, {n}},
-        ArrayRef{vector::IteratorType::parallel,
-                 vector::IteratorType::reduction});
+    vector::ContractionOp contract =
+        contractLanes(b, x[step], dot.isInputSigned(), w[step], sums);
     markStep(contract, dot, step + 1 == x.size());
     sums = contract;
   }
@@ -141,6 +151,7 @@ private:
   Value call(StringRef intrinsic, Type result, ValueRange operands);
   Value multiplyNeighbours(Value x, Value w, int64_t count, bool isInputSigned);
   Value emulate(Step step);
+  Value multiplyPairs(Step step);
 
   ScalarBuilder &b;
   const CpuTarget &target;
@@ -158,9 +169,12 @@ Value qops::getAddress(ScalarBuilder &b, Value buffer, Value index) {
                              ValueRange(b.convert(index, b.getI64Type())));
 }
 
-/// Volatile, so that LLVM folds each copy into its instruction instead of
-/// merging them.
-static Value loadAgain(ScalarBuilder &b, vector::LoadOp load) {
+/// A copy of `value` if that is a marked load. It is volatile, so that LLVM
+/// folds each copy into its instruction instead of merging them.
+static Value loadAgain(ScalarBuilder &b, Value value) {
+  auto load = value.getDefiningOp<vector::LoadOp>();
+  if (!load || !load->hasAttr(kMemoryOperandAttrName))
+    return value;
   Value address = getAddress(b, load.getBase(), load.getIndices().front());
   return LLVM::LoadOp::create(b, load.getType(), address, /*alignment=*/1,
                               /*isVolatile=*/true);
@@ -172,18 +186,19 @@ Step DotSelector::getStep(vector::ContractionOp op) {
   Value x = b.convert(op.getLhs(), narrow), w = b.convert(op.getRhs(), narrow);
   auto shaped = cast<VectorType>(w.getType());
   auto flat = VectorType::get(shaped.getNumElements(), shaped.getElementType());
-  if (x.getType() == shaped)
-    return {b.createOrFold<vector::ShapeCastOp>(flat, x),
-            b.createOrFold<vector::ShapeCastOp>(flat, w)};
+  w = b.createOrFold<vector::ShapeCastOp>(flat, w);
+  if (x.getType() == shaped) {
+    x = b.createOrFold<vector::ShapeCastOp>(flat, x);
+    if (auto flip = x.getDefiningOp<arith::XOrIOp>())
+      if (Value mask = loadAgain(b, flip.getRhs()); mask != flip.getRhs())
+        x = arith::XOrIOp::create(b, flip.getLhs(), mask);
+    return {x, loadAgain(b, w)};
+  }
   Value splat =
       broadcastWord(b, x,
                     VectorType::get(shaped.getDimSize(0),
                                     b.getIntegerType(8 * dot.getStepBytes())));
-  w = b.createOrFold<vector::ShapeCastOp>(flat, w);
-  if (auto load = w.getDefiningOp<vector::LoadOp>();
-      load && load->hasAttr(kMemoryOperandAttrName))
-    w = loadAgain(b, load);
-  return {vector::BitCastOp::create(b, flat, splat), w};
+  return {vector::BitCastOp::create(b, flat, splat), loadAgain(b, w)};
 }
 
 Value DotSelector::call(StringRef intrinsic, Type result, ValueRange operands) {
@@ -227,7 +242,20 @@ Value DotSelector::emulate(Step step) {
   return multiplyNeighbours(step.x, step.w, dot.depth, dot.isInputSigned());
 }
 
+/// The 16-bit results of a saturating instruction.
+Value DotSelector::multiplyPairs(Step step) {
+  if (!isPortable)
+    return call(dot.intrinsic,
+                VectorType::get(2 * target.getLanes(), b.getI16Type()),
+                {step.x, step.w});
+  Value pairs = multiplyNeighbours(step.x, step.w, 2, /*isInputSigned=*/false);
+  pairs = b.min(pairs, b.like(pairs, INT16_MAX));
+  return b.convert(b.max(pairs, b.like(pairs, INT16_MIN)), b.getI16Type());
+}
+
 Value DotSelector::select(vector::ContractionOp last) {
+  if (getElementTypeOrSelf(last.getType()).isInteger(16))
+    return b.add(last.getAcc(), multiplyPairs(getStep(last)));
   SmallVector<Step> steps;
   Value sums;
   for (vector::ContractionOp op = last;
@@ -253,20 +281,10 @@ Value DotSelector::select(vector::ContractionOp last) {
 
   // The weights were grouped so that neither these pairs nor their sum
   // overflow.
-  auto halves = VectorType::get(2 * type.getNumElements(), b.getI16Type());
-  Value total;
-  for (const Step &step : steps) {
-    Value pairs;
-    if (isPortable) {
-      pairs = multiplyNeighbours(step.x, step.w, 2, /*isInputSigned=*/false);
-      pairs = b.min(pairs, b.like(pairs, INT16_MAX));
-      pairs = b.convert(b.max(pairs, b.like(pairs, INT16_MIN)), b.getI16Type());
-    } else {
-      pairs = call(dot.intrinsic, halves, {step.x, step.w});
-    }
-    total = total ? b.add(total, pairs) : pairs;
-  }
-  Value ones = b.constant(halves, 1);
+  Value total = multiplyPairs(steps.front());
+  for (const Step &step : llvm::drop_begin(steps))
+    total = b.add(total, multiplyPairs(step));
+  Value ones = b.like(total, 1);
   return b.add(sums, isPortable ? multiplyNeighbours(total, ones, 2,
                                                      /*isInputSigned=*/true)
                                 : call(target.findDot("vpmaddwd")->intrinsic,
@@ -277,6 +295,11 @@ Value DotSelector::select(vector::ContractionOp last) {
 static bool hasShapeOf(vector::ContractionOp op, const DotInstruction &dot,
                        const CpuTarget &target) {
   auto sums = dyn_cast<VectorType>(op.getType());
+  if (sums && sums.getElementType().isInteger(16))
+    return dot.saturates &&
+           sums.getShape() == ArrayRef{2 * target.getLanes()} &&
+           op.getRhsType().getShape() ==
+               ArrayRef<int64_t>{2 * target.getLanes(), 2};
   return sums && sums.getNumElements() == target.getLanes() &&
          op.getRhsType().getShape() ==
              ArrayRef<int64_t>{target.getLanes() / dot.rows, dot.depth};

@@ -25,7 +25,8 @@ Value emitDot(ScalarBuilder &b, const DotInstruction &dot, ArrayRef<Value> x,
               ArrayRef<Value> w, Value sums);
 
 /// `sums[n] + sum(x[i][n][k] * w[i][n][k])`, in which each lane has inputs of
-/// its own. `dot` takes signed weights.
+/// its own. `dot` takes signed weights. With a saturating one, `sums` may have
+/// 16 bits, and then take two products each.
 Value emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot,
                       ArrayRef<Value> x, ArrayRef<Value> w, Value sums);
 

@@ -91,15 +91,17 @@ std::optional<Depthwise> Depthwise::match(const Contraction &contraction,
   return c;
 }
 
-bool Depthwise::canUse(const DotInstruction &instruction) {
+bool Depthwise::canUse(const DotInstruction &instruction) const {
   return instruction.operands == DotOperands::S16 ||
-         (instruction.operands == DotOperands::U8S8 && !instruction.saturates &&
+         (instruction.operands == DotOperands::U8S8 &&
+          (!instruction.saturates || groupSize == 1) &&
           !instruction.takesTiles() && instruction.stepsPerLoad == 1);
 }
 
 void Depthwise::use(const DotInstruction &instruction,
                     const CpuTarget &target) {
   dot = &instruction;
+  joining = target.getDot(DotOperands::S16);
   lanes = target.getLanes();
   hasLargeWeights = getSize(columnDim) * countSteps() * dot->getStepBytes() >
                     target.l1Bytes / 2;
@@ -123,14 +125,18 @@ Access Depthwise::mergeGroups(TensorBuilder &b, Access access) const {
 
 int64_t Depthwise::estimateOps(int64_t pixels) const {
   // Each vector takes one or two shuffles, a product and perhaps a sum.
-  int64_t stepOps = dot->accumulates ? 11 : 14;
+  int64_t stepOps = dot->accumulates ? 11 : splitsWeights() ? 10 : 14;
+  int64_t joinOps =
+      splitsWeights()
+          ? 2 * kVectors * llvm::divideCeilSigned(countTaps(), kMostSplitTaps)
+          : 0;
   constexpr int64_t kRequantizeOps = 5 * kVectors;
   // Each further pixel costs an insert for each tap, and one extract. So does
   // each further power-of-two piece of the width, at a higher cost.
   constexpr int64_t kPieceOps = 3;
   int64_t moves =
       pixels - 1 + kPieceOps * (llvm::popcount<uint64_t>(getWidth(pixels)) - 1);
-  int64_t blockOps = countSteps() * stepOps + kRequantizeOps +
+  int64_t blockOps = countSteps() * stepOps + joinOps + kRequantizeOps +
                      moves * (countTaps() / groupSize + 1);
   return blockOps * countBlocks(pixels) / pixels;
 }

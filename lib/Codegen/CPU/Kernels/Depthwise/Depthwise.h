@@ -12,6 +12,10 @@
 // A block is the channels that are computed together, in four accumulator
 // vectors. A slot is one lane of those four.
 //
+// `vpmaddubsw` saturates on whole weights, so for it they are split as `base *
+// high + low`. Each part is summed over many taps in 16 bits, and one
+// `vpmaddwd` joins the two. That takes half the shuffles of widening the input.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_DEPTHWISE_DEPTHWISE_H
@@ -28,22 +32,33 @@ struct Depthwise : Contraction {
   static constexpr int64_t kVectors = 4, kHalfBytes = 16;
   /// The vector ops per cycle that a core sustains in this kernel.
   static constexpr int64_t kOpsPerCycle = 3;
+  /// The parts of a weight that is split by 16 are at most 8 in size, so the
+  /// products of this many taps fit 16 bits.
+  static constexpr int64_t kMostSplitTaps = 16;
 
   /// None unless `contraction` is such a conv, on integers. Call `use` next.
   static std::optional<Depthwise> match(const Contraction &contraction,
                                         const CpuTarget &target);
 
   /// Whether `instruction` can sum each channel in a lane of its own.
-  static bool canUse(const DotInstruction &instruction);
+  bool canUse(const DotInstruction &instruction) const;
   void use(const DotInstruction &instruction, const CpuTarget &target);
 
   /// The loop along a row of pixels.
   unsigned getRowDim() const { return columnDim - (groupSize > 1 ? 2 : 1); }
 
   int64_t countTaps() const { return getSize(getReductionDims()); }
+  bool splitsWeights() const { return dot->saturates; }
+  /// Up to 8 taps can be split by 8, with low parts of one sign. That leaves
+  /// room in their sum for one more whole weight, of the other sign.
+  bool keepsLastTapWhole() const {
+    return countTaps() % 2 == 1 && countTaps() <= 9;
+  }
+  int64_t getSplitBase() const { return keepsLastTapWhole() ? 8 : 16; }
+  int64_t getTapsPerStep() const { return splitsWeights() ? 2 : dot->depth; }
   /// The dot-product instructions that it takes to sum the taps.
   int64_t countSteps() const {
-    return llvm::divideCeilSigned(countTaps(), dot->depth);
+    return llvm::divideCeilSigned(countTaps(), getTapsPerStep());
   }
 
   /// The channels of a block, if `pixels` share a register.
@@ -83,7 +98,8 @@ struct Depthwise : Contraction {
 
   /// The channels of a group, in the input and in the result.
   int64_t groupSize = 1;
-  const DotInstruction *dot = nullptr;
+  /// `joining` is for the parts of split weights.
+  const DotInstruction *dot = nullptr, *joining = nullptr;
   int64_t lanes = 0;
   /// Whether the weights of all channels take more than half of the L1 cache.
   bool hasLargeWeights = false;

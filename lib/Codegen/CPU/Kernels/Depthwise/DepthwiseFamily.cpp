@@ -9,10 +9,39 @@
 using namespace mlir;
 using namespace mlir::qops;
 
+/// Turns `[block][step][slot][tap]` into the weights' parts, as
+/// `[block][step][half][high, low][channel][tap]`. A half has the channels of
+/// two vectors of slots, in the order of the input's bytes.
+static std::vector<int8_t> splitWeights(const Depthwise &c,
+                                        ArrayRef<int16_t> weights) {
+  constexpr int64_t kTogether = Depthwise::kHalfBytes / 2;
+  int64_t slots = c.getSlots(), steps = c.countSteps(), base = c.getSplitBase();
+  std::vector<int8_t> parts(2 * weights.size());
+  for (int64_t index : llvm::seq<int64_t>(weights.size())) {
+    int64_t tap = index % 2, slot = index / 2 % slots, step = index / 2 / slots;
+    int64_t weight = weights[index], high = 0;
+    int64_t stepsLeft = steps - 1 - step % steps;
+    if (!c.keepsLastTapWhole())
+      high = llvm::divideFloorSigned(weight + base / 2, base);
+    else if (stepsLeft > 0)
+      high = weights[index + 2 * slots * stepsLeft] > 0
+                 ? llvm::divideCeilSigned(weight, base)
+                 : llvm::divideFloorSigned(weight, base);
+
+    int64_t byte = c.getByte(slot), half = byte / kTogether % 2;
+    int64_t channel =
+        byte / Depthwise::kHalfBytes * kTogether + byte % kTogether;
+    int64_t place = (step * 2 + half) * 2 * slots + 2 * channel + tap;
+    parts[place] = static_cast<int8_t>(high);
+    parts[place + slots] = static_cast<int8_t>(weight - high * base);
+  }
+  return parts;
+}
+
 /// Packs the filters as `[sample][block][step][vector][lane][tap of the step]`.
 static Value packFilters(TensorBuilder &b, const Depthwise &c, int64_t pixels,
                          const CenteredWeights &centered) {
-  const DotInstruction &dot = *c.dot;
+  const DotInstruction &dot = c.splitsWeights() ? *c.joining : *c.dot;
   Type element = getElementType(b, dot.operands);
   int64_t channels = c.getSize(c.columnDim), width = c.getWidth(pixels),
           blocks = c.countBlocks(pixels), taps = c.countTaps(),
@@ -51,6 +80,11 @@ static Value packFilters(TensorBuilder &b, const Depthwise &c, int64_t pixels,
       for (int32_t filter : ArrayRef(filters).slice(block * slots, slots))
         for (int64_t tap : llvm::seq(step * dot.depth, (step + 1) * dot.depth))
           packed.push_back(centered.get(filter, std::min(tap, taps - 1)));
+  if (c.splitsWeights()) {
+    shape.back() = c.dot->depth;
+    return b.constantTensor(shape, b.getI8Type(),
+                            asBytes(splitWeights(c, packed)), "packed");
+  }
   if (!dot.takesBytes())
     return b.constantTensor(shape, element, asBytes(packed), "packed");
   std::vector<int8_t> bytes(packed.begin(), packed.end());
@@ -66,9 +100,12 @@ public:
     std::optional<Depthwise> conv = Depthwise::match(c, target);
     if (!conv)
       return {};
-    // Bytes where the target multiplies them exactly, and else 16 bits.
+    // Bytes where the target multiplies them exactly, and else 16 bits. Split
+    // weights take more products, for which early Zens have only one pipe.
     const DotInstruction *dot = target.getDot(DotOperands::U8S8);
-    if (!dot || !Depthwise::canUse(*dot) || !CenteredWeights::fitBytes(*conv))
+    if (!dot || !conv->canUse(*dot) || !CenteredWeights::fitBytes(*conv) ||
+        (dot->saturates && (target.isEarlyZen || c.willLiftWeights ||
+                            !CenteredWeights::areConstant(*conv))))
       dot = target.getDot(DotOperands::S16);
     conv->use(*dot, target);
     SmallVector<qkernel::ScheduleAttr> schedules;
@@ -93,7 +130,7 @@ public:
                 "that has a static count of 8 or more channels";
     StringRef name = cast<qkernel::DepthwiseAttr>(schedule).getInstruction();
     const DotInstruction *dot = target.findDot(name);
-    if (!dot || !Depthwise::canUse(*dot))
+    if (!dot || !Depthwise::match(c, target)->canUse(*dot))
       return refuseSchedule(c) << target.name << " has no instruction '" << name
                                << "' for a depthwise kernel";
     SmallVector<int64_t> counts = read(c, schedule).listPixels();
@@ -133,6 +170,8 @@ public:
       return refuseSchedule(c)
              << conv.dot->name
              << " needs weights that are known to be symmetric";
+    if (conv.splitsWeights() && !CenteredWeights::areConstant(conv))
+      return refuseSchedule(c) << conv.dot->name << " needs constant weights";
     PackedOperands packed;
     packed.input = c.input.data;
     packed.halo = takeHalo(packed.input.value, packed.input.indices.size() - 1);

@@ -51,6 +51,8 @@ private:
   SmallVector<Value> spreadGroups(ArrayRef<Value> registers,
                                   int64_t firstInput);
   Value sumBlock(ArrayRef<Value> pixel, Value block, Value channel);
+  Value sumSplitBlock(ArrayRef<Value> pixel, Value block, Value channel);
+  Value getFirstWeight(ArrayRef<Value> pixel, Value block);
   Value toSlots(ArrayRef<Value> parts);
   Operand makeOperand(const Access &access);
   void emitBlock(ArrayRef<Value> pixel, Value block);
@@ -118,14 +120,15 @@ Value DepthwiseEmitter::loadTap(ArrayRef<Value> pixel, int64_t tap,
   return vector::ShuffleOp::create(b, bytes, b.like(bytes, 0), picks);
 }
 
-/// Interleaves the bytes of `lhs` and `rhs`, taking the low or the high eight
-/// of each 128 bits, as `punpcklbw` and `punpckhbw` do.
+/// Interleaves the elements of `lhs` and `rhs`, taking the low or the high half
+/// of each 128 bits, as `punpcklbw` and `punpckhbw` do for bytes.
 static Value interleave(ScalarBuilder &b, Value lhs, Value rhs, bool isHigh) {
   int64_t count = cast<VectorType>(lhs.getType()).getNumElements();
+  int64_t part = kHalfBytes / getElementBytes(lhs);
   return vector::ShuffleOp::create(
       b, lhs, rhs, llvm::map_to_vector(llvm::seq(count), [&](int64_t i) {
-        return i % 2 * count + i / kHalfBytes * kHalfBytes +
-               (isHigh ? kHalfBytes / 2 : 0) + i % kHalfBytes / 2;
+        return i % 2 * count + i / part * part + (isHigh ? part / 2 : 0) +
+               i % part / 2;
       }));
 }
 
@@ -179,6 +182,49 @@ SmallVector<Value> DepthwiseEmitter::spreadGroups(ArrayRef<Value> registers,
   });
 }
 
+Value DepthwiseEmitter::getFirstWeight(ArrayRef<Value> pixel, Value block) {
+  if (moves(c.weights.data, 0))
+    block = b.add(b.mul(pixel.front(), blocks), block);
+  return b.mul(block, steps * c.getSlots() * dot.depth);
+}
+
+Value DepthwiseEmitter::sumSplitBlock(ArrayRef<Value> pixel, Value block,
+                                      Value channel) {
+  SmallVector<Value> sums(
+      kVectors, b.constant(VectorType::get(lanes, b.getI32Type()), 0));
+  auto words = VectorType::get(2 * lanes, b.getI16Type());
+  Value factors = vector::BitCastOp::create(
+      b, words, b.like(sums.front(), 1 << 16 | c.getSplitBase()));
+  Value firstWeight = getFirstWeight(pixel, block);
+  for (int64_t first = 0; first < taps; first += Depthwise::kMostSplitTaps) {
+    // `[half][high, low]`.
+    SmallVector<Value> parts(kVectors, b.constant(words, 0));
+    int64_t end = std::min(first + Depthwise::kMostSplitTaps, taps);
+    for (int64_t tap = first; tap < end; tap += 2) {
+      Value even = loadTap(pixel, tap, channel);
+      Value odd =
+          tap + 1 < end ? loadTap(pixel, tap + 1, channel) : b.like(even, 0);
+      for (auto [index, part] : llvm::enumerate(parts)) {
+        if (index % 2 == 0 && tap + 1 == taps && c.keepsLastTapWhole())
+          continue;
+        int64_t place = tap / 2 * kVectors + static_cast<int64_t>(index);
+        Value w =
+            vector::LoadOp::create(b, cast<VectorType>(even.getType()), weights,
+                                   b.add(firstWeight, place * c.getSlots()));
+        part = emitLanewiseDot(b, dot, interleave(b, even, odd, index / 2 != 0),
+                               w, part);
+      }
+    }
+    for (auto [index, sum] : llvm::enumerate(sums))
+      sum =
+          emitLanewiseDot(b, *c.joining,
+                          interleave(b, parts[index / 2 * 2],
+                                     parts[index / 2 * 2 + 1], index % 2 != 0),
+                          factors, sum);
+  }
+  return joinVectors(b, sums, c.getSlots());
+}
+
 Value DepthwiseEmitter::sumBlock(ArrayRef<Value> pixel, Value block,
                                  Value channel) {
   SmallVector<Value> sums(
@@ -186,9 +232,7 @@ Value DepthwiseEmitter::sumBlock(ArrayRef<Value> pixel, Value block,
   auto whole =
       VectorType::get(4 * lanes / getElementBytes(dot.operands), element);
   int64_t operand = dot.depth * lanes, stride = kVectors * operand;
-  if (moves(c.weights.data, 0))
-    block = b.add(b.mul(pixel.front(), blocks), block);
-  Value firstWeight = b.mul(block, steps * stride);
+  Value firstWeight = getFirstWeight(pixel, block);
   SmallVector<Value> registers;
   for (int64_t step : llvm::seq(steps)) {
     // The taps of one group's inputs share a register.
@@ -271,7 +315,8 @@ void DepthwiseEmitter::emitBlock(ArrayRef<Value> pixel, Value block) {
         [&](ArrayRef<Lanes> at) { return part.load(operand.access, at); });
   };
 
-  Value value = sumBlock(pixel, block, channel);
+  Value value = c.splitsWeights() ? sumSplitBlock(pixel, block, channel)
+                                  : sumBlock(pixel, block, channel);
   value = b.add(value, whole.materialize(load(initial)));
   auto inputs = llvm::map_to_vector(epilogueInputs, load);
   SmallVector<Lanes> jointPosition;

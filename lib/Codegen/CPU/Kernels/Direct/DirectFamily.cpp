@@ -25,7 +25,7 @@ public:
       schedules.push_back(qkernel::DirectAttr::get(
           c.op->getContext(), target.name, s.dot->name, s.rows, s.getColumns(),
           s.rowsPerTask, s.groupSize, s.hasHalfWeights, s.cyclesPerTile,
-          s.overlaps, s.isPaired));
+          s.overlaps, s.isPaired, s.flips));
     return schedules;
   }
 
@@ -88,6 +88,7 @@ private:
     s.cyclesPerTile = direct.getTileCycles();
     s.overlaps = direct.getOverlapped();
     s.isPaired = direct.getPaired();
+    s.flips = direct.getFlips();
     return s;
   }
 
@@ -123,7 +124,7 @@ LogicalResult DirectFamily::verify(const Contraction &c,
   if (direct.getColumns() < 1 || direct.getColumns() % lanes != 0)
     return refuseSchedule(c) << "columns is " << direct.getColumns()
                              << ", expected a multiple of " << lanes;
-  int64_t largestGroup = dot->saturates ? kMaxGroupSize : 1;
+  int64_t largestGroup = dot->saturates ? kQopsLargestGroup : 1;
   if (direct.getGroup() < 1 || direct.getGroup() > largestGroup)
     return refuseSchedule(c)
            << "group is " << direct.getGroup() << ", expected at most "
@@ -144,6 +145,8 @@ LogicalResult DirectFamily::verify(const Contraction &c,
   if (direct.getPaired() && !read(schedule).canPair(*product))
     return refuseSchedule(c) << "paired needs vpmaddwd, and a k that has no "
                                 "taps and is a static multiple of 4";
+  if (direct.getFlips() && !dot->saturates)
+    return refuseSchedule(c) << "flips needs vpmaddubsw";
   if (direct.getHalfWeights() && (!c.isFloat() || !target.has("f16c")))
     return refuseSchedule(c)
            << "half_weights needs floats, and a target with f16c";

@@ -8,11 +8,10 @@
 #include "Codegen/CPU/Tasks.h"
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
 #include "Codegen/CPU/VectorPieces.h"
-#include "IndexedSteps.h"
+#include "GroupedSteps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "qops/Dialect/IR/StepAttributes.h"
 
 #include <numeric>
 
@@ -22,10 +21,6 @@ using namespace mlir::qops;
 /// The loop over K is unrolled up to this many dot products, to hide its
 /// overhead.
 constexpr int64_t kUnrolledDots = 48;
-
-/// Below this many tiles in a task, one step would have to prefetch several
-/// cache lines.
-constexpr int64_t kLeastTilesToPrefetch = 4;
 
 /// A layer can have fewer panels than there are threads, so a long task is cut
 /// into parts of about this many cycles. One thread still runs them in order.
@@ -62,6 +57,9 @@ private:
   using Sums = SmallVector<Value>;
 
   int64_t countTilesPerTask() const;
+  Value getTileNumber(Value firstRow) {
+    return b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows);
+  }
   int64_t getRowsPerPart() const;
   void emitTask(ArrayRef<Value> task);
   void emitRows(const Panel &panel, Value begin, Value end);
@@ -77,8 +75,6 @@ private:
                 Value step, ValueRange sums);
   Sums emitUnrolled(ArrayRef<InputRow> rows, Value offset, Value step,
                     Value first, int64_t count, ValueRange sums);
-  void prefetchSlots(Value first, int64_t count);
-  Sums emitGroups(const Panel &panel, ArrayRef<InputRow> rows, ValueRange sums);
   Sums emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                  Value firstStep, ValueRange sums, int64_t overlap = 0);
   void setWidth(Panel &panel, int64_t width);
@@ -89,7 +85,9 @@ private:
   ArrayRef<Value> sizes;
 
   Value rowCount, stepsPerTap, inputSize;
-  Value input, weights, groupStarts, slotOffsets;
+  Value input, weights;
+  /// Only for a saturating instruction.
+  GroupedWeights grouped;
   /// The input's stride along each loop.
   SmallVector<Value> strides;
   /// The input's stride from one row to the next; dynamic if rows are not
@@ -98,6 +96,9 @@ private:
   ResultWriter writer;
   /// The position of the current task in the outer loops.
   SmallVector<Value> outer;
+  /// With flips, what each row of the current panel starts from. Such a kernel
+  /// may have few steps, so this is added up once for all tiles.
+  Value flippedStart;
   /// What the current tile prefetches.
   std::optional<PanelPrefetcher> prefetcher;
   std::optional<LayerPrefetcher> layerPrefetcher;
@@ -114,10 +115,8 @@ KernelEmitter::KernelEmitter(TensorBuilder &b, const MatrixProduct &c,
       inputSize(b.product(b.sizes(operands.input.value))),
       input(operands.input.value), weights(getFlatView(b, operands.weights)),
       writer(b, c, sizes, operands.terms, output) {
-  if (!operands.tables.empty()) {
-    groupStarts = operands.tables[0];
-    slotOffsets = operands.tables[1];
-  }
+  if (schedule.dot->saturates)
+    grouped = {weights, operands.tables[0], operands.tables[1]};
   for (unsigned dim : llvm::seq<unsigned>(sizes.size()))
     strides.push_back(getStride(b, operands.input, dim));
   if (findAdjacent(operands.input, c.rowDims))
@@ -145,7 +144,7 @@ SmallVector<InputRow> KernelEmitter::getRows(Value firstRow, int64_t height) {
 
 KernelEmitter::Sums KernelEmitter::getInitialSums(const Panel &panel,
                                                   ArrayRef<Value> rows) {
-  Value shared = writer.sumColumnTerms(panel);
+  Value shared = flippedStart ? flippedStart : writer.sumColumnTerms(panel);
   Sums sums;
   for (Value row : rows)
     llvm::append_range(
@@ -163,9 +162,8 @@ static Value shiftWithinLanes(ScalarBuilder &b, Value weights, int64_t lanes,
   return vector::BitCastOp::create(b, weights.getType(), words);
 }
 
-/// One step for each of `offsets`, on consecutive weights. With a saturating
-/// instruction they are one group, and paired ones lie half of K apart. A step
-/// skips its first `overlap` inputs.
+/// One step for each of `offsets`, on consecutive weights, except that paired
+/// ones lie half of K apart. A step skips its first `overlap` inputs.
 KernelEmitter::Sums
 KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                          Value firstStep, ValueRange initial, int64_t overlap) {
@@ -175,7 +173,7 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
   auto stored =
       VectorType::get(schedule.lanes * depth, getElementTypeOrSelf(weights));
   Value start = b.mul(firstStep, schedule.getColumns() * depth);
-  int64_t group = schedule.getStepsAtOnce() > 1 ? offsets.size() : 1;
+  int64_t group = schedule.getStepsAtOnce();
   int64_t apart = schedule.isPaired ? *getConstantIntValue(stepsPerTap) / 2 : 1;
   for (int64_t first = 0; first < static_cast<int64_t>(offsets.size());
        first += group) {
@@ -190,9 +188,6 @@ KernelEmitter::emitSteps(ArrayRef<InputRow> rows, ArrayRef<Value> offsets,
                       element));
     for (int64_t v : llvm::seq(overlap > 0 ? vectors : 0))
       w[v][0] = shiftWithinLanes(b, w[v][0], schedule.lanes, overlap);
-    if (schedule.rereadsWeights && group == schedule.groupSize &&
-        static_cast<int64_t>(sums.size()) == schedule.rows * schedule.vectors)
-      markAsMemoryOperand(w.back().back());
     for (auto [r, row] : llvm::enumerate(rows)) {
       SmallVector<Value> x;
       for (Value offset : offsets.slice(first, group))
@@ -274,41 +269,6 @@ KernelEmitter::Sums KernelEmitter::emitTaps(ArrayRef<unsigned> dims,
   return emitSteps(rows, last, b.add(step, wholeSteps), whole, overlap);
 }
 
-void KernelEmitter::prefetchSlots(Value first, int64_t count) {
-  constexpr int64_t kBytesAhead = 2048;
-  int64_t slotBytes = schedule.getColumns() * schedule.dot->depth;
-  for (int64_t line = 0; line < count * slotBytes; line += kCacheLineBytes)
-    memref::PrefetchOp::create(
-        b, weights, b.add(b.mul(first, slotBytes), kBytesAhead + line),
-        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true)
-        ->setDiscardableAttr(kStreamedAttrName, b.getUnitAttr());
-}
-
-KernelEmitter::Sums KernelEmitter::emitGroups(const Panel &panel,
-                                              ArrayRef<InputRow> rows,
-                                              ValueRange initial) {
-  auto read = [&](Value table, Value index) {
-    return b.convert(memref::LoadOp::create(b, table, index), b.getIndexType(),
-                     /*isSigned=*/false);
-  };
-  Sums sums(initial);
-  Value entry = b.mul(panel.number, schedule.groupSize);
-  Value end = read(groupStarts, entry);
-  for (int64_t size = schedule.groupSize; size > 0; --size) {
-    entry = b.add(entry, 1);
-    Value begin = std::exchange(end, read(groupStarts, entry));
-    sums = b.loop(begin, end, size, sums, [&](Value slot, ValueRange inner) {
-      auto offsets = llvm::map_to_vector(llvm::seq(size), [&](int64_t i) {
-        return read(slotOffsets, b.add(slot, i));
-      });
-      if (schedule.streamsWeights)
-        prefetchSlots(slot, size);
-      return emitSteps(rows, offsets, slot, inner);
-    });
-  }
-  return sums;
-}
-
 /// Sets up what the tile at `firstRow` prefetches, and returns the panel's
 /// first step.
 Value KernelEmitter::startPanel(const Panel &panel, Value firstRow) {
@@ -325,10 +285,8 @@ Value KernelEmitter::startPanel(const Panel &panel, Value firstRow) {
   else if (schedule.prefetches &&
            countTilesPerTask() >=
                (schedule.waitsForWeights ? 2 : kLeastTilesToPrefetch))
-    prefetcher.emplace(
-        b, weights, stepSize, firstStep, end,
-        b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows),
-        countTilesPerTask());
+    prefetcher.emplace(b, weights, stepSize, firstStep, end,
+                       getTileNumber(firstRow), countTilesPerTask());
   prefetchLaterLayer(panel, firstRow, firstStep);
   return firstStep;
 }
@@ -348,8 +306,7 @@ void KernelEmitter::prefetchLaterLayer(const Panel &panel, Value firstRow,
       llvm::divideCeilSigned(c.getSize(c.rowDims), schedule.rowsPerTask);
   Value task =
       b.add(b.mul(b.div(firstRow, schedule.rowsPerTask), panels), panel.number);
-  Value tile =
-      b.div(b.rem(firstRow, b.index(schedule.rowsPerTask)), schedule.rows);
+  Value tile = getTileNumber(firstRow);
   layerPrefetcher.emplace(
       b, later, b.add(b.mul(task, countTilesPerTask()), tile),
       blocks * panels * countTilesPerTask(), firstStep,
@@ -363,8 +320,11 @@ void KernelEmitter::emitTile(const Panel &panel, Value firstRow,
   auto numbers = llvm::map_to_vector(
       llvm::seq(height), [&](int64_t row) { return b.add(firstRow, row); });
   Sums sums = getInitialSums(panel, numbers);
-  if (slotOffsets) {
-    sums = emitGroups(panel, rows, sums);
+  if (schedule.dot->saturates) {
+    sums = emitGroupedSteps(
+        b, schedule, grouped,
+        {panel.number, getTileNumber(firstRow), countTilesPerTask()}, rows,
+        sums);
   } else {
     Value firstStep = startPanel(panel, firstRow);
     sums = pairRows(b, *schedule.dot, sums, height);
@@ -437,6 +397,10 @@ void KernelEmitter::emitRows(const Panel &panel, Value begin, Value end) {
   auto emitTiles = [&](Value from, Value to, int64_t height) {
     b.loop(from, to, height, [&](Value row) { emitTile(panel, row, height); });
   };
+  if (schedule.flips)
+    flippedStart =
+        b.add(writer.sumColumnTerms(panel),
+              loadFlippedSums(b, schedule, grouped, panel.number, panel.width));
   // A part can lie beyond the last row.
   Value split = b.max(b.mul(b.div(end, schedule.rows), schedule.rows), begin);
   if (schedule.overlaps)

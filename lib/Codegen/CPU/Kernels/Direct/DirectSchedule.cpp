@@ -58,7 +58,7 @@ std::string DirectSchedule::getName() const {
       ("contract_" + Twine(rows) + "x" + Twine(getColumns()) + "_" + dot->name)
           .str();
   if (dot->saturates)
-    return name + "_by" + std::to_string(groupSize);
+    return name + "_by" + std::to_string(groupSize) + (flips ? "_flips" : "");
   if (isPaired)
     return name + "_paired";
   if (overlaps)
@@ -72,11 +72,8 @@ static int64_t countRegisters(const DirectSchedule &s) {
     return llvm::alignTo(s.rows, s.dot->rows) * (s.vectors + 1) +
            kArmWeightRegisters;
   // One register for the broadcast input, and one for a product or the next
-  // input. A saturating instruction also needs the vector of ones that widens
-  // its results, and a group its partial sums.
+  // input.
   int64_t temporaries = 2;
-  if (s.dot->saturates)
-    temporaries += s.groupSize > 1 && s.vectors > 1 ? 1 + s.vectors : 1;
   if (s.isPaired && s.vectors > 1)
     temporaries += 2;
   // A single row uses each weight once, straight from memory.
@@ -84,8 +81,28 @@ static int64_t countRegisters(const DirectSchedule &s) {
   return s.rows * s.vectors + weights + temporaries;
 }
 
+/// The registers that a tile of a saturating instruction leaves for operands.
+static int64_t countSpareRegisters(int64_t registers, int64_t rows,
+                                   int64_t vectors, int64_t slots) {
+  // The broadcast input, a product, and the ones that widen it. Several vectors
+  // share the inputs of a group, and LLVM spills with less room for those.
+  int64_t temporaries = 3 + (vectors > 1 ? 2 * (slots - 1) : 0);
+  return registers - rows * vectors - temporaries;
+}
+
 bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
-  return countRegisters(*this) - (groupSize > 1) <= target.vectorRegisters;
+  if (!dot->saturates)
+    return countRegisters(*this) <= target.vectorRegisters;
+  int64_t slots = std::min<int64_t>(groupSize, 2);
+  int64_t kept =
+      rows == 1 || slots == 1 ? 0 : std::max<int64_t>(2 * vectors - 1, 3);
+  return countSpareRegisters(target.vectorRegisters, rows, vectors, slots) >=
+         kept;
+}
+
+int64_t DirectSchedule::countOperandRegisters(int64_t height, int64_t width,
+                                              int64_t slots) const {
+  return countSpareRegisters(registers, height, width, slots);
 }
 
 bool DirectSchedule::canPair(const MatrixProduct &c) const {
@@ -143,17 +160,23 @@ static DirectModel::Steps sampleSteps(const WeightMatrix &weights,
   PanelView first = weights.viewPanel(0, s.getColumns());
   int64_t samples =
       std::clamp<int64_t>(kSampledInputs / first.columnStride, 1, panels);
-  SafeGroups sample(s.getColumns(), s.groupSize);
+  SafeGroups sample(s.getGrouping());
   for (int64_t i : llvm::seq(samples))
     sample.append(weights.viewPanel(i * panels / samples, s.getColumns()));
 
-  int64_t groups = 0;
-  for (int64_t i : llvm::seq(samples * s.groupSize))
-    groups += (sample.starts[i + 1] - sample.starts[i]) /
-              (s.groupSize - i % s.groupSize);
-  auto slots = static_cast<double>(sample.inputs.size());
-  return {slots / static_cast<double>(samples),
-          static_cast<double>(groups) / slots};
+  int64_t kinds = qopsCountGroupKinds(sample.grouping);
+  double slots = 0, groups = 0, flipped = 0;
+  for (int64_t i : llvm::seq(samples * kinds)) {
+    QopsGroupKind kind = qopsGetGroupKind(sample.grouping, i % kinds);
+    int64_t rows =
+        sample.starts[i + 1] - sample.starts[i] - (s.flips && i % kinds == 0);
+    int64_t count = rows / (kind.slots + kind.flipped);
+    groups += static_cast<double>(count);
+    slots += static_cast<double>(count * kind.slots);
+    flipped += static_cast<double>(count * kind.flipped);
+  }
+  return {slots / static_cast<double>(samples), groups / slots,
+          flipped / slots};
 }
 
 DirectModel::Steps DirectModel::getSteps(const DirectSchedule &s) {
@@ -163,7 +186,7 @@ DirectModel::Steps DirectModel::getSteps(const DirectSchedule &s) {
     weights = isStaticConstant(c.weights.data.value)
                   ? WeightMatrix(c, *s.dot)
                   : WeightMatrix::getTypical(c, *s.dot);
-  auto [entry, isNew] = samples.try_emplace({s.vectors, s.groupSize});
+  auto [entry, isNew] = samples.try_emplace({s.vectors, s.groupSize, s.flips});
   if (isNew)
     entry->second = sampleSteps(*weights, s);
   return entry->second;
@@ -198,7 +221,7 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
   auto getPanelCycles = [&](int64_t vectors) {
     auto getStepCycles = [&](int64_t rows) {
       return estimateStepCycles(target, *s.dot, rows, vectors,
-                                steps.groupsPerStep) +
+                                steps.groupsPerStep, steps.flipsPerStep) +
              estimateFetchCycles(p, s, target) * static_cast<double>(vectors);
     };
     if (!p.hasStaticRows)
@@ -221,9 +244,15 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
                                            : kPairedOtherwise) +
               static_cast<double>(p.rows) * (kRowPairCycles + steps.count / 4);
 
+  // A tile takes about this long to start and to drain, as measured on Zen 3.
+  constexpr double kTileCycles = 12;
+  if (target.name == "avx2" && !c.isFloat())
+    compute += kTileCycles * (panels + (rest > 0)) *
+               static_cast<double>(llvm::divideCeilSigned(p.rows, s.rows));
+
   int64_t offsetBytes = s.dot->saturates ? 2 : 0;
   double bytes =
-      steps.count * (panels + (rest > 0)) *
+      steps.count * (1 + steps.flipsPerStep) * (panels + (rest > 0)) *
       static_cast<double>(s.dot->getStepBytes() * s.getColumns() + offsetBytes);
   if (s.hasHalfWeights)
     bytes /= 2;
@@ -255,6 +284,11 @@ static int64_t chooseRowsPerTask(const DirectProblem &p,
   constexpr int64_t kLeastOverlappedTiles = 12;
   if (s.overlaps)
     rows = std::max(rows, kLeastOverlappedTiles * s.rows);
+  // Each panel has loops of other lengths, which the core first mispredicts.
+  constexpr int64_t kLeastGroupedRows = 200;
+  if (s.dot->saturates)
+    rows =
+        std::max(rows, std::min(kLeastGroupedRows, target.l2Bytes / rowBytes));
   if (p.hasStaticRows)
     rows = chooseBlockSize(p.rows, rows, kLeastHalfRows);
   return llvm::alignTo(rows, s.rows);
@@ -266,17 +300,22 @@ static int64_t estimateTileCycles(const DirectSchedule &s,
   return kFinishCycles * s.rows * s.vectors +
          std::llround(steps.count * estimateStepCycles(target, *s.dot, s.rows,
                                                        s.vectors,
-                                                       steps.groupsPerStep));
+                                                       steps.groupsPerStep,
+                                                       steps.flipsPerStep));
 }
 
 void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
                             const CpuTarget &target) {
   DirectProblem p(c);
-  s.rereadsWeights = countRegisters(s) > target.vectorRegisters;
+  s.registers = target.vectorRegisters;
   // In a network even small weights have left L2, and a Xeon waits long for
   // them.
   s.prefetches = s.dot->accumulates && s.dot->stepsPerLoad == 1 &&
                  (!doWeightsFitL2(p, s, target) || isLikeXeon(target));
+  // A saturating kernel has fewer free slots, so there it must be worth more.
+  if (s.dot->saturates)
+    s.prefetches =
+        p.tapCount * p.contiguousLength * p.columns >= target.l2Bytes;
   s.waitsForWeights = isLikeXeon(target) && !doWeightsFitL2(p, s, target);
   constexpr int64_t kMostCachedBytes = 12 << 20;
   s.streamsWeights =
@@ -286,6 +325,26 @@ void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
     s.cyclesPerTile = estimateTileCycles(s, countPlainSteps(p, s), target);
 }
 
+/// The group sizes that are worth a pass over some weights, and whether they
+/// flip. The longer a column is, the smaller is its typical weight beside its
+/// largest, and the more steps fit a group.
+static SmallVector<std::pair<int64_t, bool>>
+listGroupings(const DirectProblem &p, const DotInstruction &dot) {
+  constexpr int64_t kShortColumn = 128, kLongColumn = 512;
+  if (!dot.saturates)
+    return {{1, false}};
+  int64_t length = p.tapCount * p.contiguousLength;
+  SmallVector<std::pair<int64_t, bool>> groupings = {{2, true}};
+  if (length <= kShortColumn)
+    groupings.emplace_back(1, true);
+  if (length >= kLongColumn)
+    groupings.emplace_back(3, true);
+  // A few rows wait for their weights, and masks add to those.
+  if (p.rows <= kMaxRows)
+    groupings.emplace_back(2, false);
+  return groupings;
+}
+
 void DirectModel::addTiles(const DotInstruction &dot,
                            SmallVector<DirectSchedule> &all) {
   DirectProblem p(c);
@@ -293,22 +352,24 @@ void DirectModel::addTiles(const DotInstruction &dot,
   int64_t maxVectors = std::min<int64_t>(
       (dot.accumulates || dot.stepsPerLoad > 1) && p.rows <= 2 ? 8 : 4,
       llvm::divideCeilSigned(p.columns, target.getLanes()));
-  // A wider panel saturates more often, which only a few rows make up for, and
-  // trying it takes a pass over some weights.
-  if (dot.saturates && p.rows > kMaxRows && p.hasStaticRows)
-    maxVectors = std::min<int64_t>(maxVectors, 2);
   // Evenly spaced rows share one address register. More rows amortize the table
   // lookup of each step's input offset, as long as they stay in L1.
+  constexpr int64_t kMaxGroupedRows = 10;
   int64_t maxRows = kMaxRows;
   if (dot.saturates && p.hasEvenlySpacedRows)
     maxRows = std::clamp(target.l1Bytes / 2 / p.contiguousLength, kMaxRows,
-                         target.vectorRegisters / 2);
+                         kMaxGroupedRows);
   DirectSchedule s{{&dot, target.getLanes()}};
   bool pairs = s.canPair(c) && !c.willLiftWeights &&
                WeightMatrix::isAvailable(c, dot.operands);
-  for (s.groupSize = 1; s.groupSize <= (dot.saturates ? kMaxGroupSize : 1);
-       ++s.groupSize)
-    for (s.vectors = 1; s.vectors <= maxVectors; ++s.vectors)
+  for (auto [groupSize, flips] : listGroupings(p, dot)) {
+    s.groupSize = groupSize;
+    s.flips = flips;
+    // A wider panel forms fewer groups, which only a few rows make up for, and
+    // trying it takes a pass over some weights.
+    bool isNarrow = groupSize > 1 && p.rows > kMaxRows && p.hasStaticRows;
+    int64_t widest = isNarrow ? std::min<int64_t>(maxVectors, 2) : maxVectors;
+    for (s.vectors = 1; s.vectors <= widest; ++s.vectors)
       for (s.rows = 1;
            s.rows <= std::min(maxRows, p.rows) && s.fitsRegisters(target);
            ++s.rows) {
@@ -326,6 +387,7 @@ void DirectModel::addTiles(const DotInstruction &dot,
         overlapped.overlaps = true;
         overlapped.rowsPerTask = chooseRowsPerTask(p, overlapped, target);
       }
+  }
 }
 
 /// Picks the signedness of the 8-bit instruction that leaves the least work

@@ -9,17 +9,18 @@
 
 namespace mlir::qops {
 
-/// Groups of three steps need more registers, and so a tile of fewer rows,
-/// which on Zen 3 costs as much as they save.
-constexpr int64_t kMaxGroupSize = 2;
-
 /// A tile is `rows` by `vectors` accumulator registers.
 struct DirectSchedule : Panels {
   /// Such as "contract_6x64_vpdpbusd"; the kernel's symbol.
   std::string getName() const;
 
-  /// Whether the tile fits, if need be with one vector of weights in memory.
+  /// Whether the tile fits, if need be with a few vectors of weights in memory.
   bool fitsRegisters(const CpuTarget &target) const;
+
+  /// The registers that a tile leaves for the weights and masks of a group of
+  /// `slots`. The others stay memory operands.
+  int64_t countOperandRegisters(int64_t height, int64_t width,
+                                int64_t slots) const;
 
   /// The rows that share one run of the epilogue.
   int64_t getRowsPerEpilogue() const {
@@ -37,9 +38,8 @@ struct DirectSchedule : Panels {
   /// is cut into parts, which threads can share.
   int64_t rowsPerTask = 0;
   int64_t cyclesPerTile = 0;
-  /// Whether a full group of steps needs one register more than there are, so
-  /// that one vector of weights stays a memory operand.
-  bool rereadsWeights = false;
+  /// Those of the target.
+  int64_t registers = 0;
   /// Whether tasks of enough tiles prefetch the next panel.
   bool prefetches = false;
   /// Whether the weights exceed L2, on a core that waits long for them. It then
@@ -51,7 +51,7 @@ struct DirectSchedule : Panels {
   bool overlaps = false;
 };
 
-/// Fills in what follows from the tile: `rereadsWeights`, `prefetches`,
+/// Fills in what follows from the tile: `registers`, `prefetches`,
 /// `streamsWeights`, and `cyclesPerTile` if that is 0.
 void completeSchedule(DirectSchedule &schedule, const MatrixProduct &c,
                       const CpuTarget &target);
@@ -74,8 +74,9 @@ public:
   /// The work along `k` of one tile, on average.
   struct Steps {
     double count = 0;
-    /// For a saturating instruction, the share of steps that end a group.
-    double groupsPerStep = 0;
+    /// For a saturating instruction, the shares of steps that end a group, and
+    /// that have a mask.
+    double groupsPerStep = 0, flipsPerStep = 0;
   };
 
 private:
@@ -85,9 +86,9 @@ private:
   MatrixProduct c;
   const CpuTarget &target;
   /// For a saturating instruction: the weights, and the steps that a sample of
-  /// them takes, cached by the tile's vectors and the group size.
+  /// them takes, cached by the tile's vectors, the group size and `flips`.
   std::optional<WeightMatrix> weights;
-  DenseMap<std::pair<int64_t, int64_t>, Steps> samples;
+  DenseMap<std::tuple<int64_t, int64_t, int64_t>, Steps> samples;
 };
 
 } // namespace mlir::qops

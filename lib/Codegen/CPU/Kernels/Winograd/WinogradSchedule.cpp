@@ -52,9 +52,10 @@ constexpr int64_t kMostTilesInRun = 32;
 /// matters once a run takes over about 50 microseconds.
 constexpr int64_t kLeastRuns = 16, kShortRunCycles = 160000;
 
-/// The time of paired products, as a share of that of plain ones: on Zen 5, and
-/// on a core whose additions take the pipes that multiply.
-constexpr double kPairedWithSparePipes = 0.76, kPairedWithout = 1.35;
+/// The time of paired products, as a share of that of plain ones: on Zen 5, on
+/// Zen 3, and on a core whose additions take the pipes that multiply.
+constexpr double kPairedWithSparePipes = 0.76, kPairedOnZen3 = 0.86,
+                 kPairedWithout = 1.35;
 
 /// The vector ops for each point and vector of inputs that pairing adds to the
 /// transform.
@@ -151,9 +152,11 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   double pairOps =
       s.isPaired ? kPairedInputOps * static_cast<double>(form.getPoints()) : 0;
   s.inputCycles = std::llround((form.inputOps + pairOps) / opsPerCycle);
-  double pace = !s.isPaired            ? 1
-                : target.hasSparePipes ? kPairedWithSparePipes
-                                       : kPairedWithout;
+  bool isZen3 = !target.isEarlyZen && !s.dot->accumulates;
+  double pace = !s.isPaired             ? 1
+                : !target.hasSparePipes ? kPairedWithout
+                : isZen3                ? kPairedOnZen3
+                                        : kPairedWithSparePipes;
   auto vectors = static_cast<double>(s.groupSize * s.vectors);
   s.groupCycles = std::llround(
       pace * static_cast<double>(steps) *

@@ -1,0 +1,150 @@
+//===- GroupedSteps.cpp - Steps of a saturating instruction ---------------===//
+
+#include "GroupedSteps.h"
+
+#include "Codegen/CPU/Kernels/PanelPrefetcher.h"
+#include "Codegen/CPU/ToLLVM/DotInstructions.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "qops/Dialect/IR/StepAttributes.h"
+
+using namespace mlir;
+using namespace mlir::qops;
+
+namespace {
+class GroupEmitter {
+public:
+  GroupEmitter(ScalarBuilder &b, const DirectSchedule &schedule,
+               const GroupedWeights &weights, ArrayRef<InputRow> rows,
+               int64_t vectors)
+      : b(b), schedule(schedule), weights(weights), rows(rows),
+        vectors(vectors), rowBytes(schedule.getColumns() * kSlotInputs),
+        bytes(VectorType::get(schedule.lanes * kSlotInputs, b.getI8Type())),
+        words(VectorType::get(schedule.lanes, b.getI32Type())) {}
+
+  SmallVector<Value> emit(const TileOfPanel &tile, SmallVector<Value> sums);
+
+private:
+  Value loadWeights(Value firstRow, int64_t row, int64_t vector);
+  void prefetch(Value firstRow, int64_t count);
+  SmallVector<Value> emitGroup(QopsGroupKind kind, Value firstRow,
+                               SmallVector<Value> sums);
+
+  ScalarBuilder &b;
+  const DirectSchedule &schedule;
+  const GroupedWeights &weights;
+  ArrayRef<InputRow> rows;
+  int64_t vectors, rowBytes;
+  VectorType bytes, words;
+  std::optional<PanelPrefetcher> prefetcher;
+};
+} // namespace
+
+static Value readTable(ScalarBuilder &b, Value table, Value index) {
+  return b.convert(memref::LoadOp::create(b, table, index), b.getIndexType(),
+                   /*isSigned=*/false);
+}
+
+Value GroupEmitter::loadWeights(Value firstRow, int64_t row, int64_t vector) {
+  return vector::LoadOp::create(
+      b, bytes, weights.data,
+      b.add(b.mul(firstRow, rowBytes),
+            row * rowBytes + vector * bytes.getNumElements()));
+}
+
+void GroupEmitter::prefetch(Value firstRow, int64_t count) {
+  constexpr int64_t kBytesAhead = 2048;
+  for (int64_t line = 0; line < count * rowBytes; line += kCacheLineBytes)
+    memref::PrefetchOp::create(
+        b, weights.data, b.add(b.mul(firstRow, rowBytes), kBytesAhead + line),
+        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true)
+        ->setDiscardableAttr(kStreamedAttrName, b.getUnitAttr());
+}
+
+SmallVector<Value> GroupEmitter::emitGroup(QopsGroupKind kind, Value firstRow,
+                                           SmallVector<Value> sums) {
+  if (schedule.streamsWeights)
+    prefetch(firstRow, kind.slots + kind.flipped);
+  if (prefetcher)
+    prefetcher->prefetch(b, firstRow, kind.slots + kind.flipped);
+  auto offsets = llvm::map_to_vector(llvm::seq(kind.slots), [&](int64_t slot) {
+    return readTable(b, weights.slotOffsets, b.add(firstRow, slot));
+  });
+  // For each vector, the weights of the slots and then the masks.
+  SmallVector<SmallVector<Value>> operands(vectors);
+  int64_t spare = schedule.countOperandRegisters(
+      static_cast<int64_t>(rows.size()), vectors, kind.slots);
+  for (int64_t row : llvm::seq(kind.slots + kind.flipped))
+    for (int64_t v : llvm::seq(vectors)) {
+      operands[v].push_back(loadWeights(firstRow, row, v));
+      if (--spare < 0)
+        markAsMemoryOperand(operands[v].back());
+    }
+
+  Value *sum = sums.begin();
+  for (const InputRow &row : rows) {
+    auto inputs = llvm::map_to_vector(offsets, [&](Value offset) -> Value {
+      Value word =
+          vector::LoadOp::create(b, VectorType::get(kSlotInputs, b.getI8Type()),
+                                 row.buffer, b.add(offset, row.offset));
+      return vector::BitCastOp::create(b, bytes, broadcastWord(b, word, words));
+    });
+    for (int64_t v : llvm::seq(vectors)) {
+      ArrayRef<Value> w = operands[v];
+      SmallVector<Value> x = inputs;
+      for (auto [input, mask] :
+           llvm::zip_equal(MutableArrayRef(x).take_back(kind.flipped),
+                           w.take_back(kind.flipped)))
+        input = arith::XOrIOp::create(b, input, mask);
+      *sum =
+          emitLanewiseDot(b, *schedule.dot, x, w.take_front(kind.slots), *sum);
+      ++sum;
+    }
+  }
+  return sums;
+}
+
+SmallVector<Value> GroupEmitter::emit(const TileOfPanel &tile,
+                                      SmallVector<Value> sums) {
+  QopsGrouping grouping = schedule.getGrouping();
+  int64_t kinds = qopsCountGroupKinds(grouping);
+  Value entry = b.mul(tile.panel, kinds);
+  Value end = readTable(b, weights.groupStarts, entry);
+  if (schedule.prefetches && tile.count >= kLeastTilesToPrefetch)
+    prefetcher.emplace(b, weights.data, rowBytes, end,
+                       readTable(b, weights.groupStarts, b.add(entry, kinds)),
+                       tile.number, tile.count);
+  end = b.add(end, grouping.flips ? 1 : 0);
+  for (int64_t number : llvm::seq(kinds)) {
+    QopsGroupKind kind = qopsGetGroupKind(grouping, number);
+    Value begin = std::exchange(
+        end, readTable(b, weights.groupStarts, b.add(entry, number + 1)));
+    sums = b.loop(begin, end, kind.slots + kind.flipped, sums,
+                  [&](Value firstRow, ValueRange inner) {
+                    return emitGroup(kind, firstRow, inner);
+                  });
+  }
+  return sums;
+}
+
+Value qops::loadFlippedSums(ScalarBuilder &b, const DirectSchedule &schedule,
+                            const GroupedWeights &weights, Value panel,
+                            int64_t columns) {
+  Value firstRow =
+      readTable(b, weights.groupStarts,
+                b.mul(panel, qopsCountGroupKinds(schedule.getGrouping())));
+  Value bytes = vector::LoadOp::create(
+      b, VectorType::get(columns * kSlotInputs, b.getI8Type()), weights.data,
+      b.mul(firstRow, schedule.getColumns() * kSlotInputs));
+  Value sums = vector::BitCastOp::create(
+      b, VectorType::get(columns, b.getI32Type()), bytes);
+  return columns == 1 ? vector::ExtractOp::create(b, sums, 0) : sums;
+}
+
+SmallVector<Value>
+qops::emitGroupedSteps(ScalarBuilder &b, const DirectSchedule &schedule,
+                       const GroupedWeights &weights, const TileOfPanel &tile,
+                       ArrayRef<InputRow> rows, ValueRange sums) {
+  auto vectors = static_cast<int64_t>(sums.size() / rows.size());
+  return GroupEmitter(b, schedule, weights, rows, vectors).emit(tile, sums);
+}
