@@ -321,14 +321,29 @@ WeightPacker::InputGrid WeightPacker::getInputGrid() {
 
 Value WeightPacker::emitOffsets(Value inputs) {
   InputGrid grid = getInputGrid();
-  Type type =
-      getTableType(b, getConstantIntValue(b.dot(grid.counts, grid.strides))
-                          .value_or(INT64_MAX));
-  return b.map(b.sizes(inputs), type, b.each(inputs), [&](ValueRange v) {
-    Value flat = b.convert(v[0], b.getIndexType(), /*isSigned=*/false);
-    return b.convert(b.dot(b.delinearize(flat, grid.counts), grid.strides),
-                     type);
-  });
+  Value span = b.dot(grid.counts, grid.strides);
+  Type type = getTableType(b, getConstantIntValue(span).value_or(INT64_MAX));
+  // An offset is `k`, plus the gap that each whole run before it leaves.
+  auto computeIn = [&](Type word) {
+    return b.map(b.sizes(inputs), type, b.each(inputs), [&](ValueRange v) {
+      Value runs = b.convert(v[0], word, /*isSigned=*/false), offset = runs;
+      for (size_t dim = grid.counts.size() - 1; dim > 0; --dim) {
+        Value gap = b.sub(grid.strides[dim - 1],
+                          b.mul(grid.counts[dim], grid.strides[dim]));
+        runs = b.div(runs, b.convert(grid.counts[dim], word));
+        offset = b.add(offset, b.mul(runs, b.convert(gap, word)));
+      }
+      return b.convert(offset, type, /*isSigned=*/false);
+    });
+  };
+  if (getConstantIntValue(span))
+    return computeIn(b.getI64Type());
+  // With `?` sizes this runs on each call, and 32 bits are twice as fast.
+  Value largest = b.max(span, b.product(grid.counts));
+  return b.branch(
+      b.less(largest, b.index(INT32_MAX)),
+      [&] { return computeIn(b.getI32Type()); },
+      [&] { return computeIn(b.getI64Type()); });
 }
 
 PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {

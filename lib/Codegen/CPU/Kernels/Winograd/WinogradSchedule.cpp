@@ -54,7 +54,7 @@ constexpr int64_t kLeastRuns = 16, kShortRunCycles = 160000;
 
 /// The time of paired products, as a share of that of plain ones: on Zen 5, on
 /// Zen 3, and on a core whose additions take the pipes that multiply.
-constexpr double kPairedWithSparePipes = 0.76, kPairedOnZen3 = 0.86,
+constexpr double kPairedWithSparePipes = 0.76, kPairedOnZen3 = 0.9,
                  kPairedWithout = 1.35;
 
 /// The vector ops for each point and vector of inputs that pairing adds to the
