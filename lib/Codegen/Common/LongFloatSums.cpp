@@ -147,9 +147,10 @@ Value qops::addChainedBlocks(TensorBuilder &b, linalg::GenericOp op,
   blockSizes.append(sizes);
   Access start = {initial, b.loops(static_cast<int64_t>(blockSizes.size()))};
   start.indices.erase(start.indices.begin());
+  Indices resultIndices = getAccesses(op).back().indices;
   Value blocks = b.map(blockSizes, b.getF64Type(), start, [&](ValueRange v) {
     SmallVector<Value> position(op.getNumLoops());
-    for (auto [i, index] : llvm::enumerate(getAccesses(op).back().indices))
+    for (auto [i, index] : llvm::enumerate(resultIndices))
       if (auto dim = dyn_cast<AffineDimExpr>(index))
         position[dim.getPosition()] = b.position(static_cast<int64_t>(i) + 1);
     Value block = b.position(0);
