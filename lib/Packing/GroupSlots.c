@@ -12,8 +12,9 @@
 /// and keeps the inputs that a kernel revisits in the L1 cache.
 enum { kWindow = 256 };
 
-/// How many partners of a slot are tried in the search for a third.
-enum { kMostSeconds = 4 };
+/// How many partners of a slot are tried in the search for a third, and in that
+/// for signs.
+enum { kMostSeconds = 4, kMostFlippedTries = 48 };
 
 /// Fills `sorted` with the slots `[begin, end)`, from the lightest to the
 /// heaviest. Loads are cubed, so that nearly full lanes count the most.
@@ -105,6 +106,19 @@ static int chooseSigns(const QopsSlots *slots, const int64_t *group,
   return -1;
 }
 
+/// Whether two slots together have at most as much as both signs of each lane
+/// can take. This is quick, and rules out most pairs that no signs can mend.
+static bool mayFitFlipped(const QopsSlots *slots, int64_t first,
+                          int64_t second) {
+  const uint8_t *a = getLoads(slots, first), *b = getLoads(slots, second);
+  int16_t largest = 0;
+  for (int64_t byte = 0; byte < slots->slotBytes; byte += 2) {
+    int16_t total = (int16_t)(a[byte] + a[byte + 1] + b[byte] + b[byte + 1]);
+    largest = (int16_t)(total > largest ? total : largest);
+  }
+  return largest <= 2 * kQopsLaneLimit;
+}
+
 static bool fitsFlipped(const QopsSlots *slots, const int64_t *group,
                         QopsGroupKind kind) {
   if (kind.slots > kind.flipped && !isSafeAlone(slots, group[0]))
@@ -152,13 +166,18 @@ static bool findGroup(const QopsSlots *slots, QopsGroupKind kind,
   if (kind.flipped == 0)
     return isSafeAlone(slots, heaviest) &&
            completePlain(slots, group, 1, kind.slots, pending, count);
-  while (count-- > 0)
+  int64_t tries = 0;
+  while (count-- > 0 && tries < kMostFlippedTries) {
+    if (!mayFitFlipped(slots, heaviest, pending[count]))
+      continue;
+    ++tries;
     for (int place = 0; place < (kind.flipped == 1 ? 2 : 1); ++place) {
       group[place] = heaviest;
       group[1 - place] = pending[count];
       if (fitsFlipped(slots, group, kind))
         return true;
     }
+  }
   return false;
 }
 

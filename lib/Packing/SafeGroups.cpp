@@ -9,13 +9,13 @@ void mlir::qops::SafeGroups::append(const PanelView &panel) {
   std::unique_ptr<char[]> scratch(
       new char[qopsCountScratchBytes(&panel, grouping.width)]);
   QopsSlots slots = qopsCutIntoSlots(&panel, grouping, scratch.get());
-  auto setRows = [&](int64_t rows) {
-    weights.resize(rows * slots.slotBytes);
-    inputs.resize(rows);
+  auto setLines = [&](int64_t lines) {
+    weights.resize(lines * slots.slotBytes);
+    inputs.resize(lines);
   };
-  setRows(starts.back() + qopsGetMaxRows(grouping, slots.count));
+  setLines(starts.back() + qopsGetMaxLines(grouping, slots.count));
   size_t lastStart = starts.size() - 1;
   starts.resize(starts.size() + qopsCountGroupKinds(grouping));
   qopsGroupSlots(&slots, weights.data(), inputs.data(), &starts[lastStart]);
-  setRows(starts.back());
+  setLines(starts.back());
 }

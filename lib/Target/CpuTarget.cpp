@@ -12,9 +12,9 @@
 //   `sdot` or `udot`.
 // - `aarch64-dotprod` uses `sdot` or `udot`, and `aarch64` uses `smlal`.
 //
-// Winograd multiplies 16 bits, and so do the depthwise and grouped kernels
-// unless they have VNNI and symmetric weights. Without VNNI, a depthwise kernel
-// splits such weights into two small parts, for `vpmaddubsw`.
+// Winograd multiplies 16 bits. So do the depthwise and grouped kernels, unless
+// their weights are symmetric and they have VNNI. On `avx2` and `avx512`, but
+// for Zen 1 and 2, symmetric depthwise constants are split for `vpmaddubsw`.
 //
 // Linux lets a process use AMX only on request, and then wants larger signal
 // stacks of it. qops asks when it looks for the host's target, and a library

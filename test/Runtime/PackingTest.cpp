@@ -37,7 +37,7 @@ static void checkPanel(const std::vector<int8_t> &data,
                  excess.empty() ? nullptr : excess.data()});
   EXPECT(!excess.empty() ||
          groups.starts.back() <=
-             qopsGetMaxRows(grouping, kRuns * qopsGetMaxSlots(runLength)));
+             qopsGetMaxLines(grouping, kRuns * qopsGetMaxSlots(runLength)));
 
   // The slots add up to the weights, and none leaves its run.
   std::vector<int> missing(kWidth * depth);

@@ -1,5 +1,7 @@
 """Constant weights that would saturate a 16-bit sum still give the exact accumulator."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from programs import STORAGE, Program, Quantized, as_list, run_emulated, with_schedule
@@ -137,3 +139,20 @@ def test_depthwise_weights_in_two_parts(window, tmp_path):
     text = with_schedule(program.text(y), f"depthwise_{np.prod(window)}x1_vpmaddubsw")
     got = run_emulated(text, program.inputs, "avx2", tmp_path)
     np.testing.assert_array_equal(got, (x.astype(np.int64) * w).sum((1, 2)).reshape(shape))
+
+
+@pytest.mark.parametrize("instruction", ["vpmaddubsw", "vpmaddwd"])
+def test_a_library_takes_either_depthwise_kernel(instruction, tmp_path):
+    """These weights are large enough that the library would pack them when it is loaded."""
+    program, channels = Program(), 1024
+    w = np.random.default_rng(0).integers(-128, 128, (channels, 3, 3, 1), np.int8)
+    operands = [
+        program.tensor(make_inputs([3, 3, channels]), X),
+        program.tensor(w, W, constant=True),
+    ]
+    y = program.op("conv2d", operands, "i32", (3, 1, 1, channels), groups=channels, layout="nhwc")
+    kernel = f"depthwise_9x1_{instruction}"
+    (tmp_path / "model.mlir").write_text(with_schedule(program.text(y), kernel))
+    command = ["qops-compile", "model.mlir", "--target", "avx2", "-o", "model.o"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert kernel.encode() in (tmp_path / "model.o").read_bytes()

@@ -70,7 +70,8 @@ static inline int64_t qopsCountGroupKinds(QopsGrouping grouping) {
 }
 
 /// From the cheapest kind to the dearest: plain groups from the largest down to
-/// pairs, then pairs with flips, then single slots.
+/// pairs, then pairs with flips, then single slots. With flips, those all have
+/// a mask, which saves the kernel a loop.
 static inline QopsGroupKind qopsGetGroupKind(QopsGrouping grouping,
                                              int64_t number) {
   QopsGroupKind kind = {grouping.groupSize - number, 0};
@@ -104,8 +105,9 @@ static inline int64_t qopsGetMaxSlots(int64_t runLength) {
   return runLength / 2 + 3;
 }
 
-/// An upper bound on the rows that step 2 makes of so many slots.
-static inline int64_t qopsGetMaxRows(QopsGrouping grouping, int64_t slots) {
+/// An upper bound on what step 2 makes of so many slots, in lines. A line is as
+/// long as the weights of a slot; see `qopsGroupSlots`.
+static inline int64_t qopsGetMaxLines(QopsGrouping grouping, int64_t slots) {
   return grouping.flips ? 2 * slots + 1 : slots;
 }
 
@@ -132,13 +134,14 @@ size_t qopsCountScratchBytes(const QopsPanel *panel, int64_t width);
 QopsSlots qopsCutIntoSlots(const QopsPanel *panel, QopsGrouping grouping,
                            void *scratch);
 
-/// Step 2. Writes the groups, kind after kind, from row `starts[0]` of the
-/// outputs on. A group is a row for each slot, and then one for each mask. With
-/// flips, the first row has the sum of `255 w` for each column, as an `i32`.
+/// Step 2. Writes the groups, kind after kind, from line `starts[0]` of the
+/// outputs on. A group is a line for each slot, and then one for each mask.
+/// With flips, the first line has the sum of `255 w` for each column, as an
+/// `i32`.
 ///
-///   weights   `[row][column][input]`
+///   weights   `[line][column][input]`
 ///   inputs    each slot's first input, as `run * runLength + position`, and 0
-///             in the other rows
+///             in the other lines
 ///   starts    from element 1: where the groups of each kind end
 void qopsGroupSlots(const QopsSlots *slots, int8_t *weights, int64_t *inputs,
                     int64_t *starts);

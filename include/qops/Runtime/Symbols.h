@@ -48,6 +48,7 @@ void _mlir_memref_to_llvm_free(void *pointer);
 void _mlir_ciface_qopsGroupWeights(int64_t *matrix, int64_t width,
                                    int64_t groupSize, int64_t *weights,
                                    int64_t *inputs, int64_t *starts);
+/// The same, with flips.
 void _mlir_ciface_qopsGroupWeightsWithFlips(int64_t *matrix, int64_t width,
                                             int64_t groupSize, int64_t *weights,
                                             int64_t *inputs, int64_t *starts);

@@ -11,9 +11,9 @@ using namespace mlir::qops;
 
 PipeModel PipeModel::get(const CpuTarget &target) {
   // Measured on Zen 3, where it fits tiles from 8x1 to 2x4 within 10%.
-  constexpr PipeModel kFourPipes = {3.85, 0.6, 0.6, 1.5, 0.22};
+  constexpr PipeModel kFourPipes = {3.85, 0.6, 0.6, 1.5, 0.22, 12};
   // Measured on Skylake-SP. Many cores have only two 512-bit pipes.
-  constexpr PipeModel kTwoPipes = {2, 0.6, 0.3, 0.6, 0};
+  constexpr PipeModel kTwoPipes = {2, 0.6, 0.3, 0.6, 0, 0};
   return target.vectorBits > 256 ? kTwoPipes : kFourPipes;
 }
 

@@ -40,6 +40,8 @@ struct PipeModel {
   /// the weights of each vector, the loop, and for each row if a table says
   /// where the input is.
   double rowOps, vectorOps, loopOps, lookupOps;
+  /// The cycles in which a tile of integer sums starts and drains.
+  double tileCycles;
 };
 
 /// The cycles of a loop body with so many instructions that multiply and

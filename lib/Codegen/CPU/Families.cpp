@@ -10,9 +10,11 @@
 //   whose zero points fit a byte, and sum along its input's last dimension. The
 //   suffix `_by2` adds 2 results in 16 bits where the weights prove that safe.
 //   `_flips` makes more of them safe, by taking some inputs as `255 - x`
-//   against negated weights. `_paired` trades half of the multiplies for
-//   additions, for Zen 1 and 2, which have one multiplier. `_f16` and `_bf16`
-//   keep `f32` weights in a format that holds them exactly.
+//   against negated weights. Its masks make the weights 1.1 to 2 times as
+//   large. `_by1_flips` is for sums of up to 128 products, `_by3_flips` for 512
+//   or more, and plain `_by2` for up to 8 rows. `_paired` trades half of the
+//   multiplies for additions, for Zen 1 and 2, which have one multiplier.
+//   `_f16` and `_bf16` keep `f32` weights in a format that holds them exactly.
 // - `line_7x32_vpdpbusd` skips the padding of a conv, with 7 pixels of a line
 //   in registers. It takes a narrow image of static size on x86 with VNNI, if
 //   the padding is the lowest code, as it is after a relu.

@@ -416,8 +416,8 @@ SmallVector<Type> GroupWeightsOp::getPackedTypes(ShapedType matrix,
                    llvm::divideCeilSigned(matrix.getDimSize(1), width);
   int64_t steps =
       panels *
-      qopsGetMaxRows(grouping, matrix.getDimSize(2) *
-                                   qops::getMaxSlots(matrix.getDimSize(3)));
+      qopsGetMaxLines(grouping, matrix.getDimSize(2) *
+                                    qops::getMaxSlots(matrix.getDimSize(3)));
   Type i64 = IntegerType::get(matrix.getContext(), 64);
   return {
       RankedTensorType::get(steps * width * qops::kSlotInputs,
@@ -427,7 +427,7 @@ SmallVector<Type> GroupWeightsOp::getPackedTypes(ShapedType matrix,
 }
 
 LogicalResult GroupWeightsOp::verify() {
-  constexpr int64_t kWidestPanel = 512, kLargestGroup = kQopsLargestGroup;
+  constexpr int64_t kWidestPanel = 512;
   auto matrix = cast<ShapedType>(getMatrix().getType());
   if (matrix.getRank() != 4 || !matrix.hasStaticShape() ||
       !matrix.getElementType().isSignlessInteger(8) ||
@@ -438,11 +438,11 @@ LogicalResult GroupWeightsOp::verify() {
                          << qops::kSlotInputs;
   ArrayRef<int64_t> sizes = getLayout().getSizes();
   if (!getLayout().hasGroups() || sizes.size() != 2 || sizes[0] < 1 ||
-      sizes[0] > kWidestPanel || sizes[1] < 1 || sizes[1] > kLargestGroup)
+      sizes[0] > kWidestPanel || sizes[1] < 1 || sizes[1] > kQopsLargestGroup)
     return emitOpError() << "has " << getLayout()
                          << ", expected safe_groups or flipped_groups of 1 to "
                          << kWidestPanel << " columns and 1 to "
-                         << kLargestGroup << " steps";
+                         << kQopsLargestGroup << " steps";
   bool isOnBuffers = isa<MemRefType>(matrix);
   if (failed(verifyNoStrayAttributes(*this)) ||
       failed(verifyOperandKinds(*this, isOnBuffers)))

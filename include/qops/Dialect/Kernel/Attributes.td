@@ -66,7 +66,7 @@ def QKernel_LayoutAttr : QKernel_Attr<"Layout", "layout"> {
     |---|---|
     | `<panels [columns, depth, steps]>` | panel, step, column, and the `depth` values of a step. Each contiguous part of `k` is padded to a multiple of `steps` steps |
     | `<safe_groups [columns, group]>` | the same, but each step says where it reads the input, so that `group` steps cannot saturate together |
-    | `<flipped_groups [columns, group]>` | the same, but a step may have a mask of the inputs that it takes as `255 - x`, against negated weights. A panel starts with what that takes from each column's sum |
+    | `<flipped_groups [columns, group]>` | the same, but a step may have a mask of the inputs that it takes as `255 - x`, against negated weights. A panel starts with an `i32` for each column, the sum of `255 * w` over those |
     | `<winograd [tile, columns]>` | panel, point of the transformed filter, pair of inputs, column, and the two inputs. A third size, 2, says that a table has what a `paired` kernel subtracts |
     | `<channel_blocks [lanes, pixels, depth]>` | block of channels, step, lane, and the `depth` taps of a step. For `vpmaddubsw` a step is two taps, with the high and the low parts of their weights apart |
     | `<columns [chunk]>` | column, then `k`, with each contiguous part padded to a multiple of `chunk` |

@@ -133,7 +133,7 @@ def QKernel_PackedContractOp
     | `contiguous` | the reduction loops that the kernel runs as one, since they are neighbours in the input |
     | `halo %value before [...]` | that a read beyond the input gives `%value`, and how far the halo reaches in front `of` these dimensions |
     | `weights ... along` | the layout, and the loops that moved the weights before they were packed |
-    | `tables` | for `safe_groups` and `flipped_groups`, the step at which each group starts, and where each step reads the input |
+    | `tables` | for `safe_groups` and `flipped_groups`, the step at which each kind of group starts, and where each step reads the input |
     | `initial` | a sum of products. It includes what the zero points add to each sum |
     | `prefetch` | a buffer that a later op reads. The kernel may fetch some of it into the cache, and does not use its values |
     | `zero_point` | only on a GPU, whose kernel sums each row itself to correct for the weights' zero point |
@@ -172,8 +172,9 @@ def QKernel_GroupWeightsOp
   let summary = "Packs weights as `safe_groups` or `flipped_groups`, at run time";
   let description = [{
     The matrix is `[batch][column][tap][k]`, in signed bytes. The results are the packed weights,
-    the first `k` of each step, and the step at which each group starts. They have room for the
-    worst case. On buffers it writes `into` three buffers.
+    the first `k` of each step, and the step at which each kind of group starts. A mask
+    counts as a step, as do the sums that start a panel. They have room for the worst case.
+    On buffers it writes `into` three buffers.
   }];
   let arguments = (ins QKernel_Shaped:$matrix, QKernel_LayoutAttr:$layout,
                        Variadic<AnyMemRef>:$outputs);

@@ -17,9 +17,9 @@ constexpr int64_t kMostPlanes = 4;
 /// Wider shuffles of bytes need AVX-512 VBMI.
 constexpr int64_t kWidestShuffleBytes = 32;
 
-/// Whether `op` is a transpose, perhaps with a conversion of each element, as
-/// that of a conv's input to 16 bits.
-static bool transposesAndConverts(linalg::GenericOp op) {
+/// Whether `op` is a transpose, perhaps with arithmetic on each element, such
+/// as widening a conv's input to 16 bits.
+static bool isTransposedMap(linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   return op.getNumDpsInputs() == 1 && maps.size() == 2 &&
          maps[0].isPermutation() && maps[1].isIdentity() &&
@@ -32,7 +32,7 @@ static bool transposesAndConverts(linalg::GenericOp op) {
 /// Whether each row of the result is dense, and its pixels are contiguous in
 /// the planes.
 static bool interleavesPlanes(linalg::GenericOp op) {
-  if (!transposesAndConverts(op) || op.getNumLoops() < 2 ||
+  if (!isTransposedMap(op) || op.getNumLoops() < 2 ||
       !LaneEmitter::canEmit(op, op.getNumLoops() - 1))
     return false;
   SmallVector<Access> sides = getAccesses(op);

@@ -10,7 +10,7 @@
 namespace mlir::qops {
 
 /// Emits `op` if it is a transpose that makes a static dimension of 2 to 4 the
-/// last, as from NCHW to NHWC for an RGB image. It may also convert each
+/// last, as from NCHW to NHWC for an RGB image. It may also compute on each
 /// element. Otherwise calls `emitLoops`.
 void emitInterleaveKernel(TensorBuilder &b, linalg::GenericOp op,
                           const CpuTarget &target,

@@ -369,8 +369,8 @@ PackedWeights WeightPacker::packGroups(const WeightMatrix &constant) {
   int64_t panelCount = constant.countPanels(width);
   int64_t mostSlots =
       panelCount *
-      qopsGetMaxRows(panels.getGrouping(),
-                     c.getSize(c.tapDims) * getMaxSlots(counts.back()));
+      qopsGetMaxLines(panels.getGrouping(),
+                      c.getSize(c.tapDims) * getMaxSlots(counts.back()));
   std::vector<int8_t> weights;
   weights.reserve(mostSlots * width * depth);
   Table entries(b, toEntry(llvm::product_of(counts) - kSlotInputs), mostSlots);

@@ -41,6 +41,7 @@ static std::vector<int8_t> splitWeights(const Depthwise &c,
 /// Packs the filters as `[sample][block][step][vector][lane][tap of the step]`.
 static Value packFilters(TensorBuilder &b, const Depthwise &c, int64_t pixels,
                          const CenteredWeights &centered) {
+  // Weights are split from the order that a 16-bit kernel would take.
   const DotInstruction &dot = c.splitsWeights() ? *c.joining : *c.dot;
   Type element = getElementType(b, dot.operands);
   int64_t channels = c.getSize(c.columnDim), width = c.getWidth(pixels),
@@ -100,24 +101,33 @@ public:
     std::optional<Depthwise> conv = Depthwise::match(c, target);
     if (!conv)
       return {};
-    // Bytes where the target multiplies them exactly, and else 16 bits. Split
-    // weights take more products, for which early Zens have only one pipe.
-    const DotInstruction *dot = target.getDot(DotOperands::U8S8);
-    if (!dot || !conv->canUse(*dot) || !CenteredWeights::fitBytes(*conv) ||
-        (dot->saturates && (target.isEarlyZen || c.willLiftWeights ||
-                            !CenteredWeights::areConstant(*conv))))
-      dot = target.getDot(DotOperands::S16);
-    conv->use(*dot, target);
+    // Bytes where the target multiplies them exactly. Else 16 bits, or bytes
+    // that are split at compile time.
+    const DotInstruction *bytes = target.getDot(DotOperands::U8S8);
+    SmallVector<const DotInstruction *> dots;
+    if (bytes && conv->canUse(*bytes) && CenteredWeights::fitBytes(*conv) &&
+        (!bytes->saturates || CenteredWeights::areConstant(*conv)))
+      dots.push_back(bytes);
+    if (dots.empty() || bytes->saturates)
+      dots.push_back(target.getDot(DotOperands::S16));
     SmallVector<qkernel::ScheduleAttr> schedules;
-    for (int64_t pixels : conv->listPixels())
-      schedules.push_back(qkernel::DepthwiseAttr::get(
-          c.op->getContext(), target.name, dot->name, pixels));
+    for (const DotInstruction *dot : dots) {
+      conv->use(*dot, target);
+      for (int64_t pixels : conv->listPixels())
+        schedules.push_back(qkernel::DepthwiseAttr::get(
+            c.op->getContext(), target.name, dot->name, pixels));
+    }
     return schedules;
   }
 
   double cycles(const Contraction &c, qkernel::ScheduleAttr schedule) override {
     Depthwise conv = read(c, schedule);
-    return static_cast<double>(conv.estimateOps(getPixels(schedule))) /
+    // Split weights take more products, for which Zen 1 and 2 have one pipe,
+    // and cannot be packed when a library is loaded.
+    bool isShunned =
+        conv.splitsWeights() && (target.isEarlyZen || c.willLiftWeights);
+    return (isShunned ? 2 : 1) *
+           static_cast<double>(conv.estimateOps(getPixels(schedule))) /
            static_cast<double>(Depthwise::kOpsPerCycle *
                                conv.getSize(conv.columnDim));
   }
@@ -131,8 +141,11 @@ public:
     StringRef name = cast<qkernel::DepthwiseAttr>(schedule).getInstruction();
     const DotInstruction *dot = target.findDot(name);
     if (!dot || !Depthwise::match(c, target)->canUse(*dot))
-      return refuseSchedule(c) << target.name << " has no instruction '" << name
-                               << "' for a depthwise kernel";
+      return refuseSchedule(c)
+             << target.name << " has no instruction '" << name << "' for a "
+             << (Depthwise::match(c, target)->groupSize > 1 ? "grouped"
+                                                            : "depthwise")
+             << " kernel";
     SmallVector<int64_t> counts = read(c, schedule).listPixels();
     if (!llvm::is_contained(counts, getPixels(schedule)))
       return refuseSchedule(c) << "pixels is " << getPixels(schedule)

@@ -9,6 +9,7 @@
 #include "Codegen/CPU/ToLLVM/DotInstructions.h"
 #include "Codegen/CPU/VectorPieces.h"
 #include "GroupedSteps.h"
+#include "IndexedSteps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

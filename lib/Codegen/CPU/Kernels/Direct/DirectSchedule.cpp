@@ -244,10 +244,8 @@ double DirectModel::estimateCycles(const DirectSchedule &s) {
                                            : kPairedOtherwise) +
               static_cast<double>(p.rows) * (kRowPairCycles + steps.count / 4);
 
-  // A tile takes about this long to start and to drain, as measured on Zen 3.
-  constexpr double kTileCycles = 12;
-  if (target.name == "avx2" && !c.isFloat())
-    compute += kTileCycles * (panels + (rest > 0)) *
+  if (!c.isFloat() && !s.dot->accumulates && target.isX86())
+    compute += PipeModel::get(target).tileCycles * (panels + (rest > 0)) *
                static_cast<double>(llvm::divideCeilSigned(p.rows, s.rows));
 
   int64_t offsetBytes = s.dot->saturates ? 2 : 0;
@@ -312,7 +310,7 @@ void qops::completeSchedule(DirectSchedule &s, const MatrixProduct &c,
   // them.
   s.prefetches = s.dot->accumulates && s.dot->stepsPerLoad == 1 &&
                  (!doWeightsFitL2(p, s, target) || isLikeXeon(target));
-  // A saturating kernel has fewer free slots, so there it must be worth more.
+  // A saturating kernel is bound by its instructions, and a prefetch is one.
   if (s.dot->saturates)
     s.prefetches =
         p.tapCount * p.contiguousLength * p.columns >= target.l2Bytes;

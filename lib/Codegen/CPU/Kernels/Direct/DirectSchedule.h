@@ -38,7 +38,7 @@ struct DirectSchedule : Panels {
   /// is cut into parts, which threads can share.
   int64_t rowsPerTask = 0;
   int64_t cyclesPerTile = 0;
-  /// Those of the target.
+  /// The vector registers of the target.
   int64_t registers = 0;
   /// Whether tasks of enough tiles prefetch the next panel.
   bool prefetches = false;
@@ -51,8 +51,8 @@ struct DirectSchedule : Panels {
   bool overlaps = false;
 };
 
-/// Fills in what follows from the tile: `registers`, `prefetches`,
-/// `streamsWeights`, and `cyclesPerTile` if that is 0.
+/// Fills in what follows from the tile and the target: `registers`,
+/// `prefetches`, `streamsWeights`, and `cyclesPerTile` if that is 0.
 void completeSchedule(DirectSchedule &schedule, const MatrixProduct &c,
                       const CpuTarget &target);
 

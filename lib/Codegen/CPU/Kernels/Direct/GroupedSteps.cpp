@@ -18,23 +18,23 @@ public:
                const GroupedWeights &weights, ArrayRef<InputRow> rows,
                int64_t vectors)
       : b(b), schedule(schedule), weights(weights), rows(rows),
-        vectors(vectors), rowBytes(schedule.getColumns() * kSlotInputs),
+        vectors(vectors), lineBytes(schedule.getColumns() * kSlotInputs),
         bytes(VectorType::get(schedule.lanes * kSlotInputs, b.getI8Type())),
         words(VectorType::get(schedule.lanes, b.getI32Type())) {}
 
   SmallVector<Value> emit(const TileOfPanel &tile, SmallVector<Value> sums);
 
 private:
-  Value loadWeights(Value firstRow, int64_t row, int64_t vector);
-  void prefetch(Value firstRow, int64_t count);
-  SmallVector<Value> emitGroup(QopsGroupKind kind, Value firstRow,
+  Value loadWeights(Value firstLine, int64_t line, int64_t vector);
+  void prefetch(Value firstLine, int64_t count);
+  SmallVector<Value> emitGroup(QopsGroupKind kind, Value firstLine,
                                SmallVector<Value> sums);
 
   ScalarBuilder &b;
   const DirectSchedule &schedule;
   const GroupedWeights &weights;
   ArrayRef<InputRow> rows;
-  int64_t vectors, rowBytes;
+  int64_t vectors, lineBytes;
   VectorType bytes, words;
   std::optional<PanelPrefetcher> prefetcher;
 };
@@ -45,38 +45,38 @@ static Value readTable(ScalarBuilder &b, Value table, Value index) {
                    /*isSigned=*/false);
 }
 
-Value GroupEmitter::loadWeights(Value firstRow, int64_t row, int64_t vector) {
+Value GroupEmitter::loadWeights(Value firstLine, int64_t line, int64_t vector) {
   return vector::LoadOp::create(
       b, bytes, weights.data,
-      b.add(b.mul(firstRow, rowBytes),
-            row * rowBytes + vector * bytes.getNumElements()));
+      b.add(b.mul(firstLine, lineBytes),
+            line * lineBytes + vector * bytes.getNumElements()));
 }
 
-void GroupEmitter::prefetch(Value firstRow, int64_t count) {
+void GroupEmitter::prefetch(Value firstLine, int64_t count) {
   constexpr int64_t kBytesAhead = 2048;
-  for (int64_t line = 0; line < count * rowBytes; line += kCacheLineBytes)
+  for (int64_t byte = 0; byte < count * lineBytes; byte += kCacheLineBytes)
     memref::PrefetchOp::create(
-        b, weights.data, b.add(b.mul(firstRow, rowBytes), kBytesAhead + line),
+        b, weights.data, b.add(b.mul(firstLine, lineBytes), kBytesAhead + byte),
         /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true)
         ->setDiscardableAttr(kStreamedAttrName, b.getUnitAttr());
 }
 
-SmallVector<Value> GroupEmitter::emitGroup(QopsGroupKind kind, Value firstRow,
+SmallVector<Value> GroupEmitter::emitGroup(QopsGroupKind kind, Value firstLine,
                                            SmallVector<Value> sums) {
   if (schedule.streamsWeights)
-    prefetch(firstRow, kind.slots + kind.flipped);
+    prefetch(firstLine, kind.slots + kind.flipped);
   if (prefetcher)
-    prefetcher->prefetch(b, firstRow, kind.slots + kind.flipped);
+    prefetcher->prefetch(b, firstLine, kind.slots + kind.flipped);
   auto offsets = llvm::map_to_vector(llvm::seq(kind.slots), [&](int64_t slot) {
-    return readTable(b, weights.slotOffsets, b.add(firstRow, slot));
+    return readTable(b, weights.slotOffsets, b.add(firstLine, slot));
   });
   // For each vector, the weights of the slots and then the masks.
   SmallVector<SmallVector<Value>> operands(vectors);
   int64_t spare = schedule.countOperandRegisters(
       static_cast<int64_t>(rows.size()), vectors, kind.slots);
-  for (int64_t row : llvm::seq(kind.slots + kind.flipped))
+  for (int64_t line : llvm::seq(kind.slots + kind.flipped))
     for (int64_t v : llvm::seq(vectors)) {
-      operands[v].push_back(loadWeights(firstRow, row, v));
+      operands[v].push_back(loadWeights(firstLine, line, v));
       if (--spare < 0)
         markAsMemoryOperand(operands[v].back());
     }
@@ -111,7 +111,7 @@ SmallVector<Value> GroupEmitter::emit(const TileOfPanel &tile,
   Value entry = b.mul(tile.panel, kinds);
   Value end = readTable(b, weights.groupStarts, entry);
   if (schedule.prefetches && tile.count >= kLeastTilesToPrefetch)
-    prefetcher.emplace(b, weights.data, rowBytes, end,
+    prefetcher.emplace(b, weights.data, lineBytes, end,
                        readTable(b, weights.groupStarts, b.add(entry, kinds)),
                        tile.number, tile.count);
   end = b.add(end, grouping.flips ? 1 : 0);
@@ -120,8 +120,8 @@ SmallVector<Value> GroupEmitter::emit(const TileOfPanel &tile,
     Value begin = std::exchange(
         end, readTable(b, weights.groupStarts, b.add(entry, number + 1)));
     sums = b.loop(begin, end, kind.slots + kind.flipped, sums,
-                  [&](Value firstRow, ValueRange inner) {
-                    return emitGroup(kind, firstRow, inner);
+                  [&](Value firstLine, ValueRange inner) {
+                    return emitGroup(kind, firstLine, inner);
                   });
   }
   return sums;
@@ -130,12 +130,12 @@ SmallVector<Value> GroupEmitter::emit(const TileOfPanel &tile,
 Value qops::loadFlippedSums(ScalarBuilder &b, const DirectSchedule &schedule,
                             const GroupedWeights &weights, Value panel,
                             int64_t columns) {
-  Value firstRow =
+  Value firstLine =
       readTable(b, weights.groupStarts,
                 b.mul(panel, qopsCountGroupKinds(schedule.getGrouping())));
   Value bytes = vector::LoadOp::create(
       b, VectorType::get(columns * kSlotInputs, b.getI8Type()), weights.data,
-      b.mul(firstRow, schedule.getColumns() * kSlotInputs));
+      b.mul(firstLine, schedule.getColumns() * kSlotInputs));
   Value sums = vector::BitCastOp::create(
       b, VectorType::get(columns, b.getI32Type()), bytes);
   return columns == 1 ? vector::ExtractOp::create(b, sums, 0) : sums;

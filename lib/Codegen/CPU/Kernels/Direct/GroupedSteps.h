@@ -13,7 +13,8 @@
 #ifndef QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_GROUPEDSTEPS_H
 #define QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_GROUPEDSTEPS_H
 
-#include "IndexedSteps.h"
+#include "DirectSchedule.h"
+#include "InputRow.h"
 
 namespace mlir::qops {
 

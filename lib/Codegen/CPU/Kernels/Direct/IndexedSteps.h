@@ -18,14 +18,9 @@
 #define QOPS_LIB_CODEGEN_CPU_KERNELS_DIRECT_INDEXEDSTEPS_H
 
 #include "DirectSchedule.h"
+#include "InputRow.h"
 
 namespace mlir::qops {
-
-/// Where a row of the input starts, in a flat buffer.
-struct InputRow {
-  Value buffer;
-  int64_t offset;
-};
 
 /// Rearranges a tile's accumulators, `[row][vector]`, into the layout that
 /// `dot` uses. An odd last row is paired with itself.

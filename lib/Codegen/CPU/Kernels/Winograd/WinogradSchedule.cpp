@@ -152,11 +152,12 @@ static double complete(WinogradSchedule &s, const SharedWeights &p,
   double pairOps =
       s.isPaired ? kPairedInputOps * static_cast<double>(form.getPoints()) : 0;
   s.inputCycles = std::llround((form.inputOps + pairOps) / opsPerCycle);
-  bool isZen3 = !target.isEarlyZen && !s.dot->accumulates;
-  double pace = !s.isPaired             ? 1
-                : !target.hasSparePipes ? kPairedWithout
-                : isZen3                ? kPairedOnZen3
-                                        : kPairedWithSparePipes;
+  bool isZen3 =
+      target.hasSparePipes && !target.isEarlyZen && !s.dot->accumulates;
+  double pace = !s.isPaired            ? 1
+                : isZen3               ? kPairedOnZen3
+                : target.hasSparePipes ? kPairedWithSparePipes
+                                       : kPairedWithout;
   auto vectors = static_cast<double>(s.groupSize * s.vectors);
   s.groupCycles = std::llround(
       pace * static_cast<double>(steps) *
