@@ -123,6 +123,10 @@ def ExpandViewsAndVectorsPass
   let summary = "Rewrite views and vector ops into those that convert to LLVM";
 }
 
+def OrderZerosPass : Qops_CodegenPass<"qops-order-zeros", ""> {
+  let summary = "Keep -0 below +0 in the minima and maxima that `--arith-expand` rewrites";
+}
+
 def HostToLLVMPass : Qops_CodegenPass<"qops-host-to-llvm", "ModuleOp"> {
   let summary = "Convert loops, arithmetic and buffers to the LLVM dialect";
   let options = [

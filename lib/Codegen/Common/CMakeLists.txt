@@ -31,6 +31,7 @@ add_qops_library(QopsCodegen
   NestReductions.cpp
   OpRun.cpp
   OrderSums.cpp
+  OrderZeros.cpp
   PlanMemory.cpp
   Ranking.cpp
   Regions.cpp

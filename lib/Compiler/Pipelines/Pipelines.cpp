@@ -158,6 +158,7 @@ static void addArithExpansion(OpPassManager &pm) {
   arith::ArithExpandOpsPassOptions expand;
   expand.includeBf16 = true;
   pm.addPass(createLowerAffinePass());
+  pm.addPass(createOrderZerosPass());
   pm.addPass(arith::createArithExpandOpsPass(expand));
 }
 

@@ -12,7 +12,7 @@ static Parts lowerRelu(OpLowering &b, ReluOp op) {
   Value y = b.map(b.sizes(x.data), zero.getType(), b.each(x.data),
                   [&](ValueRange v) -> Value {
                     if (!x.quantization)
-                      return b.select(b.less(v[0], zero), zero, v[0]);
+                      return b.select(b.lessEqual(v[0], zero), zero, v[0]);
                     if (x.quantization->isSigned())
                       return b.max(v[0], zero);
                     return arith::MaxUIOp::create(b, v[0], zero);

@@ -78,11 +78,12 @@ Access Output::readScale() const {
   return target.at(target.scale, b.loops(sizes.size()));
 }
 
-/// Comparisons keep NaN, and are one instruction where `maximumf` is six.
+/// These comparisons keep NaN and turn -0 into +0, as `maximumf` does, in a
+/// third of its instructions.
 Value Output::activate(Value t) {
   if (activation != Activation::None) {
     Value zero = b.f32(0);
-    t = b.select(b.less(t, zero), zero, t);
+    t = b.select(b.lessEqual(t, zero), zero, t);
   }
   if (activation == Activation::Relu6) {
     Value six = b.f32(6);

@@ -50,32 +50,8 @@ static void keepFilled(vector::ShuffleOp op, const CpuTarget &target) {
     hideFromUsers(op);
 }
 
-/// Of two zeros, LLVM's `maxnum` and `minnum` give either one on x86. The sign
-/// bit decides: -0 is the smaller.
-static void orderZeros(Operation *op) {
-  if (!isa<arith::MaxNumFOp, arith::MinNumFOp>(op) ||
-      cast<arith::ArithFastMathInterface>(op)
-              .getFastMathFlagsAttr()
-              .getValue() != arith::FastMathFlags::none)
-    return;
-  ScalarBuilder b(op->getLoc(), op);
-  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
-  Type type = lhs.getType(),
-       word =
-           b.getIntegerType(getElementTypeOrSelf(type).getIntOrFloatBitWidth());
-  if (auto vector = dyn_cast<VectorType>(type))
-    word = vector.clone(word);
-  Value left = arith::BitcastOp::create(b, word, lhs),
-        right = arith::BitcastOp::create(b, word, rhs);
-  Value tie = arith::BitcastOp::create(
-      b, type,
-      isa<arith::MaxNumFOp>(op) ? b.both(left, right) : b.either(left, right));
-  op->getResult(0).replaceAllUsesWith(
-      b.select(b.equal(lhs, rhs), tie, b.clone(*op)->getResult(0)));
-  op->erase();
-}
-
-/// `maximumf` orders zeros, and each NaN is hidden from it.
+/// Of two zeros, LLVM's `maxnum` and `minnum` give either one on x86. So this
+/// reduces with `maximumf`, which orders them, and hides each NaN from it.
 static void orderReducedZeros(vector::ReductionOp op) {
   using Kind = vector::CombiningKind;
   if ((op.getKind() != Kind::MAXNUMF && op.getKind() != Kind::MINNUMF) ||
@@ -111,7 +87,6 @@ struct SelectInstructionsPass
         op.setLocalityHint(0);
     });
     selectWideProducts(getOperation(), *cpu);
-    getOperation().walk(orderZeros);
     getOperation().walk(orderReducedZeros);
     if (!emulate) {
       selectLookups(getOperation(), *cpu);
