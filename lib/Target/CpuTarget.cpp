@@ -13,8 +13,9 @@
 // - `aarch64-dotprod` uses `sdot` or `udot`, and `aarch64` uses `smlal`.
 //
 // Winograd multiplies 16 bits. So do the depthwise and grouped kernels, unless
-// their weights are symmetric and they have VNNI. On `avx2` and `avx512`, but
-// for Zen 1 and 2, symmetric depthwise constants are split for `vpmaddubsw`.
+// their weights are symmetric and they have VNNI. On `avx2` and `avx512`,
+// constant and symmetric depthwise weights are split into two small parts for
+// `vpmaddubsw`, except on Zen 1 and 2.
 //
 // Linux lets a process use AMX only on request, and then wants larger signal
 // stacks of it. qops asks when it looks for the host's target, and a library

@@ -93,6 +93,8 @@ static int64_t countSpareRegisters(int64_t registers, int64_t rows,
 bool DirectSchedule::fitsRegisters(const CpuTarget &target) const {
   if (!dot->saturates)
     return countRegisters(*this) <= target.vectorRegisters;
+  // Pairs of steps are slower with fewer of their operands in registers. Single
+  // steps and groups of three can take all from memory.
   int64_t slots = std::min<int64_t>(groupSize, 2);
   int64_t kept =
       rows == 1 || slots == 1 ? 0 : std::max<int64_t>(2 * vectors - 1, 3);
@@ -168,9 +170,9 @@ static DirectModel::Steps sampleSteps(const WeightMatrix &weights,
   double slots = 0, groups = 0, flipped = 0;
   for (int64_t i : llvm::seq(samples * kinds)) {
     QopsGroupKind kind = qopsGetGroupKind(sample.grouping, i % kinds);
-    int64_t rows =
+    int64_t lines =
         sample.starts[i + 1] - sample.starts[i] - (s.flips && i % kinds == 0);
-    int64_t count = rows / (kind.slots + kind.flipped);
+    int64_t count = lines / (kind.slots + kind.flipped);
     groups += static_cast<double>(count);
     slots += static_cast<double>(count * kind.slots);
     flipped += static_cast<double>(count * kind.flipped);
