@@ -176,13 +176,16 @@ def test_a_shape_is_no_float():
 
 def test_a_quantized_float16_model_runs_in_integers():
     m, scale = Model(), np.float16(0.03)
-    x = m.node("QuantizeLinear", m.input(np.float16(m.floats(3, 8))), scale, np.uint8(128))
+    floats, codes = np.float16(m.floats(3, 8)), m.codes(np.int8, 4, 8)
+    x = m.node("QuantizeLinear", m.input(floats), scale, np.uint8(128))
     x = m.node("DequantizeLinear", x, scale, np.uint8(128))
-    weights = m.node("Transpose", m.node("DequantizeLinear", m.codes(np.int8, 4, 8), scale))
+    weights = m.node("Transpose", m.node("DequantizeLinear", codes, scale))
     y = m.node("MatMul", x, weights)
     module = qops.import_onnx(m.proto(y))
     assert "dequantize" not in qops_in(module)
-    (expected,) = m.expected(y)
+    # ONNX Runtime 1.23, which Python 3.10 gets, is off by 0.2 on this model.
+    step = float(scale)
+    expected = np.float16(np.rint(np.float64(floats) / step).clip(-128, 127) @ codes.T * step**2)
     np.testing.assert_allclose(
         qops.compile(module, "reference")(*m.feeds.values()), expected, atol=0.02, strict=True
     )

@@ -92,10 +92,8 @@ SmallVector<Value> GroupEmitter::emitGroup(QopsGroupKind kind, Value firstLine,
     for (int64_t v : llvm::seq(vectors)) {
       ArrayRef<Value> w = operands[v];
       SmallVector<Value> x = inputs;
-      for (auto [input, mask] :
-           llvm::zip_equal(MutableArrayRef(x).take_back(kind.flipped),
-                           w.take_back(kind.flipped)))
-        input = arith::XOrIOp::create(b, input, mask);
+      for (int64_t slot : llvm::seq(kind.slots - kind.flipped, kind.slots))
+        x[slot] = arith::XOrIOp::create(b, x[slot], w[slot + kind.flipped]);
       *sum =
           emitLanewiseDot(b, *schedule.dot, x, w.take_front(kind.slots), *sum);
       ++sum;
