@@ -198,7 +198,7 @@ Step DotSelector::getStep(vector::ContractionOp op) {
       broadcastWord(b, x,
                     VectorType::get(shaped.getDimSize(0),
                                     b.getIntegerType(8 * dot.getStepBytes())));
-  return {vector::BitCastOp::create(b, flat, splat), loadAgain(b, w)};
+  return {vector::BitCastOp::create(b, flat, splat), w};
 }
 
 Value DotSelector::call(StringRef intrinsic, Type result, ValueRange operands) {

@@ -35,7 +35,7 @@ Value emitLanewiseDot(ScalarBuilder &b, const DotInstruction &dot,
 Value emitMatrixDot(ScalarBuilder &b, const DotInstruction &dot, Value x,
                     Value w, Value sums);
 
-/// Makes every instruction that uses `weights`, a `vector.load` from a flat
+/// Makes every lanewise dot that uses `weights`, a `vector.load` from a flat
 /// buffer, take them as a memory operand. That frees a register, and so keeps
 /// LLVM from spilling an accumulator.
 void markAsMemoryOperand(Value weights);

@@ -134,18 +134,17 @@ public:
 
   LogicalResult verify(const Contraction &c,
                        qkernel::ScheduleAttr schedule) override {
-    if (!Depthwise::match(c, target))
+    std::optional<Depthwise> conv = Depthwise::match(c, target);
+    if (!conv)
       return refuseSchedule(c)
              << "it is no integer conv, depthwise or with narrow groups, "
                 "that has a static count of 8 or more channels";
     StringRef name = cast<qkernel::DepthwiseAttr>(schedule).getInstruction();
     const DotInstruction *dot = target.findDot(name);
-    if (!dot || !Depthwise::match(c, target)->canUse(*dot))
+    if (!dot || !conv->canUse(*dot))
       return refuseSchedule(c)
              << target.name << " has no instruction '" << name << "' for a "
-             << (Depthwise::match(c, target)->groupSize > 1 ? "grouped"
-                                                            : "depthwise")
-             << " kernel";
+             << (conv->groupSize > 1 ? "grouped" : "depthwise") << " kernel";
     SmallVector<int64_t> counts = read(c, schedule).listPixels();
     if (!llvm::is_contained(counts, getPixels(schedule)))
       return refuseSchedule(c) << "pixels is " << getPixels(schedule)
